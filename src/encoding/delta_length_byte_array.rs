@@ -1,0 +1,91 @@
+//! DELTA_LENGTH_BYTE_ARRAY: every length as a delta, then every value's bytes.
+
+use super::{check_utf8, delta_binary_packed, utf8, varint};
+use crate::error::Result;
+use crate::types::{BufferMut, Bytes, View, Views, ViewsBuilder};
+
+/// Decodes byte arrays as views into the page.
+#[derive(Debug, Clone)]
+pub struct Decoder {
+    lengths: delta_binary_packed::Decoder,
+    bytes: Bytes,
+    at: usize,
+}
+
+impl Decoder {
+    /// Starts on `data`.
+    pub fn new(data: Bytes) -> Result<Self> {
+        let lengths = delta_binary_packed::Decoder::new(data)?;
+        Ok(Self { bytes: lengths.trailing_bytes()?, lengths, at: 0 })
+    }
+
+    /// How many values are left.
+    pub fn remaining(&self) -> usize {
+        self.lengths.remaining()
+    }
+
+    /// The next `count` values.
+    pub fn read(&mut self, count: usize) -> Result<Views> {
+        let mut out = ViewsBuilder::default();
+        self.append(count, false, &mut out).map(|()| out.finish())
+    }
+
+    /// Passes over `count` values.
+    pub fn skip(&mut self, count: usize) -> Result<()> {
+        (0..count).step_by(4096).try_for_each(|done| self.take((count - done).min(4096)).map(drop))
+    }
+
+    /// The lengths of the next `count` values, and where in [`Self::bytes`] they lie.
+    pub(super) fn take(&mut self, count: usize) -> Result<(BufferMut<u32>, std::ops::Range<usize>)> {
+        if count > self.remaining() {
+            return Err(varint::ended());
+        }
+        let mut lengths = BufferMut::<u32>::with_len(count);
+        self.lengths.read(&mut lengths)?;
+        let range = self.at..self.at + lengths.iter().map(|&len| len as usize).sum::<usize>();
+        if range.end > self.bytes.len() {
+            return Err(varint::ended());
+        }
+        self.at = range.end;
+        Ok((lengths, range))
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub(crate) fn append(&mut self, count: usize, is_text: bool, out: &mut ViewsBuilder) -> Result<()> {
+        let (lengths, range) = self.take(count)?;
+        append_consecutive(&self.bytes, range, &lengths, is_text, out)
+    }
+}
+
+/// Appends views of strings that lie back to back in `range` of `buffer`.
+pub(super) fn append_consecutive(
+    buffer: &Bytes,
+    range: std::ops::Range<usize>,
+    lengths: &[u32],
+    is_text: bool,
+    out: &mut ViewsBuilder,
+) -> Result<()> {
+    let (bytes, index, mut at) = (&buffer[..], out.share(buffer), range.start);
+    if is_text {
+        check_utf8(&bytes[range], utf8::starts(lengths.iter().map(|&len| len as usize)))?;
+    }
+    for (view, &len) in out.views.grow(lengths.len()).iter_mut().zip(lengths) {
+        *view = View::new(bytes, index, at, len as usize);
+        at += len as usize;
+    }
+    Ok(())
+}
+
+/// Appends `values`.
+pub fn encode(values: &Views, out: &mut Vec<u8>) {
+    encode_slices(values.iter(), out);
+}
+
+pub(super) fn encode_slices<'a>(values: impl Iterator<Item = &'a [u8]> + Clone, out: &mut Vec<u8>) {
+    let lengths: Vec<u32> = values.clone().map(|value| value.len() as u32).collect();
+    delta_binary_packed::encode(&lengths, out);
+    values.for_each(|value| out.extend_from_slice(value));
+}

@@ -1,0 +1,200 @@
+//! What each kernel means, written plainly.
+
+use bytemuck::Pod;
+
+/// A word with its `count` lowest bits set, for `count` up to 64.
+#[inline(always)]
+pub(crate) const fn low_bits(count: usize) -> u64 {
+    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
+}
+
+/// The positions of a word's set bits.
+#[inline(always)]
+pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
+        word &= word - 1;
+        Some(bit)
+    })
+}
+
+/// Up to 64 bits of `bytes`, starting at bit `start`, with zeros past the end.
+#[inline(always)]
+pub(crate) fn read_bits(bytes: &[u8], start: usize, count: usize) -> u64 {
+    let rest = bytes.get(start / 8..).unwrap_or_default();
+    let window = match rest.first_chunk() {
+        Some(window) => u128::from_le_bytes(*window),
+        None => rest.iter().rev().fold(0, |window, &byte| window << 8 | u128::from(byte)),
+    };
+    (window >> (start % 8)) as u64 & low_bits(count)
+}
+
+/// An unsigned integer that kernels work on.
+pub trait Lane: Pod + Ord + Default + Send + Into<u64> {
+    /// The low bits of `value`.
+    fn truncate(value: u64) -> Self;
+}
+
+macro_rules! lanes {
+    ($($lane:ty),*) => {$(
+        impl Lane for $lane {
+            #[inline(always)]
+            fn truncate(value: u64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+lanes!(u8, u32, u64);
+
+/// The kernels. The provided bodies are the scalar twins.
+pub(crate) trait Kernels: Copy {
+    /// Gathers the bits of `word` that `mask` selects into the low end.
+    #[inline(always)]
+    fn pext(self, word: u64, mask: u64) -> u64 {
+        match mask {
+            u64::MAX => word,
+            _ => ones(mask).enumerate().fold(0, |out, (to, from)| out | (word >> from & 1) << to),
+        }
+    }
+
+    /// Scatters the low bits of `word` to the places that `mask` selects.
+    #[inline(always)]
+    fn pdep(self, word: u64, mask: u64) -> u64 {
+        match mask {
+            u64::MAX => word,
+            _ => ones(mask).enumerate().fold(0, |out, (from, to)| out | (word >> from & 1) << to),
+        }
+    }
+
+    /// Unpacks `count` values of `width` bits, from bit `start` on. The rest of `out` may be
+    /// overwritten, and the more input and output there is to spare, the faster it runs.
+    #[inline(always)]
+    fn unpack<T: Lane>(self, bits: &[u8], start: usize, width: usize, count: usize, out: &mut [T]) {
+        for (index, slot) in out[..count].iter_mut().enumerate() {
+            *slot = T::truncate(read_bits(bits, start + index * width, width));
+        }
+    }
+
+    /// Packs `values`, which fit `width` bits, into the start of `out`. It needs 16 bytes to spare.
+    #[inline(always)]
+    fn pack<T: Lane>(self, values: &[T], width: usize, out: &mut [u8]) {
+        let mut writer = BitWriter::new(out);
+        values.iter().for_each(|&value| writer.push(value.into(), width));
+        writer.finish();
+    }
+
+    /// Replaces each delta by `last` plus the sum of all so far, each raised by `least`. Returns
+    /// the last sum. All of it wraps.
+    #[inline(always)]
+    fn prefix_sum<T: Lane>(self, deltas: &mut [T], least: T, mut last: T) -> T {
+        for delta in deltas {
+            let step = (*delta).into().wrapping_add(least.into());
+            last = T::truncate(last.into().wrapping_add(step));
+            *delta = last;
+        }
+        last
+    }
+
+    /// Sets each bit of `out` to whether that value passes.
+    #[inline(always)]
+    fn test<T: Copy>(self, values: &[T], passes: impl Fn(T) -> bool, out: &mut [u64]) {
+        for (word, values) in out.iter_mut().zip(values.chunks(64)) {
+            *word = values.iter().rev().fold(0, |word, &v| word << 1 | u64::from(passes(v)));
+        }
+    }
+
+    /// Spreads values of `width` bytes to the slots of `out` that `mask` selects, and zeroes the
+    /// other slots.
+    #[inline(always)]
+    fn expand(self, mut dense: &[u8], width: usize, mask: &[u64], out: &mut [u8]) {
+        out.fill(0);
+        for (&word, out) in mask.iter().zip(out.chunks_mut(64 * width.max(1))) {
+            for slot in ones(word) {
+                out[slot * width..][..width].copy_from_slice(&dense[..width]);
+                dense = &dense[width..];
+            }
+        }
+    }
+
+    /// Copies the values of `width` bytes that `mask` selects to the start of `out`. The rest of
+    /// `out` may be overwritten.
+    #[inline(always)]
+    fn compress(self, values: &[u8], width: usize, mask: &[u64], out: &mut [u8]) {
+        let mut at = 0;
+        for (&word, values) in mask.iter().zip(values.chunks(64 * width.max(1))) {
+            for slot in ones(word) {
+                out[at..at + width].copy_from_slice(&values[slot * width..][..width]);
+                at += width;
+            }
+        }
+    }
+
+    /// Joins byte streams, which start `stride` apart, into values of `width` bytes.
+    #[inline(always)]
+    fn join_streams(self, streams: &[u8], stride: usize, width: usize, out: &mut [u8]) {
+        for (index, value) in out.chunks_exact_mut(width.max(1)).enumerate() {
+            for (stream, byte) in value.iter_mut().enumerate() {
+                *byte = streams[stream * stride + index];
+            }
+        }
+    }
+
+    /// The reverse of [`Self::join_streams`].
+    #[inline(always)]
+    fn split_streams(self, values: &[u8], width: usize, stride: usize, out: &mut [u8]) {
+        for (index, value) in values.chunks_exact(width.max(1)).enumerate() {
+            for (stream, &byte) in value.iter().enumerate() {
+                out[stream * stride + index] = byte;
+            }
+        }
+    }
+
+    /// How many bytes are not ASCII.
+    #[inline(always)]
+    fn count_non_ascii(self, bytes: &[u8]) -> usize {
+        bytes.iter().filter(|byte| !byte.is_ascii()).count()
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Scalar;
+
+impl Scalar {
+    #[inline(never)]
+    pub(crate) fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+}
+
+impl Kernels for Scalar {}
+
+pub(super) struct BitWriter<'a> {
+    out: &'a mut [u8],
+    at: usize,
+    pending: u64,
+    used: usize,
+}
+
+impl<'a> BitWriter<'a> {
+    #[inline(always)]
+    pub(super) fn new(out: &'a mut [u8]) -> Self {
+        Self { out, at: 0, pending: 0, used: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, bits: u64, count: usize) {
+        self.pending |= bits << self.used;
+        if self.used + count >= 64 {
+            self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
+            self.at += 8;
+            self.pending = bits >> 1 >> (63 - self.used);
+        }
+        self.used = (self.used + count) % 64;
+    }
+
+    #[inline(always)]
+    pub(super) fn finish(self) {
+        self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
+    }
+}

@@ -1,0 +1,105 @@
+//! Each kernel against its scalar twin, at every level that this machine has.
+
+use fastrand::Rng;
+
+use super::*;
+
+fn for_each_case(check: impl Fn(Isa, &mut Rng)) {
+    for (_, isa) in Isa::available() {
+        (0..600).for_each(|seed| check(isa, &mut Rng::with_seed(seed)));
+    }
+}
+
+fn bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
+    (0..len).map(|_| rng.u8(..)).collect()
+}
+
+fn mask(rng: &mut Rng, len: usize) -> Vec<u64> {
+    let density = rng.f32() * 1.2 - 0.1;
+    let mut words = vec![0; len.div_ceil(64)];
+    (0..len).filter(|_| rng.f32() < density).for_each(|bit| words[bit / 64] |= 1 << (bit % 64));
+    words
+}
+
+fn check_integers<T: Lane + std::fmt::Debug>(isa: Isa, rng: &mut Rng) {
+    let (width, count) = (rng.usize(..=size_of::<T>() * 8), rng.usize(..300));
+    let values: Vec<T> = (0..count).map(|_| T::truncate(rng.u64(..) & low_bits(width))).collect();
+    let size = (count * width).div_ceil(8);
+    let (mut packed, mut expected) = (vec![0; size + 16], vec![0; size + 16]);
+    dispatch!(isa, k => k.pack(&values, width, &mut packed));
+    Scalar.pack(&values, width, &mut expected);
+    assert_eq!(packed[..size], expected[..size], "{isa:?}, width {width}");
+
+    let skipped = rng.usize(..=count);
+    let mut unpacked = vec![T::default(); count - skipped + rng.usize(..20)];
+    dispatch!(isa, k => k.unpack(&packed[..size], skipped * width, width, count - skipped, &mut unpacked));
+    assert_eq!(unpacked[..count - skipped], values[skipped..], "{isa:?}, width {width}");
+
+    let (least, last) = (T::truncate(rng.u64(..)), T::truncate(rng.u64(..)));
+    let (mut sums, mut expected) = (values.clone(), values);
+    let total = dispatch!(isa, k => k.prefix_sum(&mut sums, least, last));
+    assert_eq!((total, sums), (Scalar.prefix_sum(&mut expected, least, last), expected));
+}
+
+#[test]
+fn packing_and_prefix_sums() {
+    for_each_case(check_integers::<u8>);
+    for_each_case(check_integers::<u32>);
+    for_each_case(check_integers::<u64>);
+}
+
+#[test]
+fn packing_matches_the_specification() {
+    let mut packed = [0; 19];
+    Scalar.pack(&[0u8, 1, 2, 3, 4, 5, 6, 7], 3, &mut packed);
+    assert_eq!(packed[..3], [0b1000_1000, 0b1100_0110, 0b1111_1010]);
+}
+
+#[test]
+fn bit_extraction_and_tests() {
+    for_each_case(|isa, rng| {
+        let (word, mask) = (rng.u64(..), mask(rng, 64)[0]);
+        let both = dispatch!(isa, k => (k.pext(word, mask), k.pdep(word, mask)));
+        assert_eq!(both, (Scalar.pext(word, mask), Scalar.pdep(word, mask)));
+
+        let len = rng.usize(..300);
+        let values = bytes(rng, len);
+        let (mut bits, mut expected) = ([0; 5], [0; 5]);
+        dispatch!(isa, k => k.test(&values, |value| value > 99, &mut bits));
+        Scalar.test(&values, |value| value > 99, &mut expected);
+        assert_eq!(bits, expected);
+        assert_eq!(dispatch!(isa, k => k.count_non_ascii(&values)), Scalar.count_non_ascii(&values));
+    });
+}
+
+#[test]
+fn compress_and_expand() {
+    for_each_case(|isa, rng| {
+        let (width, len) = ([1, 2, 4, 7, 8, 16][rng.usize(..6)], rng.usize(..400));
+        let (values, mask) = (bytes(rng, len * width), mask(rng, len));
+        let size = mask.iter().map(|word| word.count_ones() as usize).sum::<usize>() * width;
+        let (mut dense, mut expected) = (vec![0; size + rng.usize(..100)], vec![0; size]);
+        dispatch!(isa, k => k.compress(&values, width, &mask, &mut dense));
+        Scalar.compress(&values, width, &mask, &mut expected);
+        assert_eq!(dense[..size], expected, "{isa:?}, width {width}");
+
+        let (mut slots, mut expected) = (values.clone(), values);
+        dispatch!(isa, k => k.expand(&dense[..size], width, &mask, &mut slots));
+        Scalar.expand(&dense, width, &mask, &mut expected);
+        assert_eq!(slots, expected, "{isa:?}, width {width}");
+    });
+}
+
+#[test]
+fn byte_streams() {
+    for_each_case(|isa, rng| {
+        let (width, len) = (rng.usize(1..10), rng.usize(..300));
+        let values = bytes(rng, len * width);
+        let (mut streams, mut expected) = (vec![0; values.len()], vec![0; values.len()]);
+        dispatch!(isa, k => k.split_streams(&values, width, len, &mut streams));
+        Scalar.split_streams(&values, width, len, &mut expected);
+        assert_eq!(streams, expected);
+        dispatch!(isa, k => k.join_streams(&expected, len, width, &mut streams));
+        assert_eq!(streams, values);
+    });
+}

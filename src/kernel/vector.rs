@@ -1,0 +1,389 @@
+//! The kernels on vector instructions: one source for every instruction set. Each leaves its tail
+//! to its scalar twin.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+
+use super::scalar::{BitWriter, Kernels, Lane, Scalar, low_bits, read_bits};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Vector<S>(pub(super) S);
+
+impl<S: Simd> Vector<S> {
+    #[inline(always)]
+    pub(crate) fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        self.0.vectorize(body)
+    }
+}
+
+/// Bit extraction and deposit, which only x86 has instructions for.
+pub(crate) trait BitOps: Simd {
+    #[inline(always)]
+    fn pext(self, word: u64, mask: u64) -> u64 {
+        Scalar.pext(word, mask)
+    }
+
+    #[inline(always)]
+    fn pdep(self, word: u64, mask: u64) -> u64 {
+        Scalar.pdep(word, mask)
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl BitOps for fearless_simd::Neon {}
+
+#[cfg(target_arch = "x86_64")]
+macro_rules! bmi2 {
+    ($($token:ident),*) => {$(
+        const _: () = {
+            use fearless_simd::{$token, kernel};
+            use std::arch::x86_64::{_pdep_u64, _pext_u64};
+            kernel!(#[inline(always)] fn pext(simd: $token, word: u64, mask: u64) -> u64 { _pext_u64(word, mask) });
+            kernel!(#[inline(always)] fn pdep(simd: $token, word: u64, mask: u64) -> u64 { _pdep_u64(word, mask) });
+            impl BitOps for $token {
+                #[inline(always)]
+                fn pext(self, word: u64, mask: u64) -> u64 {
+                    pext(self, word, mask)
+                }
+
+                #[inline(always)]
+                fn pdep(self, word: u64, mask: u64) -> u64 {
+                    pdep(self, word, mask)
+                }
+            }
+        };
+    )*};
+}
+#[cfg(target_arch = "x86_64")]
+bmi2!(Avx2, Avx512);
+
+const EVERY_BYTE: u64 = 0x0101_0101_0101_0101;
+
+/// A native vector of unsigned lanes.
+trait Lanes<S: Simd>: SimdInt<S, Element: Lane, ByteVector = S::u8s> {
+    const BYTES: usize = <S::u8s as SimdBase<S>>::LEN;
+
+    #[inline(always)]
+    fn of(simd: S, value: u64) -> Self {
+        Self::splat(simd, <Self::Element as Lane>::truncate(value))
+    }
+
+    #[inline(always)]
+    fn load(simd: S, bytes: &[u8]) -> Self {
+        Self::from_bytes(S::u8s::from_slice(simd, &bytes[..Self::BYTES]))
+    }
+
+    #[inline(always)]
+    fn store(self, out: &mut [u8]) {
+        self.to_bytes().store_slice(&mut out[..Self::BYTES]);
+    }
+}
+
+impl<S: Simd, V: SimdInt<S, Element: Lane, ByteVector = S::u8s>> Lanes<S> for V {}
+
+impl<S: BitOps> Kernels for Vector<S> {
+    #[inline(always)]
+    fn pext(self, word: u64, mask: u64) -> u64 {
+        self.0.pext(word, mask)
+    }
+
+    #[inline(always)]
+    fn pdep(self, word: u64, mask: u64) -> u64 {
+        self.0.pdep(word, mask)
+    }
+
+    #[inline(always)]
+    fn unpack<T: Lane>(self, bits: &[u8], start: usize, width: usize, count: usize, out: &mut [T]) {
+        // A lane has to hold a value after a shift of up to seven bits.
+        let done = match size_of::<T>() {
+            1 if width <= 8 => self.unpack_bytes(bits, start, width, count, cast_slice_mut(out)),
+            4 if width <= 25 => self.unpack_lanes::<S::u32s>(bits, start, width, count, cast_slice_mut(out)),
+            8 if width <= 57 => self.unpack_lanes::<S::u64s>(bits, start, width, count, cast_slice_mut(out)),
+            _ => 0,
+        };
+        if done < count {
+            Scalar.unpack(bits, start + done * width, width, count - done, &mut out[done..]);
+        }
+    }
+
+    #[inline(always)]
+    fn pack<T: Lane>(self, values: &[T], width: usize, out: &mut [u8]) {
+        if !cfg!(target_arch = "x86_64") {
+            return Scalar.pack(values, width, out);
+        }
+        let mut writer = BitWriter::new(out);
+        let (groups, rest) = values.as_chunks::<8>();
+        // Narrowed, eight values are one word or two, and `pext` squeezes out their spare bits.
+        match width {
+            0..=8 => groups.iter().for_each(|group| {
+                let word = u64::from_le_bytes(group.map(|value| value.into() as u8));
+                writer.push(self.pext(word, low_bits(width) * EVERY_BYTE), 8 * width);
+            }),
+            9..=16 => groups.iter().for_each(|group| {
+                for word in bytemuck::cast::<_, [u64; 2]>(group.map(|value| value.into() as u16)) {
+                    writer.push(self.pext(word, low_bits(width) * 0x0001_0001_0001_0001), 4 * width);
+                }
+            }),
+            17..=32 => groups.as_flattened().as_chunks().0.iter().for_each(|&[low, high]| {
+                writer.push(low.into() | high.into() << width, 2 * width);
+            }),
+            _ => groups.as_flattened().iter().for_each(|&value| writer.push(value.into(), width)),
+        }
+        rest.iter().for_each(|&value| writer.push(value.into(), width));
+        writer.finish();
+    }
+
+    #[inline(always)]
+    fn prefix_sum<T: Lane>(self, deltas: &mut [T], least: T, mut last: T) -> T {
+        let per_vector = S::u8s::LEN / size_of::<T>();
+        let done = if size_of::<T>() == 1 { 0 } else { deltas.len() / per_vector * per_vector };
+        let (body, tail) = deltas.split_at_mut(done);
+        match size_of::<T>() {
+            4 => self.sum_lanes::<S::u32s>(cast_slice_mut(body), least.into(), last.into()),
+            _ => self.sum_lanes::<S::u64s>(cast_slice_mut(body), least.into(), last.into()),
+        }
+        last = body.last().copied().unwrap_or(last);
+        Scalar.prefix_sum(tail, least, last)
+    }
+
+    #[inline(always)]
+    fn test<T: Copy>(self, values: &[T], passes: impl Fn(T) -> bool, out: &mut [u64]) {
+        let (blocks, rest) = values.as_chunks::<64>();
+        for (word, block) in out.iter_mut().zip(blocks) {
+            // The compiler vectorises a loop that makes bytes, but not one that makes bits.
+            let mut flags = [0; 64];
+            for (flag, &value) in flags.iter_mut().zip(block) {
+                *flag = u8::from(passes(value)).wrapping_neg();
+            }
+            *word = self.high_bits(&flags);
+        }
+        Scalar.test(rest, passes, &mut out[blocks.len()..]);
+    }
+
+    #[inline(always)]
+    fn expand(self, dense: &[u8], width: usize, mask: &[u64], out: &mut [u8]) {
+        match width {
+            1 => Scalar.expand(dense, 1, mask, out),
+            2 => Scalar.expand(dense, 2, mask, out),
+            4 => self.expand_lanes::<S::u32s, 4>(dense, mask, out),
+            8 => self.expand_lanes::<S::u64s, 8>(dense, mask, out),
+            16 => self.expand_lanes::<S::u64s, 16>(dense, mask, out),
+            _ => Scalar.expand(dense, width, mask, out),
+        }
+    }
+
+    #[inline(always)]
+    fn compress(self, values: &[u8], width: usize, mask: &[u64], out: &mut [u8]) {
+        match width {
+            1 => Scalar.compress(values, 1, mask, out),
+            2 => Scalar.compress(values, 2, mask, out),
+            4 => self.compress_lanes::<S::u32s, 4>(values, mask, out),
+            8 => self.compress_lanes::<S::u64s, 8>(values, mask, out),
+            16 => self.compress_lanes::<S::u64s, 16>(values, mask, out),
+            _ => Scalar.compress(values, width, mask, out),
+        }
+    }
+
+    #[inline(always)]
+    fn join_streams(self, streams: &[u8], stride: usize, width: usize, out: &mut [u8]) {
+        let done = match width {
+            2 => self.join::<2>(streams, stride, out),
+            4 => self.join::<4>(streams, stride, out),
+            8 => self.join::<8>(streams, stride, out),
+            _ => 0,
+        };
+        Scalar.join_streams(&streams[done..], stride, width, &mut out[done * width..]);
+    }
+
+    #[inline(always)]
+    fn split_streams(self, values: &[u8], width: usize, stride: usize, out: &mut [u8]) {
+        let done = match width {
+            2 => self.split::<2>(values, stride, out),
+            4 => self.split::<4>(values, stride, out),
+            8 => self.split::<8>(values, stride, out),
+            _ => 0,
+        };
+        Scalar.split_streams(&values[done * width..], width, stride, &mut out[done..]);
+    }
+
+    #[inline(always)]
+    fn count_non_ascii(self, bytes: &[u8]) -> usize {
+        let (blocks, rest) = bytes.as_chunks::<64>();
+        let mut count = Scalar.count_non_ascii(rest);
+        for block in blocks {
+            count += self.high_bits(block).count_ones() as usize;
+        }
+        count
+    }
+}
+
+impl<S: BitOps> Vector<S> {
+    #[inline(always)]
+    fn high_bits(self, bytes: &[u8; 64]) -> u64 {
+        let mut word = 0;
+        for (index, part) in cast_slice(bytes).chunks_exact(S::i8s::LEN).enumerate() {
+            let negative = S::i8s::from_slice(self.0, part).simd_lt(S::i8s::splat(self.0, 0));
+            word |= negative.to_bitmask() << (index * S::i8s::LEN);
+        }
+        word
+    }
+
+    /// Levels, eight at a time: one deposit spreads them to a byte each.
+    #[inline(always)]
+    fn unpack_bytes(self, bits: &[u8], start: usize, width: usize, count: usize, out: &mut [u8]) -> usize {
+        if !cfg!(target_arch = "x86_64") {
+            return 0;
+        }
+        let mut done = 0;
+        for group in out.as_chunks_mut::<8>().0.iter_mut().take(count.div_ceil(8)) {
+            let packed = read_bits(bits, start + done * width, 64);
+            *group = self.pdep(packed, low_bits(width) * EVERY_BYTE).to_le_bytes();
+            done += 8;
+        }
+        done
+    }
+
+    /// Shuffles each value's bytes into its lane, then shifts and masks. The shuffle is computed,
+    /// not looked up, so any width and starting bit take the same few instructions.
+    #[inline(always)]
+    fn unpack_lanes<V: Lanes<S>>(self, bits: &[u8], start: usize, width: usize, count: usize, out: &mut [u8]) -> usize {
+        let simd = self.0;
+        let lane_starts = V::from_fn(simd, |lane| Lane::truncate(lane as u64)) * V::of(simd, width as u64);
+        let lane_bytes = size_of::<V::Element>();
+        let first_byte = S::u8s::from_fn(simd, |byte| (byte / lane_bytes * lane_bytes % 16) as u8);
+        let within_lane = S::u8s::from_fn(simd, |byte| (byte % lane_bytes) as u8);
+        let mask = V::of(simd, low_bits(width));
+        let (mut shuffle, mut shifts) = (within_lane, mask);
+        let (mut done, mut bit) = (0, start);
+        for out in out.chunks_exact_mut(V::BYTES).take(count.div_ceil(V::LEN)) {
+            let Some(window) = bits.get(bit / 8..bit / 8 + V::BYTES) else { break };
+            // Eight values fill whole bytes, so wide vectors keep one plan throughout.
+            if done == 0 || V::LEN < 8 {
+                let starts = lane_starts + V::of(simd, bit as u64 % 8);
+                shuffle = (starts >> 3).to_bytes().swizzle_dyn_within_blocks(first_byte) + within_lane;
+                shifts = starts & V::of(simd, 7);
+            }
+            ((V::load(simd, window).swizzle_dyn(shuffle) >> shifts) & mask).store(out);
+            done += V::LEN;
+            bit += V::LEN * width;
+        }
+        done
+    }
+
+    #[inline(always)]
+    fn sum_lanes<V: Lanes<S>>(self, deltas: &mut [u8], least: u64, last: u64) {
+        let simd = self.0;
+        let zero = V::Element::default();
+        let lane_bytes = size_of::<V::Element>();
+        let last_lane = S::u8s::from_fn(simd, |byte| (V::BYTES - lane_bytes + byte % lane_bytes) as u8);
+        let mut carry = V::of(simd, last);
+        for chunk in deltas.chunks_exact_mut(V::BYTES) {
+            let mut sums = V::load(simd, chunk) + V::of(simd, least);
+            sums += sums.shift_elements_right::<1>(zero);
+            if V::LEN > 2 {
+                sums += sums.shift_elements_right::<2>(zero);
+            }
+            if V::LEN > 4 {
+                sums += sums.shift_elements_right::<4>(zero);
+            }
+            if V::LEN > 8 {
+                sums += sums.shift_elements_right::<8>(zero);
+            }
+            (sums + carry).store(chunk);
+            carry += sums.swizzle_dyn(last_lane);
+        }
+    }
+
+    /// The lanes of one vector that the low bits of `word` select, for values of `WIDTH` bytes.
+    #[inline(always)]
+    fn lane_mask<V: Lanes<S>, const WIDTH: usize>(self, word: u64) -> V::Mask {
+        let doubled = WIDTH > size_of::<V::Element>();
+        V::Mask::from_bitmask(self.0, if doubled { self.pdep(word, 0x55) * 3 } else { word })
+    }
+
+    #[inline(always)]
+    fn expand_lanes<V: Lanes<S>, const WIDTH: usize>(self, mut dense: &[u8], mask: &[u64], out: &mut [u8]) {
+        let step = V::BYTES / WIDTH;
+        for (&word, out) in mask.iter().zip(out.chunks_mut(64 * WIDTH)) {
+            let used = word.count_ones() as usize * WIDTH;
+            if used == 64 * WIDTH {
+                out[..64 * WIDTH].copy_from_slice(&dense[..64 * WIDTH]);
+            } else if out.len() == 64 * WIDTH && dense.len() >= used + V::BYTES {
+                let mut at = 0;
+                for (index, out) in out.chunks_exact_mut(V::BYTES).enumerate() {
+                    let bits = word >> (index * step) & low_bits(step);
+                    V::load(self.0, &dense[at..]).expand(self.lane_mask::<V, WIDTH>(bits)).store(out);
+                    at += bits.count_ones() as usize * WIDTH;
+                }
+            } else {
+                Scalar.expand(dense, WIDTH, &[word], out);
+            }
+            dense = &dense[used..];
+        }
+    }
+
+    #[inline(always)]
+    fn compress_lanes<V: Lanes<S>, const WIDTH: usize>(self, values: &[u8], mask: &[u64], mut out: &mut [u8]) {
+        let step = V::BYTES / WIDTH;
+        for (&word, values) in mask.iter().zip(values.chunks(64 * WIDTH)) {
+            let kept = word.count_ones() as usize;
+            // With fewer values than vectors, picking them out one by one is less work.
+            if kept > 64 / step && values.len() == 64 * WIDTH && out.len() >= kept * WIDTH + V::BYTES {
+                let mut at = 0;
+                for (index, values) in values.chunks_exact(V::BYTES).enumerate() {
+                    let bits = word >> (index * step) & low_bits(step);
+                    V::load(self.0, values).compress(self.lane_mask::<V, WIDTH>(bits)).store(&mut out[at..]);
+                    at += bits.count_ones() as usize * WIDTH;
+                }
+            } else {
+                Scalar.compress(values, WIDTH, &[word], out);
+            }
+            out = &mut out[kept * WIDTH..];
+        }
+    }
+
+    /// A transpose by rounds of perfect shuffles.
+    #[inline(always)]
+    fn join<const N: usize>(self, streams: &[u8], stride: usize, out: &mut [u8]) -> usize {
+        let (len, mut done) = (S::u8s::LEN, 0);
+        for out in out.chunks_exact_mut(N * len) {
+            let mut rows = [S::u8s::splat(self.0, 0); N];
+            for (stream, row) in rows.iter_mut().enumerate() {
+                *row = S::u8s::from_slice(self.0, &streams[stream * stride + done..][..len]);
+            }
+            for _ in 0..N.ilog2() {
+                let before = rows;
+                for pair in 0..N / 2 {
+                    (rows[2 * pair], rows[2 * pair + 1]) = before[pair].interleave(before[pair + N / 2]);
+                }
+            }
+            for (row, out) in rows.iter().zip(out.chunks_exact_mut(len)) {
+                row.store_slice(out);
+            }
+            done += len;
+        }
+        done
+    }
+
+    #[inline(always)]
+    fn split<const N: usize>(self, values: &[u8], stride: usize, out: &mut [u8]) -> usize {
+        let (len, mut done) = (S::u8s::LEN, 0);
+        for values in values.chunks_exact(N * len) {
+            let mut rows = [S::u8s::splat(self.0, 0); N];
+            for (row, values) in rows.iter_mut().zip(values.chunks_exact(len)) {
+                *row = S::u8s::from_slice(self.0, values);
+            }
+            for _ in 0..N.ilog2() {
+                let before = rows;
+                for pair in 0..N / 2 {
+                    (rows[pair], rows[pair + N / 2]) = before[2 * pair].deinterleave(before[2 * pair + 1]);
+                }
+            }
+            for (stream, row) in rows.iter().enumerate() {
+                row.store_slice(&mut out[stream * stride + done..][..len]);
+            }
+            done += len;
+        }
+        done
+    }
+}

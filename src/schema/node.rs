@@ -1,0 +1,162 @@
+//! The schema's tree, as the footer stores it.
+
+use std::sync::Arc;
+
+use marquetry_format::{FieldRepetitionType, SchemaElement, Type};
+
+use super::LogicalType;
+use crate::error::Result;
+use crate::limits::Limits;
+use crate::types::PhysicalType;
+
+/// How often a node occurs in its parent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Repetition {
+    /// Exactly once.
+    Required,
+    /// At most once.
+    Optional,
+    /// Any number of times.
+    Repeated,
+}
+
+/// A group or a leaf of the stored tree.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Node {
+    pub(super) name: Arc<str>,
+    pub(super) repetition: Repetition,
+    pub(super) id: Option<i32>,
+    pub(super) logical_type: Option<LogicalType>,
+    pub(super) physical_type: Option<PhysicalType>,
+    pub(super) children: Vec<Node>,
+}
+
+impl Node {
+    pub(super) fn group(name: &str, repetition: Repetition, children: Vec<Self>) -> Self {
+        Self { name: name.into(), repetition, id: None, logical_type: None, physical_type: None, children }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How often it occurs.
+    pub fn repetition(&self) -> Repetition {
+        self.repetition
+    }
+
+    /// Its field id.
+    pub fn id(&self) -> Option<i32> {
+        self.id
+    }
+
+    /// Its annotation.
+    pub fn logical_type(&self) -> Option<&LogicalType> {
+        self.logical_type.as_ref()
+    }
+
+    /// A leaf's storage, or `None` for a group.
+    pub fn physical_type(&self) -> Option<PhysicalType> {
+        self.physical_type
+    }
+
+    /// A group's children.
+    pub fn children(&self) -> &[Self] {
+        &self.children
+    }
+
+    pub(super) fn from_thrift(elements: Vec<SchemaElement>, limits: &Limits) -> Result<Self> {
+        limits.schema_width.check(elements.len())?;
+        let mut elements = elements.into_iter();
+        let root = Self::read(&mut elements, 0, limits)?;
+        ensure!(elements.len() == 0, Corrupt, "the schema has {} nodes outside its root", elements.len());
+        Ok(root)
+    }
+
+    fn read(elements: &mut std::vec::IntoIter<SchemaElement>, depth: usize, limits: &Limits) -> Result<Self> {
+        limits.schema_depth.check(depth)?;
+        let Some(element) = elements.next() else { bail!(Corrupt, "the schema lacks some of its nodes") };
+        let name = &element.name;
+        let repetition = match element.repetition_type {
+            _ if depth == 0 => Repetition::Required,
+            Some(FieldRepetitionType::REQUIRED) => Repetition::Required,
+            Some(FieldRepetitionType::OPTIONAL) => Repetition::Optional,
+            Some(FieldRepetitionType::REPEATED) => Repetition::Repeated,
+            _ => bail!(Corrupt, "field {name:?} has no valid repetition"),
+        };
+        let count = element.num_children.unwrap_or(0);
+        ensure!(count >= 0, Corrupt, "group {name:?} has {count} children");
+        let physical_type = match element.physical_type.filter(|_| count == 0 && depth > 0) {
+            None => None,
+            Some(stored) => Some(physical_type(stored, &element)?),
+        };
+        let children = (0..count).map(|_| Self::read(elements, depth + 1, limits)).collect::<Result<_>>()?;
+        let (id, logical_type) = (element.field_id, LogicalType::read(&element));
+        Ok(Self { name: element.name.into(), repetition, id, logical_type, physical_type, children })
+    }
+
+    /// The tree, flattened depth first, for a node that is the root.
+    pub(crate) fn to_thrift(&self) -> Vec<SchemaElement> {
+        let mut elements = Vec::new();
+        self.write(&mut elements);
+        elements[0].repetition_type = None;
+        elements
+    }
+
+    fn write(&self, elements: &mut Vec<SchemaElement>) {
+        let mut element = SchemaElement {
+            name: self.name.to_string(),
+            field_id: self.id,
+            physical_type: self.physical_type.map(PhysicalType::to_thrift),
+            num_children: self.physical_type.is_none().then_some(self.children.len() as i32),
+            repetition_type: Some(match self.repetition {
+                Repetition::Required => FieldRepetitionType::REQUIRED,
+                Repetition::Optional => FieldRepetitionType::OPTIONAL,
+                Repetition::Repeated => FieldRepetitionType::REPEATED,
+            }),
+            ..SchemaElement::default()
+        };
+        if let Some(PhysicalType::FixedLenByteArray(width)) = self.physical_type {
+            element.type_length = Some(width as i32);
+        }
+        if let Some(logical_type) = &self.logical_type {
+            logical_type.write(&mut element);
+        }
+        elements.push(element);
+        self.children.iter().for_each(|child| child.write(elements));
+    }
+}
+
+fn physical_type(stored: Type, element: &SchemaElement) -> Result<PhysicalType> {
+    Ok(match stored {
+        Type::BOOLEAN => PhysicalType::Boolean,
+        Type::INT32 => PhysicalType::Int32,
+        Type::INT64 => PhysicalType::Int64,
+        Type::INT96 => PhysicalType::Int96,
+        Type::FLOAT => PhysicalType::Float,
+        Type::DOUBLE => PhysicalType::Double,
+        Type::BYTE_ARRAY => PhysicalType::ByteArray,
+        Type::FIXED_LEN_BYTE_ARRAY => match element.type_length {
+            Some(width @ 1..) => PhysicalType::FixedLenByteArray(width as usize),
+            _ => bail!(Corrupt, "fixed-length field {:?} has no valid length", element.name),
+        },
+        Type(id) => PhysicalType::Unknown(id),
+    })
+}
+
+impl PhysicalType {
+    pub(crate) fn to_thrift(self) -> Type {
+        match self {
+            Self::Boolean => Type::BOOLEAN,
+            Self::Int32 => Type::INT32,
+            Self::Int64 => Type::INT64,
+            Self::Int96 => Type::INT96,
+            Self::Float => Type::FLOAT,
+            Self::Double => Type::DOUBLE,
+            Self::ByteArray => Type::BYTE_ARRAY,
+            Self::FixedLenByteArray(_) => Type::FIXED_LEN_BYTE_ARRAY,
+            Self::Unknown(id) => Type(id),
+        }
+    }
+}

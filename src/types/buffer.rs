@@ -1,0 +1,186 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
+
+use bytemuck::Pod;
+use bytes::Bytes;
+
+use super::pool::Block;
+
+/// A shared, immutable slice of plain values. Cloning it copies nothing.
+///
+/// ```
+/// let buffer = marquetry::types::Buffer::from(vec![1, 2, 3]);
+/// assert_eq!(buffer[1..], [2, 3]);
+/// ```
+#[derive(Clone)]
+pub struct Buffer<T> {
+    bytes: Bytes,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    /// Reads `bytes` as little-endian values, copying them only if they are not aligned. Bytes
+    /// after the last whole value are left out.
+    pub fn from_bytes(mut bytes: Bytes) -> Self {
+        bytes.truncate(bytes.len().checked_div(size_of::<T>()).unwrap_or(0) * size_of::<T>());
+        if !bytes.is_empty() && !bytes.as_ptr().cast::<T>().is_aligned() {
+            bytes = BufferMut::copy_of(&bytes).into_bytes();
+        }
+        Self { bytes, element: PhantomData }
+    }
+
+    /// The memory behind the values.
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    pub(crate) fn into_bytes(self) -> Bytes {
+        self.bytes
+    }
+
+    pub(crate) fn slice(&self, range: Range<usize>) -> Self {
+        let bytes = self.bytes.slice(range.start * size_of::<T>()..range.end * size_of::<T>());
+        Self { bytes, element: PhantomData }
+    }
+}
+
+impl<T: Pod> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // Only an empty buffer can be misaligned.
+        bytemuck::try_cast_slice(&self.bytes).unwrap_or_default()
+    }
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self { bytes: Bytes::new(), element: PhantomData }
+    }
+}
+
+impl<T: Pod + Send> From<Vec<T>> for Buffer<T> {
+    fn from(values: Vec<T>) -> Self {
+        struct Owner<T>(Vec<T>);
+        impl<T: Pod> AsRef<[u8]> for Owner<T> {
+            fn as_ref(&self) -> &[u8] {
+                bytemuck::cast_slice(&self.0)
+            }
+        }
+        Self { bytes: Bytes::from_owner(Owner(values)), element: PhantomData }
+    }
+}
+
+impl<T: Pod + Send> FromIterator<T> for Buffer<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Vec::from_iter(values).into()
+    }
+}
+
+impl<T: Pod + fmt::Debug> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deref().fmt(f)
+    }
+}
+
+/// A growable slice in pooled memory. New elements hold leftovers until they are written.
+#[derive(Debug)]
+pub(crate) struct BufferMut<T> {
+    block: Block,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T> Default for BufferMut<T> {
+    fn default() -> Self {
+        Self { block: Block::default(), len: 0, element: PhantomData }
+    }
+}
+
+impl<T: Pod + Send> BufferMut<T> {
+    /// Bytes past the end that [`Self::grow_padded`] lends, for kernels that store whole vectors.
+    const PADDING: usize = 128;
+
+    pub(crate) fn with_len(len: usize) -> Self {
+        Self { block: Block::new(len * size_of::<T>() + Self::PADDING), len, element: PhantomData }
+    }
+
+    pub(crate) fn copy_of(values: &[T]) -> Self {
+        let mut copy = Self::with_len(values.len());
+        copy.copy_from_slice(values);
+        copy
+    }
+
+    #[inline]
+    pub(crate) fn reserve(&mut self, more: usize) {
+        if (self.len + more) * size_of::<T>() + Self::PADDING > self.block.bytes().len() {
+            self.reallocate(more);
+        }
+    }
+
+    #[inline(never)]
+    fn reallocate(&mut self, more: usize) {
+        let mut larger = Self::with_len((self.len + more).max(self.len * 2));
+        larger[..self.len].copy_from_slice(self);
+        self.block = larger.block;
+    }
+
+    /// Adds `more` elements and returns them.
+    #[inline]
+    pub(crate) fn grow(&mut self, more: usize) -> &mut [T] {
+        &mut self.grow_padded(more)[..more]
+    }
+
+    /// As [`Self::grow`], with room after the new elements that may be scribbled on.
+    #[inline]
+    pub(crate) fn grow_padded(&mut self, more: usize) -> &mut [T] {
+        self.reserve(more);
+        let start = self.len * size_of::<T>();
+        self.len += more;
+        let bytes = (more + Self::PADDING / size_of::<T>()) * size_of::<T>();
+        bytemuck::cast_slice_mut(&mut self.block.bytes_mut()[start..start + bytes])
+    }
+
+    #[inline]
+    pub(crate) fn extend_from_slice(&mut self, values: &[T]) {
+        self.grow(values.len()).copy_from_slice(values);
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    pub(crate) fn into_bytes(self) -> Bytes {
+        Bytes::from_owner(self)
+    }
+
+    pub(crate) fn freeze(self) -> Buffer<T> {
+        Buffer { bytes: self.into_bytes(), element: PhantomData }
+    }
+}
+
+impl<T> AsRef<[u8]> for BufferMut<T> {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        &self.block.bytes()[..self.len * size_of::<T>()]
+    }
+}
+
+impl<T: Pod> Deref for BufferMut<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        bytemuck::try_cast_slice(self.as_ref()).unwrap_or_default()
+    }
+}
+
+impl<T: Pod> DerefMut for BufferMut<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        let bytes = &mut self.block.bytes_mut()[..self.len * size_of::<T>()];
+        bytemuck::try_cast_slice_mut(bytes).unwrap_or_default()
+    }
+}
