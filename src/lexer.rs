@@ -45,7 +45,8 @@ impl<'a> Lexer<'a> {
     /// Takes a symbol, or a keyword in any letter case, if it comes next.
     pub(crate) fn eat(&mut self, token: &str) -> bool {
         let found = self.rest.split_at_checked(token.len()).is_some_and(|(head, tail)| {
-            head.eq_ignore_ascii_case(token) && !(token.ends_with(is_word) && tail.starts_with(is_word))
+            head.eq_ignore_ascii_case(token)
+                && !(token.ends_with(is_word) && tail.starts_with(is_word))
         });
         if found {
             self.take(token.len());

@@ -23,7 +23,10 @@ pub struct RowSelection(Form);
 enum Form {
     /// In order, not empty, and not touching.
     Ranges(Arc<[Range<u64>]>),
-    Bits { first: u64, bits: Arc<Bitmap> },
+    Bits {
+        first: u64,
+        bits: Arc<Bitmap>,
+    },
 }
 
 impl RowSelection {
@@ -55,7 +58,9 @@ impl RowSelection {
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> + '_ {
         let ranges: Box<dyn Iterator<Item = Range<u64>>> = match &self.0 {
             Form::Ranges(ranges) => Box::new(ranges.iter().cloned()),
-            Form::Bits { first, bits } => Box::new(bits.runs().map(move |run| first + run.start as u64..first + run.end as u64)),
+            Form::Bits { first, bits } => Box::new(
+                bits.runs().map(move |run| first + run.start as u64..first + run.end as u64),
+            ),
         };
         ranges
     }
@@ -85,7 +90,9 @@ impl RowSelection {
     /// The selected rows among `rows`, renumbered so that row `origin` becomes row 0.
     pub(crate) fn slice(&self, rows: Range<u64>, origin: u64) -> Self {
         match &self.0 {
-            Form::Ranges(ranges) => Self::from_ranges(clipped(ranges, rows).map(|range| range.start - origin..range.end - origin)),
+            Form::Ranges(ranges) => Self::from_ranges(
+                clipped(ranges, rows).map(|range| range.start - origin..range.end - origin),
+            ),
             Form::Bits { first, bits } => {
                 let part = bit_range(*first, bits, &rows);
                 let first = (first + part.start as u64).saturating_sub(origin);
@@ -96,7 +103,9 @@ impl RowSelection {
 
     pub(crate) fn count_in(&self, rows: Range<u64>) -> u64 {
         match &self.0 {
-            Form::Ranges(ranges) => clipped(ranges, rows).map(|range| range.end - range.start).sum(),
+            Form::Ranges(ranges) => {
+                clipped(ranges, rows).map(|range| range.end - range.start).sum()
+            }
             Form::Bits { first, bits } => bits.count_ones_in(bit_range(*first, bits, &rows)) as u64,
         }
     }
@@ -127,9 +136,12 @@ impl RowSelection {
         let place = |row: u64| row.saturating_sub(rows.start) as usize;
         match &self.0 {
             Form::Ranges(ranges) => {
-                clipped(ranges, rows.clone()).for_each(|range| mask.set_range(place(range.start)..place(range.end)));
+                clipped(ranges, rows.clone())
+                    .for_each(|range| mask.set_range(place(range.start)..place(range.end)));
             }
-            Form::Bits { first, bits } => mask.write_bytes(place(*first), bits.as_bytes(), bit_range(*first, bits, &rows)),
+            Form::Bits { first, bits } => {
+                mask.write_bytes(place(*first), bits.as_bytes(), bit_range(*first, bits, &rows))
+            }
         }
         mask
     }
@@ -138,7 +150,9 @@ impl RowSelection {
 /// The parts of sorted `ranges` that lie within `rows`.
 fn clipped(ranges: &[Range<u64>], rows: Range<u64>) -> impl Iterator<Item = Range<u64>> + '_ {
     let overlapping = ranges[ranges.partition_point(|range| range.end <= rows.start)..].iter();
-    overlapping.map(move |range| range.start.max(rows.start)..range.end.min(rows.end)).take_while(|range| !range.is_empty())
+    overlapping
+        .map(move |range| range.start.max(rows.start)..range.end.min(rows.end))
+        .take_while(|range| !range.is_empty())
 }
 
 fn bit_range(first: u64, bits: &Bitmap, rows: &Range<u64>) -> Range<usize> {
@@ -147,11 +161,16 @@ fn bit_range(first: u64, bits: &Bitmap, rows: &Range<u64>) -> Range<usize> {
 }
 
 /// Sorts `ranges`, and joins those at most `gap` apart as long as the result is within `longest`.
-pub(crate) fn merge_ranges(ranges: impl IntoIterator<Item = Range<u64>>, gap: u64, longest: u64) -> Vec<Range<u64>> {
+pub(crate) fn merge_ranges(
+    ranges: impl IntoIterator<Item = Range<u64>>,
+    gap: u64,
+    longest: u64,
+) -> Vec<Range<u64>> {
     let mut ranges: Vec<_> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
     ranges.sort_unstable_by_key(|range| (range.start, std::cmp::Reverse(range.end)));
     ranges.dedup_by(|next, last| {
-        let joins = next.end <= last.end || next.start.saturating_sub(last.end) <= gap && next.end - last.start <= longest;
+        let joins = next.end <= last.end
+            || next.start.saturating_sub(last.end) <= gap && next.end - last.start <= longest;
         if joins {
             last.end = last.end.max(next.end);
         }
@@ -201,7 +220,11 @@ pub struct AccessPlan {
 
 impl AccessPlan {
     pub(crate) fn new(row_counts: impl Iterator<Item = u64>) -> Self {
-        Self { row_groups: row_counts.map(|rows| (rows, if rows == 0 { Access::Skip } else { Access::Scan })).collect() }
+        Self {
+            row_groups: row_counts
+                .map(|rows| (rows, if rows == 0 { Access::Skip } else { Access::Scan }))
+                .collect(),
+        }
     }
 
     /// What is read of a row group. One that the file lacks is skipped.
@@ -260,9 +283,28 @@ impl AccessPlan {
         Ok(())
     }
 
+    /// Keeps only these rows of these row groups.
+    pub(crate) fn only<'a>(
+        mut self,
+        kept: impl Iterator<Item = (usize, &'a RowSelection)>,
+    ) -> Self {
+        let kept: std::collections::HashMap<_, _> = kept.collect();
+        for index in 0..self.row_groups.len() {
+            match kept.get(&index) {
+                Some(rows) => self.select(index, rows),
+                None => self.row_groups[index].1 = Access::Skip,
+            }
+        }
+        self
+    }
+
     /// Keeps what `other` also reads.
     pub(crate) fn intersect(&mut self, other: &Self) -> Result<()> {
-        let same_file = self.row_groups.iter().map(|entry| entry.0).eq(other.row_groups.iter().map(|entry| entry.0));
+        let same_file = self
+            .row_groups
+            .iter()
+            .map(|entry| entry.0)
+            .eq(other.row_groups.iter().map(|entry| entry.0));
         ensure!(same_file, Misuse, "the access plan was made for another file");
         (0..self.row_groups.len()).for_each(|index| self.select(index, &other.rows(index)));
         Ok(())
@@ -277,8 +319,12 @@ impl AccessPlan {
         for index in order {
             let rows = self.rows(index);
             let (count, kept) = (rows.count(), limit.min(rows.count()));
-            let cut = rows.nth_from(0, if from_end { count - kept } else { kept }).unwrap_or(u64::MAX);
-            self.select(index, &RowSelection::from_range(if from_end { cut..u64::MAX } else { 0..cut }));
+            let cut =
+                rows.nth_from(0, if from_end { count - kept } else { kept }).unwrap_or(u64::MAX);
+            self.select(
+                index,
+                &RowSelection::from_range(if from_end { cut..u64::MAX } else { 0..cut }),
+            );
             limit -= kept;
         }
     }
@@ -302,22 +348,37 @@ mod tests {
                 let start = rng.u64(..50);
                 let selection = match rng.bool() {
                     true => RowSelection::from_ranges(rows.iter().rev().map(|&row| row..row + 1)),
-                    false => RowSelection::from_bitmap((0..200).map(|row| rows.contains(&row)).collect()),
+                    false => {
+                        RowSelection::from_bitmap((0..200).map(|row| rows.contains(&row)).collect())
+                    }
                 };
-                (selection.slice(start..300, 0), rows.into_iter().filter(|&row| row >= start).collect::<Vec<_>>())
+                (
+                    selection.slice(start..300, 0),
+                    rows.into_iter().filter(|&row| row >= start).collect::<Vec<_>>(),
+                )
             });
             let filtered = |keep: &dyn Fn(&u64) -> bool| (0..200).filter(keep).collect::<Vec<_>>();
-            assert_eq!(rows_of(&a.intersection(&b)), filtered(&|row| a_rows.contains(row) && b_rows.contains(row)));
-            assert_eq!(rows_of(&a.union(&b)), filtered(&|row| a_rows.contains(row) || b_rows.contains(row)));
+            assert_eq!(
+                rows_of(&a.intersection(&b)),
+                filtered(&|row| a_rows.contains(row) && b_rows.contains(row))
+            );
+            assert_eq!(
+                rows_of(&a.union(&b)),
+                filtered(&|row| a_rows.contains(row) || b_rows.contains(row))
+            );
 
             let start = rng.u64(..250);
             let window = start..rng.u64(start..=250);
-            let inside: Vec<u64> = a_rows.iter().filter(|row| window.contains(row)).map(|row| row - start).collect();
+            let inside: Vec<u64> =
+                a_rows.iter().filter(|row| window.contains(row)).map(|row| row - start).collect();
             assert_eq!(rows_of(&a.slice(window.clone(), start)), inside);
             assert_eq!(a.count_in(window.clone()), inside.len() as u64);
             assert!(a.mask(window).ones().map(|bit| bit as u64).eq(inside));
             let nth = rng.usize(..20);
-            assert_eq!(a.nth_from(start, nth as u64), a_rows.into_iter().filter(|&row| row >= start).nth(nth));
+            assert_eq!(
+                a.nth_from(start, nth as u64),
+                a_rows.into_iter().filter(|&row| row >= start).nth(nth)
+            );
         }
     }
 
@@ -326,7 +387,10 @@ mod tests {
         let mut plan = AccessPlan::new([10, 0, 10, 10].into_iter());
         plan.select_file_rows(&RowSelection::from_range(5..20)).unwrap();
         let half = Access::Select(RowSelection::from_range(5..10));
-        assert_eq!([0, 1, 2, 3].map(|index| plan.access(index).clone()), [half, Access::Skip, Access::Scan, Access::Skip]);
+        assert_eq!(
+            [0, 1, 2, 3].map(|index| plan.access(index).clone()),
+            [half, Access::Skip, Access::Scan, Access::Skip]
+        );
         let mut last = plan.clone();
         last.truncate(12, true);
         assert_eq!((rows_of(&last.rows(0)), last.count()), (vec![8, 9], 12));

@@ -10,11 +10,21 @@ pub(crate) mod kind {
 
 /// How each kind of field is written, and what its absence means.
 macro_rules! field {
-    (get optional $value:expr) => { $value.as_ref() };
-    (get $kind:ident $value:expr) => { Some(&$value) };
-    (finish optional $value:ident, $missing:expr) => { $value };
-    (finish defaulted $value:ident, $missing:expr) => { $value.unwrap_or_default() };
-    (finish required $value:ident, $missing:expr) => { $value.ok_or_else(|| $missing)? };
+    (get optional $value:expr) => {
+        $value.as_ref()
+    };
+    (get $kind:ident $value:expr) => {
+        Some(&$value)
+    };
+    (finish optional $value:ident, $missing:expr) => {
+        $value
+    };
+    (finish defaulted $value:ident, $missing:expr) => {
+        $value.unwrap_or_default()
+    };
+    (finish required $value:ident, $missing:expr) => {
+        $value.ok_or_else(|| $missing)?
+    };
 }
 
 macro_rules! structs {

@@ -19,7 +19,9 @@ pub fn decompress(codec: Compression, input: &[u8], size: usize) -> Result<Bytes
         #[cfg(feature = "snappy")]
         Compression::Snappy => {
             // Its best case is 64 bytes from three.
-            block(size, input.len() * 22, |out| Ok(snap::raw::Decoder::new().decompress(input, out)?))
+            block(size, input.len() * 22, |out| {
+                Ok(snap::raw::Decoder::new().decompress(input, out)?)
+            })
         }
         #[cfg(feature = "gzip")]
         Compression::Gzip => stream(size, flate2::bufread::MultiGzDecoder::new(input)),
@@ -33,12 +35,22 @@ pub fn decompress(codec: Compression, input: &[u8], size: usize) -> Result<Bytes
         Compression::Lz4 => lz4::any_layout(input, size),
         _ => Err(codec.unavailable())?,
     };
-    let output = output.map_err(|error| Error::wrap(ErrorKind::Corrupt, error).context(format_args!("corrupt {codec} data")))?;
-    ensure!(output.len() == size, Corrupt, "the {codec} data does not hold the {size} bytes that the page claims");
+    let output = output.map_err(|error| {
+        Error::wrap(ErrorKind::Corrupt, error).context(format_args!("corrupt {codec} data"))
+    })?;
+    ensure!(
+        output.len() == size,
+        Corrupt,
+        "the {codec} data does not hold the {size} bytes that the page claims"
+    );
     Ok(output.into_bytes())
 }
 
-fn block(size: usize, most: usize, fill: impl FnOnce(&mut [u8]) -> io::Result<usize>) -> io::Result<BufferMut<u8>> {
+fn block(
+    size: usize,
+    most: usize,
+    fill: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+) -> io::Result<BufferMut<u8>> {
     let mut output = BufferMut::with_len(size.min(most));
     let len = fill(&mut output)?;
     output.truncate(len);
@@ -72,7 +84,9 @@ fn zstandard(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
         reader.window_log_max(30)?;
         return stream(size, reader);
     }
-    block(size, size, |out| CONTEXT.with_borrow_mut(|context| context.decompress_to_buffer(input, out)))
+    block(size, size, |out| {
+        CONTEXT.with_borrow_mut(|context| context.decompress_to_buffer(input, out))
+    })
 }
 
 #[cfg(feature = "lz4")]
@@ -82,12 +96,15 @@ mod lz4 {
     const BEST_RATIO: usize = 255;
 
     pub(super) fn bare(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
-        block(size, input.len() * BEST_RATIO, |out| lz4_flex::decompress_into(input, out).map_err(io::Error::other))
+        block(size, input.len() * BEST_RATIO, |out| {
+            lz4_flex::decompress_into(input, out).map_err(io::Error::other)
+        })
     }
 
     /// Writers disagreed on what the old codec meant, so each layout is tried in turn.
     pub(super) fn any_layout(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
-        let whole = |output: io::Result<BufferMut<u8>>| output.ok().filter(|output| output.len() == size);
+        let whole =
+            |output: io::Result<BufferMut<u8>>| output.ok().filter(|output| output.len() == size);
         whole(block(size, input.len() * BEST_RATIO, |out| Ok(hadoop(input, out).unwrap_or(0))))
             .or_else(|| whole(stream(size, lz4_flex::frame::FrameDecoder::new(input))))
             .map_or_else(|| bare(input, size), Ok)
@@ -95,13 +112,17 @@ mod lz4 {
 
     /// Frames of a raw size, then blocks with their packed sizes until the raw size is reached.
     fn hadoop(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
-        let size = |input: &mut &[u8]| Some(u32::from_be_bytes(*input.split_off(..4)?.first_chunk()?) as usize);
+        let size = |input: &mut &[u8]| {
+            Some(u32::from_be_bytes(*input.split_off(..4)?.first_chunk()?) as usize)
+        };
         let mut len = 0;
         while !input.is_empty() {
             let end = len + size(&mut input)?;
             while len < end {
                 let packed = size(&mut input)?;
-                len += lz4_flex::decompress_into(input.split_off(..packed)?, out.get_mut(len..end)?).ok()?;
+                len +=
+                    lz4_flex::decompress_into(input.split_off(..packed)?, out.get_mut(len..end)?)
+                        .ok()?;
             }
         }
         Some(len)

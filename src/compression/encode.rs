@@ -12,9 +12,16 @@ use crate::error::Result;
 use crate::types::BufferMut;
 
 /// Appends `input`, compressed. Without a `level`, zstd and Brotli use 1 and gzip uses 6.
-pub fn compress(codec: Compression, level: Option<i32>, input: &[u8], out: &mut Vec<u8>) -> Result<()> {
+pub fn compress(
+    codec: Compression,
+    level: Option<i32>,
+    input: &[u8],
+    out: &mut Vec<u8>,
+) -> Result<()> {
     let level_in = |levels: RangeInclusive<i32>, default| match level {
-        Some(level) if !levels.contains(&level) => Err(error!(Misuse, "{codec} has no level {level}")),
+        Some(level) if !levels.contains(&level) => {
+            Err(error!(Misuse, "{codec} has no level {level}"))
+        }
         _ => Ok(level.unwrap_or(default)),
     };
     let has_levels = matches!(codec, Compression::Gzip | Compression::Brotli | Compression::Zstd);
@@ -30,13 +37,19 @@ pub fn compress(codec: Compression, level: Option<i32>, input: &[u8], out: &mut 
         }
         #[cfg(feature = "gzip")]
         Compression::Gzip => {
-            let mut encoder = flate2::write::GzEncoder::new(out, flate2::Compression::new(level_in(0..=9, 6)? as u32));
+            let mut encoder = flate2::write::GzEncoder::new(
+                out,
+                flate2::Compression::new(level_in(0..=9, 6)? as u32),
+            );
             encoder.write_all(input)?;
             encoder.finish()?;
         }
         #[cfg(feature = "brotli")]
         Compression::Brotli => {
-            let options = brotli::enc::BrotliEncoderParams { quality: level_in(0..=11, 1)?, ..Default::default() };
+            let options = brotli::enc::BrotliEncoderParams {
+                quality: level_in(0..=11, 1)?,
+                ..Default::default()
+            };
             brotli::BrotliCompress(&mut { input }, out, &options)?;
         }
         #[cfg(feature = "zstd")]
@@ -51,9 +64,11 @@ pub fn compress(codec: Compression, level: Option<i32>, input: &[u8], out: &mut 
             })?;
         }
         #[cfg(feature = "lz4")]
-        Compression::Lz4Raw => block(lz4_flex::block::get_maximum_output_size(input.len()), out, |room| {
-            lz4_flex::compress_into(input, room).map_err(io::Error::other)
-        })?,
+        Compression::Lz4Raw => {
+            block(lz4_flex::block::get_maximum_output_size(input.len()), out, |room| {
+                lz4_flex::compress_into(input, room).map_err(io::Error::other)
+            })?
+        }
         Compression::Lz4 => bail!(Unsupported, "the old lz4 codec is not written: use lz4_raw"),
         _ => return Err(codec.unavailable()),
     }
@@ -61,7 +76,11 @@ pub fn compress(codec: Compression, level: Option<i32>, input: &[u8], out: &mut 
 }
 
 /// Compresses into pooled room, since zeroing the worst case costs more than copying the result.
-fn block(worst_case: usize, out: &mut Vec<u8>, fill: impl FnOnce(&mut [u8]) -> io::Result<usize>) -> io::Result<()> {
+fn block(
+    worst_case: usize,
+    out: &mut Vec<u8>,
+    fill: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+) -> io::Result<()> {
     let mut room = BufferMut::with_len(worst_case);
     let len = fill(&mut room)?;
     out.extend_from_slice(&room[..len]);

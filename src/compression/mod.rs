@@ -94,8 +94,11 @@ impl FromStr for Compression {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let name = name.trim().to_ascii_lowercase().replace('-', "_").replace("uncompressed", "none");
+        let name =
+            name.trim().to_ascii_lowercase().replace('-', "_").replace("uncompressed", "none");
         let known = KNOWN.iter().find(|entry| entry.1 == name).map(|entry| entry.0);
-        known.ok_or_else(|| error!(Misuse, "{name:?} is not one of none, snappy, gzip, brotli, zstd and lz4_raw"))
+        known.ok_or_else(|| {
+            error!(Misuse, "{name:?} is not one of none, snappy, gzip, brotli, zstd and lz4_raw")
+        })
     }
 }

@@ -112,11 +112,27 @@ impl<T: Float> Decoder<T> {
     /// Reads the header at the start of `data`.
     pub fn new(data: Bytes) -> Result<Self> {
         let mut header = &data[..];
-        let ([mode, integers, log_len], count): ([u8; 3], i32) = (split_value(&mut header)?, split_value(&mut header)?);
-        ensure!(mode == 0 && integers == 0, Unsupported, "ALP mode {mode} with integer encoding {integers} is not supported");
-        ensure!((3..=15).contains(&log_len) && count >= 0, Corrupt, "the ALP header has an invalid size or count");
+        let ([mode, integers, log_len], count): ([u8; 3], i32) =
+            (split_value(&mut header)?, split_value(&mut header)?);
+        ensure!(
+            mode == 0 && integers == 0,
+            Unsupported,
+            "ALP mode {mode} with integer encoding {integers} is not supported"
+        );
+        ensure!(
+            (3..=15).contains(&log_len) && count >= 0,
+            Corrupt,
+            "the ALP header has an invalid size or count"
+        );
         let (body, count) = (data.slice(HEADER..), count as usize);
-        Ok(Self { body, vector_len: 1 << log_len, count, at: 0, vector: Vec::new(), vector_index: None })
+        Ok(Self {
+            body,
+            vector_len: 1 << log_len,
+            count,
+            at: 0,
+            vector: Vec::new(),
+            vector_index: None,
+        })
     }
 
     /// How many values are left.
@@ -155,7 +171,8 @@ impl<T: Float> Decoder<T> {
         let bytes = &mut self.body.get(offset as usize..).unwrap_or_default();
         let [exponent, factor] = split_value::<[u8; 2]>(bytes)?.map(usize::from);
         let exceptions = usize::from(split_value::<u16>(bytes)?);
-        let (base, width) = (split_value::<T::Bits>(bytes)?, usize::from(split_value::<u8>(bytes)?));
+        let (base, width) =
+            (split_value::<T::Bits>(bytes)?, usize::from(split_value::<u8>(bytes)?));
         let sound = offset as usize >= self.count.div_ceil(self.vector_len) * 4
             && factor <= exponent
             && exponent < T::POWERS.len()
@@ -166,7 +183,8 @@ impl<T: Float> Decoder<T> {
         split_off(bytes, (len * width).div_ceil(8))?;
         self.vector_index = None;
         self.vector.resize(len, T::zeroed());
-        let (slots, scale) = (bytemuck::cast_slice_mut::<T, T::Bits>(&mut self.vector), Scale { exponent, factor });
+        let (slots, scale) =
+            (bytemuck::cast_slice_mut::<T, T::Bits>(&mut self.vector), Scale { exponent, factor });
         dispatch!(k => {
             k.unpack(packed, 0, width, len, slots);
             for slot in slots {
@@ -175,7 +193,8 @@ impl<T: Float> Decoder<T> {
         });
         for &position in split_off(bytes, exceptions * 2)?.as_chunks().0 {
             let slot = self.vector.get_mut(usize::from(u16::from_le_bytes(position)));
-            *slot.ok_or_else(|| error!(Corrupt, "an ALP exception lies outside its vector"))? = split_value(bytes)?;
+            *slot.ok_or_else(|| error!(Corrupt, "an ALP exception lies outside its vector"))? =
+                split_value(bytes)?;
         }
         self.vector_index = Some(index);
         Ok(())
@@ -184,7 +203,12 @@ impl<T: Float> Decoder<T> {
 
 /// Appends `values`.
 pub fn encode<T: Float>(values: &[T], out: &mut Vec<u8>) -> Result<()> {
-    ensure!(size_of_val(values) < 1 << 30, Misuse, "{} values are too many for one page", values.len());
+    ensure!(
+        size_of_val(values) < 1 << 30,
+        Misuse,
+        "{} values are too many for one page",
+        values.len()
+    );
     let vectors = values.chunks(1 << LOG_VECTOR_LEN);
     out.extend([0, 0, LOG_VECTOR_LEN]);
     out.extend((values.len() as u32).to_le_bytes());
@@ -192,9 +216,12 @@ pub fn encode<T: Float>(values: &[T], out: &mut Vec<u8>) -> Result<()> {
     out.resize(offsets + vectors.len() * 4, 0);
 
     // Trying every scale is slow, so a few vectors nominate those that the rest choose among.
-    let every_scale = (0..T::POWERS.len()).flat_map(|exponent| (0..=exponent).map(move |factor| Scale { exponent, factor }));
+    let every_scale = (0..T::POWERS.len())
+        .flat_map(|exponent| (0..=exponent).map(move |factor| Scale { exponent, factor }));
     let every_scale: Vec<Scale> = every_scale.rev().collect();
-    let best = |scales: &[Scale], vector: &[T]| scales.iter().copied().min_by_key(|scale| scale.cost(vector));
+    let best = |scales: &[Scale], vector: &[T]| {
+        scales.iter().copied().min_by_key(|scale| scale.cost(vector))
+    };
     let sampled = vectors.clone().step_by(vectors.len().div_ceil(5).max(1));
     let nominees: Vec<Scale> = sampled.filter_map(|vector| best(&every_scale, vector)).collect();
     for (index, vector) in vectors.enumerate() {
@@ -206,12 +233,14 @@ pub fn encode<T: Float>(values: &[T], out: &mut Vec<u8>) -> Result<()> {
 }
 
 fn encode_vector<T: Float>(values: &[T], scale: Scale, out: &mut Vec<u8>) {
-    let integers: Vec<Option<i64>> = dispatch!(_k => values.iter().map(|&value| scale.encode(value)).collect());
+    let integers: Vec<Option<i64>> =
+        dispatch!(_k => values.iter().map(|&value| scale.encode(value)).collect());
     let base = integers.iter().flatten().copied().min().unwrap_or(0);
     let delta = |integer: &Option<i64>| Lane::truncate(integer.unwrap_or(base).abs_diff(base));
     let deltas: Vec<T::Bits> = integers.iter().map(delta).collect();
     let width = bit_width(deltas.iter().copied().max().map_or(0, Into::into));
-    let exceptions: Vec<u16> = (0..values.len() as u16).filter(|&at| integers[usize::from(at)].is_none()).collect();
+    let exceptions: Vec<u16> =
+        (0..values.len() as u16).filter(|&at| integers[usize::from(at)].is_none()).collect();
 
     out.extend([scale.exponent as u8, scale.factor as u8]);
     out.extend((exceptions.len() as u16).to_le_bytes());

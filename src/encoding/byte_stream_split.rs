@@ -18,7 +18,11 @@ impl Decoder {
     /// Starts on `data`, whose values are `width` bytes each.
     pub fn new(data: Bytes, width: usize) -> Result<Self> {
         let size = data.len();
-        ensure!(width > 0 && size.is_multiple_of(width), Corrupt, "{size} bytes do not split into {width} streams");
+        ensure!(
+            width > 0 && size.is_multiple_of(width),
+            Corrupt,
+            "{size} bytes do not split into {width} streams"
+        );
         Ok(Self { data, width, count: size / width, at: 0 })
     }
 
@@ -47,7 +51,11 @@ impl Decoder {
 
 /// Appends the values of `width` bytes that `values` holds.
 pub fn encode(values: &[u8], width: usize, out: &mut Vec<u8>) -> Result<()> {
-    ensure!(width > 0 && values.len().is_multiple_of(width), Misuse, "the bytes are not whole values");
+    ensure!(
+        width > 0 && values.len().is_multiple_of(width),
+        Misuse,
+        "the bytes are not whole values"
+    );
     let start = out.len();
     out.resize(start + values.len(), 0);
     dispatch!(k => k.split_streams(values, width, values.len() / width, &mut out[start..]));

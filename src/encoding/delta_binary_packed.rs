@@ -29,12 +29,15 @@ impl Decoder {
     /// Reads the header at the start of `data`.
     pub fn new(data: Bytes) -> Result<Self> {
         let mut end = 0;
-        let mut number = || varint::read(&data, &mut end).map(|number| number.min(u32::MAX.into()) as usize);
+        let mut number =
+            || varint::read(&data, &mut end).map(|number| number.min(u32::MAX.into()) as usize);
         let (block_len, miniblocks_per_block, remaining) = (number()?, number()?, number()?);
         let last = varint::read_zigzag(&data, &mut end)?;
         let miniblock_len = block_len.checked_div(miniblocks_per_block).unwrap_or(0);
         ensure!(
-            miniblock_len > 0 && miniblock_len % 8 == 0 && miniblock_len * miniblocks_per_block == block_len,
+            miniblock_len > 0
+                && miniblock_len % 8 == 0
+                && miniblock_len * miniblocks_per_block == block_len,
             Corrupt,
             "a delta block of {block_len} values cannot have {miniblocks_per_block} miniblocks"
         );
@@ -64,7 +67,9 @@ impl Decoder {
         if out.len() > self.remaining {
             return Err(varint::ended());
         }
-        if self.at_first && let Some(first) = out.split_off_first_mut() {
+        if self.at_first
+            && let Some(first) = out.split_off_first_mut()
+        {
             *first = T::truncate(self.last);
             (self.at_first, self.remaining) = (false, self.remaining - 1);
         }
@@ -83,7 +88,9 @@ impl Decoder {
     /// Passes over `count` values. Each depends on the last, so they are still decoded.
     pub fn skip(&mut self, count: usize) -> Result<()> {
         let mut values = [0u64; 256];
-        (0..count).step_by(256).try_for_each(|done| self.read(&mut values[..(count - done).min(256)]))
+        (0..count)
+            .step_by(256)
+            .try_for_each(|done| self.read(&mut values[..(count - done).min(256)]))
     }
 
     /// The bytes that follow the last value, found without decoding any.
@@ -137,11 +144,14 @@ pub fn encode<T: Unsigned>(values: &[T], out: &mut Vec<u8>) {
     let signed = |value: T| (value.into() << unused_bits) as i64 >> unused_bits;
     let miniblock_len = if size_of::<T>() == 8 { 64 } else { 32 };
     let block_len = MINIBLOCKS * miniblock_len;
-    [block_len, MINIBLOCKS, values.len()].into_iter().for_each(|number| varint::write(number as u64, out));
+    [block_len, MINIBLOCKS, values.len()]
+        .into_iter()
+        .for_each(|number| varint::write(number as u64, out));
     varint::write_zigzag(values.first().copied().map_or(0, signed), out);
 
     let mut deltas = [T::default(); 256];
-    let blocks = values.get(1..).unwrap_or_default().chunks(block_len).zip(values.chunks(block_len));
+    let blocks =
+        values.get(1..).unwrap_or_default().chunks(block_len).zip(values.chunks(block_len));
     dispatch!(k => for (block, before) in blocks {
         let deltas = &mut deltas[..block.len()];
         for ((delta, &value), &before) in deltas.iter_mut().zip(block).zip(before) {

@@ -23,7 +23,13 @@ impl Decoder {
         let prefixes = delta_binary_packed::Decoder::new(data)?;
         let suffixes = suffixes::Decoder::new(prefixes.trailing_bytes()?)?;
         let counts = (prefixes.remaining(), suffixes.remaining());
-        ensure!(counts.0 == counts.1, Corrupt, "there are {} prefixes but {} suffixes", counts.0, counts.1);
+        ensure!(
+            counts.0 == counts.1,
+            Corrupt,
+            "there are {} prefixes but {} suffixes",
+            counts.0,
+            counts.1
+        );
         Ok(Self { prefixes, suffixes, last: Vec::new() })
     }
 
@@ -68,14 +74,22 @@ impl Decoder {
     }
 
     /// The next values back to back, and their lengths.
-    pub(crate) fn rebuild(&mut self, count: usize, limit: Limit) -> Result<(Bytes, BufferMut<u32>)> {
+    pub(crate) fn rebuild(
+        &mut self,
+        count: usize,
+        limit: Limit,
+    ) -> Result<(Bytes, BufferMut<u32>)> {
         if count > self.remaining() {
             return Err(varint::ended());
         }
         let (prefixes, lengths, mut from) = self.take(count)?;
         let size = lengths.iter().map(|&len| len as usize).sum::<usize>();
         limit.check(size)?;
-        ensure!(size <= i32::MAX as usize, Limit, "one batch holds 2 GiB of strings: lower the batch size");
+        ensure!(
+            size <= i32::MAX as usize,
+            Limit,
+            "one batch holds 2 GiB of strings: lower the batch size"
+        );
 
         let mut buffer = BufferMut::<u8>::default();
         let (out, suffixes) = (buffer.grow_padded(self.last.len() + size), self.suffixes.bytes());
@@ -89,7 +103,9 @@ impl Decoder {
                 out.copy_within(before..before + prefix, at);
             }
             match suffixes.get(from..from + STRIDE) {
-                Some(piece) if suffix <= STRIDE => out[at + prefix..][..STRIDE].copy_from_slice(piece),
+                Some(piece) if suffix <= STRIDE => {
+                    out[at + prefix..][..STRIDE].copy_from_slice(piece)
+                }
                 _ => out[at + prefix..][..suffix].copy_from_slice(&suffixes[from..from + suffix]),
             }
             (before, at, from) = (at, at + len as usize, from + suffix);
@@ -98,7 +114,13 @@ impl Decoder {
         Ok((buffer.into_bytes().slice(start..), lengths))
     }
 
-    pub(crate) fn append(&mut self, count: usize, is_text: bool, limit: Limit, out: &mut ViewsBuilder) -> Result<()> {
+    pub(crate) fn append(
+        &mut self,
+        count: usize,
+        is_text: bool,
+        limit: Limit,
+        out: &mut ViewsBuilder,
+    ) -> Result<()> {
         let (bytes, lengths) = self.rebuild(count, limit)?;
         append_consecutive(&bytes, 0..bytes.len(), &lengths, is_text, out)
     }
@@ -107,13 +129,18 @@ impl Decoder {
 /// Appends `values`.
 pub fn encode<'a>(values: impl Iterator<Item = &'a [u8]> + Clone, out: &mut Vec<u8>) {
     let mut before: &[u8] = &[];
-    let shared = |value: &'a [u8]| common_prefix(std::mem::replace(&mut before, value), value) as u32;
+    let shared =
+        |value: &'a [u8]| common_prefix(std::mem::replace(&mut before, value), value) as u32;
     let prefixes: Vec<u32> = values.clone().map(shared).collect();
     delta_binary_packed::encode(&prefixes, out);
-    suffixes::encode_slices(values.zip(&prefixes).map(|(value, &prefix)| &value[prefix as usize..]), out);
+    suffixes::encode_slices(
+        values.zip(&prefixes).map(|(value, &prefix)| &value[prefix as usize..]),
+        out,
+    );
 }
 
 fn common_prefix(a: &[u8], b: &[u8]) -> usize {
-    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
+    let words =
+        a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
     words * 8 + a[words * 8..].iter().zip(&b[words * 8..]).take_while(|(a, b)| a == b).count()
 }

@@ -36,7 +36,10 @@ impl Decoder {
     }
 
     /// The lengths of the next `count` values, and where in [`Self::bytes`] they lie.
-    pub(super) fn take(&mut self, count: usize) -> Result<(BufferMut<u32>, std::ops::Range<usize>)> {
+    pub(super) fn take(
+        &mut self,
+        count: usize,
+    ) -> Result<(BufferMut<u32>, std::ops::Range<usize>)> {
         if count > self.remaining() {
             return Err(varint::ended());
         }
@@ -54,7 +57,12 @@ impl Decoder {
         &self.bytes
     }
 
-    pub(crate) fn append(&mut self, count: usize, is_text: bool, out: &mut ViewsBuilder) -> Result<()> {
+    pub(crate) fn append(
+        &mut self,
+        count: usize,
+        is_text: bool,
+        out: &mut ViewsBuilder,
+    ) -> Result<()> {
         let (lengths, range) = self.take(count)?;
         append_consecutive(&self.bytes, range, &lengths, is_text, out)
     }

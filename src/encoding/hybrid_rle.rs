@@ -43,7 +43,11 @@ impl Decoder {
 
     /// Fills `out` with the next values.
     pub fn read<T: Unsigned>(&mut self, out: &mut [T]) -> Result<()> {
-        ensure!(self.width <= size_of::<T>() * 8, Misuse, "the output type is narrower than the values");
+        ensure!(
+            self.width <= size_of::<T>() * 8,
+            Misuse,
+            "the output type is narrower than the values"
+        );
         self.read_padded(out.len(), out)
     }
 
@@ -106,7 +110,10 @@ impl Decoder {
                 }
                 out[picked] = match run {
                     Run::Repeat(value) => value,
-                    Run::Packed { bit } => read_bits(&self.data, bit + (position - start) * self.width, self.width) as u32,
+                    Run::Packed { bit } => {
+                        read_bits(&self.data, bit + (position - start) * self.width, self.width)
+                            as u32
+                    }
                 };
                 picked += 1;
             }
@@ -177,7 +184,11 @@ fn fill_padded<T: Copy>(value: T, count: usize, out: &mut [T]) {
 /// Appends `values`, each of which must fit `width` bits.
 pub fn encode<T: Unsigned>(values: &[T], width: usize, out: &mut Vec<u8>) -> Result<()> {
     let all_bits = dispatch!(_k => values.iter().copied().max()).map_or(0, Into::into);
-    ensure!(width <= 32 && all_bits <= low_bits(width), Misuse, "{all_bits} does not fit a width of {width} bits");
+    ensure!(
+        width <= 32 && all_bits <= low_bits(width),
+        Misuse,
+        "{all_bits} does not fit a width of {width} bits"
+    );
     encode_fitting(values, width, out);
     Ok(())
 }

@@ -72,7 +72,10 @@ impl Encoding {
     }
 
     pub(crate) fn from_thrift(stored: marquetry_format::Encoding) -> Self {
-        KNOWN.iter().find(|entry| entry.1 == stored.0).map_or(Self::Unknown(stored.0), |entry| entry.0)
+        KNOWN
+            .iter()
+            .find(|entry| entry.1 == stored.0)
+            .map_or(Self::Unknown(stored.0), |entry| entry.0)
     }
 
     pub(crate) fn to_thrift(self) -> marquetry_format::Encoding {
@@ -100,7 +103,13 @@ pub const fn bit_width(max: u64) -> usize {
 
 /// Appends `values` at `width` bits each, low bits first, in exactly `size` zero-padded bytes.
 #[inline(always)]
-fn append_packed<T: Unsigned>(k: impl crate::kernel::Kernels, values: &[T], width: usize, size: usize, out: &mut Vec<u8>) {
+fn append_packed<T: Unsigned>(
+    k: impl crate::kernel::Kernels,
+    values: &[T],
+    width: usize,
+    size: usize,
+    out: &mut Vec<u8>,
+) {
     let start = out.len();
     out.resize(start + size + 16, 0);
     k.pack(values, width, &mut out[start..]);

@@ -17,7 +17,9 @@ pub struct Decoder {
 #[inline(always)]
 fn length_at(data: &[u8], at: usize) -> Result<usize> {
     match data.get(at..).and_then(|rest| rest.split_first_chunk()) {
-        Some((&len, rest)) if u32::from_le_bytes(len) as usize <= rest.len() => Ok(u32::from_le_bytes(len) as usize),
+        Some((&len, rest)) if u32::from_le_bytes(len) as usize <= rest.len() => {
+            Ok(u32::from_le_bytes(len) as usize)
+        }
         _ => Err(varint::ended()),
     }
 }
@@ -37,11 +39,17 @@ impl Decoder {
     /// Passes over `count` values.
     pub fn skip(&mut self, count: usize) -> Result<()> {
         let data = &self.data[..];
-        self.at = (0..count).try_fold(self.at, |at, _| length_at(data, at).map(|len| at + 4 + len))?;
+        self.at =
+            (0..count).try_fold(self.at, |at, _| length_at(data, at).map(|len| at + 4 + len))?;
         Ok(())
     }
 
-    pub(crate) fn append(&mut self, count: usize, is_text: bool, out: &mut ViewsBuilder) -> Result<()> {
+    pub(crate) fn append(
+        &mut self,
+        count: usize,
+        is_text: bool,
+        out: &mut ViewsBuilder,
+    ) -> Result<()> {
         if count > (self.data.len() - self.at) / 4 {
             return Err(varint::ended());
         }
@@ -57,7 +65,12 @@ impl Decoder {
     }
 
     /// Passes over `mask.len()` values, and appends those selected.
-    pub(crate) fn pick(&mut self, mask: &Bitmap, is_text: bool, out: &mut ViewsBuilder) -> Result<()> {
+    pub(crate) fn pick(
+        &mut self,
+        mask: &Bitmap,
+        is_text: bool,
+        out: &mut ViewsBuilder,
+    ) -> Result<()> {
         let (index, mut passed) = (out.share(&self.data), 0);
         for (view, position) in out.views.grow(mask.count_ones()).iter_mut().zip(mask.ones()) {
             self.skip(position - passed)?;
@@ -76,7 +89,8 @@ impl Decoder {
 /// any character before it, so only the other prefixes have to be cut out.
 fn check_text(mut region: &[u8], views: &[View]) -> Result<()> {
     let non_ascii = utf8::count_non_ascii(region);
-    let in_prefix = |view: &View| (view.len() as u32 >> 7 & 0x0101_0101).wrapping_mul(0x0101_0101) >> 24;
+    let in_prefix =
+        |view: &View| (view.len() as u32 >> 7 & 0x0101_0101).wrapping_mul(0x0101_0101) >> 24;
     if non_ascii == 0 || non_ascii == views.iter().map(|view| in_prefix(view) as usize).sum() {
         return Ok(());
     }

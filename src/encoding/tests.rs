@@ -38,7 +38,10 @@ fn hybrid_round_trips() {
         let bits: Bitmap = runs(&mut rng, Rng::bool).into_iter().collect();
         let (mut bytes, mut decoded) = (Vec::new(), Bitmap::default());
         hybrid_rle::encode_bits(&bits, &mut bytes);
-        hybrid_rle::Decoder::new(bytes.into(), 1).unwrap().read_bits(bits.len(), &mut decoded).unwrap();
+        hybrid_rle::Decoder::new(bytes.into(), 1)
+            .unwrap()
+            .read_bits(bits.len(), &mut decoded)
+            .unwrap();
         assert_eq!(decoded, bits);
     }
 }
@@ -46,7 +49,10 @@ fn hybrid_round_trips() {
 #[test]
 fn old_levels_fill_bytes_from_the_high_bit() {
     let mut levels = [0; 8];
-    bit_packed::Decoder::new(vec![0b0000_0101, 0b0011_1001, 0b0111_0111].into(), 3).unwrap().read(&mut levels).unwrap();
+    bit_packed::Decoder::new(vec![0b0000_0101, 0b0011_1001, 0b0111_0111].into(), 3)
+        .unwrap()
+        .read(&mut levels)
+        .unwrap();
     assert_eq!(levels, [0, 1, 2, 3, 4, 5, 6, 7]);
 }
 
@@ -77,7 +83,8 @@ fn deltas_round_trip() {
 #[test]
 fn byte_arrays_round_trip() {
     for mut rng in seeded() {
-        let strings = runs(&mut rng, |rng| "ab".repeat(rng.usize(..40)) + &"é".repeat(rng.usize(..40)));
+        let strings =
+            runs(&mut rng, |rng| "ab".repeat(rng.usize(..40)) + &"é".repeat(rng.usize(..40)));
         let (values, skipped) = (Views::copy_of(&strings).unwrap(), rng.usize(..=strings.len()));
         macro_rules! check {
             ($module:ident, $input:expr, $($unwrap:ident)?) => {
@@ -105,7 +112,9 @@ fn text_cut_inside_a_character_is_refused() {
         let (mut plain, mut delta) = (Vec::new(), Vec::new());
         plain::encode(&values, &mut plain);
         delta_length_byte_array::encode(&values, &mut delta);
-        assert!(plain::Decoder::new(plain.into()).append(2, true, &mut Default::default()).is_err());
+        assert!(
+            plain::Decoder::new(plain.into()).append(2, true, &mut Default::default()).is_err()
+        );
         let mut decoder = delta_length_byte_array::Decoder::new(delta.into()).unwrap();
         assert!(decoder.append(2, true, &mut Default::default()).is_err());
     }

@@ -68,7 +68,10 @@ fn bit_extraction_and_tests() {
         dispatch!(isa, k => k.test(&values, |value| value > 99, &mut bits));
         Scalar.test(&values, |value| value > 99, &mut expected);
         assert_eq!(bits, expected);
-        assert_eq!(dispatch!(isa, k => k.count_non_ascii(&values)), Scalar.count_non_ascii(&values));
+        assert_eq!(
+            dispatch!(isa, k => k.count_non_ascii(&values)),
+            Scalar.count_non_ascii(&values)
+        );
     });
 }
 

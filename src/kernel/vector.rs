@@ -97,8 +97,12 @@ impl<S: BitOps> Kernels for Vector<S> {
         // A lane has to hold a value after a shift of up to seven bits.
         let done = match size_of::<T>() {
             1 if width <= 8 => self.unpack_bytes(bits, start, width, count, cast_slice_mut(out)),
-            4 if width <= 25 => self.unpack_lanes::<S::u32s>(bits, start, width, count, cast_slice_mut(out)),
-            8 if width <= 57 => self.unpack_lanes::<S::u64s>(bits, start, width, count, cast_slice_mut(out)),
+            4 if width <= 25 => {
+                self.unpack_lanes::<S::u32s>(bits, start, width, count, cast_slice_mut(out))
+            }
+            8 if width <= 57 => {
+                self.unpack_lanes::<S::u64s>(bits, start, width, count, cast_slice_mut(out))
+            }
             _ => 0,
         };
         if done < count {
@@ -121,7 +125,8 @@ impl<S: BitOps> Kernels for Vector<S> {
             }),
             9..=16 => groups.iter().for_each(|group| {
                 for word in bytemuck::cast::<_, [u64; 2]>(group.map(|value| value.into() as u16)) {
-                    writer.push(self.pext(word, low_bits(width) * 0x0001_0001_0001_0001), 4 * width);
+                    writer
+                        .push(self.pext(word, low_bits(width) * 0x0001_0001_0001_0001), 4 * width);
                 }
             }),
             17..=32 => groups.as_flattened().as_chunks().0.iter().for_each(|&[low, high]| {
@@ -230,7 +235,14 @@ impl<S: BitOps> Vector<S> {
 
     /// Levels, eight at a time: one deposit spreads them to a byte each.
     #[inline(always)]
-    fn unpack_bytes(self, bits: &[u8], start: usize, width: usize, count: usize, out: &mut [u8]) -> usize {
+    fn unpack_bytes(
+        self,
+        bits: &[u8],
+        start: usize,
+        width: usize,
+        count: usize,
+        out: &mut [u8],
+    ) -> usize {
         if !cfg!(target_arch = "x86_64") {
             return 0;
         }
@@ -246,9 +258,17 @@ impl<S: BitOps> Vector<S> {
     /// Shuffles each value's bytes into its lane, then shifts and masks. The shuffle is computed,
     /// not looked up, so any width and starting bit take the same few instructions.
     #[inline(always)]
-    fn unpack_lanes<V: Lanes<S>>(self, bits: &[u8], start: usize, width: usize, count: usize, out: &mut [u8]) -> usize {
+    fn unpack_lanes<V: Lanes<S>>(
+        self,
+        bits: &[u8],
+        start: usize,
+        width: usize,
+        count: usize,
+        out: &mut [u8],
+    ) -> usize {
         let simd = self.0;
-        let lane_starts = V::from_fn(simd, |lane| Lane::truncate(lane as u64)) * V::of(simd, width as u64);
+        let lane_starts =
+            V::from_fn(simd, |lane| Lane::truncate(lane as u64)) * V::of(simd, width as u64);
         let lane_bytes = size_of::<V::Element>();
         let first_byte = S::u8s::from_fn(simd, |byte| (byte / lane_bytes * lane_bytes % 16) as u8);
         let within_lane = S::u8s::from_fn(simd, |byte| (byte % lane_bytes) as u8);
@@ -260,7 +280,8 @@ impl<S: BitOps> Vector<S> {
             // Eight values fill whole bytes, so wide vectors keep one plan throughout.
             if done == 0 || V::LEN < 8 {
                 let starts = lane_starts + V::of(simd, bit as u64 % 8);
-                shuffle = (starts >> 3).to_bytes().swizzle_dyn_within_blocks(first_byte) + within_lane;
+                shuffle =
+                    (starts >> 3).to_bytes().swizzle_dyn_within_blocks(first_byte) + within_lane;
                 shifts = starts & V::of(simd, 7);
             }
             ((V::load(simd, window).swizzle_dyn(shuffle) >> shifts) & mask).store(out);
@@ -275,7 +296,8 @@ impl<S: BitOps> Vector<S> {
         let simd = self.0;
         let zero = V::Element::default();
         let lane_bytes = size_of::<V::Element>();
-        let last_lane = S::u8s::from_fn(simd, |byte| (V::BYTES - lane_bytes + byte % lane_bytes) as u8);
+        let last_lane =
+            S::u8s::from_fn(simd, |byte| (V::BYTES - lane_bytes + byte % lane_bytes) as u8);
         let mut carry = V::of(simd, last);
         for chunk in deltas.chunks_exact_mut(V::BYTES) {
             let mut sums = V::load(simd, chunk) + V::of(simd, least);
@@ -302,7 +324,12 @@ impl<S: BitOps> Vector<S> {
     }
 
     #[inline(always)]
-    fn expand_lanes<V: Lanes<S>, const WIDTH: usize>(self, mut dense: &[u8], mask: &[u64], out: &mut [u8]) {
+    fn expand_lanes<V: Lanes<S>, const WIDTH: usize>(
+        self,
+        mut dense: &[u8],
+        mask: &[u64],
+        out: &mut [u8],
+    ) {
         let step = V::BYTES / WIDTH;
         for (&word, out) in mask.iter().zip(out.chunks_mut(64 * WIDTH)) {
             let used = word.count_ones() as usize * WIDTH;
@@ -312,7 +339,9 @@ impl<S: BitOps> Vector<S> {
                 let mut at = 0;
                 for (index, out) in out.chunks_exact_mut(V::BYTES).enumerate() {
                     let bits = word >> (index * step) & low_bits(step);
-                    V::load(self.0, &dense[at..]).expand(self.lane_mask::<V, WIDTH>(bits)).store(out);
+                    V::load(self.0, &dense[at..])
+                        .expand(self.lane_mask::<V, WIDTH>(bits))
+                        .store(out);
                     at += bits.count_ones() as usize * WIDTH;
                 }
             } else {
@@ -323,16 +352,26 @@ impl<S: BitOps> Vector<S> {
     }
 
     #[inline(always)]
-    fn compress_lanes<V: Lanes<S>, const WIDTH: usize>(self, values: &[u8], mask: &[u64], mut out: &mut [u8]) {
+    fn compress_lanes<V: Lanes<S>, const WIDTH: usize>(
+        self,
+        values: &[u8],
+        mask: &[u64],
+        mut out: &mut [u8],
+    ) {
         let step = V::BYTES / WIDTH;
         for (&word, values) in mask.iter().zip(values.chunks(64 * WIDTH)) {
             let kept = word.count_ones() as usize;
             // With fewer values than vectors, picking them out one by one is less work.
-            if kept > 64 / step && values.len() == 64 * WIDTH && out.len() >= kept * WIDTH + V::BYTES {
+            if kept > 64 / step
+                && values.len() == 64 * WIDTH
+                && out.len() >= kept * WIDTH + V::BYTES
+            {
                 let mut at = 0;
                 for (index, values) in values.chunks_exact(V::BYTES).enumerate() {
                     let bits = word >> (index * step) & low_bits(step);
-                    V::load(self.0, values).compress(self.lane_mask::<V, WIDTH>(bits)).store(&mut out[at..]);
+                    V::load(self.0, values)
+                        .compress(self.lane_mask::<V, WIDTH>(bits))
+                        .store(&mut out[at..]);
                     at += bits.count_ones() as usize * WIDTH;
                 }
             } else {
@@ -354,7 +393,8 @@ impl<S: BitOps> Vector<S> {
             for _ in 0..N.ilog2() {
                 let before = rows;
                 for pair in 0..N / 2 {
-                    (rows[2 * pair], rows[2 * pair + 1]) = before[pair].interleave(before[pair + N / 2]);
+                    (rows[2 * pair], rows[2 * pair + 1]) =
+                        before[pair].interleave(before[pair + N / 2]);
                 }
             }
             for (row, out) in rows.iter().zip(out.chunks_exact_mut(len)) {
@@ -376,7 +416,8 @@ impl<S: BitOps> Vector<S> {
             for _ in 0..N.ilog2() {
                 let before = rows;
                 for pair in 0..N / 2 {
-                    (rows[pair], rows[pair + N / 2]) = before[2 * pair].deinterleave(before[2 * pair + 1]);
+                    (rows[pair], rows[pair + N / 2]) =
+                        before[2 * pair].deinterleave(before[2 * pair + 1]);
                 }
             }
             for (stream, row) in rows.iter().enumerate() {

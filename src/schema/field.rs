@@ -78,7 +78,11 @@ impl DataType {
     /// A map whose keys and values have these types.
     pub fn map(key: Self, value: Self, values_nullable: bool) -> Self {
         let entry = [Field::new("key", key, false), Field::new("value", value, values_nullable)];
-        Self::Map(Arc::new(Field::new("key_value", Self::Struct(entry.into_iter().collect()), false)))
+        Self::Map(Arc::new(Field::new(
+            "key_value",
+            Self::Struct(entry.into_iter().collect()),
+            false,
+        )))
     }
 
     /// A struct's fields, a list's item or a map's entry.
@@ -102,7 +106,11 @@ impl DataType {
             Self::Int16 | Self::UInt16 | Self::Float16 => 2,
             Self::Int32 | Self::UInt32 | Self::Float32 | Self::Date => 4,
             Self::Time { unit: TimeUnit::Millis, .. } => 4,
-            Self::Int64 | Self::UInt64 | Self::Float64 | Self::Time { .. } | Self::Timestamp { .. } => 8,
+            Self::Int64
+            | Self::UInt64
+            | Self::Float64
+            | Self::Time { .. }
+            | Self::Timestamp { .. } => 8,
             Self::Interval => 12,
             Self::Decimal { precision: ..=38, .. } | Self::Int96 | Self::Uuid => 16,
             Self::Decimal { precision: ..=76, .. } => 32,
@@ -147,11 +155,14 @@ impl fmt::Display for DataType {
             Self::FixedBinary(width) => write!(f, "binary({width})"),
             Self::List(item) => write!(f, "list<{}>", item.data_type),
             Self::Map(entry) => {
-                let parts = entry.data_type.children().iter().map(|part| part.data_type.to_string());
+                let parts =
+                    entry.data_type.children().iter().map(|part| part.data_type.to_string());
                 write!(f, "map<{}>", parts.collect::<Vec<_>>().join(", "))
             }
             Self::Struct(fields) => {
-                let parts = fields.iter().map(|field| format!("{}: {}", Name(&field.name), field.data_type));
+                let parts = fields
+                    .iter()
+                    .map(|field| format!("{}: {}", Name(&field.name), field.data_type));
                 write!(f, "struct<{}>", parts.collect::<Vec<_>>().join(", "))
             }
             plain => f.write_str(&format!("{plain:?}").to_lowercase()),
@@ -174,7 +185,15 @@ pub struct Field {
 impl Field {
     /// A field that is stored in the usual way for its type.
     pub fn new(name: impl Into<Arc<str>>, data_type: DataType, nullable: bool) -> Self {
-        Self { name: name.into(), data_type, nullable, id: None, logical_type: None, physical_type: None, leaves: 0..0 }
+        Self {
+            name: name.into(),
+            data_type,
+            nullable,
+            id: None,
+            logical_type: None,
+            physical_type: None,
+            leaves: 0..0,
+        }
     }
 
     /// Gives it a field id.
@@ -232,7 +251,8 @@ impl Field {
 
 impl PartialEq for Field {
     fn eq(&self, other: &Self) -> bool {
-        (&self.name, self.nullable, &self.data_type) == (&other.name, other.nullable, &other.data_type)
+        (&self.name, self.nullable, &self.data_type)
+            == (&other.name, other.nullable, &other.data_type)
     }
 }
 
@@ -259,7 +279,10 @@ impl Fields {
 
     /// For each of `targets`, the position of the field of its name. Where a name repeats, the
     /// nth target of that name gets the nth field.
-    pub(crate) fn matching<'a>(&'a self, targets: &'a [Field]) -> impl Iterator<Item = Option<usize>> + 'a {
+    pub(crate) fn matching<'a>(
+        &'a self,
+        targets: &'a [Field],
+    ) -> impl Iterator<Item = Option<usize>> + 'a {
         let mut seen = HashMap::<&str, usize>::new();
         targets.iter().map(move |target| {
             let nth = seen.entry(target.name()).and_modify(|nth| *nth += 1).or_default();

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{ColumnDescriptor, ColumnPath, DataType, Field, Fields, Leaf, LogicalType, Node, Repetition, TimeUnit};
+use super::{
+    ColumnDescriptor, ColumnPath, DataType, Field, Fields, Leaf, LogicalType, Node, Repetition,
+    TimeUnit,
+};
 use crate::types::PhysicalType;
 
 /// What one field on the way to a leaf adds to its levels.
@@ -75,7 +78,9 @@ impl Walk {
                 Some(DataType::List(Arc::new(item?)))
             }),
             (Some(LogicalType::Map | LogicalType::MapKeyValue), Some(entries)) => {
-                self.layer(node, nullable, true, |walk| walk.inside(entries, |walk| walk.map(entries)))
+                self.layer(node, nullable, true, |walk| {
+                    walk.inside(entries, |walk| walk.map(entries))
+                })
             }
             _ => self.structure(node, nullable),
         }
@@ -132,15 +137,29 @@ impl Walk {
     }
 }
 
-fn field_of(node: &Node, data_type: DataType, nullable: bool, leaves: std::ops::Range<usize>) -> Field {
+fn field_of(
+    node: &Node,
+    data_type: DataType,
+    nullable: bool,
+    leaves: std::ops::Range<usize>,
+) -> Field {
     let Node { name, id, logical_type, physical_type, .. } = node;
     let (name, logical_type) = (name.clone(), logical_type.clone());
-    Field { name, data_type, nullable, id: *id, logical_type, physical_type: *physical_type, leaves }
+    Field {
+        name,
+        data_type,
+        nullable,
+        id: *id,
+        logical_type,
+        physical_type: *physical_type,
+        leaves,
+    }
 }
 
 /// The element of a three-level list, or `None` if the repeated node is itself the element.
 fn element_of<'a>(list: &Node, repeated: &'a Node) -> Option<&'a Node> {
-    let legacy_name = &*repeated.name == "array" || repeated.name.strip_suffix("_tuple") == Some(&list.name);
+    let legacy_name =
+        &*repeated.name == "array" || repeated.name.strip_suffix("_tuple") == Some(&list.name);
     match &repeated.children[..] {
         [only] if only.repetition != Repetition::Repeated && !legacy_name => Some(only),
         _ => None,
@@ -161,7 +180,10 @@ pub(super) fn plain_type(physical_type: PhysicalType) -> DataType {
 }
 
 /// What the annotation makes of this storage, or `None` if it does not fit it.
-pub(super) fn annotated_type(logical_type: &LogicalType, physical_type: PhysicalType) -> Option<DataType> {
+pub(super) fn annotated_type(
+    logical_type: &LogicalType,
+    physical_type: PhysicalType,
+) -> Option<DataType> {
     use {LogicalType as L, PhysicalType as P};
     Some(match (logical_type, physical_type) {
         (L::Null, _) => DataType::Null,
@@ -172,7 +194,9 @@ pub(super) fn annotated_type(logical_type: &LogicalType, physical_type: Physical
         (L::Interval, P::FixedLenByteArray(12)) => DataType::Interval,
         (L::Date, P::Int32) => DataType::Date,
         (&L::Time { unit: unit @ TimeUnit::Millis, utc }, P::Int32)
-        | (&L::Time { unit: unit @ (TimeUnit::Micros | TimeUnit::Nanos), utc }, P::Int64) => DataType::Time { unit, utc },
+        | (&L::Time { unit: unit @ (TimeUnit::Micros | TimeUnit::Nanos), utc }, P::Int64) => {
+            DataType::Time { unit, utc }
+        }
         (&L::Timestamp { unit, utc }, P::Int64) => DataType::Timestamp { unit, utc },
         (&L::Integer { bits, signed }, _) => match (bits, signed, physical_type) {
             (8, true, P::Int32) => DataType::Int8,
@@ -191,7 +215,9 @@ pub(super) fn annotated_type(logical_type: &LogicalType, physical_type: Physical
                 P::ByteArray | P::FixedLenByteArray(_) => MOST_DIGITS,
                 _ => return None,
             };
-            (1..=most_digits).contains(&precision).then_some(DataType::Decimal { precision, scale })?
+            (1..=most_digits)
+                .contains(&precision)
+                .then_some(DataType::Decimal { precision, scale })?
         }
         _ => return None,
     })
@@ -201,6 +227,7 @@ impl ColumnDescriptor {
     /// Whether the leaf has an annotation that was set aside, as unknown or as not fitting.
     pub(crate) fn has_foreign_annotation(&self) -> bool {
         let annotation = self.field().logical_type();
-        annotation.is_some_and(|annotation| annotated_type(annotation, self.physical_type()).is_none())
+        annotation
+            .is_some_and(|annotation| annotated_type(annotation, self.physical_type()).is_none())
     }
 }

@@ -1,6 +1,8 @@
 //! Annotations, and their two spellings in the footer.
 
-use marquetry_format::{self as format, ConvertedType, Empty, LogicalType as Stored, SchemaElement};
+use marquetry_format::{
+    self as format, ConvertedType, Empty, LogicalType as Stored, SchemaElement,
+};
 
 /// The step in which a time or a timestamp counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -136,8 +138,12 @@ impl LogicalType {
             Stored::Decimal(decimal) => Self::decimal(decimal.precision, decimal.scale)?,
             Stored::Date(_) => Self::Date,
             Stored::Time(time) => Self::Time { unit: unit(time)?, utc: time.is_adjusted_to_utc },
-            Stored::Timestamp(time) => Self::Timestamp { unit: unit(time)?, utc: time.is_adjusted_to_utc },
-            Stored::Integer(int) => Self::Integer { bits: int.bit_width as u8, signed: int.is_signed },
+            Stored::Timestamp(time) => {
+                Self::Timestamp { unit: unit(time)?, utc: time.is_adjusted_to_utc }
+            }
+            Stored::Integer(int) => {
+                Self::Integer { bits: int.bit_width as u8, signed: int.is_signed }
+            }
             Stored::Null(_) => Self::Null,
             Stored::Json(_) => Self::Json,
             Stored::Bson(_) => Self::Bson,
@@ -160,7 +166,8 @@ impl LogicalType {
         if let Self::Time { utc, .. } | Self::Timestamp { utc, .. } = &mut converted {
             *utc = true;
         }
-        element.converted_type = CONVERTED.into_iter().find(|entry| entry.1 == converted).map(|entry| entry.0);
+        element.converted_type =
+            CONVERTED.into_iter().find(|entry| entry.1 == converted).map(|entry| entry.0);
         let time = |unit, is_adjusted_to_utc| {
             let unit = match unit {
                 TimeUnit::Millis => format::TimeUnit::Millis(Empty {}),
@@ -175,7 +182,9 @@ impl LogicalType {
             Self::Json => Stored::Json(Empty {}),
             Self::Bson => Stored::Bson(Empty {}),
             Self::Uuid => Stored::Uuid(Empty {}),
-            Self::Integer { bits, signed } => Stored::Integer(format::IntType { bit_width: bits as i8, is_signed: signed }),
+            Self::Integer { bits, signed } => {
+                Stored::Integer(format::IntType { bit_width: bits as i8, is_signed: signed })
+            }
             Self::Decimal { precision, scale } => {
                 let (precision, scale) = (precision as i32, scale as i32);
                 element.converted_type = Some(ConvertedType::DECIMAL);
@@ -189,11 +198,14 @@ impl LogicalType {
             Self::Null => Stored::Null(Empty {}),
             Self::List => Stored::List(Empty {}),
             Self::Map => Stored::Map(Empty {}),
-            Self::Variant { version } => Stored::Variant(format::VariantType { specification_version: version }),
+            Self::Variant { version } => {
+                Stored::Variant(format::VariantType { specification_version: version })
+            }
             Self::Geometry { crs } => Stored::Geometry(format::GeometryType { crs }),
             Self::Geography { crs, algorithm } => Stored::Geography(format::GeographyType {
                 crs,
-                algorithm: algorithm.map(|algorithm| format::EdgeInterpolationAlgorithm(algorithm.0)),
+                algorithm: algorithm
+                    .map(|algorithm| format::EdgeInterpolationAlgorithm(algorithm.0)),
             }),
             Self::File => Stored::File(Empty {}),
             Self::Interval | Self::MapKeyValue | Self::Unrecognized => return,

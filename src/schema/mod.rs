@@ -47,10 +47,17 @@ impl Schema {
     /// A schema that stores `fields`, with lists and maps in their standard form.
     pub fn new(fields: impl IntoIterator<Item = Field>) -> Result<Self> {
         let nodes = fields.into_iter().map(|field| standard::node_of(&field, 0));
-        Ok(Self::from_root(Node::group("schema", Repetition::Required, nodes.collect::<Result<_>>()?)))
+        Ok(Self::from_root(Node::group(
+            "schema",
+            Repetition::Required,
+            nodes.collect::<Result<_>>()?,
+        )))
     }
 
-    pub(crate) fn from_thrift(elements: Vec<marquetry_format::SchemaElement>, limits: &Limits) -> Result<Self> {
+    pub(crate) fn from_thrift(
+        elements: Vec<marquetry_format::SchemaElement>,
+        limits: &Limits,
+    ) -> Result<Self> {
         Node::from_thrift(elements, limits).map(Self::from_root)
     }
 
@@ -88,7 +95,9 @@ impl Schema {
         let path = path.into();
         match &self.columns()[self.field(path.clone())?.leaves()] {
             [column] => Ok(column),
-            several => bail!(Misuse, "{path} is not a leaf: name one, such as {}", several[0].path()),
+            several => {
+                bail!(Misuse, "{path} is not a leaf: name one, such as {}", several[0].path())
+            }
         }
     }
 

@@ -33,7 +33,14 @@ pub struct Node {
 
 impl Node {
     pub(super) fn group(name: &str, repetition: Repetition, children: Vec<Self>) -> Self {
-        Self { name: name.into(), repetition, id: None, logical_type: None, physical_type: None, children }
+        Self {
+            name: name.into(),
+            repetition,
+            id: None,
+            logical_type: None,
+            physical_type: None,
+            children,
+        }
     }
 
     /// Its name.
@@ -70,13 +77,24 @@ impl Node {
         limits.schema_width.check(elements.len())?;
         let mut elements = elements.into_iter();
         let root = Self::read(&mut elements, 0, limits)?;
-        ensure!(elements.len() == 0, Corrupt, "the schema has {} nodes outside its root", elements.len());
+        ensure!(
+            elements.len() == 0,
+            Corrupt,
+            "the schema has {} nodes outside its root",
+            elements.len()
+        );
         Ok(root)
     }
 
-    fn read(elements: &mut std::vec::IntoIter<SchemaElement>, depth: usize, limits: &Limits) -> Result<Self> {
+    fn read(
+        elements: &mut std::vec::IntoIter<SchemaElement>,
+        depth: usize,
+        limits: &Limits,
+    ) -> Result<Self> {
         limits.schema_depth.check(depth)?;
-        let Some(element) = elements.next() else { bail!(Corrupt, "the schema lacks some of its nodes") };
+        let Some(element) = elements.next() else {
+            bail!(Corrupt, "the schema lacks some of its nodes")
+        };
         let name = &element.name;
         let repetition = match element.repetition_type {
             _ if depth == 0 => Repetition::Required,
@@ -91,9 +109,17 @@ impl Node {
             None => None,
             Some(stored) => Some(physical_type(stored, &element)?),
         };
-        let children = (0..count).map(|_| Self::read(elements, depth + 1, limits)).collect::<Result<_>>()?;
+        let children =
+            (0..count).map(|_| Self::read(elements, depth + 1, limits)).collect::<Result<_>>()?;
         let (id, logical_type) = (element.field_id, LogicalType::read(&element));
-        Ok(Self { name: element.name.into(), repetition, id, logical_type, physical_type, children })
+        Ok(Self {
+            name: element.name.into(),
+            repetition,
+            id,
+            logical_type,
+            physical_type,
+            children,
+        })
     }
 
     /// The tree, flattened depth first, for a node that is the root.

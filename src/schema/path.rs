@@ -39,7 +39,9 @@ impl From<&str> for ColumnPath {
                 Ok(Some(name)) if lexer.rest().is_empty() || lexer.rest().starts_with('.') => {
                     (name.into(), lexer.rest().strip_prefix('.'))
                 }
-                _ => text.split_once('.').map_or((text.into(), None), |(name, rest)| (name.into(), Some(rest))),
+                _ => text
+                    .split_once('.')
+                    .map_or((text.into(), None), |(name, rest)| (name.into(), Some(rest))),
             };
             names.push(name);
             match rest {
@@ -115,6 +117,8 @@ fn suggestion(scopes: &[&Fields], path: &ColumnPath, depth: usize) -> String {
     let wanted: String = path.0[depth].to_lowercase().chars().take(200).collect();
     let distance = |field: &&Field| strsim::osa_distance(&wanted, &field.name().to_lowercase());
     let mut nearest = ColumnPath(path.0[..depth].to_vec());
-    nearest.0.extend(scopes.iter().flat_map(|scope| scope.iter()).min_by_key(distance).map(|f| f.name.clone()));
+    nearest.0.extend(
+        scopes.iter().flat_map(|scope| scope.iter()).min_by_key(distance).map(|f| f.name.clone()),
+    );
     if nearest.0.is_empty() { String::new() } else { format!("; the nearest is {nearest}") }
 }

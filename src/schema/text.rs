@@ -12,11 +12,16 @@ use crate::lexer::{Lexer, Name};
 use crate::limits::Limits;
 use crate::types::PhysicalType;
 
-const REPETITIONS: [(&str, Repetition); 3] =
-    [("required", Repetition::Required), ("optional", Repetition::Optional), ("repeated", Repetition::Repeated)];
-const UNITS: [(&str, TimeUnit); 3] = [("MILLIS", TimeUnit::Millis), ("MICROS", TimeUnit::Micros), ("NANOS", TimeUnit::Nanos)];
+const REPETITIONS: [(&str, Repetition); 3] = [
+    ("required", Repetition::Required),
+    ("optional", Repetition::Optional),
+    ("repeated", Repetition::Repeated),
+];
+const UNITS: [(&str, TimeUnit); 3] =
+    [("MILLIS", TimeUnit::Millis), ("MICROS", TimeUnit::Micros), ("NANOS", TimeUnit::Nanos)];
 const BOOLEANS: [(&str, bool); 2] = [("true", true), ("false", false)];
-const ALGORITHMS: [(&str, i32); 5] = [("SPHERICAL", 0), ("VINCENTY", 1), ("THOMAS", 2), ("ANDOYER", 3), ("KARNEY", 4)];
+const ALGORITHMS: [(&str, i32); 5] =
+    [("SPHERICAL", 0), ("VINCENTY", 1), ("THOMAS", 2), ("ANDOYER", 3), ("KARNEY", 4)];
 const PLAIN_ANNOTATIONS: [(&str, LogicalType); 14] = [
     ("STRING", LogicalType::String),
     ("ENUM", LogicalType::Enum),
@@ -66,22 +71,28 @@ fn spelling<T: PartialEq>(table: &[(&'static str, T)], value: &T) -> &'static st
 
 impl fmt::Display for LogicalType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let crs_of = |crs: &Option<String>| crs.as_deref().map(|crs| Name(crs).to_string()).unwrap_or_default();
+        let crs_of = |crs: &Option<String>| {
+            crs.as_deref().map(|crs| Name(crs).to_string()).unwrap_or_default()
+        };
         match self {
             Self::Integer { bits, signed } => write!(f, "INTEGER({bits},{signed})"),
             Self::Decimal { precision, scale } => write!(f, "DECIMAL({precision},{scale})"),
             Self::Time { unit, utc } => write!(f, "TIME({},{utc})", spelling(&UNITS, unit)),
-            Self::Timestamp { unit, utc } => write!(f, "TIMESTAMP({},{utc})", spelling(&UNITS, unit)),
+            Self::Timestamp { unit, utc } => {
+                write!(f, "TIMESTAMP({},{utc})", spelling(&UNITS, unit))
+            }
             Self::Variant { version: None } => f.write_str("VARIANT"),
             Self::Variant { version: Some(version) } => write!(f, "VARIANT({version})"),
             Self::Geometry { crs: None } => f.write_str("GEOMETRY"),
             Self::Geometry { crs } => write!(f, "GEOMETRY({})", crs_of(crs)),
             Self::Geography { crs: None, algorithm: None } => f.write_str("GEOGRAPHY"),
             Self::Geography { crs, algorithm: None } => write!(f, "GEOGRAPHY({})", crs_of(crs)),
-            Self::Geography { crs, algorithm: Some(EdgeAlgorithm(id)) } => match spelling(&ALGORITHMS, id) {
-                "" => write!(f, "GEOGRAPHY({},{id})", crs_of(crs)),
-                name => write!(f, "GEOGRAPHY({},{name})", crs_of(crs)),
-            },
+            Self::Geography { crs, algorithm: Some(EdgeAlgorithm(id)) } => {
+                match spelling(&ALGORITHMS, id) {
+                    "" => write!(f, "GEOGRAPHY({},{id})", crs_of(crs)),
+                    name => write!(f, "GEOGRAPHY({},{name})", crs_of(crs)),
+                }
+            }
             plain => f.write_str(spelling(&PLAIN_ANNOTATIONS, plain)),
         }
     }
@@ -98,7 +109,13 @@ fn print_children(group: &Node, indent: usize, f: &mut fmt::Formatter<'_>) -> fm
     writeln!(f, " {{")?;
     for node in &group.children {
         let kind = node.physical_type.map_or("group".to_owned(), |storage| storage.to_string());
-        write!(f, "{:indent$}  {} {kind} {}", "", spelling(&REPETITIONS, &node.repetition), Name(&node.name))?;
+        write!(
+            f,
+            "{:indent$}  {} {kind} {}",
+            "",
+            spelling(&REPETITIONS, &node.repetition),
+            Name(&node.name)
+        )?;
         node.logical_type.iter().try_for_each(|annotation| write!(f, " ({annotation})"))?;
         node.id.iter().try_for_each(|id| write!(f, " = {id}"))?;
         match node.physical_type {
@@ -116,7 +133,8 @@ impl FromStr for Schema {
     fn from_str(text: &str) -> Result<Self> {
         let mut parser = Parser(Lexer::new(text));
         parser.0.expect("message")?;
-        let name = if parser.0.rest().starts_with('{') { "schema".into() } else { parser.name()? };
+        let name =
+            if parser.0.rest().starts_with('{') { "schema".into() } else { parser.name()? };
         let children = parser.children(1)?;
         parser.0.expect_end("the end of the schema")?;
         Ok(Self::from_root(Node::group(&name, Repetition::Required, children)))
@@ -147,7 +165,9 @@ impl Parser<'_> {
             && *annotation != LogicalType::Unrecognized
             && annotated_type(annotation, storage).is_none()
         {
-            return Err(self.0.point(position, error!(Misuse, "{annotation} does not fit {storage}")));
+            return Err(self
+                .0
+                .point(position, error!(Misuse, "{annotation} does not fit {storage}")));
         }
         node.id = self.0.eat("=").then(|| self.number()).transpose()?;
         match physical_type {
@@ -171,15 +191,20 @@ impl Parser<'_> {
 
     fn annotation(&mut self) -> Result<LogicalType> {
         if let Ok(id) = self.one_of(&CONVERTED_NAMES, "") {
-            let element = SchemaElement { converted_type: Some(ConvertedType(id)), ..SchemaElement::default() };
+            let element = SchemaElement {
+                converted_type: Some(ConvertedType(id)),
+                ..SchemaElement::default()
+            };
             return Ok(LogicalType::read(&element).unwrap_or(LogicalType::Unrecognized));
         }
         let unit = |parser: &mut Self| parser.one_of(&UNITS, "MILLIS, MICROS or NANOS");
         let boolean = |parser: &mut Self| parser.one_of(&BOOLEANS, "true or false");
         if self.0.eat("INTEGER") || self.0.eat("INT") {
-            self.pair(Self::number, boolean).map(|(bits, signed)| LogicalType::Integer { bits, signed })
+            self.pair(Self::number, boolean)
+                .map(|(bits, signed)| LogicalType::Integer { bits, signed })
         } else if self.0.eat("DECIMAL") {
-            self.pair(Self::number, Self::number).map(|(precision, scale)| LogicalType::Decimal { precision, scale })
+            self.pair(Self::number, Self::number)
+                .map(|(precision, scale)| LogicalType::Decimal { precision, scale })
         } else if self.0.eat("TIME") {
             self.pair(unit, boolean).map(|(unit, utc)| LogicalType::Time { unit, utc })
         } else if self.0.eat("TIMESTAMP") {
@@ -198,7 +223,8 @@ impl Parser<'_> {
 
     fn geography(&mut self) -> Result<(Option<String>, Option<EdgeAlgorithm>)> {
         let crs = (!self.0.rest().starts_with(',')).then(|| self.name()).transpose()?;
-        let algorithm = self.0.eat(",").then(|| self.one_of(&ALGORITHMS, "").or_else(|_| self.number()));
+        let algorithm =
+            self.0.eat(",").then(|| self.one_of(&ALGORITHMS, "").or_else(|_| self.number()));
         Ok((crs, algorithm.transpose()?.map(EdgeAlgorithm)))
     }
 
@@ -237,7 +263,9 @@ impl Parser<'_> {
         first: impl FnOnce(&mut Self) -> Result<A>,
         second: impl FnOnce(&mut Self) -> Result<B>,
     ) -> Result<(A, B)> {
-        let pair = self.bracketed(|parser| Ok((first(parser)?, parser.0.expect(",").and_then(|()| second(parser))?)))?;
+        let pair = self.bracketed(|parser| {
+            Ok((first(parser)?, parser.0.expect(",").and_then(|()| second(parser))?))
+        })?;
         pair.ok_or_else(|| self.0.expected("`(`"))
     }
 }

@@ -55,6 +55,12 @@ impl<T: Pod> Deref for Buffer<T> {
     }
 }
 
+impl<T: Pod> std::borrow::Borrow<[T]> for Buffer<T> {
+    fn borrow(&self) -> &[T] {
+        self
+    }
+}
+
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
         Self { bytes: Bytes::new(), element: PhantomData }

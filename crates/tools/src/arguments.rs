@@ -1,0 +1,278 @@
+//! The command line's grammar.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+
+const EXAMPLES: &str = "\
+Examples:
+  parquet-tools trips.parquet
+  parquet-tools trips.parquet cat --columns fare,stops.city --where 'fare > 100'
+  parquet-tools trips.parquet scan --where \"driver.name = 'Ada'\" --explain
+  parquet-tools trips.parquet rewrite --output small.parquet --compression zstd
+
+A FILE is a path, a folder, - for standard input, or an s3:// or https:// URL.
+The exit status is 0, 1 for a bad file or a failed check, and 2 for a wrong call.";
+
+const FILTER_EXAMPLES: &str = "\
+Examples:
+  parquet-tools trips.parquet cat --format csv --columns id,fare > fares.csv
+  parquet-tools trips.parquet cat --where \"id IN (1, 2) OR driver.name LIKE 'A%'\"
+  parquet-tools trips.parquet cat --where \"start >= '2021-12-01 00:00:00'\" --reverse --limit 5";
+
+/// Look inside, check and rewrite Parquet files.
+#[derive(Debug, Parser)]
+#[command(name = "parquet-tools", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(
+    override_usage = "parquet-tools <FILE>... [COMMAND] [OPTIONS]\n       parquet-tools <COMMAND> <FILE>... [OPTIONS]"
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The most threads to keep busy [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Show a file on one screen (the default)
+    Summary(Files),
+    /// Print the schema
+    Schema(Files),
+    /// Print the footer: the writer, key-value metadata and row groups
+    Meta(Files),
+    /// Print the number of rows
+    Rowcount(Files),
+    /// Print rows
+    #[command(after_help = FILTER_EXAMPLES)]
+    Cat(Cat),
+    /// Print the first rows
+    Head {
+        #[command(flatten)]
+        cat: Cat,
+        /// How many rows
+        #[arg(short = 'n', value_name = "N", default_value_t = 10, conflicts_with = "limit")]
+        rows: u64,
+    },
+    /// Decode every value, and print only what that took
+    Scan {
+        #[command(flatten)]
+        query: Query,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+        /// Draw which row groups and pages were read, and what removed the rest
+        #[arg(long, conflicts_with = "json")]
+        explain: bool,
+    },
+    /// Print each column's bounds and counts for each row group
+    Stats {
+        #[command(flatten)]
+        files: Files,
+        /// Only these columns
+        #[arg(long, value_name = "a,b.c")]
+        columns: Option<String>,
+    },
+    /// Print the levels and values of one page
+    Dump(Dump),
+    /// Ask a column's bloom filters whether each row group may hold a value
+    Probe {
+        #[command(flatten)]
+        files: Files,
+        /// The column
+        #[arg(long)]
+        column: String,
+        /// The value, which takes the column's type
+        #[arg(long, allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Report each row group, column and page, from the footer and indexes
+    Inspect {
+        #[command(flatten)]
+        files: Files,
+        /// Print one JSON object for each file
+        #[arg(long)]
+        json: bool,
+        /// Do not shorten long lists of pages
+        #[arg(long)]
+        all_pages: bool,
+        /// Fail unless the claimed sort prefix is constant within each row group
+        #[arg(long)]
+        verify_prefix: bool,
+    },
+    /// Decode everything, and hold checksums, counts, statistics, indexes and bloom filters against it
+    Verify(Files),
+    /// Write the same rows with other settings
+    Rewrite(Rewrite),
+    /// Combine sorted files into one sorted file
+    Merge {
+        #[command(flatten)]
+        rewrite: Rewrite,
+        /// Cut row groups by size alone, not where the sort prefix changes
+        #[arg(long)]
+        by_size: bool,
+    },
+    /// Join files by copying their chunks
+    Concat {
+        #[command(flatten)]
+        files: Files,
+        /// The file to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Files {
+    /// Files, folders, URLs, or - for standard input
+    #[arg(required = true, value_name = "FILE", value_hint = clap::ValueHint::AnyPath)]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Query {
+    #[command(flatten)]
+    pub files: Files,
+    /// Only these columns, or fields within them
+    #[arg(long, value_name = "a,b.c")]
+    pub columns: Option<String>,
+    /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE 'prefix%', IS [NOT] NULL, AND, OR, NOT
+    #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
+    pub filter: Option<String>,
+    /// At most this many rows
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
+    /// Last row first
+    #[arg(long)]
+    pub reverse: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Cat {
+    #[command(flatten)]
+    pub query: Query,
+    /// How to print
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table)]
+    pub format: Format,
+    /// Show bytes as text, not as hex
+    #[arg(long)]
+    pub binary_as_string: bool,
+    /// In CSV, leave text that a spreadsheet would run as a formula as it is
+    #[arg(long)]
+    pub raw: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    /// Aligned columns
+    Table,
+    /// One JSON object for each row
+    Jsonl,
+    /// Comma-separated values, with a header
+    Csv,
+    /// An Arrow IPC stream
+    Arrow,
+}
+
+#[derive(Debug, Args)]
+pub struct Dump {
+    #[command(flatten)]
+    pub files: Files,
+    /// The leaf
+    #[arg(long)]
+    pub column: String,
+    /// The row group
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub row_group: usize,
+    /// The data page
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub page: usize,
+}
+
+#[derive(Debug, Args)]
+pub struct Rewrite {
+    #[command(flatten)]
+    pub files: Files,
+    /// The file to write, which may be the input
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// none, snappy, gzip, brotli, zstd or lz4_raw
+    #[arg(long, value_name = "NAME", default_value = "zstd")]
+    pub compression: marquetry::compression::Compression,
+    /// The codec's level
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    pub compression_level: Option<i32>,
+    /// The layout of data pages
+    #[arg(long, value_name = "1|2", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]
+    pub page_version: u8,
+    /// The most rows in a page
+    #[arg(long, value_name = "N")]
+    pub page_rows: Option<NonZeroUsize>,
+    /// The most rows in a row group
+    #[arg(long, value_name = "N")]
+    pub row_group_rows: Option<NonZeroUsize>,
+    /// Write no dictionaries
+    #[arg(long)]
+    pub no_dictionary: bool,
+    /// Choose each chunk's smallest encoding by sampling
+    #[arg(long)]
+    pub smallest: bool,
+    /// Write bloom filters for these columns
+    #[arg(long, value_name = "COLUMNS")]
+    pub bloom_filter: Option<String>,
+    /// Write no column index and no offset index
+    #[arg(long)]
+    pub no_page_index: bool,
+    /// Declare and check this order, as in "a, b desc nulls first". It does not sort
+    #[arg(long, value_name = "COLUMNS")]
+    pub sorted_by: Option<String>,
+    /// Cut a row group wherever the first N sorting columns change
+    #[arg(long, value_name = "N")]
+    pub prefix_len: Option<usize>,
+}
+
+/// Splits a list at the commas that are outside double quotes.
+pub fn split_list(list: &str) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    let is_separator = move |c| {
+        quoted ^= c == '"';
+        c == ',' && !quoted
+    };
+    list.split(is_separator).map(str::trim)
+}
+
+/// Parses the process's arguments, where the subcommand may follow the files or be left out.
+pub fn parse() -> Arguments {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let command = Arguments::command();
+    let names: Vec<&str> =
+        command.get_subcommands().map(clap::Command::get_name).chain(["help"]).collect();
+    let operands: Vec<usize> = (1..words.len())
+        .filter(|&at| {
+            words[at - 1] != "--threads"
+                && (words[at] == "-" || !words[at].as_encoded_bytes().starts_with(b"-"))
+        })
+        .collect();
+    let is_named = |&&at: &&usize| names.iter().any(|name| words[at] == *name);
+    // A word that is no file but is nearly a subcommand is a typo, which clap can explain.
+    let is_typo = |&&at: &&usize| {
+        let word = words[at].to_string_lossy();
+        !Path::new(&*word).exists()
+            && names.iter().any(|name| strsim::jaro(name, &word.to_lowercase()) > 0.85)
+            && !word.contains(['.', '/'])
+    };
+    match operands.iter().find(is_named).or_else(|| operands.iter().find(is_typo)) {
+        Some(&at) => words[1..=at].rotate_right(1),
+        None if !operands.is_empty() => words.insert(1, "summary".into()),
+        None => {}
+    }
+    Arguments::parse_from(words)
+}

@@ -1,0 +1,94 @@
+//! The subcommands that read nothing but the footer.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use marquetry::ParquetFile;
+use marquetry::column::Value;
+use marquetry::metadata::{ColumnChunkMetaData, SortingColumn};
+use marquetry::statistics::Statistics;
+
+use crate::arguments::Files;
+use crate::failure::Outcome;
+use crate::input;
+use crate::output::table::Table;
+use crate::output::{count, escape, size};
+
+pub fn schema(file: &ParquetFile, out: &mut impl Write) -> Outcome {
+    Ok(file.schema().to_string().lines().try_for_each(|line| writeln!(out, "{}", escape(line)))?)
+}
+
+pub fn rowcount(files: &Files, out: &mut impl Write) -> Outcome {
+    let counts = input::list(files)?
+        .into_iter()
+        .map(|input| Ok(u128::from(input.open()?.metadata().num_rows())));
+    Ok(writeln!(out, "{}", counts.sum::<Outcome<u128>>()?)?)
+}
+
+pub fn describe_order(file: &ParquetFile, keys: &[SortingColumn]) -> String {
+    let describe = |key: &SortingColumn| {
+        let (direction, nulls) = (
+            if key.descending { " desc" } else { "" },
+            if key.nulls_first { " nulls first" } else { "" },
+        );
+        format!("{}{direction}{nulls}", file.schema().columns()[key.column].path())
+    };
+    keys.iter().map(describe).collect::<Vec<_>>().join(", ")
+}
+
+pub fn joined(names: impl Iterator<Item: ToString>) -> String {
+    Vec::from_iter(names.map(|name| name.to_string()).collect::<BTreeSet<_>>()).join(",")
+}
+
+/// An unknown statistic is shown as nothing, since `null` could be a string's bound.
+pub fn known(value: Value<'_>) -> String {
+    if matches!(value, Value::Null) { String::new() } else { value.to_string() }
+}
+
+pub fn meta(file: &ParquetFile, out: &mut impl Write) -> Outcome {
+    let metadata = file.metadata();
+    writeln!(out, "created by: {}", escape(&metadata.created_by().unwrap_or_default()))?;
+    writeln!(
+        out,
+        "version: {}\nrows: {}\nrow groups: {}",
+        metadata.version(),
+        metadata.num_rows(),
+        metadata.row_groups().len()
+    )?;
+    for entry in metadata.key_values() {
+        let (key, value) = (
+            String::from_utf8_lossy(entry.key()),
+            String::from_utf8_lossy(entry.value().unwrap_or_default()),
+        );
+        writeln!(
+            out,
+            "metadata: {} = {}",
+            escape(&key),
+            console::truncate_str(&escape(&value), 200, "…")
+        )?;
+    }
+    for group in metadata.row_groups() {
+        let chunks: Vec<ColumnChunkMetaData> = group.columns().collect::<Result<_, _>>()?;
+        let order = describe_order(file, &group.sorting_columns());
+        let order =
+            if order.is_empty() { order } else { format!(", sorted by {}", escape(&order)) };
+        writeln!(out, "\nrow group {}: {} rows{order}", group.index(), count(group.num_rows()))?;
+        let names = ["column", "type", "codec", "encodings", "values", "nulls", "stored", "raw"];
+        let mut table = Table::new(names.into_iter().zip((0..).map(|index| index >= 4)));
+        for chunk in chunks {
+            let cells = [
+                chunk.descriptor().path().to_string(),
+                chunk.descriptor().physical_type().to_string(),
+                chunk.compression().to_string(),
+                joined(chunk.encodings()),
+                count(chunk.num_values()),
+                known(Statistics::of_chunk(&chunk).null_count().value(0)),
+                size(chunk.compressed_size()),
+                size(chunk.uncompressed_size()),
+            ];
+            table.row(cells, out)?;
+        }
+        table.finish(out)?;
+    }
+    Ok(())
+}

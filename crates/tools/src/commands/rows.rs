@@ -1,0 +1,170 @@
+//! The subcommands that decode rows.
+
+use std::io::Write;
+use std::time::Instant;
+
+use marquetry::column::Value;
+use marquetry::error::ErrorKind;
+use marquetry::predicate::Predicate;
+use marquetry::scan::{Batches, Order, Scan};
+use marquetry::schema::{ColumnPath, DataType};
+use marquetry::{Error, ParquetFile};
+
+use crate::arguments::{Cat, Format, Query, split_list};
+use crate::failure::{Failure, Outcome};
+use crate::input::{self, Input};
+use crate::output::csv::Csv;
+use crate::output::table::Table;
+use crate::output::{self, count, json, size};
+
+/// Turns an open file into the scan that `query` asks for.
+pub fn scanner(
+    query: &Query,
+    threads: usize,
+) -> Outcome<impl Fn(&ParquetFile) -> Scan + Send + use<>> {
+    let filter: Option<Predicate> =
+        query.filter.as_deref().map(str::parse).transpose().map_err(Failure::usage)?;
+    let columns: Option<Vec<ColumnPath>> =
+        query.columns.as_deref().map(|list| split_list(list).map(Into::into).collect());
+    let (limit, order) = (query.limit, if query.reverse { Order::Reverse } else { Order::Forward });
+    Ok(move |file: &ParquetFile| {
+        let scan = file.scan().threads(threads).order(order);
+        let scan = columns.iter().fold(scan, Scan::columns);
+        limit.into_iter().fold(filter.iter().cloned().fold(scan, Scan::filter), Scan::limit)
+    })
+}
+
+fn inputs_in_order(query: &Query) -> Outcome<Vec<Input>> {
+    let mut inputs = input::list(&query.files)?;
+    if query.reverse {
+        inputs.reverse();
+    }
+    Ok(inputs)
+}
+
+/// Formats with one header need every file to have the first one's columns.
+fn scans(
+    query: &Query,
+    threads: usize,
+    must_match: bool,
+) -> Outcome<impl Iterator<Item = marquetry::Result<Scan>> + Send + use<>> {
+    let (scanner, mut expected) = (scanner(query, threads)?, None);
+    Ok(inputs_in_order(query)?.into_iter().map(move |input| {
+        let scan = scanner(&input.open()?);
+        if must_match {
+            let found = DataType::Struct(scan.clone().reader()?.fields().clone()).to_string();
+            if *expected.get_or_insert_with(|| found.clone()) != found {
+                let message = "its columns differ from the first file's: choose some with --columns, or use --format jsonl";
+                return Err(Error::new(ErrorKind::Unsupported, message).in_file(input.name()));
+            }
+        }
+        Ok(scan)
+    }))
+}
+
+pub fn is_number(data_type: &DataType) -> bool {
+    use DataType::*;
+    matches!(
+        data_type,
+        Int8 | Int16
+            | Int32
+            | Int64
+            | UInt8
+            | UInt16
+            | UInt32
+            | UInt64
+            | Float16
+            | Float32
+            | Float64
+            | Decimal { .. }
+    )
+}
+
+pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
+    let scans = scans(&cat.query, threads, cat.format != Format::Jsonl)?;
+    let mut batches = Batches::of_files(scans)?;
+    let (fields, binary_as_string) = (batches.fields().clone(), cat.binary_as_string);
+    if fields.is_empty() {
+        return Ok(());
+    }
+    match cat.format {
+        Format::Table => {
+            let mut table =
+                Table::new(fields.iter().map(|field| (field.name(), is_number(field.data_type()))));
+            let outcome: Outcome = batches.try_for_each(|batch| {
+                Ok(batch?.rows().try_for_each(|row| {
+                    table.row(
+                        row.iter().map(|(_, value)| output::text(value, binary_as_string)),
+                        out,
+                    )
+                })?)
+            });
+            table.finish(out)?;
+            outcome
+        }
+        Format::Csv => {
+            let mut csv = Csv { binary_as_string, raw: cat.raw, has_neutralised: false };
+            csv.write_row(fields.iter().map(|field| Value::String(field.name())), out)?;
+            batches.try_for_each(|batch| {
+                Ok(batch?
+                    .rows()
+                    .try_for_each(|row| csv.write_row(row.iter().map(|(_, value)| value), out))?)
+            })
+        }
+        _ => batches.try_for_each(|batch| {
+            for row in batch?.rows() {
+                json::write_value(Value::Struct(row), binary_as_string, out)?;
+                out.write_all(b"\n")?;
+            }
+            Ok(())
+        }),
+    }
+}
+
+pub fn scan(query: &Query, as_json: bool, threads: usize, out: &mut impl Write) -> Outcome {
+    let started = Instant::now();
+    let mut batches = Batches::of_files(scans(query, threads, false)?)?;
+    let spinner = output::spinner();
+    let mut rows = 0;
+    for batch in &mut batches {
+        rows += batch?.len() as u64;
+        spinner.set_position(rows);
+    }
+    drop(spinner);
+    let (metrics, seconds) = (batches.metrics(), started.elapsed().as_secs_f64());
+    if as_json {
+        let by_pruner: serde_json::Map<_, _> = metrics
+            .row_groups_pruned_by()
+            .map(|(name, groups)| (name.to_owned(), groups.into()))
+            .collect();
+        let report = serde_json::json!({
+            "rows": rows,
+            "bytes_read": metrics.bytes_read,
+            "reads": metrics.reads,
+            "morsels": metrics.morsels,
+            "row_groups_pruned": metrics.row_groups_pruned(),
+            "row_groups_pruned_by": by_pruner,
+            "page_index_rows_pruned": metrics.page_index_rows_pruned(),
+            "rows_filtered": metrics.rows_filtered,
+            "seconds": seconds,
+        });
+        return Ok(writeln!(out, "{report}")?);
+    }
+    writeln!(
+        out,
+        "rows: {}\nread: {} in {} reads",
+        count(rows),
+        size(metrics.bytes_read),
+        count(metrics.reads)
+    )?;
+    writeln!(out, "morsels: {}", count(metrics.morsels))?;
+    for (name, groups) in metrics.row_groups_pruned_by() {
+        writeln!(
+            out,
+            "pruned by {name}: {} rows, {} whole row groups",
+            count(metrics.rows_pruned_by(name)),
+            count(groups)
+        )?;
+    }
+    Ok(writeln!(out, "rows filtered: {}\nseconds: {seconds:.3}", count(metrics.rows_filtered))?)
+}

@@ -1,0 +1,96 @@
+//! ISO 8601 in the proleptic Gregorian calendar, for any year. Date crates stop far short of the
+//! years that a 64-bit count of milliseconds reaches.
+
+use std::fmt;
+
+pub(crate) const DAY: i128 = 86_400 * SECOND;
+const SECOND: i128 = 1_000_000_000;
+
+fn is_leap(year: i128) -> bool {
+    year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)
+}
+
+fn month_lengths(year: i128) -> [i128; 12] {
+    [31, 28 + i128::from(is_leap(year)), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
+}
+
+/// The days from 1970 to the start of `year`.
+fn new_year(year: i128) -> i128 {
+    let leap_days = |year: i128| year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
+    (year - 1970) * 365 + leap_days(year - 1) - leap_days(1969)
+}
+
+pub(super) fn write_date(days: i128, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let mut year = 1971 + (days * 400).div_euclid(146_097);
+    while new_year(year) > days {
+        year -= 1;
+    }
+    let (mut month, mut day, lengths) = (0, days - new_year(year), month_lengths(year));
+    while day >= lengths[month] {
+        day -= lengths[month];
+        month += 1;
+    }
+    let (month, day) = (month + 1, day + 1);
+    match year {
+        0..=9999 => write!(f, "{year:04}-{month:02}-{day:02}"),
+        _ => write!(f, "{year:+05}-{month:02}-{day:02}"),
+    }
+}
+
+pub(super) fn write_time(nanos: i128, utc: bool, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let (sign, seconds, fraction) =
+        (if nanos < 0 { "-" } else { "" }, nanos.abs() / SECOND, nanos.abs() % SECOND);
+    write!(f, "{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+    match fraction {
+        0 => {}
+        _ if fraction % 1_000_000 == 0 => write!(f, ".{:03}", fraction / 1_000_000)?,
+        _ if fraction % 1_000 == 0 => write!(f, ".{:06}", fraction / 1_000)?,
+        _ => write!(f, ".{fraction:09}")?,
+    }
+    f.write_str(if utc { "Z" } else { "" })
+}
+
+fn digits(text: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<i128> {
+    (lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()))
+        .then(|| text.parse().ok())?
+}
+
+/// Nanoseconds since 1970 of a date with an optional time and offset.
+pub(crate) fn parse_timestamp(text: &str) -> Option<i128> {
+    let (date, time) = text.split_once(['T', 't', ' ']).unwrap_or((text, "00:00"));
+    let mut parts = date.strip_prefix(['+', '-']).unwrap_or(date).splitn(3, '-');
+    let year = digits(parts.next()?, 4..=12)? * if date.starts_with('-') { -1 } else { 1 };
+    let (month, day) = (digits(parts.next()?, 1..=2)? as usize, digits(parts.next()?, 1..=2)?);
+    let lengths = month_lengths(year);
+    let (length, before) = lengths.get(..month)?.split_last()?;
+    (1..=*length).contains(&day).then_some(
+        (new_year(year) + before.iter().sum::<i128>() + day - 1) * DAY + parse_time(time.trim())?,
+    )
+}
+
+/// Nanoseconds since midnight of `HH:MM[:SS[.fff]]`, less its offset if it has one.
+pub(crate) fn parse_time(text: &str) -> Option<i128> {
+    let (clock, zone) = text.split_at(text.find(['Z', 'z', '+', '-']).unwrap_or(text.len()));
+    let (clock, fraction) = clock.trim_end().split_once('.').unwrap_or((clock.trim_end(), "0"));
+    let mut parts = clock.splitn(3, ':');
+    let (hour, minute) = (digits(parts.next()?, 1..=2)?, digits(parts.next()?, 2..=2)?);
+    let second = parts.next().map_or(Some(0), |second| digits(second, 2..=2))?;
+    let nanos = digits(fraction, 1..=9)? * 10i128.pow(9 - fraction.len() as u32);
+    let offset_minutes = match zone {
+        "" | "Z" | "z" => 0,
+        _ => {
+            let (hours, minutes) = zone.strip_prefix(['+', '-'])?.split_at_checked(2)?;
+            let minutes = if minutes.is_empty() {
+                0
+            } else {
+                digits(minutes.strip_prefix(':').unwrap_or(minutes), 2..=2)?
+            };
+            let offset = (minutes < 60)
+                .then_some(digits(hours, 2..=2)? * 60 + minutes)
+                .filter(|&offset| offset < 24 * 60)?;
+            if zone.starts_with('-') { -offset } else { offset }
+        }
+    };
+    (hour < 24 && minute < 60 && second < 60)
+        .then_some(((hour * 60 + minute - offset_minutes) * 60 + second) * SECOND + nanos)
+}

@@ -1,0 +1,141 @@
+//! The same values in another layout or under another nesting.
+
+use super::select::{item_range, offsets_of};
+use super::{Batch, Column, Data};
+use crate::error::Result;
+use crate::schema::{DataType, Field, Fields};
+use crate::types::{BufferMut, View, Views};
+
+/// How a leaf's values are laid out in a [`Column`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Layout {
+    /// A slot for each value, with strings as [`Data::Views`].
+    #[default]
+    Views,
+    /// A slot for each value, with strings copied into [`Data::Offsets`].
+    Offsets,
+    /// [`Data::Dictionary`] wherever the file has keys, and otherwise as `Views`.
+    Dictionary,
+}
+
+impl Column {
+    /// The same values with every leaf in `layout`. It builds no dictionary.
+    pub fn with_layout(mut self, layout: Layout) -> Result<Self> {
+        self.data = match self.data {
+            Data::List { offsets, items } => {
+                Data::List { offsets, items: Box::new(items.with_layout(layout)?) }
+            }
+            Data::Struct(columns) => Data::Struct(
+                columns
+                    .into_iter()
+                    .map(|column| column.with_layout(layout))
+                    .collect::<Result<_>>()?,
+            ),
+            Data::Dictionary { .. } if layout == Layout::Dictionary => return Ok(self),
+            Data::Offsets { .. } if layout == Layout::Offsets => return Ok(self),
+            _ if layout == Layout::Offsets => return self.into_flat()?.into_offsets(),
+            _ => return self.into_flat(),
+        };
+        Ok(self)
+    }
+
+    /// Replaces keys by their entries, and string offsets by views, at this level only.
+    pub(crate) fn into_flat(mut self) -> Result<Self> {
+        self.data = match &self.data {
+            Data::Dictionary { values, .. } if values.is_empty() => {
+                Self::nulls(self.data_type.clone(), self.len).data
+            }
+            Data::Dictionary { keys, values } => {
+                Column::clone(values).into_flat()?.taken(keys)?.data
+            }
+            Data::Offsets { offsets, bytes } => {
+                let (mut views, buffer) = (BufferMut::with_len(self.len), &bytes[..]);
+                for (view, &[start, end]) in views.iter_mut().zip(offsets.array_windows()) {
+                    *view = View::new(buffer, 0, start as usize, (end - start) as usize);
+                }
+                Data::Views(Views { views: views.freeze(), buffers: vec![bytes.clone()] })
+            }
+            _ => return Ok(self),
+        };
+        Ok(self)
+    }
+
+    fn into_offsets(mut self) -> Result<Self> {
+        let Data::Views(strings) = &self.data else { return Ok(self) };
+        let lengths = strings
+            .views
+            .iter()
+            .enumerate()
+            .map(|(index, view)| if self.is_valid(index) { view.len() } else { 0 });
+        let (offsets, mut bytes) = (offsets_of(lengths)?, BufferMut::<u8>::default());
+        let out = bytes.grow_padded(offsets[self.len] as usize);
+        for (index, view) in strings.views.iter().enumerate() {
+            let range = item_range(&offsets, index);
+            if range.len() <= View::INLINE {
+                // A copy of fixed size is no call, and the next string overwrites the excess.
+                out[range.start..][..16].copy_from_slice(&(view.bits() >> 32).to_le_bytes());
+            } else {
+                out[range].copy_from_slice(view.resolve(&strings.buffers));
+            }
+        }
+        self.data = Data::Offsets { offsets, bytes: bytes.into_bytes() };
+        Ok(self)
+    }
+
+    /// Gives every struct within it the fields of `target`, in that order. Fields match by name,
+    /// and those that are lacking become null. Leaves must already have their target's type.
+    pub fn clip(&self, target: &DataType) -> Result<Self> {
+        let data = match (&self.data, &self.data_type, target) {
+            (_, source, _) if source == target => return Ok(self.clone()),
+            (Data::Struct(columns), DataType::Struct(fields), DataType::Struct(targets)) => {
+                Data::Struct(clip_members(fields, columns, targets, self.len)?)
+            }
+            (Data::List { offsets, items }, DataType::List(_), DataType::List(item)) => {
+                Data::List {
+                    offsets: offsets.clone(),
+                    items: Box::new(items.clip(item.data_type())?),
+                }
+            }
+            (Data::List { offsets, items }, DataType::Map(_), DataType::Map(entry))
+                if let Data::Struct(parts) = &items.data =>
+            {
+                let parts = parts
+                    .iter()
+                    .zip(entry.data_type().children())
+                    .map(|(part, field)| part.clip(field.data_type()));
+                let entries = Data::Struct(parts.collect::<Result<_>>()?);
+                let items = Self::new(
+                    entry.data_type().clone(),
+                    items.len,
+                    items.validity.clone(),
+                    entries,
+                )?;
+                Data::List { offsets: offsets.clone(), items: Box::new(items) }
+            }
+            _ => bail!(Misuse, "{} cannot be clipped to {target}", self.data_type),
+        };
+        Ok(Self::from_parts(target.clone(), self.len, self.validity.clone(), data))
+    }
+}
+
+impl Batch {
+    /// Gives it the columns of `targets`, in that order, each as [`Column::clip`] would.
+    pub fn clip(&self, targets: &Fields) -> Result<Self> {
+        let columns = clip_members(self.fields(), self.columns(), targets, self.len())?;
+        Ok(Self::from_parts(targets.clone(), columns, self.len()))
+    }
+}
+
+fn clip_members(
+    fields: &Fields,
+    columns: &[Column],
+    targets: &[Field],
+    len: usize,
+) -> Result<Vec<Column>> {
+    let clip = |(target, position): (&Field, Option<usize>)| match position {
+        Some(position) => columns[position].clip(target.data_type()),
+        None => Ok(Column::nulls(target.data_type().clone(), len)),
+    };
+    targets.iter().zip(fields.matching(targets)).map(clip).collect()
+}

@@ -1,0 +1,155 @@
+//! A bounded share of a rayon pool.
+//!
+//! The calling thread is one of the crew. It never waits for a job that has not started, only for
+//! one that is running, so nothing deadlocks inside a rayon task or on a pool of one thread.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex whose contents stay sound even if a holder panicked.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Where work may run.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Threads {
+    pub(crate) most: Option<usize>,
+    #[cfg(feature = "rayon")]
+    pub(crate) pool: Option<Arc<rayon::ThreadPool>>,
+}
+
+impl Threads {
+    pub(crate) fn count(&self) -> usize {
+        #[cfg(feature = "rayon")]
+        if self.most.is_none_or(|most| most > 1) {
+            let pool = self
+                .pool
+                .as_ref()
+                .map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads());
+            return pool.min(self.most.unwrap_or(pool));
+        }
+        1
+    }
+
+    /// Runs `job` on the pool. Without rayon, it gets a thread of its own.
+    pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        #[cfg(feature = "rayon")]
+        match &self.pool {
+            Some(pool) => pool.spawn(job),
+            None => rayon::spawn(job),
+        }
+        #[cfg(not(feature = "rayon"))]
+        std::thread::spawn(job);
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Crew {
+    threads: Threads,
+    size: usize,
+    /// How many more threads may be busy. It dips below zero when a lent seat is taken back.
+    free_seats: AtomicIsize,
+}
+
+impl Crew {
+    pub(crate) fn new(threads: &Threads) -> Arc<Self> {
+        let size = threads.count();
+        Arc::new(Self {
+            threads: threads.clone(),
+            size,
+            free_seats: AtomicIsize::new(size as isize - 1),
+        })
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn has_free_seat(&self) -> bool {
+        self.free_seats.load(SeqCst) > 0
+    }
+
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.free_seats.load(SeqCst) < 0
+    }
+
+    /// Starts `job`, which must not panic, if a seat is free.
+    pub(crate) fn try_spawn(self: &Arc<Self>, job: impl FnOnce() + Send + 'static) -> bool {
+        let seated = self
+            .free_seats
+            .fetch_update(SeqCst, SeqCst, |free| (free > 0).then(|| free - 1))
+            .is_ok();
+        if seated {
+            let crew = self.clone();
+            self.threads.spawn(move || {
+                job();
+                crew.free_seats.fetch_add(1, SeqCst);
+            });
+        }
+        seated
+    }
+
+    /// Waits on `changed`, and lends the caller's seat meanwhile.
+    pub(crate) fn wait<'a, T>(
+        &self,
+        changed: &Condvar,
+        guard: MutexGuard<'a, T>,
+    ) -> MutexGuard<'a, T> {
+        self.free_seats.fetch_add(1, SeqCst);
+        let guard = changed.wait(guard).unwrap_or_else(PoisonError::into_inner);
+        self.free_seats.fetch_sub(1, SeqCst);
+        guard
+    }
+
+    /// Applies `work` to each item, here and on any seats that are or become free.
+    pub(crate) fn map<T: Send + 'static, R: Send + 'static>(
+        self: &Arc<Self>,
+        items: Vec<T>,
+        work: impl Fn(T) -> R + Send + Sync + 'static,
+    ) -> Vec<R> {
+        let len = items.len();
+        if self.size == 1 || len == 1 {
+            return items.into_iter().map(work).collect();
+        }
+        let shared = Arc::new(Map {
+            waiting: Mutex::new(items.into_iter().enumerate()),
+            work,
+            done: Mutex::default(),
+            changed: Condvar::new(),
+        });
+        loop {
+            while self.has_free_seat() && lock(&shared.waiting).len() > 1 {
+                let helper = shared.clone();
+                self.try_spawn(move || while helper.step() {});
+            }
+            if !shared.step() {
+                break;
+            }
+        }
+        let done = shared.changed.wait_while(lock(&shared.done), |done| done.len() < len);
+        let mut done = std::mem::take(&mut *done.unwrap_or_else(PoisonError::into_inner));
+        done.sort_unstable_by_key(|entry| entry.0);
+        done.into_iter()
+            .map(|(_, outcome)| outcome.unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect()
+    }
+}
+
+struct Map<T, R, W> {
+    waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<T>>>,
+    work: W,
+    done: Mutex<Vec<(usize, std::thread::Result<R>)>>,
+    changed: Condvar,
+}
+
+impl<T, R, W: Fn(T) -> R> Map<T, R, W> {
+    fn step(&self) -> bool {
+        let Some((index, item)) = lock(&self.waiting).next() else { return false };
+        let outcome = catch_unwind(AssertUnwindSafe(|| (self.work)(item)));
+        lock(&self.done).push((index, outcome));
+        self.changed.notify_one();
+        true
+    }
+}

@@ -1,0 +1,45 @@
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::types::Bytes;
+
+/// The parts of a file that have been read, by their offsets. None lies within another.
+#[derive(Debug, Clone)]
+pub(crate) struct Fetched {
+    file_size: u64,
+    parts: BTreeMap<u64, Bytes>,
+}
+
+impl Fetched {
+    pub(crate) fn new(file_size: u64) -> Self {
+        Self { file_size, parts: BTreeMap::new() }
+    }
+
+    pub(crate) fn file_size(&self) -> u64 {
+        self.file_size
+    }
+
+    pub(crate) fn clip(&self, range: Range<u64>) -> Range<u64> {
+        range.start.min(self.file_size)..range.end.min(self.file_size)
+    }
+
+    pub(crate) fn insert(&mut self, offset: u64, bytes: Bytes) {
+        let end = offset.saturating_add(bytes.len() as u64);
+        if self.get(offset..end).is_none() {
+            self.parts
+                .extract_if(offset..end, |start, part| start + part.len() as u64 <= end)
+                .for_each(drop);
+            self.parts.insert(offset, bytes);
+        }
+    }
+
+    pub(crate) fn get(&self, range: Range<u64>) -> Option<Bytes> {
+        let range = self.clip(range);
+        if range.is_empty() {
+            return Some(Bytes::new());
+        }
+        let (start, part) = self.parts.range(..=range.start).next_back()?;
+        (range.end - start <= part.len() as u64)
+            .then(|| part.slice((range.start - start) as usize..(range.end - start) as usize))
+    }
+}

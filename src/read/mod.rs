@@ -1,0 +1,57 @@
+//! The IO layer: from a [`Source`] to a footer and compressed pages. It never decompresses.
+//!
+//! For IO of your own, the parsers take plain bytes: [`footer_range`] and
+//! [`FileMetaData::parse`](crate::metadata::FileMetaData::parse) for the footer, and
+//! [`pages_from_bytes`] for a chunk.
+
+mod columns;
+mod footer;
+mod pages;
+mod source;
+
+pub use columns::{ColumnIterator, ReadColumnIterator};
+pub(crate) use footer::{MAGIC, Tail};
+pub use footer::{footer_range, read_metadata, read_metadata_with_limits};
+pub(crate) use pages::page_at;
+pub use pages::{PageIterator, Pages, get_page_iterator, pages_from_bytes};
+pub(crate) use source::{Merged, read_bytes};
+pub use source::{Region, SeekSource, Source};
+
+/// An iterator that lends each item mutably, and hands back its scratch buffer at the end.
+///
+/// ```
+/// use marquetry::read::{MutStreamingIterator, State, get_page_iterator, read_metadata};
+///
+/// let file = std::fs::File::open("testdata/trips.parquet")?;
+/// let chunk = read_metadata(&file)?.row_group(0)?.column(0)?;
+/// let mut pages = get_page_iterator(&chunk, &file, Vec::new())?;
+/// let _scratch = loop {
+///     pages = match pages.advance()? {
+///         State::Some(pages) => pages,
+///         State::Finished(scratch) => break scratch,
+///     };
+///     println!("{:?}", pages.get().map(|page| page.header().kind()));
+/// };
+/// # Ok::<(), marquetry::Error>(())
+/// ```
+pub trait MutStreamingIterator: Sized {
+    /// What it lends.
+    type Item;
+    /// Why it may stop early.
+    type Error;
+
+    /// Moves to the next item.
+    fn advance(self) -> Result<State<Self>, Self::Error>;
+
+    /// The current item, which is `None` before the first [`Self::advance`].
+    fn get(&mut self) -> Option<&mut Self::Item>;
+}
+
+/// Where a [`MutStreamingIterator`] stands after a step.
+#[derive(Debug)]
+pub enum State<T> {
+    /// On an item.
+    Some(T),
+    /// At the end, with its scratch buffer, which can be used again.
+    Finished(Vec<u8>),
+}

@@ -1,0 +1,157 @@
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Scan;
+use crate::error::{Error, Result};
+use crate::indexes::{ColumnIndex, OffsetIndex};
+use crate::limits::Limits;
+use crate::metadata::{ColumnChunkMetaData, FileMetaData};
+use crate::read::{Pages, Source, get_page_iterator, read_bytes, read_metadata_with_limits};
+use crate::schema::{ColumnPath, Schema};
+use crate::types::Bytes;
+
+/// An open file: its source and its footer. Cheap to clone and share.
+///
+/// ```
+/// use marquetry::{ParquetFile, col};
+///
+/// let file = ParquetFile::open("testdata/trips.parquet")?;
+/// for batch in file.scan().columns(["fare", "stops.city"]).filter(col("fare").gt(100.0)).batches()? {
+///     assert_eq!(batch?.column("fare")?.values::<f64>()?, [112.5, 240.0]);
+/// }
+/// # Ok::<(), marquetry::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct ParquetFile {
+    pub(super) source: Arc<dyn Source>,
+    pub(super) size: u64,
+    metadata: FileMetaData,
+    name: Option<Arc<str>>,
+}
+
+impl ParquetFile {
+    /// Opens the file at `path`, and names it in every error.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let name = path.as_ref().display().to_string();
+        let file = std::fs::File::open(&path).map_err(Error::from).and_then(Self::new);
+        file.map(|file| file.named(&name)).map_err(|error| error.in_file(&name))
+    }
+
+    /// Reads the footer of `source`, within the default [`Limits`].
+    pub fn new(source: impl Source + 'static) -> Result<Self> {
+        Self::with_limits(source, Limits::default())
+    }
+
+    /// Reads the footer of `source`. `limits` hold for every later read too.
+    pub fn with_limits(source: impl Source + 'static, limits: Limits) -> Result<Self> {
+        let metadata = read_metadata_with_limits(&source, limits)?;
+        Self::with_metadata(source, metadata)
+    }
+
+    /// Pairs `source` with a footer that was read before.
+    pub fn with_metadata(source: impl Source + 'static, metadata: FileMetaData) -> Result<Self> {
+        Ok(Self { size: source.size()?, source: Arc::new(source), metadata, name: None })
+    }
+
+    /// Gives it a name for its errors.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Its footer.
+    pub fn metadata(&self) -> &FileMetaData {
+        &self.metadata
+    }
+
+    /// Its schema.
+    pub fn schema(&self) -> &Schema {
+        self.metadata.schema()
+    }
+
+    /// Its bytes.
+    pub fn source(&self) -> &Arc<dyn Source> {
+        &self.source
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Starts a scan of every row and column.
+    pub fn scan(&self) -> Scan {
+        Scan::new(self.clone())
+    }
+
+    /// The compressed pages of the leaf at `path` in one row group.
+    pub fn pages(
+        &self,
+        row_group: usize,
+        path: impl Into<ColumnPath>,
+    ) -> Result<Pages<Arc<dyn Source>>> {
+        let pages = || {
+            let chunk =
+                self.metadata.row_group(row_group)?.column(self.schema().column(path)?.index())?;
+            get_page_iterator(&chunk, self.source.clone(), Vec::new())
+        };
+        pages().map(IntoIterator::into_iter).map_err(|error| self.locate(error))
+    }
+
+    /// Reads a chunk's offset index, if it has one.
+    pub fn offset_index(&self, chunk: &ColumnChunkMetaData) -> Result<Option<OffsetIndex>> {
+        self.load(chunk, chunk.offset_index_range(), |_, bytes| OffsetIndex::parse(chunk, &bytes))
+    }
+
+    /// Reads a chunk's column index, if it has one.
+    pub fn column_index(&self, chunk: &ColumnChunkMetaData) -> Result<Option<ColumnIndex>> {
+        self.load(chunk, chunk.column_index_range(), |_, bytes| ColumnIndex::parse(chunk, &bytes))
+    }
+
+    /// Reads a chunk's bloom filter, if it has one.
+    #[cfg(feature = "bloom_filter")]
+    pub fn bloom_filter(
+        &self,
+        chunk: &ColumnChunkMetaData,
+    ) -> Result<Option<crate::bloom_filter::BloomFilter>> {
+        use crate::bloom_filter::BloomFilter;
+        self.load(chunk, chunk.bloom_filter_range(), |start, mut bytes| {
+            let size = BloomFilter::stored_size(&bytes)?;
+            self.metadata.limits().footer_bytes.check(size)?;
+            if size > bytes.len() {
+                bytes = self.read(start..start + size as u64)?;
+            }
+            BloomFilter::parse(chunk.descriptor(), &bytes)
+        })
+    }
+
+    fn load<T>(
+        &self,
+        chunk: &ColumnChunkMetaData,
+        range: Option<Range<u64>>,
+        parse: impl FnOnce(u64, Bytes) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let loaded = range.map(|range| parse(range.start, self.read(range)?));
+        loaded.transpose().map_err(|error| self.locate(chunk.locate(error)))
+    }
+
+    pub(crate) fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        ensure!(range.end <= self.size, Corrupt, "bytes {range:?} lie beyond the end of the file");
+        read_bytes(&self.source, range)
+    }
+
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        self.name.iter().fold(error, Error::in_file)
+    }
+}
+
+impl fmt::Debug for ParquetFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ParquetFile")
+            .field("name", &self.name)
+            .field("metadata", &self.metadata)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,133 @@
+//! Feeding a leaf the pages that a morsel lists, and sharing what neighbouring morsels both need.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::morsel::ChunkPart;
+use crate::column::Column;
+use crate::crew::lock;
+use crate::deserialize::{FedPage, PageFeed, Sequential, read_dictionary};
+use crate::error::Result;
+use crate::indexes::PageLocation;
+use crate::metadata::ColumnChunkMetaData;
+use crate::page::{CompressedPage, Page, PageKind};
+use crate::read::{Source, get_page_iterator, page_at};
+use crate::schema::DataType;
+
+/// What the morsels of one chunk have in common.
+#[derive(Debug, Default)]
+pub(super) struct SharedChunk {
+    dictionary: Mutex<Option<Arc<Column>>>,
+    /// Pages that straddle two morsels, left by the first to decompress them for the second.
+    straddling: Mutex<Vec<Page>>,
+}
+
+const MOST_STRADDLING: usize = 4;
+
+fn checked(page: CompressedPage, verify: bool) -> CompressedPage {
+    if verify { page } else { page.without_checksum() }
+}
+
+pub(super) fn feed(
+    chunk: ColumnChunkMetaData,
+    part: &ChunkPart,
+    span: Range<u64>,
+    source: Arc<dyn Source>,
+    shared: Arc<SharedChunk>,
+    verify: bool,
+) -> Result<Box<dyn PageFeed + Send>> {
+    let Some(pages) = &part.pages else {
+        let pages = get_page_iterator(&chunk, source, Vec::new())?.into_iter();
+        return Ok(Box::new(Sequential::new(pages.map(move |page| Ok(checked(page?, verify))))));
+    };
+    chunk.check_readable()?;
+    Ok(Box::new(Indexed {
+        chunk,
+        dictionary: part.bytes.clone(),
+        pages: pages.clone(),
+        next: 0,
+        span,
+        source,
+        shared,
+        verify,
+    }))
+}
+
+struct Indexed {
+    chunk: ColumnChunkMetaData,
+    dictionary: Range<u64>,
+    pages: Vec<PageLocation>,
+    next: usize,
+    span: Range<u64>,
+    source: Arc<dyn Source>,
+    shared: Arc<SharedChunk>,
+    verify: bool,
+}
+
+impl Indexed {
+    fn load(&self, location: &PageLocation) -> Result<Page> {
+        let is_repeated = self.chunk.descriptor().max_repetition_level() > 0;
+        // The morsel before looks one page ahead in a repeated column.
+        let needed_before =
+            self.span.start > 0 && location.rows.start < self.span.start + u64::from(is_repeated);
+        let needed_after = self.span.end < location.rows.end;
+        if needed_before || needed_after {
+            let mut straddling = lock(&self.shared.straddling);
+            if let Some(index) =
+                straddling.iter().position(|page| page.header().offset() == location.bytes.start)
+            {
+                return Ok(if needed_before && needed_after {
+                    straddling[index].clone()
+                } else {
+                    straddling.remove(index)
+                });
+            }
+        }
+        let page = checked(
+            page_at(&self.chunk, &self.source, location.byte_range(), location.ordinal)?,
+            self.verify,
+        );
+        let (header, rows) = (page.header(), location.rows.end.saturating_sub(location.rows.start));
+        if header.kind() == PageKind::Dictionary
+            || !is_repeated && header.num_values() as u64 != rows
+        {
+            return Err(header.locate(error!(
+                Corrupt,
+                "the offset index expects a data page of {rows} rows here"
+            )));
+        }
+        let page = page.decompress()?;
+        if needed_before || needed_after {
+            let mut straddling = lock(&self.shared.straddling);
+            if straddling.len() == MOST_STRADDLING {
+                straddling.remove(0);
+            }
+            straddling.push(page.clone());
+        }
+        Ok(page)
+    }
+}
+
+impl PageFeed for Indexed {
+    fn next_page(&mut self, row: u64) -> Result<Option<FedPage>> {
+        self.next += self.pages[self.next..].partition_point(|page| page.rows.end <= row);
+        let Some(location) = self.pages.get(self.next) else { return Ok(None) };
+        self.next += 1;
+        Ok(Some(FedPage { page: self.load(location)?, rows: Some(location.rows()) }))
+    }
+
+    fn dictionary(&mut self, data_type: &DataType) -> Result<Arc<Column>> {
+        // Held while decoding: a morsel that waits here would otherwise do the same work.
+        let mut shared = lock(&self.shared.dictionary);
+        if let Some(dictionary) = &*shared {
+            return Ok(dictionary.clone());
+        }
+        let page = (!self.dictionary.is_empty())
+            .then(|| page_at(&self.chunk, &self.source, self.dictionary.clone(), 0))
+            .transpose()?;
+        let page = page
+            .filter(|page| page.header().kind() == PageKind::Dictionary)
+            .map(|page| checked(page, self.verify));
+        read_dictionary(page, data_type).inspect(|dictionary| *shared = Some(dictionary.clone()))
+    }
+}
