@@ -6,7 +6,7 @@ use marquetry_format::{
 use xxhash_rust::xxh64::xxh64;
 
 use crate::column::{Column, Data, Key};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Result, write_thrift};
 use crate::kernel::dispatch;
 use crate::predicate::Literal;
 use crate::schema::{ColumnDescriptor, DataType};
@@ -133,8 +133,7 @@ impl BloomFilter {
             compression: BloomFilterCompression::Uncompressed(Empty {}),
         };
         let mut bytes = Vec::new();
-        format::encode(&header, &mut bytes)
-            .map_err(|error| Error::wrap(ErrorKind::Misuse, error))?;
+        write_thrift(&header, &mut bytes)?;
         bytes.extend_from_slice(bytemuck::cast_slice(&self.blocks));
         Ok(bytes)
     }
@@ -190,7 +189,17 @@ impl BloomFilter {
         Ok((0..values.len()).any(|index| has_many_forms || may_contain(index)))
     }
 
-    pub(crate) fn has_stored(&self, value: &[u8]) -> bool {
+    /// The first of `values`, none of them null, that the filter wrongly rules out.
+    pub(crate) fn first_absent(&self, values: &Column) -> Result<Option<usize>> {
+        let stored = values.to_stored(self.column.physical_type())?;
+        let is_absent = |&index: &usize| {
+            !self.has_stored(stored.bytes_at(index))
+                && matches!(self.may_contain_any(&values.sliced(index..index + 1)), Ok(false))
+        };
+        Ok((0..values.len()).find(is_absent))
+    }
+
+    fn has_stored(&self, value: &[u8]) -> bool {
         let (block, bits) = self.bits_of(xxh64(value, 0));
         self.blocks[block].iter().zip(bits).all(|(word, bit)| word & bit != 0)
     }

@@ -103,14 +103,15 @@ impl Crew {
         guard
     }
 
-    /// Applies `work` to each item, here and on any seats that are or become free.
-    pub(crate) fn map<T: Send + 'static, R: Send + 'static>(
+    /// Applies `work` to each item: here and, if it `shares`, on any seats that are or become free.
+    pub(crate) fn map_if<T: Send + 'static, R: Send + 'static>(
         self: &Arc<Self>,
+        shares: bool,
         items: Vec<T>,
         work: impl Fn(T) -> R + Send + Sync + 'static,
     ) -> Vec<R> {
         let len = items.len();
-        if self.size == 1 || len == 1 {
+        if !shares || self.size == 1 || len == 1 {
             return items.into_iter().map(work).collect();
         }
         let shared = Arc::new(Map {

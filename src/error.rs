@@ -174,6 +174,11 @@ impl From<std::io::Error> for Error {
     }
 }
 
+/// Appends a Thrift structure.
+pub(crate) fn write_thrift(value: &impl marquetry_format::Wire, out: &mut Vec<u8>) -> Result<()> {
+    marquetry_format::encode(value, out).map_err(|error| Error::wrap(ErrorKind::Limit, error))
+}
+
 /// `error!(Corrupt, "…")` makes an error of that kind.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {

@@ -108,7 +108,7 @@ pub enum BoundaryOrder {
 #[derive(Debug, Clone)]
 pub struct ColumnIndex {
     chunk: ColumnChunkMetaData,
-    stored: format::ColumnIndex,
+    pub(crate) stored: format::ColumnIndex,
 }
 
 impl ColumnIndex {

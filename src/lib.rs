@@ -17,6 +17,9 @@
 //! | Values, filtered and decoded on all cores | [`ParquetFile::scan`] |
 //! | A decoder into your own memory format | [`deserialize::ColumnDecoder`] |
 //! | The bytes | [`read::get_page_iterator`], [`page`] and [`encoding`] |
+//!
+//! Writing mirrors them: [`write::FileWriter`], [`serialize::ColumnEncoder`] and
+//! [`serialize::EncodedChunk`].
 #![forbid(unsafe_code)]
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
@@ -25,6 +28,8 @@ compile_error!("marquetry needs a 64-bit little-endian target");
 #[macro_use]
 pub mod error;
 
+#[cfg(feature = "async")]
+pub mod asynchronous;
 #[cfg(feature = "bloom_filter")]
 pub mod bloom_filter;
 pub mod column;
@@ -33,9 +38,11 @@ mod crew;
 pub mod deserialize;
 pub mod encoding;
 pub mod indexes;
+pub mod inspect;
 mod kernel;
 mod lexer;
 mod limits;
+pub mod merge;
 pub mod metadata;
 pub mod page;
 pub mod predicate;
@@ -45,8 +52,10 @@ pub mod read;
 pub mod scan;
 pub mod schema;
 pub mod selection;
+pub mod serialize;
 pub mod statistics;
 pub mod types;
+pub mod write;
 
 pub use column::{Batch, Column};
 pub use error::{Error, Result};

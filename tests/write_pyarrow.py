@@ -101,7 +101,8 @@ def leaf(kind: pa.DataType, rng: random.Random) -> tuple[Any, Any]:
     if is_.is_date(kind):
         return (days := rng.randint(-700_000, 2_000_000)), day(days)
     if is_.is_time(kind):
-        return (steps := rng.randrange(86_400 * 10**9 // NANOS[kind.unit])), clock(steps * NANOS[kind.unit])
+        steps = rng.randrange(86_400 * 10**9 // NANOS[kind.unit])
+        return steps, clock(steps * NANOS[kind.unit]) + ("Z" if MAJOR == 7 else "")  # 7 marks times as UTC
     if is_.is_timestamp(kind):
         steps = rng.randint(-(2**62), 2**62) // NANOS[kind.unit]
         days, nanos = divmod(steps * NANOS[kind.unit], 86_400 * 10**9)
@@ -155,7 +156,8 @@ def write_matrix(folder: Path, subset: bool) -> None:
         schema = pa.schema(pa.field(name, kind, nullable=nulls != "required") for name, kind in kinds.items())
         table = pa.table([pa.array([pair[0] for pair in columns[field.name]], field.type) for field in schema], schema=schema)
         lines = (json.dumps({name: pairs[row][1] for name, pairs in columns.items()}) for row in range(rows))
-        (folder / f"{shape}-{nulls}.jsonl").write_text("".join(line + "\n" for line in lines))
+        stem = f"{shape}-{nulls}{'-pyarrow7' if MAJOR == 7 else ''}"
+        (folder / f"{stem}.jsonl").write_text("".join(line + "\n" for line in lines))
         for index, (encoding, options) in enumerate(settings(table)):
             for (place, codec), version in itertools.product(enumerate(CODECS), (1, 2)):
                 if subset and (place != (index + (shape == "flat")) % len(CODECS) or version != index % 2 + 1):
@@ -163,7 +165,7 @@ def write_matrix(folder: Path, subset: bool) -> None:
                 extras = {"write_page_index": version == 1, "write_page_checksum": True, "write_batch_size": 37}
                 pq.write_table(
                     table,
-                    folder / f"{shape}-{nulls}.{encoding}-{codec}-v{version}-pyarrow{MAJOR}.parquet",
+                    folder / f"{stem}.{encoding}-{codec}-v{version}.parquet",
                     version="2.6",
                     compression=codec,
                     data_page_version=f"{version}.0",

@@ -1,6 +1,6 @@
-use super::{Column, Row};
+use super::{Column, Data, Row};
 use crate::error::Result;
-use crate::schema::{ColumnPath, Field, Fields};
+use crate::schema::{ColumnPath, DataType, Field, Fields};
 
 /// Named columns of one length.
 ///
@@ -78,6 +78,27 @@ impl Batch {
     pub fn slice(&self, range: std::ops::Range<usize>) -> Result<Self> {
         super::select::check_range(&range, self.len)?;
         Ok(self.map(range.len(), |column| column.sliced(range.clone())))
+    }
+
+    /// About what it costs to hold, so that tiny batches count for something too.
+    pub(crate) fn footprint(&self) -> usize {
+        self.columns.iter().map(|column| column.size() + 256).sum::<usize>() + 256
+    }
+
+    /// The leaves outside lists at these indexes, for a batch that a scan gave.
+    pub(crate) fn flat_leaves(&self, leaves: impl Iterator<Item = usize>) -> Result<Vec<Column>> {
+        fn find(fields: &[Field], columns: &[Column], leaf: usize) -> Result<Column> {
+            let found =
+                fields.iter().zip(columns).find(|(field, _)| field.leaves().contains(&leaf));
+            match found.map(|(field, column)| (field.data_type(), column)) {
+                Some((DataType::Struct(fields), Column { data: Data::Struct(columns), .. })) => {
+                    find(fields, columns, leaf)
+                }
+                Some((data_type, column)) if !data_type.is_nested() => column.clone().into_flat(),
+                _ => bail!(Unsupported, "rows cannot be sorted by a leaf inside a list"),
+            }
+        }
+        leaves.map(|leaf| find(&self.fields, &self.columns, leaf)).collect()
     }
 
     pub(crate) fn map(&self, len: usize, change: impl FnMut(&Column) -> Column) -> Self {

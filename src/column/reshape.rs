@@ -4,7 +4,7 @@ use super::select::{item_range, offsets_of};
 use super::{Batch, Column, Data};
 use crate::error::Result;
 use crate::schema::{DataType, Field, Fields};
-use crate::types::{BufferMut, View, Views};
+use crate::types::{Bitmap, BufferMut, View, Views};
 
 /// How a leaf's values are laid out in a [`Column`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -59,6 +59,17 @@ impl Column {
             _ => return Ok(self),
         };
         Ok(self)
+    }
+
+    /// A leaf's values, flat, with each dictionary entry only once. Floats keep every NaN.
+    pub(crate) fn without_repeated_keys(self) -> Result<Self> {
+        let (Data::Dictionary { keys, values }, false) = (&self.data, self.data_type.is_float())
+        else {
+            return self.into_flat();
+        };
+        let mut used = vec![0u64; values.len.div_ceil(64)];
+        keys.iter().for_each(|&key| used[key as usize / 64] |= 1 << (key % 64));
+        values.filter(&Bitmap::from_words(used, values.len))
     }
 
     fn into_offsets(mut self) -> Result<Self> {
@@ -138,4 +149,37 @@ fn clip_members(
         None => Ok(Column::nulls(target.data_type().clone(), len)),
     };
     targets.iter().zip(fields.matching(targets)).map(clip).collect()
+}
+
+impl Batch {
+    /// The same buffers under fields that differ only in what lists and maps call their parts.
+    pub(crate) fn relabel(self, fields: &Fields) -> Self {
+        fn relabel(column: Column, field: &Field) -> Column {
+            let children = field.data_type().children();
+            let data = match column.data {
+                Data::List { offsets, items } => {
+                    Data::List { offsets, items: Box::new(relabel(*items, &children[0])) }
+                }
+                Data::Struct(members) => Data::Struct(
+                    members
+                        .into_iter()
+                        .zip(children)
+                        .map(|(member, field)| relabel(member, field))
+                        .collect(),
+                ),
+                leaf => leaf,
+            };
+            Column { data_type: field.data_type().clone(), data, ..column }
+        }
+        let len = self.len();
+        Self::from_parts(
+            fields.clone(),
+            self.into_columns()
+                .into_iter()
+                .zip(fields.iter())
+                .map(|(column, field)| relabel(column, field))
+                .collect(),
+            len,
+        )
+    }
 }

@@ -1,7 +1,6 @@
 //! From leaves and their levels to nested columns.
 
-use super::LeafBatch;
-use crate::column::{Column, Data, Layout};
+use crate::column::{Column, Data, Layout, LeafBatch};
 use crate::error::Result;
 use crate::kernel::{dispatch, low_bits, ones};
 use crate::schema::{ColumnDescriptor, Field};
@@ -47,7 +46,11 @@ impl LeafColumn {
             if layer.is_list {
                 (defined, slot_level, depth) = (defined + 1, defined + 1, depth + 1);
                 let mut items = within(definition.at_least(defined), None, entries);
-                check_continuations(repetition.at_least(depth), &items)?;
+                ensure!(
+                    repetition.continue_only(depth, &items),
+                    Corrupt,
+                    "the repetition levels go on with a list that is null or empty"
+                );
                 if let Some(deeper) = repetition.above(depth) {
                     items &= &!deeper.clone();
                 }
@@ -65,19 +68,6 @@ impl LeafColumn {
         };
         Ok(Self { shapes, column: column.with_layout(layout)? })
     }
-}
-
-/// An entry that goes on with a list has to be an item, and to follow one.
-fn check_continuations(continues: Option<&Bitmap>, is_item: &Bitmap) -> Result<()> {
-    let (mut carry, mut faults) = (0, 0);
-    for (&continues, &is_item) in
-        continues.map_or(&[][..], Bitmap::words).iter().zip(is_item.words())
-    {
-        faults |= continues & !(is_item & (is_item << 1 | carry));
-        carry = is_item >> 63;
-    }
-    ensure!(faults == 0, Corrupt, "the repetition levels go on with a list that is null or empty");
-    Ok(())
 }
 
 /// Builds `field` from the next leaves.

@@ -2,8 +2,8 @@ use std::borrow::Borrow;
 use std::fmt;
 
 use super::leaf::Ahead;
-use super::{LeafBatch, LeafReader, PageFeed, Physical, Run, Sequential};
-use crate::column::{Data, storage_type};
+use super::{LeafReader, PageFeed, Physical, Run, Sequential};
+use crate::column::{Data, LeafBatch, storage_type};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::page::CompressedPage;
@@ -91,8 +91,7 @@ impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
         column: &ColumnDescriptor,
         pages: impl IntoIterator<Item = Result<CompressedPage>, IntoIter: Send + 'a>,
     ) -> Result<Self> {
-        let (storage, wanted, index) =
-            (column.physical_type(), std::any::type_name::<T>(), column.index());
+        let (storage, wanted) = (column.physical_type(), std::any::type_name::<T>());
         ensure!(
             T::holds(storage),
             Misuse,
@@ -104,10 +103,7 @@ impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
         } else {
             storage_type(storage)
         };
-        let shape = |column: &ColumnDescriptor| {
-            (column.physical_type(), column.max_definition_level(), column.max_repetition_level())
-        };
-        let expected = shape(column);
+        let expected = column.clone();
         let mut pages = pages.into_iter().peekable();
         let limits = pages
             .peek()
@@ -116,7 +112,7 @@ impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
         let pages = pages.map(move |page| {
             let found = page.as_ref().map_err(Clone::clone)?.header().column();
             ensure!(
-                found.index() == index && shape(found) == expected,
+                found.is_stored_like(&expected),
                 Misuse,
                 "the page belongs to column {}",
                 found.path()

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::levels::{LevelDecoder, Levels};
+use super::levels::LevelDecoder;
 use super::values::{ValueDecoder, Values};
 use super::{FedPage, PageFeed};
-use crate::column::Column;
+use crate::column::{Column, LeafBatch, Levels};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::page::Page;
@@ -15,38 +15,6 @@ use crate::types::Bitmap;
 
 /// Levels are decoded this many at a time, so that a page's claims cost nothing up front.
 const BLOCK: usize = 32 << 10;
-
-/// Some rows of one leaf: an entry for each value, null or empty list, and the values densely.
-#[derive(Debug, Clone)]
-pub(crate) struct LeafBatch {
-    pub(crate) rows: usize,
-    pub(crate) entries: usize,
-    pub(crate) repetition: Levels,
-    pub(crate) definition: Levels,
-    pub(crate) values: Column,
-}
-
-impl LeafBatch {
-    /// The rows that `mask` selects.
-    pub(crate) fn filter(&self, mask: &Bitmap) -> Result<Self> {
-        let stretched =
-            self.repetition.above(0).map(|continues| mask.stretch(&!continues.clone(), false));
-        let entries = stretched.as_ref().unwrap_or(mask);
-        let values = match self.definition.at_max() {
-            Some(present) => self.values.filter(&entries.filter(present))?,
-            None => self.values.filter(entries)?,
-        };
-        let (repetition, definition) =
-            (self.repetition.filter(entries), self.definition.filter(entries));
-        Ok(Self {
-            rows: mask.count_ones(),
-            entries: entries.count_ones(),
-            repetition,
-            definition,
-            values,
-        })
-    }
-}
 
 pub(crate) struct LeafReader<F: ?Sized> {
     column: ColumnDescriptor,

@@ -13,6 +13,6 @@ pub(crate) use assemble::{LeafColumn, assemble};
 pub use decoder::{ColumnDecoder, Decoded};
 pub use decompressor::Decompressor;
 pub(crate) use feed::{FedPage, PageFeed, Sequential};
-pub(crate) use leaf::{LeafBatch, LeafReader};
+pub(crate) use leaf::LeafReader;
 pub use run::{Physical, Run};
 pub(crate) use values::read_dictionary;

@@ -123,7 +123,19 @@ impl FileMetaData {
             .into_iter()
             .map(KeyValue)
             .collect();
-        Ok(Self(Arc::new(Footer { bytes, stored, schema, first_rows, key_values, limits })))
+        let metadata =
+            Self(Arc::new(Footer { bytes, stored, schema, first_rows, key_values, limits }));
+        // No scan opens a row group that claims to be empty, so a false claim would lose rows.
+        for chunk in metadata
+            .row_groups()
+            .filter(|group| group.num_rows() == 0)
+            .filter_map(|group| group.column(0).ok())
+        {
+            if chunk.num_values() > 0 {
+                chunk.check_readable()?;
+            }
+        }
+        Ok(metadata)
     }
 
     /// The bytes that it was parsed from, for caching or sending it.
@@ -197,6 +209,10 @@ impl FileMetaData {
         let count = self.0.stored.row_groups.len();
         ensure!(index < count, Misuse, "there is no row group {index}: the file has {count}");
         Ok(RowGroupMetaData { file: self, index })
+    }
+
+    pub(crate) fn stored_orders(&self) -> Option<&Vec<format::ColumnOrder>> {
+        self.0.stored.column_orders.as_ref()
     }
 
     /// A plan that reads every row.

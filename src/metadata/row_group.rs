@@ -1,6 +1,7 @@
 use marquetry_format::{self as format, Span};
 
 use super::{ColumnChunkMetaData, FileMetaData};
+use crate::column::Direction;
 use crate::error::Result;
 
 /// A row group's part of the footer.
@@ -21,8 +22,14 @@ pub struct SortingColumn {
     pub nulls_first: bool,
 }
 
+impl SortingColumn {
+    pub(crate) fn direction(&self) -> Direction {
+        Direction { descending: self.descending, nulls_first: self.nulls_first }
+    }
+}
+
 impl<'a> RowGroupMetaData<'a> {
-    fn stored(self) -> &'a format::RowGroup<Span> {
+    pub(crate) fn stored(self) -> &'a format::RowGroup<Span> {
         &self.file.0.stored.row_groups[self.index]
     }
 

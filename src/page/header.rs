@@ -22,6 +22,8 @@ pub enum PageKind {
 pub struct PageHeader {
     pub(crate) stored: Box<format::PageHeader>,
     pub(crate) place: Place,
+    /// The bytes that it took in its file.
+    pub(crate) len: usize,
     kind: PageKind,
     encoding: Encoding,
     num_values: usize,
@@ -69,7 +71,9 @@ impl PageHeader {
             place.limits.page_bytes.check(size as usize)?;
         }
         let body_len = stored.compressed_page_size as usize;
-        Ok(Parsed::Complete { header: Self::new(stored, place.clone())?, header_len, body_len })
+        let header =
+            Self::new(stored, place.clone())?.map(|header| Self { len: header_len, ..header });
+        Ok(Parsed::Complete { header, header_len, body_len })
     }
 
     pub(crate) fn new(stored: format::PageHeader, place: Place) -> Result<Option<Self>> {
@@ -93,7 +97,7 @@ impl PageHeader {
         };
         ensure!(num_values >= 0, Corrupt, "the page claims {num_values} values");
         let (encoding, num_values) = (Encoding::from_thrift(encoding), num_values as usize);
-        Ok(Some(Self { stored: Box::new(stored), place, kind, encoding, num_values }))
+        Ok(Some(Self { stored: Box::new(stored), place, len: 0, kind, encoding, num_values }))
     }
 
     /// What the page holds.
@@ -164,4 +168,44 @@ impl PageHeader {
             _ => self.place.locate(error),
         }
     }
+}
+
+/// A size or count for one of the format's 32-bit fields.
+pub(crate) fn to_i32(number: usize) -> Result<i32> {
+    number
+        .try_into()
+        .map_err(|_| error!(Limit, "a size or count of {number} does not fit the format's 32 bits"))
+}
+
+/// A header without its sizes, and for a V2 page without its other counts.
+pub(crate) fn draft_header(
+    kind: PageKind,
+    encoding: Encoding,
+    num_values: usize,
+) -> Result<format::PageHeader> {
+    let (encoding, num_values, mut header) =
+        (encoding.to_thrift(), to_i32(num_values)?, format::PageHeader::default());
+    match kind {
+        PageKind::Dictionary => {
+            header.page_type = PageType::DICTIONARY_PAGE;
+            header.dictionary_page_header =
+                Some(format::DictionaryPageHeader { num_values, encoding, is_sorted: None });
+        }
+        PageKind::DataV1 => {
+            header.page_type = PageType::DATA_PAGE;
+            header.data_page_header = Some(format::DataPageHeader {
+                num_values,
+                encoding,
+                definition_level_encoding: format::Encoding::RLE,
+                repetition_level_encoding: format::Encoding::RLE,
+                statistics: None,
+            });
+        }
+        PageKind::DataV2 => {
+            header.page_type = PageType::DATA_PAGE_V2;
+            header.data_page_header_v2 =
+                Some(format::DataPageHeaderV2 { num_values, encoding, ..Default::default() });
+        }
+    }
+    Ok(header)
 }

@@ -3,11 +3,13 @@
 mod header;
 
 pub use header::{PageHeader, PageKind};
-pub(crate) use header::{Parsed, Place};
+pub(crate) use header::{Parsed, Place, draft_header, to_i32};
 
 use crate::compression::{self, Compression};
 use crate::encoding::{Encoding, bit_width};
 use crate::error::Result;
+use crate::limits::Limits;
+use crate::schema::ColumnDescriptor;
 use crate::types::Bytes;
 
 /// A page as it is stored.
@@ -28,6 +30,57 @@ pub struct Page {
 }
 
 impl CompressedPage {
+    /// Compresses a page that was encoded elsewhere: a dictionary, or a V1 data page whose `body` is
+    /// its RLE levels, each after a four-byte length, and then its values.
+    pub fn new(
+        column: &ColumnDescriptor,
+        kind: PageKind,
+        encoding: Encoding,
+        num_values: usize,
+        compression: Compression,
+        body: &[u8],
+    ) -> Result<Self> {
+        ensure!(
+            kind != PageKind::DataV2,
+            Misuse,
+            "V2 pages come from a column encoder or from a file"
+        );
+        let mut data = Vec::new();
+        compression::compress(compression, None, body, &mut data)?;
+        Self::assemble(
+            column,
+            draft_header(kind, encoding, num_values)?,
+            body.len(),
+            compression,
+            data.into(),
+            true,
+        )
+    }
+
+    /// Completes a header with its page's sizes and checksum.
+    pub(crate) fn assemble(
+        column: &ColumnDescriptor,
+        mut stored: marquetry_format::PageHeader,
+        uncompressed_size: usize,
+        compression: Compression,
+        data: Bytes,
+        checksum: bool,
+    ) -> Result<Self> {
+        (stored.uncompressed_page_size, stored.compressed_page_size) =
+            (to_i32(uncompressed_size)?, to_i32(data.len())?);
+        stored.crc = checksum.then(|| crc32fast::hash(&data) as i32);
+        let place = Place {
+            column: column.clone(),
+            row_group: 0,
+            ordinal: 0,
+            offset: 0,
+            limits: Limits::default(),
+        };
+        let header = PageHeader::new(stored, place)?
+            .ok_or_else(|| error!(Misuse, "the page is of no known kind"))?;
+        Ok(Self { header, compression, data })
+    }
+
     /// Its header.
     pub fn header(&self) -> &PageHeader {
         &self.header

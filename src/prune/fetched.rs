@@ -15,6 +15,7 @@ impl Fetched {
         Self { file_size, parts: BTreeMap::new() }
     }
 
+    #[cfg(feature = "async")]
     pub(crate) fn file_size(&self) -> u64 {
         self.file_size
     }
@@ -38,8 +39,15 @@ impl Fetched {
         if range.is_empty() {
             return Some(Bytes::new());
         }
-        let (start, part) = self.parts.range(..=range.start).next_back()?;
-        (range.end - start <= part.len() as u64)
-            .then(|| part.slice((range.start - start) as usize..(range.end - start) as usize))
+        let piece_at = |offset: u64| {
+            let (start, part) = self.parts.range(..=offset).next_back()?;
+            let piece = (offset - start) as usize..part.len().min((range.end - start) as usize);
+            (!piece.is_empty()).then(|| part.slice(piece))
+        };
+        let (mut pieces, mut end) = (Vec::new(), range.start);
+        while end < range.end {
+            end += pieces.push_mut(piece_at(end)?).len() as u64;
+        }
+        if pieces.len() == 1 { pieces.pop() } else { Some(pieces.concat().into()) }
     }
 }

@@ -10,12 +10,18 @@ mod pages;
 mod source;
 
 pub use columns::{ColumnIterator, ReadColumnIterator};
-pub(crate) use footer::{MAGIC, Tail};
+pub(crate) use footer::MAGIC;
 pub use footer::{footer_range, read_metadata, read_metadata_with_limits};
 pub(crate) use pages::page_at;
 pub use pages::{PageIterator, Pages, get_page_iterator, pages_from_bytes};
 pub(crate) use source::{Merged, read_bytes};
 pub use source::{Region, SeekSource, Source};
+#[cfg(feature = "async")]
+pub(crate) use {
+    footer::Tail,
+    pages::UNDERSTATED,
+    source::{Fetch, check_read},
+};
 
 /// An iterator that lends each item mutably, and hands back its scratch buffer at the end.
 ///

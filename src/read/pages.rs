@@ -10,7 +10,7 @@ use crate::page::{CompressedPage, PageHeader, PageKind, Parsed, Place};
 use crate::types::Bytes;
 
 /// Early parquet-mr left the dictionary's header out of a chunk's size.
-const UNDERSTATED: u64 = 100;
+pub(crate) const UNDERSTATED: u64 = 100;
 /// A page this large is worth a read of its own, which keeps it from being read twice.
 const LARGE_PAGE: usize = 8 << 10;
 
@@ -110,6 +110,11 @@ impl<S: Source> Pages<S> {
         })
     }
 
+    /// A call whose read fails changes nothing, and can be made again.
+    pub(crate) fn try_next(&mut self) -> Result<Option<CompressedPage>> {
+        self.next_page().map_err(|error| self.place.locate(error))
+    }
+
     fn next_page(&mut self) -> Result<Option<CompressedPage>> {
         while self.values_left > 0 {
             let lacking = self.values_left;
@@ -193,8 +198,7 @@ impl<S: Source> Iterator for Pages<S> {
     type Item = Result<CompressedPage>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let page = self.next_page().inspect_err(|_| self.values_left = 0);
-        page.map_err(|error| self.place.locate(error)).transpose()
+        self.try_next().inspect_err(|_| self.values_left = 0).transpose()
     }
 }
 

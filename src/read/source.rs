@@ -31,10 +31,21 @@ pub trait Source: Send + Sync {
     }
 }
 
+/// Starts an async read.
+#[cfg(feature = "async")]
+pub(crate) type Fetch = Arc<
+    dyn Fn(Range<u64>) -> futures_util::future::BoxFuture<'static, io::Result<Bytes>> + Send + Sync,
+>;
+
 /// Reads `range`, and names it in any error.
 pub(crate) fn read_bytes(source: &(impl Source + ?Sized), range: Range<u64>) -> Result<Bytes> {
+    check_read(range.clone(), source.read_range(range))
+}
+
+/// Holds a source's answer against the range that was asked for.
+pub(crate) fn check_read(range: Range<u64>, answer: io::Result<Bytes>) -> Result<Bytes> {
     let failed = |error: Error| error.context(format_args!("cannot read bytes {range:?}"));
-    let bytes = source.read_range(range.clone()).map_err(|error| failed(error.into()))?;
+    let bytes = answer.map_err(|error| failed(error.into()))?;
     if bytes.len() as u64 != range.end - range.start {
         return Err(failed(error!(Io, "the source gave {} bytes", bytes.len())));
     }

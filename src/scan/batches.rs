@@ -87,13 +87,7 @@ impl Shared {
         let outcome =
             catch_unwind(AssertUnwindSafe(|| morsel.step(fans_out.then_some(&self.crew))));
         let morsel = (outcome.is_ok() && !morsel.is_finished()).then_some(morsel);
-        let size = |batch: &Batch| {
-            if self.crew.size() > 1 {
-                batch.columns().iter().map(|column| column.size() + 256).sum::<usize>() + 256
-            } else {
-                0
-            }
-        };
+        let size = |batch: &Batch| if self.crew.size() > 1 { batch.footprint() } else { 0 };
         let ready: Vec<_> = match outcome {
             Ok(Ok(batches)) => batches
                 .into_iter()
@@ -272,15 +266,20 @@ impl Iterator for Batches {
 
     fn next(&mut self) -> Option<Result<Batch>> {
         let taken = (self.rows_left > 0).then(|| self.take())??;
-        let len = if let Ok(Ok(batch)) = &taken { batch.len() as u64 } else { u64::MAX };
-        let kept = len.min(self.rows_left);
-        self.rows_left -= kept;
-        if self.rows_left == 0 {
+        let taken = taken.map(|batch| within_limit(batch, &mut self.rows_left));
+        if self.rows_left == 0 || taken.is_err() {
             self.stop();
         }
-        let batch = taken.unwrap_or_else(|panic| resume_unwind(panic));
-        Some(if kept < len { batch.and_then(|batch| batch.slice(0..kept as usize)) } else { batch })
+        Some(taken.unwrap_or_else(|panic| resume_unwind(panic)))
     }
+}
+
+/// Cuts `batch` to the rows that a limit has left. An error uses them all up.
+pub(crate) fn within_limit(batch: Result<Batch>, rows_left: &mut u64) -> Result<Batch> {
+    let batch = batch.inspect_err(|_| *rows_left = 0)?;
+    let kept = (batch.len() as u64).min(*rows_left);
+    *rows_left -= kept;
+    if kept == batch.len() as u64 { Ok(batch) } else { batch.slice(0..kept as usize) }
 }
 
 impl Drop for Batches {

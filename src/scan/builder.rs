@@ -32,10 +32,12 @@ pub struct Scan {
     pub(super) batch_size: usize,
     pub(super) morsel_rows: u64,
     pub(super) morsel_bytes: u64,
-    pub(super) limit: Option<u64>,
+    pub(crate) limit: Option<u64>,
     pub(super) order: Order,
     pub(super) verify_checksums: bool,
-    pub(super) threads: Threads,
+    pub(crate) threads: Threads,
+    #[cfg(feature = "async")]
+    pub(crate) fetch_bytes: u64,
 }
 
 /// The order in which a scan yields rows.
@@ -88,6 +90,8 @@ impl Scan {
             order: Order::default(),
             verify_checksums: true,
             threads: Threads::default(),
+            #[cfg(feature = "async")]
+            fetch_bytes: 64 << 20,
         }
     }
 
@@ -187,6 +191,13 @@ impl Scan {
     /// The compressed bytes that a morsel aims to stay within. Default: 64 MiB.
     pub fn morsel_bytes(self, bytes: u64) -> Self {
         Self { morsel_bytes: bytes, ..self }
+    }
+
+    /// The compressed bytes that [`Self::stream`] fetches ahead, or one morsel if that is more.
+    /// Default: 64 MiB.
+    #[cfg(feature = "async")]
+    pub fn fetch_bytes(self, bytes: u64) -> Self {
+        Self { fetch_bytes: bytes, ..self }
     }
 
     /// Stops after this many rows.

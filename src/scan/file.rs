@@ -29,6 +29,8 @@ pub struct ParquetFile {
     pub(super) size: u64,
     metadata: FileMetaData,
     name: Option<Arc<str>>,
+    #[cfg(feature = "async")]
+    pub(crate) remote: Option<crate::read::Fetch>,
 }
 
 impl ParquetFile {
@@ -52,13 +54,30 @@ impl ParquetFile {
 
     /// Pairs `source` with a footer that was read before.
     pub fn with_metadata(source: impl Source + 'static, metadata: FileMetaData) -> Result<Self> {
-        Ok(Self { size: source.size()?, source: Arc::new(source), metadata, name: None })
+        Ok(Self {
+            size: source.size()?,
+            source: Arc::new(source),
+            metadata,
+            name: None,
+            #[cfg(feature = "async")]
+            remote: None,
+        })
+    }
+
+    #[cfg(feature = "async")]
+    pub(crate) fn with_remote(self, remote: crate::read::Fetch) -> Self {
+        Self { remote: Some(remote), ..self }
     }
 
     /// Gives it a name for its errors.
     #[must_use]
     pub fn named(self, name: &str) -> Self {
         Self { name: Some(name.into()), ..self }
+    }
+
+    /// The name in its errors.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
     }
 
     /// Its footer.

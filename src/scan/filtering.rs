@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::builder::RowFilter;
-use crate::column::{Batch, Column, Data, Layout};
-use crate::deserialize::{LeafBatch, LeafColumn, LeafReader, PageFeed, assemble};
+use crate::column::{Batch, Column, Data, Layout, LeafBatch};
+use crate::deserialize::{LeafColumn, LeafReader, PageFeed, assemble};
 use crate::error::Result;
 use crate::kernel::gather;
 use crate::predicate::{Node, Test};

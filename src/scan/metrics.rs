@@ -53,7 +53,7 @@ impl Metrics {
         }
     }
 
-    pub(super) fn add_read(&mut self, bytes: u64) {
+    pub(crate) fn add_read(&mut self, bytes: u64) {
         self.reads += 1;
         self.bytes_read += bytes;
     }

@@ -16,6 +16,8 @@ mod reader;
 mod split;
 
 pub use batches::Batches;
+#[cfg(feature = "async")]
+pub(crate) use batches::within_limit;
 pub use builder::{DynamicFilter, Order, Scan};
 pub use file::ParquetFile;
 pub use metrics::Metrics;

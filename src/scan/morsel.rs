@@ -35,12 +35,6 @@ pub(super) struct ChunkPart {
 }
 
 impl Part {
-    /// Keeps only the rows in `plan`, and says whether any are left.
-    pub(super) fn narrow(&mut self, plan: &AccessPlan) -> bool {
-        self.rows = self.rows.intersection(&plan.rows(self.row_group));
-        !self.rows.is_empty()
-    }
-
     pub(super) fn byte_ranges(&self) -> impl Iterator<Item = Range<u64>> + '_ {
         let ranges = self.chunks.iter().flat_map(|chunk| {
             [chunk.bytes.clone()]
@@ -52,6 +46,14 @@ impl Part {
 }
 
 impl Morsel {
+    /// Keeps only the rows in `plan`.
+    pub(crate) fn narrow(&mut self, plan: &AccessPlan) {
+        self.parts
+            .iter_mut()
+            .for_each(|part| part.rows = part.rows.intersection(&plan.rows(part.row_group)));
+        self.parts.retain(|part| !part.rows.is_empty());
+    }
+
     /// How many rows it reads, before any filter.
     pub fn num_rows(&self) -> u64 {
         self.parts.iter().fold(0, |rows, part| rows.saturating_add(part.rows.count()))

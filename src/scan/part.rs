@@ -105,7 +105,7 @@ impl PartReader {
         };
         let leaves = std::mem::take(&mut self.leaves);
         let decoded: Vec<_> = match crew {
-            Some(crew) => crew.map(leaves, decode_leaf),
+            Some(crew) => crew.map_if(true, leaves, decode_leaf),
             None => leaves.into_iter().map(decode_leaf).collect(),
         };
         let columns: Vec<_>;

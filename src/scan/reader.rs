@@ -145,7 +145,7 @@ impl Reader {
     }
 
     /// For a morsel that the dynamic filter has already had its say on.
-    pub(super) fn read_from(&self, morsel: Morsel, source: Arc<dyn Source>) -> MorselReader {
+    pub(crate) fn read_from(&self, morsel: Morsel, source: Arc<dyn Source>) -> MorselReader {
         MorselReader {
             reader: self.clone(),
             source,
@@ -156,17 +156,14 @@ impl Reader {
         }
     }
 
-    /// Prunes `parts` by the dynamic filter as it stands, if it holds anything.
-    pub(super) fn narrower<'a>(
-        &self,
-        parts: impl Iterator<Item = &'a Part> + Clone,
-    ) -> Result<Option<Planner>> {
+    /// Prunes `morsel` by the dynamic filter as it stands, if it holds anything.
+    pub(crate) fn narrower(&self, morsel: &Morsel) -> Result<Option<Planner>> {
         let Some(predicate) = self.scan().dynamic_filter.as_ref().and_then(|filter| filter.get())
         else {
             return Ok(None);
         };
         let metadata = self.scan().file.metadata();
-        let plan = metadata.access_plan().only(parts.map(|part| (part.row_group, &part.rows)));
+        let plan = metadata.access_plan().only(morsel.row_groups());
         Ok(Some(Planner::new(self, Some(Filter::new(&predicate, metadata.schema())?), plan, true)))
     }
 
@@ -175,11 +172,11 @@ impl Reader {
         Arc::strong_count(&self.0) > 1
     }
 
-    pub(super) fn scan(&self) -> &Scan {
+    pub(crate) fn scan(&self) -> &Scan {
         &self.0.scan
     }
 
-    pub(super) fn counters(&self) -> &Mutex<Metrics> {
+    pub(crate) fn counters(&self) -> &Mutex<Metrics> {
         &self.0.metrics
     }
 
@@ -233,7 +230,7 @@ pub struct MorselReader {
 }
 
 impl MorselReader {
-    pub(super) fn is_finished(&self) -> bool {
+    pub(crate) fn is_finished(&self) -> bool {
         self.current.is_none() && self.parts.is_empty()
     }
 
@@ -242,12 +239,12 @@ impl MorselReader {
     }
 
     /// Whether what is left of it is too large to leave to one thread.
-    pub(super) fn is_large(&self) -> bool {
+    pub(crate) fn is_large(&self) -> bool {
         self.parts.iter().any(|part| part.rows.count() > self.reader.scan().morsel_rows)
     }
 
     /// Does a bounded amount of work, and returns the batches that came of it.
-    pub(super) fn step(&mut self, crew: Option<&Arc<Crew>>) -> Result<Vec<Batch>> {
+    pub(crate) fn step(&mut self, crew: Option<&Arc<Crew>>) -> Result<Vec<Batch>> {
         self.decode(crew).map_err(|error| {
             (self.current, self.parts) = Default::default();
             self.reader.scan().file.locate(error)
@@ -255,11 +252,12 @@ impl MorselReader {
     }
 
     fn decode(&mut self, crew: Option<&Arc<Crew>>) -> Result<Vec<Batch>> {
-        if !std::mem::replace(&mut self.is_narrowed, true)
-            && let Some(planner) = self.reader.narrower(self.parts.iter())?
-        {
-            let plan = planner.run()?;
-            self.parts.retain_mut(|part| part.narrow(plan.access_plan()));
+        if !std::mem::replace(&mut self.is_narrowed, true) {
+            let mut morsel = Morsel { parts: std::mem::take(&mut self.parts).into() };
+            if let Some(planner) = self.reader.narrower(&morsel)? {
+                morsel.narrow(planner.run()?.access_plan());
+            }
+            self.parts = morsel.parts.into();
         }
         let is_reversed = self.reader.scan().order == Order::Reverse;
         let mut part = match self.current.take() {

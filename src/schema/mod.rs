@@ -183,6 +183,11 @@ impl ColumnDescriptor {
         self.0.max_repetition_level
     }
 
+    /// Whether pages of one can be read as pages of the other.
+    pub(crate) fn is_stored_like(&self, other: &Self) -> bool {
+        (self.physical_type(), self.layers()) == (other.physical_type(), other.layers())
+    }
+
     /// One layer for each field from the top down to the leaf itself.
     pub(crate) fn layers(&self) -> &[Layer] {
         &self.0.layers

@@ -2,7 +2,7 @@
 
 mod trust;
 
-pub(crate) use trust::{Entry, is_ordered};
+pub(crate) use trust::{Entry, decode_bounds, is_ordered, usable_bounds};
 
 use crate::column::{Column, Data};
 use crate::error::Result;
@@ -30,6 +30,8 @@ pub struct Statistics {
     columns: [Column; 7],
     /// For a leaf: the entries known to hold nothing but nulls.
     all_null: Bitmap,
+    /// For a leaf: the entries whose stored bounds were set aside for being the wrong way round.
+    inverted: Bitmap,
 }
 
 impl Statistics {
@@ -44,10 +46,7 @@ impl Statistics {
             let columns = std::array::from_fn(|kind| {
                 nest(field, parts.iter().map(|part| part.columns[kind].clone()).collect())
             });
-            return Ok(Self {
-                columns,
-                all_null: Bitmap::filled(false, metadata.row_groups().len()),
-            });
+            return Ok(Self { columns, all_null: Bitmap::default(), inverted: Bitmap::default() });
         }
         let leaf = metadata
             .schema()
@@ -104,6 +103,10 @@ impl Statistics {
     /// Whether the upper bound is a value that occurs.
     pub fn is_max_exact(&self) -> &Column {
         &self.columns[6]
+    }
+
+    pub(crate) fn inverted(&self) -> &Bitmap {
+        &self.inverted
     }
 
     pub(crate) fn all_null(&self) -> &Bitmap {

@@ -41,7 +41,7 @@ pub(crate) fn is_ordered(column: &ColumnDescriptor) -> bool {
 }
 
 /// Whether the current bounds, and whether the deprecated ones, are in the column's own order.
-fn usable_bounds(file: &FileMetaData, column: &ColumnDescriptor) -> (bool, bool) {
+pub(crate) fn usable_bounds(file: &FileMetaData, column: &ColumnDescriptor) -> (bool, bool) {
     let (data_type, order) = (column.data_type(), file.column_order(column));
     let is_bytes = matches!(
         column.physical_type(),
@@ -88,12 +88,15 @@ pub(super) fn leaf_statistics(
         .map(|side| decode(column, &chosen.iter().map(|pair| pair[side]).collect::<Vec<_>>()));
 
     let is_nan = |column: &Column, index| as_float(column.value(index)).is_some_and(f64::is_nan);
-    let sound: Bitmap = (0..entries.len())
-        .map(|index| {
-            let inverted = matches!((bounds[0].key(index), bounds[1].key(index)), (Some(min), Some(max)) if min > max);
-            !inverted && !is_nan(&bounds[0], index) && !is_nan(&bounds[1], index)
-        })
+    let numbers: Bitmap = (0..entries.len())
+        .map(|index| !is_nan(&bounds[0], index) && !is_nan(&bounds[1], index))
         .collect();
+    let is_inverted =
+        |index| bounds[0].key(index).zip(bounds[1].key(index)).is_some_and(|(min, max)| min > max);
+    let inverted: Bitmap =
+        (0..entries.len()).map(|index| numbers.get(index) && is_inverted(index)).collect();
+    let mut sound = !inverted.clone();
+    sound &= &numbers;
     let signed_zeros = file.column_order(column) == ColumnOrder::Ieee754Total;
     let [min, max] = bounds;
     let [min, max] = [(min, true), (max, false)].map(|(bound, negative)| {
@@ -139,6 +142,7 @@ pub(super) fn leaf_statistics(
     let nans = counts(&|raw| if data_type.is_float() { raw.nan_count } else { Some(0) });
     Statistics {
         columns: [min, max, nulls, counts(&|raw| raw.distinct_count), nans, min_exact, max_exact],
+        inverted,
         all_null: entries.iter().map(|entry| entry.all_null && can_be_null).collect(),
     }
 }
@@ -172,20 +176,20 @@ fn decode(column: &ColumnDescriptor, bounds: &[Option<&[u8]>]) -> Column {
     let decode_known = |bounds: &[Option<&[u8]>]| {
         let values: Vec<&[u8]> = bounds.iter().flatten().copied().collect();
         Ok::<_, crate::Error>(
-            decode_all(column, &values)?.spread(bounds.iter().map(Option::is_some).collect()),
+            decode_bounds(column, &values)?.spread(bounds.iter().map(Option::is_some).collect()),
         )
     };
     let each_alone = || {
         bounds
             .iter()
-            .map(|bound| bound.filter(|&bound| decode_all(column, &[bound]).is_ok()))
+            .map(|bound| bound.filter(|&bound| decode_bounds(column, &[bound]).is_ok()))
             .collect::<Vec<_>>()
     };
     let decoded = decode_known(bounds).or_else(|_| decode_known(&each_alone()));
     decoded.unwrap_or_else(|_| Column::nulls(column.data_type().clone(), bounds.len()))
 }
 
-fn decode_all(column: &ColumnDescriptor, values: &[&[u8]]) -> Result<Column> {
+pub(crate) fn decode_bounds(column: &ColumnDescriptor, values: &[&[u8]]) -> Result<Column> {
     let (storage, is_text) = (column.physical_type(), *column.data_type() == DataType::String);
     let is_value = |bytes: &&[u8]| match storage {
         PhysicalType::Boolean => matches!(bytes, [0 | 1]),

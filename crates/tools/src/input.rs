@@ -8,6 +8,7 @@ use marquetry::types::Bytes;
 
 use crate::arguments::Files;
 use crate::failure::{Failure, Outcome};
+use crate::remote;
 
 /// A file that has been named but not yet opened, so that a large folder needs few descriptors.
 #[derive(Debug, Clone)]
@@ -15,6 +16,7 @@ pub enum Input {
     Path(PathBuf),
     /// Parquet is read from its end, so what cannot seek is held in memory.
     Held(String, Bytes),
+    Remote(remote::Object),
 }
 
 impl Input {
@@ -22,6 +24,7 @@ impl Input {
         match self {
             Self::Path(path) => path.display().to_string(),
             Self::Held(name, _) => name.clone(),
+            Self::Remote(object) => object.name.clone(),
         }
     }
 
@@ -30,6 +33,7 @@ impl Input {
         let file = match self {
             Self::Path(path) => ParquetFile::open(path),
             Self::Held(_, bytes) => ParquetFile::new(bytes.clone()),
+            Self::Remote(object) => ParquetFile::new(object.clone()),
         };
         file.map(|file| file.named(&name)).map_err(|error| error.in_file(&name))
     }
@@ -47,6 +51,10 @@ pub fn list(files: &Files) -> Outcome<Vec<Input>> {
             let mut bytes = Vec::new();
             std::io::stdin().read_to_end(&mut bytes)?;
             inputs.push(Input::Held("standard input".to_owned(), bytes.into()));
+        } else if let Some(url) =
+            path.to_str().filter(|text| text.contains("://") && !path.exists())
+        {
+            inputs.extend(remote::list(url)?.into_iter().map(Input::Remote));
         } else if path.is_dir() {
             let entries =
                 walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();

@@ -6,6 +6,7 @@ mod commands;
 mod failure;
 mod input;
 mod output;
+mod remote;
 
 use std::io::{BufWriter, Write};
 use std::process::ExitCode;

@@ -6,9 +6,10 @@ use std::io::Write;
 use marquetry::ParquetFile;
 use marquetry::column::Value;
 use marquetry::metadata::{ColumnChunkMetaData, SortingColumn};
+use marquetry::projection::Projection;
 use marquetry::statistics::Statistics;
 
-use crate::arguments::Files;
+use crate::arguments::{Files, split_list};
 use crate::failure::Outcome;
 use crate::input;
 use crate::output::table::Table;
@@ -91,4 +92,38 @@ pub fn meta(file: &ParquetFile, out: &mut impl Write) -> Outcome {
         table.finish(out)?;
     }
     Ok(())
+}
+
+pub fn stats(file: &ParquetFile, columns: Option<&str>, out: &mut impl Write) -> Outcome {
+    let (metadata, leaves) = (file.metadata(), file.schema().columns());
+    let chosen = match columns {
+        Some(list) => split_list(list).collect::<Projection>().resolve(metadata)?.leaves().to_vec(),
+        None => (0..leaves.len()).collect(),
+    };
+    let headings = [
+        ("column", false),
+        ("row group", true),
+        ("min", false),
+        ("max", false),
+        ("nulls", true),
+        ("NaNs", true),
+        ("distinct", true),
+    ];
+    let mut table = Table::new(headings);
+    for leaf in chosen.into_iter().map(|leaf| &leaves[leaf]) {
+        let all = Statistics::of_row_groups(metadata, leaf.field())?;
+        for group in 0..metadata.row_groups().len() {
+            let known = [
+                all.min_value(),
+                all.max_value(),
+                all.null_count(),
+                all.nan_count(),
+                all.distinct_count(),
+            ]
+            .map(|column| known(column.value(group)));
+            table
+                .row([leaf.path().to_string(), group.to_string()].into_iter().chain(known), out)?;
+        }
+    }
+    Ok(table.finish(out)?)
 }

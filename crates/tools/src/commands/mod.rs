@@ -1,7 +1,12 @@
 //! One function for each subcommand.
 
+mod check;
+mod explain;
 mod footer;
+mod pages;
 mod rows;
+mod summary;
+mod writing;
 
 use std::io::Write;
 
@@ -22,6 +27,7 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
             .map_err(Failure::file)?;
     }
     match arguments.command {
+        Command::Summary(files) => for_each(&files, out, summary::summary),
         Command::Schema(files) => for_each(&files, out, footer::schema),
         Command::Meta(files) => for_each(&files, out, footer::meta),
         Command::Rowcount(files) => footer::rowcount(&files, out),
@@ -31,12 +37,39 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
             rows::cat(&cat, threads, out)
         }
         Command::Scan { query, json, explain: false } => rows::scan(&query, json, threads, out),
+        Command::Scan { query, .. } => {
+            let scanner = rows::scanner(&query, threads)?;
+            for_each(&query.files, out, |file, out| explain::explain(scanner(file), out))?;
+            rows::scan(&query, false, threads, out)
+        }
+        Command::Stats { files, columns } => {
+            for_each(&files, out, |file, out| footer::stats(file, columns.as_deref(), out))
+        }
+        Command::Dump(dump) => {
+            for_each(&dump.files, out, |file, out| pages::dump(file, &dump, out))
+        }
+        Command::Probe { files, column, value } => {
+            for_each(&files, out, |file, out| pages::probe(file, &column, &value, out))
+        }
+        Command::Inspect { files, json: true, all_pages, verify_prefix } => {
+            input::list(&files)?.iter().try_for_each(|input| {
+                check::inspect(&input.open()?, true, all_pages, verify_prefix, out)
+            })
+        }
+        Command::Inspect { files, all_pages, verify_prefix, .. } => {
+            for_each(&files, out, |file, out| {
+                check::inspect(file, false, all_pages, verify_prefix, out)
+            })
+        }
+        Command::Verify(files) => check::verify(&files, out),
+        Command::Rewrite(settings) => writing::rewrite(&settings, threads),
+        Command::Merge { rewrite, by_size } => writing::merge(&rewrite, by_size, threads),
+        Command::Concat { files, output } => writing::concat(&files, &output),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "parquet-tools", &mut script);
             Ok(out.write_all(&script)?)
         }
-        _ => Err(Failure::usage("not yet")),
     }
 }
 

@@ -1,14 +1,17 @@
 //! The subcommands that decode rows.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::time::Instant;
 
+use arrow_ipc::writer::StreamWriter;
+use arrow_schema::ArrowError;
 use marquetry::column::Value;
 use marquetry::error::ErrorKind;
 use marquetry::predicate::Predicate;
 use marquetry::scan::{Batches, Order, Scan};
 use marquetry::schema::{ColumnPath, DataType};
 use marquetry::{Error, ParquetFile};
+use marquetry_arrow::v60::ReadOptions;
 
 use crate::arguments::{Cat, Format, Query, split_list};
 use crate::failure::{Failure, Outcome};
@@ -82,6 +85,9 @@ pub fn is_number(data_type: &DataType) -> bool {
 
 pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
     let scans = scans(&cat.query, threads, cat.format != Format::Jsonl)?;
+    if cat.format == Format::Arrow {
+        return arrow(scans, out);
+    }
     let mut batches = Batches::of_files(scans)?;
     let (fields, binary_as_string) = (batches.fields().clone(), cat.binary_as_string);
     if fields.is_empty() {
@@ -119,6 +125,26 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
             Ok(())
         }),
     }
+}
+
+fn arrow(
+    mut scans: impl Iterator<Item = marquetry::Result<Scan>> + Send + 'static,
+    out: &mut impl Write,
+) -> Outcome {
+    if std::io::stdout().is_terminal() {
+        return Err(Failure::usage("an Arrow stream is binary: send it to a file or a pipe"));
+    }
+    let Some(first) = scans.next().transpose()? else { return Ok(()) };
+    let (first, mut converter) = ReadOptions::default().prepare(first)?;
+    let failed = |error| match error {
+        ArrowError::IoError(_, error) => Failure::from(error),
+        other => Failure::file(other),
+    };
+    let mut stream = StreamWriter::try_new(out, converter.schema()).map_err(failed)?;
+    for batch in Batches::of_files([Ok(first)].into_iter().chain(scans))? {
+        stream.write(&converter.convert(&batch?)?).map_err(failed)?;
+    }
+    stream.finish().map_err(failed)
 }
 
 pub fn scan(query: &Query, as_json: bool, threads: usize, out: &mut impl Write) -> Outcome {

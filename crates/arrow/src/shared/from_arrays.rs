@@ -1,0 +1,192 @@
+//! From arrays to columns, sharing their buffers.
+
+use std::sync::Arc;
+
+use marquetry::column::Data;
+use marquetry::schema::DataType as Stored;
+use marquetry::types::{self, Bitmap, Bytes, Interval, Views};
+use marquetry::{Column, Result};
+
+use super::arrow_array::cast::AsArray;
+use super::arrow_array::types::{Date64Type, IntervalMonthDayNanoType};
+use super::arrow_array::{Array, ArrayRef};
+use super::arrow_buffer::{BooleanBuffer, Buffer};
+use super::arrow_schema::{DataType, IntervalUnit, TimeUnit};
+use super::from_types::stored_leaf;
+use super::to_types::{item_of, usual};
+use super::{cast, unfit};
+
+fn bytes(buffer: &Buffer) -> Bytes {
+    struct Owner(Buffer);
+    impl AsRef<[u8]> for Owner {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    Bytes::from_owner(Owner(buffer.clone()))
+}
+
+fn bitmap(bits: &BooleanBuffer) -> Bitmap {
+    Bitmap::from_bytes(bits.values(), bits.offset()..bits.offset() + bits.len())
+}
+
+/// Makes a column of type `target` from `array`, which has to be an Arrow type that is stored as
+/// that. Buffers are shared where the layouts agree.
+pub fn from_arrow(array: &dyn Array, target: &Stored) -> Result<Column> {
+    let via = |data_type: &DataType| from_arrow(&cast(array, data_type)?, target);
+    let offsets = |offsets: &Buffer| types::Buffer::from_bytes(bytes(offsets));
+    let list = |ends: &Buffer, items: &dyn Array, item: &Stored| {
+        Ok::<_, marquetry::Error>(Data::List {
+            offsets: offsets(ends),
+            items: Box::new(from_arrow(items, item)?),
+        })
+    };
+    let views = |views: &Buffer, buffers: &[Buffer]| {
+        Views::new(types::Buffer::from_bytes(bytes(views)), buffers.iter().map(bytes).collect())
+            .map(Data::Views)
+    };
+    let data = match (array.data_type(), target) {
+        (DataType::Dictionary(_, value_type), _) => match array.as_any_dictionary() {
+            plain
+                if plain.values().null_count() > 0
+                    || plain.values().is_empty()
+                    || target.is_nested()
+                    || *target == Stored::Null =>
+            {
+                return via(value_type);
+            }
+            dictionary => {
+                let keys = dictionary.normalized_keys().into_iter().map(|key| key as u32).collect();
+                Data::Dictionary {
+                    keys,
+                    values: Arc::new(from_arrow(dictionary.values(), target)?),
+                }
+            }
+        },
+        (DataType::RunEndEncoded(_, values), _) => return via(values.data_type()),
+        (DataType::Struct(given), Stored::Struct(fields))
+            if given
+                .iter()
+                .map(|field| &**field.name())
+                .eq(fields.iter().map(|field| field.name())) =>
+        {
+            Data::Struct(members(array.as_struct().columns(), target)?)
+        }
+        (DataType::Map(..), Stored::Map(entry)) => {
+            let (map, entry) = (array.as_map(), entry.data_type());
+            let entries = Column::new(
+                entry.clone(),
+                map.entries().len(),
+                None,
+                Data::Struct(members(map.entries().columns(), entry)?),
+            )?;
+            Data::List { offsets: offsets(map.offsets().inner().inner()), items: Box::new(entries) }
+        }
+        (DataType::List(_), Stored::List(item)) => {
+            let lists = array.as_list::<i32>();
+            let (first, last) = (lists.offsets()[0], lists.offsets()[lists.len()]);
+            // A slice keeps all its parent's items, which would otherwise be checked for every slice.
+            let items = lists.values().slice(first as usize, (last - first) as usize);
+            match first {
+                0 => list(lists.offsets().inner().inner(), &items, item.data_type())?,
+                _ => list(
+                    &Buffer::from_iter(lists.offsets().iter().map(|end| end - first)),
+                    &items,
+                    item.data_type(),
+                )?,
+            }
+        }
+        (other, Stored::List(_)) if let Some(item) = item_of(other) => {
+            return via(&DataType::List(item.clone()));
+        }
+        (given, _) if !is_stored_as(given, target) => {
+            return Err(marquetry::Error::new(
+                marquetry::error::ErrorKind::Misuse,
+                format_args!("{given} is not stored as {target}"),
+            ));
+        }
+        (DataType::Null, _) => Data::Null,
+        (DataType::Boolean, _) => Data::Boolean(bitmap(array.as_boolean().values())),
+        (DataType::Utf8, _) => Data::Offsets {
+            offsets: offsets(array.as_string::<i32>().offsets().inner().inner()),
+            bytes: bytes(array.as_string::<i32>().values()),
+        },
+        (DataType::Binary, _) => Data::Offsets {
+            offsets: offsets(array.as_binary::<i32>().offsets().inner().inner()),
+            bytes: bytes(array.as_binary::<i32>().values()),
+        },
+        (DataType::Utf8View, _) => {
+            views(array.as_string_view().views().inner(), array.as_string_view().data_buffers())?
+        }
+        (DataType::BinaryView, _) => {
+            views(array.as_binary_view().views().inner(), array.as_binary_view().data_buffers())?
+        }
+        (DataType::LargeUtf8, _) => return via(&DataType::Utf8View),
+        (DataType::LargeBinary, _) => return via(&DataType::BinaryView),
+        (DataType::Interval(IntervalUnit::MonthDayNano), _) => return intervals(array),
+        _ => fixed(array, target)?,
+    };
+    Column::new(target.clone(), array.len(), array.nulls().map(|nulls| bitmap(nulls.inner())), data)
+}
+
+fn is_stored_as(given: &DataType, target: &Stored) -> bool {
+    stored_leaf(given).is_ok_and(|stored| {
+        stored == *target || (&stored, target) == (&Stored::FixedBinary(16), &Stored::Uuid)
+    })
+}
+
+fn members(arrays: &[ArrayRef], target: &Stored) -> Result<Vec<Column>> {
+    arrays
+        .iter()
+        .zip(target.children())
+        .map(|(array, field)| from_arrow(array, field.data_type()))
+        .collect()
+}
+
+fn fixed(array: &dyn Array, target: &Stored) -> Result<Data> {
+    if array
+        .as_primitive_opt::<Date64Type>()
+        .is_some_and(|dates| dates.iter().flatten().any(|millis| millis % 86_400_000 != 0))
+    {
+        return Err(unfit("a Date64 is not a whole number of days"));
+    }
+    let exact = match (array.data_type(), usual(target, TimeUnit::Nanosecond)) {
+        (DataType::Timestamp(_, zone), DataType::Timestamp(unit, _)) => {
+            DataType::Timestamp(unit, zone.clone())
+        }
+        (_, usual) => usual,
+    };
+    let array = if *array.data_type() == exact {
+        array.slice(0, array.len())
+    } else {
+        cast(array, &exact)?
+    };
+    if *target == Stored::Interval {
+        return Ok(intervals(&array)?.into_parts().1);
+    }
+    let (data, width) = (array.to_data(), target.width().unwrap_or(0));
+    Ok(Data::Fixed(bytes(
+        &data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width),
+    )))
+}
+
+fn intervals(array: &dyn Array) -> Result<Column> {
+    let convert = |span: super::arrow_array::types::IntervalMonthDayNano| {
+        let millis = (span.nanoseconds % 1_000_000 == 0)
+            .then_some(span.nanoseconds / 1_000_000)?
+            .try_into()
+            .ok()?;
+        Some(Interval {
+            months: span.months.try_into().ok()?,
+            days: span.days.try_into().ok()?,
+            millis,
+        })
+    };
+    let spans = array
+        .as_primitive::<IntervalMonthDayNanoType>()
+        .iter()
+        .map(|span| span.map(|span| convert(span).ok_or(())).transpose());
+    Column::from_options(spans.collect::<Result<Vec<_>, ()>>().map_err(|()| {
+        unfit("Parquet holds only intervals of whole milliseconds that are not negative")
+    })?)
+}

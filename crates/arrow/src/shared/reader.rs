@@ -1,0 +1,255 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use marquetry::column::Layout;
+use marquetry::metadata::FileMetaData;
+use marquetry::projection::Projection;
+use marquetry::scan::{Batches, Metrics, Scan};
+use marquetry::schema::{self, DataType as Stored};
+use marquetry::statistics::Statistics;
+use marquetry::{Batch, Result};
+
+use super::arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
+use super::arrow_schema::{ArrowError, DataType, Fields, Schema, SchemaRef, TimeUnit};
+use super::to_arrays::{Dictionaries, layout_for};
+use super::{from_types, stored_schema, to_arrow, to_types, unfit};
+
+/// The Arrow type of strings and of bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Strings {
+    /// What the writer's Arrow schema says, and otherwise offsets.
+    #[default]
+    AsWritten,
+    /// `Utf8View` and `BinaryView`, which point into the pages and are the fastest.
+    Views,
+    /// `Utf8` and `Binary`.
+    Offsets,
+    /// Dictionaries with 32-bit keys.
+    Dictionaries,
+}
+
+/// Which Arrow types a scan gives.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct ReadOptions {
+    pub(super) strings: Strings,
+    pub(super) int96_unit: Option<TimeUnit>,
+    ignores_stored_schema: bool,
+    schema: Option<SchemaRef>,
+}
+
+impl ReadOptions {
+    /// The type of strings and of bytes.
+    pub fn strings(self, strings: Strings) -> Self {
+        Self { strings, ..self }
+    }
+
+    /// The unit of INT96 timestamps. Default: nanoseconds, and an error for one that does not fit.
+    pub fn int96_unit(self, unit: TimeUnit) -> Self {
+        Self { int96_unit: Some(unit), ..self }
+    }
+
+    /// Whether the writer's `ARROW:schema` refines the types. Default: it does.
+    pub fn use_stored_schema(self, uses: bool) -> Self {
+        Self { ignores_stored_schema: !uses, ..self }
+    }
+
+    /// Reads exactly `schema`, in place of the scan's projection. Only the leaves that it has are
+    /// read, at any depth; fields that the file lacks are null; and other types are cast.
+    pub fn schema(self, schema: SchemaRef) -> Self {
+        Self { schema: Some(schema), ..self }
+    }
+
+    /// The Arrow schema of a whole file.
+    pub fn file_schema(&self, metadata: &FileMetaData) -> Schema {
+        self.schema_of(metadata.schema().fields(), metadata)
+    }
+
+    fn schema_of(&self, fields: &[schema::Field], metadata: &FileMetaData) -> Schema {
+        let stored = (!self.ignores_stored_schema).then(|| stored_schema::read(metadata)).flatten();
+        let text = |bytes| Some(str::from_utf8(bytes).ok()?.to_owned());
+        let entries = metadata
+            .key_values()
+            .iter()
+            .filter_map(|entry| text(entry.key()).zip(text(entry.value()?)));
+        let mut entries: HashMap<_, _> =
+            entries.filter(|entry| entry.0 != stored_schema::KEY).collect();
+        entries.extend(
+            stored
+                .iter()
+                .flat_map(|stored| stored.metadata().iter())
+                .map(|(key, value)| (key.clone(), value.clone())),
+        );
+        Schema::new_with_metadata(
+            to_types::fields(fields, stored.as_ref().map(|stored| stored.fields()), self),
+            entries,
+        )
+    }
+
+    /// Sets `scan` up to give columns that pass to Arrow without a copy, and returns what converts
+    /// them. Use it with morsels or async streams; otherwise [`ArrowReader`] does it all.
+    pub fn prepare(&self, mut scan: Scan) -> Result<(Scan, Converter)> {
+        if let Some(schema) = &self.schema {
+            let targets =
+                schema.fields().iter().map(|field| from_types::field(field, |_| Ok(Stored::Null)));
+            scan = scan.projection(Projection::new().clip(targets.collect::<Result<Vec<_>>>()?));
+        }
+        let fields = scan.clone().reader()?.fields().clone();
+        let schema = self
+            .schema
+            .clone()
+            .unwrap_or_else(|| Arc::new(self.schema_of(&fields, scan.file().metadata())));
+        let mut layouts = HashMap::new();
+        choose_layouts(&fields, schema.fields(), &mut layouts);
+        let scan =
+            scan.layout_by(move |leaf| layouts.get(&leaf.index()).copied().unwrap_or_default());
+        Ok((scan, Converter { schema, dictionaries: Dictionaries::default() }))
+    }
+}
+
+fn choose_layouts(
+    fields: &[schema::Field],
+    targets: &Fields,
+    layouts: &mut HashMap<usize, Layout>,
+) {
+    let found = to_types::positions(
+        targets.iter().map(|target| &**target.name()),
+        fields.iter().map(schema::Field::name),
+    );
+    for (target, field) in targets
+        .iter()
+        .zip(found)
+        .filter_map(|(target, position)| Some((target, &fields[position?])))
+    {
+        choose_layout(field, target.data_type(), layouts);
+    }
+}
+
+fn choose_layout(field: &schema::Field, target: &DataType, layouts: &mut HashMap<usize, Layout>) {
+    match (field.data_type(), target, to_types::item_of(target).map(|item| item.data_type())) {
+        (Stored::Struct(fields), DataType::Struct(targets), _) => {
+            choose_layouts(fields, targets, layouts)
+        }
+        (Stored::Map(entry), _, Some(DataType::Struct(targets))) => {
+            entry
+                .data_type()
+                .children()
+                .iter()
+                .zip(targets)
+                .for_each(|(part, target)| choose_layout(part, target.data_type(), layouts));
+        }
+        (Stored::List(item), _, Some(target)) => choose_layout(item, target, layouts),
+        _ => layouts.extend(field.leaves().map(|leaf| (leaf, layout_for(target)))),
+    }
+}
+
+/// Turns one scan's batches into record batches. See [`ReadOptions::prepare`].
+#[derive(Debug, Clone)]
+pub struct Converter {
+    schema: SchemaRef,
+    dictionaries: Dictionaries,
+}
+
+impl Converter {
+    /// The schema of the record batches.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// Converts one batch.
+    pub fn convert(&mut self, batch: &Batch) -> Result<RecordBatch> {
+        self.dictionaries.forget_unused();
+        let arrays = self.dictionaries.members(
+            batch.fields(),
+            batch.columns(),
+            self.schema.fields(),
+            batch.len(),
+        )?;
+        RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            arrays,
+            &RecordBatchOptions::new().with_row_count(Some(batch.len())),
+        )
+        .map_err(unfit)
+    }
+}
+
+/// A scan as a [`RecordBatchReader`]. Errors are [`ArrowError::ExternalError`]s that hold a
+/// [`marquetry::Error`].
+#[derive(Debug)]
+pub struct ArrowReader {
+    batches: Batches,
+    converter: Converter,
+}
+
+impl ArrowReader {
+    /// Plans `scan`, and starts decoding.
+    pub fn new(scan: Scan, options: &ReadOptions) -> Result<Self> {
+        let (scan, converter) = options.prepare(scan)?;
+        Ok(Self { batches: scan.batches()?, converter })
+    }
+
+    /// What the scan has done so far.
+    pub fn metrics(&self) -> Metrics {
+        self.batches.metrics()
+    }
+}
+
+impl Iterator for ArrowReader {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(
+            self.batches
+                .next()?
+                .and_then(|batch| self.converter.convert(&batch))
+                .map_err(|error| ArrowError::ExternalError(Box::new(error))),
+        )
+    }
+}
+
+impl RecordBatchReader for ArrowReader {
+    fn schema(&self) -> SchemaRef {
+        self.converter.schema.clone()
+    }
+}
+
+/// A field's statistics as a record batch, with a row for each row group or page and a column for
+/// each accessor of [`Statistics`], under that name.
+pub fn statistics_to_arrow(statistics: &Statistics, options: &ReadOptions) -> Result<RecordBatch> {
+    let columns = [
+        ("min_value", statistics.min_value()),
+        ("max_value", statistics.max_value()),
+        ("null_count", statistics.null_count()),
+        ("distinct_count", statistics.distinct_count()),
+        ("nan_count", statistics.nan_count()),
+        ("is_min_exact", statistics.is_min_exact()),
+        ("is_max_exact", statistics.is_max_exact()),
+    ];
+    let convert = |(name, column): (_, &marquetry::Column)| {
+        let data_type = without_maps(to_types::data_type(column.data_type(), None, options));
+        Ok((name, to_arrow(column, &data_type)?, true))
+    };
+    RecordBatch::try_from_iter_with_nullable(
+        columns.into_iter().map(convert).collect::<Result<Vec<_>>>()?,
+    )
+    .map_err(unfit)
+}
+
+/// An unknown bound is null, which an Arrow map's key cannot be, so maps become lists of entries.
+fn without_maps(data_type: DataType) -> DataType {
+    let inner = |field: &Arc<super::arrow_schema::Field>| {
+        Arc::new(
+            (**field)
+                .clone()
+                .with_data_type(without_maps(field.data_type().clone()))
+                .with_nullable(true),
+        )
+    };
+    match &data_type {
+        DataType::Map(item, _) | DataType::List(item) => DataType::List(inner(item)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(inner).collect()),
+        _ => data_type,
+    }
+}

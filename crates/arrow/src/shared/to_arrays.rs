@@ -1,0 +1,222 @@
+//! From columns to arrays, sharing their buffers.
+
+use std::sync::Arc;
+
+use marquetry::column::{Data, Layout};
+use marquetry::schema::{self, DataType as Stored};
+use marquetry::types::Interval;
+use marquetry::{Column, Result};
+
+use super::arrow_array::types::{Int32Type, IntervalDayTime, IntervalMonthDayNano};
+use super::arrow_array::*;
+use super::arrow_buffer::{BooleanBuffer, Buffer};
+use super::arrow_schema::{DataType, Field, Fields, IntervalUnit, TimeUnit};
+use super::to_types::{item_of, positions, usual};
+use super::unchecked::{self, buffer, nulls};
+use super::{cast, unfit};
+
+/// Gives `column` the Arrow type `target`. Buffers are shared where the layouts agree, and values
+/// are cast where they do not. A struct's fields match by name, and those that it lacks are null.
+pub fn to_arrow(column: &Column, target: &DataType) -> Result<ArrayRef> {
+    Dictionaries::default().convert(column, target)
+}
+
+/// Converted dictionaries, so that the batches of a chunk share one array.
+#[derive(Debug, Clone, Default)]
+pub struct Dictionaries(Vec<(Arc<Column>, ArrayRef)>);
+
+impl Dictionaries {
+    pub fn forget_unused(&mut self) {
+        self.0.retain(|entry| Arc::strong_count(&entry.0) > 1);
+    }
+
+    pub fn members(
+        &mut self,
+        fields: &[schema::Field],
+        columns: &[Column],
+        targets: &Fields,
+        len: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let found = positions(
+            targets.iter().map(|target| &**target.name()),
+            fields.iter().map(schema::Field::name),
+        );
+        let convert = |(target, position): (&Arc<Field>, Option<usize>)| match position {
+            Some(position) => self
+                .convert(&columns[position], target.data_type())
+                .map_err(|error| unfit(format_args!("{}: {error}", target.name()))),
+            None => Ok(new_null_array(target.data_type(), len)),
+        };
+        targets.iter().zip(found).map(convert).collect()
+    }
+
+    fn convert(&mut self, column: &Column, target: &DataType) -> Result<ArrayRef> {
+        let mismatch = || unfit(format_args!("{} cannot be read as {target}", column.data_type()));
+        let array: ArrayRef = match (column.data(), column.data_type(), target) {
+            (Data::Null, ..) => new_null_array(target, column.len()),
+            (Data::Struct(members), Stored::Struct(fields), DataType::Struct(targets)) => {
+                let members = self.members(fields, members, targets, column.len())?;
+                Arc::new(
+                    StructArray::try_new_with_length(
+                        targets.clone(),
+                        members,
+                        nulls(column),
+                        column.len(),
+                    )
+                    .map_err(unfit)?,
+                )
+            }
+            (Data::List { items, .. }, _, DataType::Map(entry, is_sorted)) => {
+                let (Data::Struct(parts), DataType::Struct(targets)) =
+                    (items.data(), entry.data_type())
+                else {
+                    return Err(mismatch());
+                };
+                let parts = parts
+                    .iter()
+                    .zip(targets)
+                    .map(|(part, target)| self.convert(part, target.data_type()))
+                    .collect::<Result<_>>()?;
+                let entries = StructArray::try_new(targets.clone(), parts, None).map_err(unfit)?;
+                let offsets = unchecked::offsets(column).ok_or_else(mismatch)?;
+                Arc::new(
+                    MapArray::try_new(entry.clone(), offsets, entries, nulls(column), *is_sorted)
+                        .map_err(unfit)?,
+                )
+            }
+            (Data::List { items, .. }, ..) => {
+                let (item, offsets) =
+                    item_of(target).zip(unchecked::offsets(column)).ok_or_else(mismatch)?;
+                let items = self.convert(items, item.data_type())?;
+                Arc::new(
+                    ListArray::try_new(item.clone(), offsets, items, nulls(column))
+                        .map_err(unfit)?,
+                )
+            }
+            (Data::Struct(_), ..) => return Err(mismatch()),
+            (Data::Dictionary { keys, values }, _, DataType::Dictionary(key_type, value_type))
+                if key_type.primitive_width() >= Some(4) || values.len() < 128 =>
+            {
+                let known = self.0.iter().find(|entry| {
+                    Arc::ptr_eq(&entry.0, values) && entry.1.data_type() == &**value_type
+                });
+                let values = match known {
+                    Some(entry) => entry.1.clone(),
+                    None => self.0.push_mut((values.clone(), leaf(values, value_type)?)).1.clone(),
+                };
+                let keys = PrimitiveArray::<Int32Type>::new(
+                    buffer(keys.bytes().clone()).into(),
+                    nulls(column),
+                );
+                Arc::new(DictionaryArray::try_new(keys, values).map_err(unfit)?)
+            }
+            (.., DataType::Dictionary(_, value_type)) => leaf(column, value_type)?,
+            _ => return leaf(column, target),
+        };
+        if array.data_type() == target { Ok(array) } else { cast(&array, target) }
+    }
+}
+
+/// The layout from which `target` takes no copy, or the least.
+pub fn layout_for(target: &DataType) -> Layout {
+    match target {
+        DataType::Dictionary(..) => Layout::Dictionary,
+        DataType::Utf8 | DataType::Binary | DataType::LargeUtf8 | DataType::LargeBinary => {
+            Layout::Offsets
+        }
+        _ => Layout::Views,
+    }
+}
+
+fn leaf(column: &Column, target: &DataType) -> Result<ArrayRef> {
+    let layout =
+        if layout_for(target) == Layout::Offsets { Layout::Offsets } else { Layout::Views };
+    let column = &column.clone().with_layout(layout)?;
+    let array: ArrayRef = match (column.data(), column.data_type()) {
+        (_, Stored::Int96) => timestamps(column, target)?,
+        (_, Stored::Interval) => intervals(column, target)?,
+        (Data::Boolean(bits), _) => Arc::new(BooleanArray::new(
+            BooleanBuffer::new(Buffer::from_vec(bits.words().to_vec()), 0, bits.len()),
+            nulls(column),
+        )),
+        (Data::Fixed(bytes), stored) => match (usual(stored, TimeUnit::Nanosecond), target) {
+            // Another zone is only another label for the same instants.
+            (DataType::Timestamp(unit, _), DataType::Timestamp(_, zone)) => {
+                fixed(buffer(bytes.clone()), column, DataType::Timestamp(unit, zone.clone()))?
+            }
+            (usual, _) => fixed(buffer(bytes.clone()), column, usual)?,
+        },
+        _ => unchecked::strings(column)
+            .ok_or_else(|| unfit(format_args!("{} has no Arrow type", column.data_type())))?,
+    };
+    if array.data_type() == target { Ok(array) } else { cast(&array, target) }
+}
+
+fn fixed(values: Buffer, column: &Column, data_type: DataType) -> Result<ArrayRef> {
+    macro_rules! primitive {
+        ($type:ty) => {
+            Arc::new(
+                PrimitiveArray::<$type>::new(values.into(), nulls(column))
+                    .with_data_type(data_type),
+            )
+        };
+    }
+    Ok(super::arrow_array::downcast_primitive! {
+        data_type => (primitive),
+        DataType::FixedSizeBinary(width) => Arc::new(FixedSizeBinaryArray::try_new(width, values, nulls(column)).map_err(unfit)?),
+        _ => return Err(unfit(format_args!("{data_type} is not of fixed width"))),
+    })
+}
+
+fn timestamps(column: &Column, target: &DataType) -> Result<ArrayRef> {
+    let (unit, zone) = if let DataType::Timestamp(unit, zone) = target {
+        (*unit, zone.clone())
+    } else {
+        (TimeUnit::Nanosecond, None)
+    };
+    let step = match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    };
+    let steps =
+        column.iter::<i128>()?.map(|nanos| i64::try_from(nanos.unwrap_or(0).div_euclid(step)));
+    let steps = steps.collect::<Result<Vec<_>, _>>().map_err(|_| {
+        unfit(format_args!("an INT96 timestamp does not fit {target}: choose a coarser unit"))
+    })?;
+    fixed(Buffer::from_vec(steps), column, DataType::Timestamp(unit, zone))
+}
+
+fn intervals(column: &Column, target: &DataType) -> Result<ArrayRef> {
+    fn collect<T: ArrowPrimitiveType>(
+        column: &Column,
+        convert: impl Fn(i32, i32, u32) -> Option<T::Native>,
+    ) -> Result<ArrayRef> {
+        let convert = |Interval { months, days, millis }| {
+            convert(months.try_into().ok()?, days.try_into().ok()?, millis)
+        };
+        let values = column
+            .iter::<Interval>()?
+            .map(|value| convert(value.unwrap_or_default()))
+            .collect::<Option<Vec<_>>>();
+        let values = values
+            .ok_or_else(|| unfit(format_args!("an interval does not fit {}", T::DATA_TYPE)))?;
+        Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls(column))))
+    }
+    match target {
+        DataType::Interval(IntervalUnit::YearMonth) => {
+            collect::<types::IntervalYearMonthType>(column, |months, days, millis| {
+                (days == 0 && millis == 0).then_some(months)
+            })
+        }
+        DataType::Interval(IntervalUnit::DayTime) => {
+            collect::<types::IntervalDayTimeType>(column, |months, days, millis| {
+                (months == 0).then_some(IntervalDayTime::new(days, millis.try_into().ok()?))
+            })
+        }
+        _ => collect::<types::IntervalMonthDayNanoType>(column, |months, days, millis| {
+            Some(IntervalMonthDayNano::new(months, days, i64::from(millis) * 1_000_000))
+        }),
+    }
+}

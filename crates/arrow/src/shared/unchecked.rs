@@ -1,0 +1,65 @@
+//! Arrow's unchecked constructors. Each function takes the `Column` itself, whose type guarantees
+//! that offsets ascend within bounds, that views and keys are in range, and that text is UTF-8.
+
+use std::sync::Arc;
+
+use marquetry::Column;
+use marquetry::column::Data;
+use marquetry::schema::DataType;
+use marquetry::types::Bytes;
+
+use super::arrow_array::{ArrayRef, BinaryArray, BinaryViewArray, StringArray, StringViewArray};
+use super::arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
+
+pub fn buffer(bytes: Bytes) -> Buffer {
+    // An empty `Bytes` need not be aligned.
+    if bytes.is_empty() { Buffer::from_vec(Vec::<i128>::new()) } else { bytes.into() }
+}
+
+pub fn nulls(column: &Column) -> Option<NullBuffer> {
+    column.validity().map(|valid| {
+        NullBuffer::new(BooleanBuffer::new(
+            Buffer::from_vec(valid.words().to_vec()),
+            0,
+            valid.len(),
+        ))
+    })
+}
+
+/// The offsets of a column of lists or of strings.
+pub fn offsets(column: &Column) -> Option<OffsetBuffer<i32>> {
+    let (Data::List { offsets, .. } | Data::Offsets { offsets, .. }) = column.data() else {
+        return None;
+    };
+    // SAFETY: there is at least one, none is negative, and they ascend.
+    Some(unsafe { OffsetBuffer::new_unchecked(buffer(offsets.bytes().clone()).into()) })
+}
+
+/// A column of strings or bytes, in its own layout.
+pub fn strings(column: &Column) -> Option<ArrayRef> {
+    let (is_text, nulls) = (*column.data_type() == DataType::String, nulls(column));
+    Some(match column.data() {
+        Data::Views(strings) => {
+            let buffers: Arc<[Buffer]> = strings.buffers().iter().cloned().map(buffer).collect();
+            let views = buffer(strings.views().bytes().clone()).into();
+            // SAFETY: each view is well formed and within its buffer, and is UTF-8 if `is_text`.
+            unsafe {
+                match is_text {
+                    true => Arc::new(StringViewArray::new_unchecked(views, buffers, nulls)),
+                    false => Arc::new(BinaryViewArray::new_unchecked(views, buffers, nulls)),
+                }
+            }
+        }
+        Data::Offsets { bytes, .. } => {
+            let (offsets, bytes) = (offsets(column)?, buffer(bytes.clone()));
+            // SAFETY: the offsets lie within `bytes`, and if `is_text` between whole characters.
+            unsafe {
+                match is_text {
+                    true => Arc::new(StringArray::new_unchecked(offsets, bytes, nulls)),
+                    false => Arc::new(BinaryArray::new_unchecked(offsets, bytes, nulls)),
+                }
+            }
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,166 @@
+//! `inspect` and `verify`.
+
+use std::io::Write;
+
+use console::style;
+use marquetry::ParquetFile;
+use marquetry::inspect::{self, BoundsReport, ColumnReport, Report};
+
+use crate::arguments::Files;
+use crate::failure::{Failure, Outcome};
+use crate::input;
+use crate::output::table::Table;
+use crate::output::{count, escape, progress, size};
+
+const MOST_PAGES: usize = 6;
+
+pub fn inspect(
+    file: &ParquetFile,
+    as_json: bool,
+    all_pages: bool,
+    verifies_prefix: bool,
+    out: &mut impl Write,
+) -> Outcome {
+    let report = inspect::inspect(file, (!all_pages).then_some(MOST_PAGES))?;
+    if as_json {
+        serde_json::to_writer(&mut *out, &report)?;
+        writeln!(out)?;
+    } else {
+        print(&report, out)?;
+    }
+    if verifies_prefix {
+        inspect::verify_prefix(file)?;
+        if !as_json {
+            writeln!(
+                out,
+                "\nthe partition prefix of {} holds",
+                report.partition_prefix_len.unwrap_or(0)
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn print(report: &Report, out: &mut impl Write) -> Outcome {
+    let writer = escape(report.created_by.as_deref().unwrap_or("an unnamed writer"));
+    writeln!(out, "{} rows, {}, written by {writer}", count(report.num_rows), size(report.size))?;
+    if let Some(len @ 1..) = report.partition_prefix_len {
+        writeln!(out, "partition prefix: {len}")?;
+    }
+    for (index, group) in report.row_groups.iter().enumerate() {
+        let order = if group.sorting_columns.is_empty() {
+            String::new()
+        } else {
+            format!(", sorted by {}", group.sorting_columns.join(", "))
+        };
+        let heading = format!(
+            "row group {index}: {} rows from row {}{}",
+            count(group.num_rows),
+            count(group.first_row),
+            escape(&order)
+        );
+        writeln!(out, "\n{}", style(heading).bold())?;
+        let headings = [
+            ("column", false),
+            ("first row", true),
+            ("size", true),
+            ("nulls", true),
+            ("min", false),
+            ("max", false),
+            ("storage", false),
+        ];
+        let mut table = Table::new(headings);
+        for column in &group.columns {
+            table.row(
+                cells(
+                    column.path.clone(),
+                    String::new(),
+                    column.compressed_size,
+                    &column.bounds,
+                    storage(column),
+                ),
+                out,
+            )?;
+            let mut next = 0;
+            for page in &column.pages {
+                if page.ordinal > next {
+                    table.row(
+                        [
+                            &format!("  … {} more", page.ordinal - next),
+                            "",
+                            "",
+                            "",
+                            "",
+                            "",
+                            "see --all-pages",
+                        ],
+                        out,
+                    )?;
+                }
+                table.row(
+                    cells(
+                        format!("  page {}", page.ordinal),
+                        count(page.first_row),
+                        page.compressed_size,
+                        &page.bounds,
+                        String::new(),
+                    ),
+                    out,
+                )?;
+                next = page.ordinal + 1;
+            }
+        }
+        table.finish(out)?;
+    }
+    Ok(())
+}
+
+fn cells(
+    name: String,
+    first_row: String,
+    bytes: u64,
+    bounds: &BoundsReport,
+    storage: String,
+) -> [String; 7] {
+    let [min, max] = [&bounds.min, &bounds.max].map(|bound| bound.clone().unwrap_or_default());
+    [
+        name,
+        first_row,
+        size(bytes),
+        bounds.null_count.map(count).unwrap_or_default(),
+        min,
+        max,
+        storage,
+    ]
+}
+
+fn storage(column: &ColumnReport) -> String {
+    let bloom_filter = if column.has_bloom_filter { ", bloom filter" } else { "" };
+    format!(
+        "{}, {}, {}{bloom_filter}",
+        column.data_type,
+        column.compression,
+        column.encodings.join(" ")
+    )
+}
+
+/// Goes on after a bad file, so that one run reports on them all.
+pub fn verify(files: &Files, out: &mut impl Write) -> Outcome {
+    let mut faults = Vec::new();
+    for input in input::list(files)? {
+        let found = input.open().map_or_else(
+            |error| vec![error],
+            |file| {
+                let bar = progress(file.metadata().num_rows());
+                inspect::verify(&file, |rows| bar.inc(rows))
+            },
+        );
+        if found.is_empty() {
+            writeln!(out, "{}: ok", escape(&input.name()))?;
+        }
+        faults.extend(found);
+    }
+    let last = faults.pop();
+    faults.into_iter().for_each(|fault| _ = Failure::file(fault).report());
+    last.map_or(Ok(()), |fault| Err(Failure::file(fault)))
+}

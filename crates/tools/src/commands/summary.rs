@@ -1,0 +1,134 @@
+//! A file on one screen.
+
+use std::io::Write;
+
+use console::{Term, style};
+use marquetry::column::Value;
+use marquetry::metadata::ColumnChunkMetaData;
+use marquetry::schema::{ColumnDescriptor, DataType};
+use marquetry::statistics::Statistics;
+use marquetry::{Column, ParquetFile};
+
+use super::footer::{describe_order, joined};
+use crate::failure::Outcome;
+use crate::output::table::Table;
+use crate::output::{count, escape, size};
+
+const BAR_WIDTH: usize = 8;
+
+pub fn summary(file: &ParquetFile, out: &mut impl Write) -> Outcome {
+    let (metadata, leaves) = (file.metadata(), file.schema().columns());
+    let (rows, groups) = (count(metadata.num_rows()), metadata.row_groups().len());
+    let shape = format!(
+        "{rows} rows in {groups} row group{}, {} columns, {}",
+        if groups == 1 { "" } else { "s" },
+        leaves.len(),
+        size(file.size())
+    );
+    writeln!(
+        out,
+        "{}\nwritten by {}",
+        style(shape).bold(),
+        escape(metadata.created_by().as_deref().unwrap_or("an unnamed writer"))
+    )?;
+    if let Some(order) = metadata
+        .row_groups()
+        .map(|group| group.sorting_columns())
+        .next()
+        .filter(|order| !order.is_empty())
+    {
+        writeln!(out, "sorted by {}", escape(&describe_order(file, &order)))?;
+    }
+    writeln!(out)?;
+
+    let shown = Term::stdout()
+        .size_checked()
+        .map_or(usize::MAX, |(lines, _)| usize::from(lines).saturating_sub(9).max(20));
+    let headings = [
+        ("column", false),
+        ("type", false),
+        ("share", false),
+        ("ratio", true),
+        ("nulls", true),
+        ("encodings", false),
+        ("range", false),
+    ];
+    let mut table = Table::new(headings);
+    for leaf in leaves.iter().take(shown) {
+        table.row(describe(file, leaf)?, out)?;
+    }
+    table.finish(out)?;
+    if leaves.len() > shown {
+        writeln!(
+            out,
+            "{}",
+            style(format!("and {} more; a pipe or a file gets them all", leaves.len() - shown))
+                .dim()
+        )?;
+    }
+    Ok(())
+}
+
+fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]> {
+    let chunks: Vec<_> = file
+        .metadata()
+        .row_groups()
+        .map(|group| group.column(leaf.index()))
+        .collect::<Result<_, _>>()?;
+    let total = |size: fn(&ColumnChunkMetaData) -> u64| {
+        chunks.iter().map(|chunk| size(chunk) as f64).sum::<f64>()
+    };
+    let (stored, raw) = (
+        total(ColumnChunkMetaData::compressed_size),
+        total(ColumnChunkMetaData::uncompressed_size),
+    );
+    let statistics = Statistics::of_row_groups(file.metadata(), leaf.field())?;
+    let nulls =
+        statistics.null_count().iter::<u64>()?.try_fold(0u64, |sum, nulls| sum.checked_add(nulls?));
+    let share = (stored / file.size() as f64).clamp(0.0, 1.0).abs();
+    // Levels are always RLE, which says nothing about the column.
+    let encodings = chunks
+        .iter()
+        .flat_map(ColumnChunkMetaData::encodings)
+        .map(|encoding| encoding.to_string().to_lowercase());
+    let encodings = encodings.filter(|name| {
+        name != "bit_packed" && (name != "rle" || *leaf.data_type() == DataType::Boolean)
+    });
+    Ok([
+        leaf.path().to_string(),
+        type_of(leaf),
+        format!("{} {:>3.0}%", bar(share), share * 100.0),
+        if stored > 0.0 { format!("{:.1}×", raw / stored) } else { String::new() },
+        nulls.map(count).unwrap_or_default(),
+        joined(
+            encodings
+                .map(|name| if name.ends_with("dictionary") { "dict".to_owned() } else { name }),
+        ),
+        range(&statistics, &chunks).unwrap_or_default(),
+    ])
+}
+
+/// The leaf's type, with `[]` for each list or map above it and `!` if it is never null.
+fn type_of(leaf: &ColumnDescriptor) -> String {
+    let lists = "[]".repeat(leaf.max_repetition_level().into());
+    format!("{}{}{lists}", leaf.data_type(), if leaf.field().is_nullable() { "" } else { "!" })
+}
+
+fn bar(share: f64) -> String {
+    let eighths = (share * 8.0 * BAR_WIDTH as f64).ceil() as usize;
+    (0..BAR_WIDTH)
+        .filter_map(|cell| " ▏▎▍▌▋▊▉█".chars().nth(eighths.saturating_sub(cell * 8).min(8)))
+        .collect()
+}
+
+/// Only if every row group that has values has bounds.
+fn range(statistics: &Statistics, chunks: &[ColumnChunkMetaData]) -> Option<String> {
+    let is_all_null = |group: usize| matches!(statistics.null_count().value(group), Value::UInt(nulls) if nulls == chunks[group].num_values());
+    let end = |bounds: &Column, side: usize| {
+        let is_complete =
+            (0..bounds.len()).all(|group| bounds.is_valid(group) || is_all_null(group));
+        let text = bounds.value(bounds.extremes().filter(|_| is_complete)?[side]).to_string();
+        Some(console::truncate_str(&escape(&text), 30, "…").into_owned())
+    };
+    Some(format!("{} to {}", end(statistics.min_value(), 0)?, end(statistics.max_value(), 1)?))
+}

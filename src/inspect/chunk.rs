@@ -1,0 +1,223 @@
+//! Holding what is claimed about one chunk against its pages.
+
+use std::collections::BTreeSet;
+
+use crate::column::{Column, Key, LeafBatch, Value};
+use crate::deserialize::{LeafReader, Sequential};
+use crate::error::Result;
+use crate::indexes::{BoundaryOrder, ColumnIndex, PageLocation};
+use crate::metadata::{ColumnChunkMetaData, RawStatistics};
+use crate::page::{CompressedPage, PageKind};
+use crate::read::get_page_iterator;
+use crate::scan::ParquetFile;
+use crate::schema::ColumnDescriptor;
+use crate::serialize::Bounds;
+use crate::statistics::Statistics;
+
+/// What the data of a page or a chunk turned out to hold.
+#[derive(Default)]
+struct Tally {
+    entries: usize,
+    nulls: usize,
+    bounds: Bounds,
+}
+
+impl Tally {
+    fn add(&mut self, other: Self) {
+        self.entries += other.entries;
+        self.nulls += other.nulls;
+        self.bounds.merge(other.bounds);
+    }
+
+    fn of(batch: &LeafBatch, column: &ColumnDescriptor) -> Result<Self> {
+        let mut bounds = Bounds::default();
+        bounds.add(&batch.values, column)?;
+        Ok(Self {
+            entries: batch.entries,
+            nulls: batch.entries - batch.values_in(0..batch.entries),
+            bounds,
+        })
+    }
+
+    fn check(
+        &self,
+        what: &str,
+        raw: RawStatistics<'_>,
+        trusted: &Statistics,
+        entry: usize,
+        column: &ColumnDescriptor,
+    ) -> Result<()> {
+        for (name, claimed, found) in
+            [("nulls", raw.null_count, self.nulls), ("NaNs", raw.nan_count, self.bounds.nan_count)]
+        {
+            // Some writers say -1 for "unknown".
+            let claimed = claimed.filter(|&count| count >= 0).unwrap_or(found as i64);
+            ensure!(
+                claimed == found as i64,
+                Corrupt,
+                "{what} counts {claimed} {name}, but there are {found}"
+            );
+        }
+        ensure!(!trusted.inverted().get(entry), Corrupt, "{what} has a minimum above its maximum");
+        let Some(found) = self.bounds.to_column(column)? else { return Ok(()) };
+        let sides = [
+            ("minimum", trusted.min_value(), trusted.is_min_exact()),
+            ("maximum", trusted.max_value(), trusted.is_max_exact()),
+        ];
+        for (side, (name, bound, is_exact)) in sides.into_iter().enumerate() {
+            let Some((claimed, actual)) = bound.key(entry).zip(found.key(side)) else { continue };
+            let is_loose = (claimed < actual) == (side == 0)
+                && !matches!(is_exact.value(entry), Value::Boolean(true));
+            ensure!(
+                claimed == actual || is_loose,
+                Corrupt,
+                "{what} gives the {name} as {}, but it is {}",
+                bound.value(entry),
+                found.value(side)
+            );
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<()> {
+    let (column, rows) = (chunk.descriptor(), chunk.row_group().num_rows());
+    let (offsets, bounds) = (
+        file.offset_index(chunk)?.filter(|_| rows > 0),
+        file.column_index(chunk)?.filter(|_| rows > 0),
+    );
+    let locations = offsets.as_ref().map(|index| index.pages());
+    let page_claims =
+        bounds.as_ref().map(|index| (Vec::from_iter(index.raw_statistics()), index.statistics()));
+    if let Some((index, (raw, trusted))) = bounds.as_ref().zip(page_claims.as_ref()) {
+        ensure!(
+            Some(raw.len()) == locations.map(<[_]>::len),
+            Corrupt,
+            "the column index and the offset index list different pages"
+        );
+        check_boundary_order(index, trusted)?;
+    }
+    #[cfg(feature = "bloom_filter")]
+    let bloom_filter = file.bloom_filter(chunk)?;
+
+    let page_sizes = std::sync::Mutex::new(Vec::new());
+    let pages = get_page_iterator(chunk, file.source(), Vec::new())?.into_iter().map(|page| {
+        let page = page?;
+        check_page(&page, locations).map_err(|error| page.header().locate(error))?;
+        if page.header().kind() != PageKind::Dictionary {
+            crate::crew::lock(&page_sizes).push(page.header().num_values());
+        }
+        Ok(page)
+    });
+    let mut reader = LeafReader::new(
+        column,
+        column.data_type().clone(),
+        chunk.file().limits(),
+        Box::new(Sequential::new(pages)),
+    );
+    let spans = locations.map_or_else(
+        || std::iter::once(0..rows).collect(),
+        |pages| Vec::from_iter(pages.iter().map(PageLocation::rows)),
+    );
+    let (mut total, step) =
+        (Tally::default(), (8192 * 64 / (chunk.num_values() / rows.max(1)).max(64)).max(1));
+    let mut distinct = chunk
+        .raw_statistics()
+        .distinct_count
+        .filter(|&count| count > 0 && !column.data_type().is_float())
+        .map(|count| (count, BTreeSet::new()));
+    for (page, span) in spans.into_iter().enumerate() {
+        let mut tally = Tally::default();
+        for start in span.clone().step_by(step as usize) {
+            let end = span.end.min(start + step);
+            let mut batch = reader.read(start..end, None)?;
+            ensure!(
+                batch.rows as u64 == end - start,
+                Corrupt,
+                "the chunk ends before row {}",
+                end - 1
+            );
+            batch.values = batch.values.without_repeated_keys()?;
+            #[cfg(feature = "bloom_filter")]
+            if let Some(index) = bloom_filter
+                .as_ref()
+                .map(|filter| filter.first_absent(&batch.values))
+                .transpose()?
+                .flatten()
+            {
+                bail!(Corrupt, "the bloom filter lacks the value {}", batch.values.value(index));
+            }
+            distinct
+                .iter_mut()
+                .try_for_each(|(claimed, seen)| count_distinct(&batch.values, *claimed, seen))?;
+            tally.add(Tally::of(&batch, column)?);
+        }
+        let in_page = |error: crate::Error| error.in_page(Some(page), None);
+        if locations.is_some() && crate::crew::lock(&page_sizes).get(page) != Some(&tally.entries) {
+            return Err(in_page(error!(
+                Corrupt,
+                "the page does not hold exactly the rows {span:?} that the offset index gives it"
+            )));
+        }
+        if let Some((raw, trusted)) = &page_claims {
+            if raw[page].min_value.is_none() && tally.nulls < tally.entries {
+                return Err(in_page(error!(
+                    Corrupt,
+                    "the column index calls the page all null, but it holds values"
+                )));
+            }
+            tally.check("the column index", raw[page], trusted, page, column).map_err(in_page)?;
+        }
+        total.add(tally);
+    }
+    reader.check_end(rows)?;
+    if let Some((claimed, seen)) = distinct {
+        ensure!(
+            claimed == seen.len() as i64,
+            Corrupt,
+            "the footer counts {claimed} distinct values, but there are {}",
+            seen.len()
+        );
+    }
+    total.check("the footer", chunk.raw_statistics(), &Statistics::of_chunk(chunk), 0, column)
+}
+
+fn count_distinct(values: &Column, claimed: i64, seen: &mut BTreeSet<Option<Key>>) -> Result<()> {
+    seen.extend((0..values.len()).map(|index| values.key(index)));
+    ensure!(
+        seen.len() as i64 <= claimed,
+        Corrupt,
+        "the footer counts {claimed} distinct values, but there are more"
+    );
+    Ok(())
+}
+
+fn check_page(page: &CompressedPage, locations: Option<&[PageLocation]>) -> Result<()> {
+    let header = page.header();
+    if header.kind() == PageKind::Dictionary || header.num_values() == 0 {
+        // Nothing else opens these if no value needs them.
+        return page.decompress().map(drop);
+    }
+    let Some(locations) = locations else { return Ok(()) };
+    let place = locations.get(header.ordinal()).map(PageLocation::byte_range);
+    ensure!(
+        place == Some(header.offset()..header.offset() + (header.len + page.data().len()) as u64),
+        Corrupt,
+        "the offset index puts the page at {place:?}"
+    );
+    Ok(())
+}
+
+fn check_boundary_order(index: &ColumnIndex, trusted: &Statistics) -> Result<()> {
+    let order = index.boundary_order();
+    for bounds in [trusted.min_value(), trusted.max_value()] {
+        let keys = (0..bounds.len()).filter_map(|page| bounds.key(page));
+        let holds = match order {
+            BoundaryOrder::Ascending => keys.is_sorted(),
+            BoundaryOrder::Descending => keys.rev().is_sorted(),
+            BoundaryOrder::Unordered => true,
+        };
+        ensure!(holds, Corrupt, "the column index's bounds are not in the order that it claims");
+    }
+    Ok(())
+}

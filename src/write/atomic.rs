@@ -1,0 +1,73 @@
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The sink of [`FileWriter::create`](super::FileWriter::create): a temporary file that takes its
+/// path's place only once it is whole and synced, and is removed otherwise.
+#[derive(Debug)]
+pub struct AtomicFile {
+    file: BufWriter<File>,
+    /// Where it is and where it goes, until it is there. A device or a pipe is written directly.
+    rename: Option<(PathBuf, PathBuf)>,
+}
+
+impl AtomicFile {
+    pub(super) fn create(path: &Path) -> io::Result<Self> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let existing = fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return Ok(Self { file: BufWriter::new(File::create(path)?), rename: None });
+        }
+        // Through a link, the file that it points to is the one to replace.
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        loop {
+            let temporary = target.with_file_name(format!(
+                ".marquetry-{}-{}.tmp",
+                std::process::id(),
+                COUNT.fetch_add(1, Relaxed)
+            ));
+            let file = match File::create_new(&temporary) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+                file => file?,
+            };
+            let created = Self {
+                file: BufWriter::with_capacity(64 << 10, file),
+                rename: Some((temporary, target)),
+            };
+            existing.iter().try_for_each(|existing| {
+                created.file.get_ref().set_permissions(existing.permissions())
+            })?;
+            return Ok(created);
+        }
+    }
+
+    pub(super) fn commit(&mut self) -> io::Result<()> {
+        self.file.flush()?;
+        let Some((temporary, target)) = &self.rename else { return Ok(()) };
+        self.file.get_ref().sync_all()?;
+        fs::rename(temporary, target)?;
+        // Not every system can sync a folder, and the file is in place either way.
+        _ = target.parent().map(|folder| File::open(folder)?.sync_all());
+        self.rename = None;
+        Ok(())
+    }
+}
+
+impl Write for AtomicFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Drop for AtomicFile {
+    fn drop(&mut self) {
+        if let Some((temporary, _)) = &self.rename {
+            _ = fs::remove_file(temporary);
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Writing files: columns become pages on rayon, and a thin IO layer appends them.
+
+mod atomic;
+mod claims;
+mod copy;
+mod layout;
+mod options;
+mod writer;
+
+pub use atomic::AtomicFile;
+pub use copy::copy_chunk;
+pub use layout::write_summary;
+pub use options::{SortKey, WriteOptions};
+pub use writer::FileWriter;
+
+pub use crate::serialize::{ColumnOptions, PageVersion, StatisticsLevel};

@@ -1,0 +1,157 @@
+//! The heights beneath the scan.
+
+use marquetry::compression::Compression;
+use marquetry::deserialize::{ColumnDecoder, Decoded, Decompressor, Run};
+use marquetry::error::ErrorKind;
+use marquetry::page::PageKind;
+use marquetry::read::{self, ColumnIterator, MutStreamingIterator, SeekSource, State};
+use marquetry::write::WriteOptions;
+use marquetry::{Column, ParquetFile, StreamingIterator};
+
+use crate::support::*;
+
+fn decoder<T: marquetry::deserialize::Physical + ?Sized>(
+    file: &ParquetFile,
+    path: &str,
+) -> ColumnDecoder<'static, T> {
+    ColumnDecoder::new(file.schema().column(path).unwrap(), file.pages(0, path).unwrap()).unwrap()
+}
+
+#[test]
+fn runs_skips_and_reads_give_every_value() {
+    let mut kinds_seen = [0; 4];
+    for seed in 0..60 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let values: Vec<Option<i64>> = (0..200)
+            .flat_map(|_| {
+                vec![
+                    rng.bool().then(|| rng.i64(..50).max(0) + rng.i64(0..9));
+                    [1, 1, 1, 90][rng.usize(..4)]
+                ]
+            })
+            .collect();
+        let options = WriteOptions::default()
+            .all_columns(|column| column.dictionary(seed % 2 == 0).page_rows(rng.usize(100..900)));
+        let file =
+            open(&write(&batch([("x", Column::from_options(values.clone()).unwrap())]), options));
+        let (mut decoder, mut row) = (decoder::<i64>(&file, "x"), 0);
+        while row < values.len() {
+            let spread = |dense: Vec<i64>, validity: Option<&marquetry::types::Bitmap>| match (
+                validity,
+                dense.into_iter(),
+            ) {
+                (Some(validity), mut dense) => {
+                    validity.iter().map(|valid| valid.then(|| dense.next().unwrap())).collect()
+                }
+                (None, dense) => dense.map(Some).collect(),
+            };
+            let (count, mut decoded) = (rng.usize(1..300), Decoded::default());
+            let (kind, found): (usize, Vec<_>) = match rng.u8(..6) {
+                0 => {
+                    decoder.skip(count as u64);
+                    row += count;
+                    continue;
+                }
+                1 => (
+                    1,
+                    decoder
+                        .read_into(count, &mut decoded)
+                        .map(|_| decoded.iter().map(|value| value.copied()).collect())
+                        .unwrap(),
+                ),
+                _ => match decoder.next_run().unwrap().unwrap() {
+                    Run::Repeat { value, len } => (0, vec![Some(value); len]),
+                    Run::Values { values, validity, .. } => (1, spread(values.to_vec(), validity)),
+                    Run::Keys { keys, dictionary, validity, .. } => (
+                        2,
+                        spread(
+                            keys.iter().map(|&key| dictionary[key as usize]).collect(),
+                            validity,
+                        ),
+                    ),
+                    Run::Nulls(len) => (3, vec![None; len]),
+                },
+            };
+            assert_eq!(found, values[row..row + found.len()], "seed {seed}, row {row}");
+            kinds_seen[kind] += 1;
+            row += found.len();
+        }
+        assert!(decoder.next_run().unwrap().is_none());
+    }
+    assert!(kinds_seen.iter().all(|&count| count > 0), "{kinds_seen:?}");
+}
+
+#[test]
+fn nested_runs_carry_their_levels() {
+    let file = ParquetFile::open("testdata/trips.parquet").unwrap();
+    let mut decoder = decoder::<[u8]>(&file, "stops.city");
+    let Some(Run::Keys { keys, dictionary, definition_levels, repetition_levels, .. }) =
+        decoder.next_run().unwrap()
+    else {
+        panic!()
+    };
+    assert_eq!(definition_levels, [4, 4, 4, 1, 4, 4, 4, 4, 0, 4, 4]);
+    assert_eq!(repetition_levels, [0, 0, 1, 0, 0, 0, 1, 1, 0, 0, 0]);
+    assert_eq!(&dictionary[keys[2] as usize], b"Bergen");
+    assert_fails(
+        ColumnDecoder::<i32>::new(file.schema().column("id").unwrap(), []),
+        ErrorKind::Misuse,
+        "stored as int64",
+    );
+}
+
+#[test]
+fn pages_come_from_any_source_a_window_at_a_time() {
+    let options = WriteOptions::default()
+        .compression(Compression::Uncompressed)
+        .all_columns(|column| column.dictionary(false).page_rows(5000));
+    let bytes = write(&batch([("id", integers(0..100_000))]), options);
+    let (file, recorder) = Recorder::open(&bytes);
+    let (mut pages, mut next) = (Decompressor::new(file.pages(0, "id").unwrap()), 0i64);
+    while let Some(page) = pages.next() {
+        assert_eq!(page.as_ref().unwrap().values()[..8], next.to_le_bytes());
+        next += 5000;
+    }
+    assert_eq!(next, 100_000);
+    assert!(recorder.reads().iter().all(|read| read.end - read.start < 41_000));
+
+    let metadata =
+        read::read_metadata(&SeekSource::new(std::io::Cursor::new(bytes.clone()))).unwrap();
+    let chunk = metadata.row_group(0).unwrap().column(0).unwrap();
+    let held = bytes.slice(chunk.byte_range().start as usize..chunk.byte_range().end as usize);
+    let ordinals =
+        read::pages_from_bytes(&chunk, held).unwrap().map(|page| page.unwrap().header().ordinal());
+    assert!(ordinals.eq(0..20));
+}
+
+#[test]
+fn column_iterators_visit_each_leaf_and_return_the_scratch() {
+    fn drain<I: MutStreamingIterator<Error = marquetry::Error>>(
+        mut iterator: I,
+        mut visit: impl FnMut(&mut I::Item),
+    ) -> Vec<u8> {
+        loop {
+            match iterator.advance().unwrap() {
+                State::Some(next) => iterator = next,
+                State::Finished(scratch) => return scratch,
+            }
+            visit(iterator.get().unwrap());
+        }
+    }
+    let file = ParquetFile::open("testdata/trips.parquet").unwrap();
+    let (group, field) =
+        (file.metadata().row_group(0).unwrap(), file.schema().field("stops").unwrap());
+    let columns =
+        || ColumnIterator::new(file.source(), group, field, Vec::with_capacity(999)).unwrap();
+    let mut seen = Vec::new();
+    let scratch = drain(columns(), |(pages, chunk)| {
+        seen.push((chunk.descriptor().path().to_string(), pages.count()))
+    });
+    drain(columns().read_all().unwrap(), |(pages, _)| {
+        assert_eq!(pages[0].header().kind(), PageKind::Dictionary)
+    });
+    assert_eq!(
+        (seen, scratch.capacity()),
+        (vec![("stops.city".to_owned(), 2), ("stops.minutes".to_owned(), 2)], 999)
+    );
+}

@@ -1,0 +1,131 @@
+use std::sync::Arc;
+
+use marquetry::column::{Data, Layout};
+use marquetry::error::ErrorKind;
+use marquetry::scan::{Batches, Order, Scan};
+use marquetry::selection::RowSelection;
+use marquetry::write::{StatisticsLevel, WriteOptions};
+
+use crate::model::{Datum, tables};
+use crate::support::*;
+
+#[test]
+fn any_split_and_order_equals_the_unsplit_scan() {
+    for mut table in tables(100) {
+        let (rng, file) = (&mut table.rng, open(&table.bytes));
+        let scan = file
+            .scan()
+            .morsel_rows(rng.u64(1..300))
+            .morsel_bytes(rng.u64(1..20_000))
+            .batch_size(rng.usize(1..200))
+            .threads(rng.usize(1..4));
+        assert!(rows(scan.clone()) == table.rows);
+
+        let limit = rng.usize(..=table.rows.len() + 1);
+        assert!(
+            rows(scan.clone().order(Order::Reverse).limit(limit as u64)).iter().eq(table
+                .rows
+                .iter()
+                .rev()
+                .take(limit))
+        );
+        let (mut unordered, mut sorted) =
+            (rows(scan.clone().order(Order::Unordered)), table.rows.clone());
+        unordered.sort();
+        sorted.sort();
+        assert!(unordered == sorted);
+
+        // Each morsel runs alone, on a reader of its own, as it would in another process.
+        let mut alone = Vec::new();
+        for morsel in scan.clone().reader().unwrap().plan().unwrap().into_morsels() {
+            #[cfg(feature = "serde")]
+            let morsel: marquetry::scan::Morsel =
+                serde_json::from_str(&serde_json::to_string(&morsel).unwrap()).unwrap();
+            assert_eq!(morsel.first_row(), alone.len() as u64);
+            alone.extend(
+                scan.clone()
+                    .reader()
+                    .unwrap()
+                    .read(morsel)
+                    .flat_map(|batch| Datum::rows(&batch.unwrap())),
+            );
+        }
+        assert!(alone == table.rows);
+    }
+}
+
+fn shapes(scan: Scan) -> Vec<(Vec<usize>, u64)> {
+    let plan = scan.reader().unwrap().plan().unwrap();
+    plan.morsels()
+        .iter()
+        .map(|morsel| (morsel.row_groups().map(|part| part.0).collect(), morsel.num_rows()))
+        .collect()
+}
+
+#[test]
+fn row_groups_are_packed_under_both_budgets() {
+    let file = open(&write(
+        &batch([("id", integers(0..600))]),
+        WriteOptions::default().row_group_rows(100),
+    ));
+    let mut plan = file.metadata().access_plan();
+    plan.skip(1);
+    plan.select(3, &RowSelection::from_ranges([0..10, 50..60]));
+    let scan = file.scan().access_plan(plan);
+    assert_eq!(shapes(scan.clone().morsel_rows(220)), [(vec![0, 2, 3], 220), (vec![4, 5], 200)]);
+    assert_eq!(
+        shapes(scan.clone().morsel_rows(219)),
+        [(vec![0, 2], 200), (vec![3, 4], 120), (vec![5], 100)]
+    );
+    assert_eq!(shapes(scan.clone().morsel_bytes(1)).len(), 5);
+    assert!(ids(scan).into_iter().eq((0..100).chain(200..310).chain(350..360).chain(400..600)));
+}
+
+#[test]
+fn a_large_row_group_splits_at_pages_and_shares_its_dictionary() {
+    let table = batch([("id", integers((0..1000).map(|id| id % 7)))]);
+    let paged = WriteOptions::default().all_columns(|column| column.page_rows(100));
+    let (file, recorder) = Recorder::open(&write(&table, paged.clone()));
+    let scan = file.scan().morsel_rows(350).layout(Layout::Dictionary);
+    assert_eq!(
+        Vec::from_iter(shapes(scan.clone()).into_iter().map(|shape| shape.1)),
+        [300, 300, 300, 100]
+    );
+    let dictionary =
+        |batch: marquetry::Result<marquetry::Batch>| match batch.unwrap().columns()[0].data() {
+            Data::Dictionary { values, .. } => values.clone(),
+            other => panic!("{other:?}"),
+        };
+    let dictionaries = Vec::from_iter(scan.batches().unwrap().map(dictionary));
+    assert!(
+        dictionaries.len() == 4
+            && dictionaries.iter().all(|other| Arc::ptr_eq(other, &dictionaries[0]))
+    );
+    assert_eq!(recorder.reads().iter().filter(|read| read.start == 4).count(), 1);
+
+    let unindexed =
+        open(&write(&table, paged.all_columns(|column| column.statistics(StatisticsLevel::Chunk))));
+    assert_eq!(shapes(unindexed.scan().morsel_rows(350)), [(vec![0], 1000)]);
+}
+
+#[test]
+fn several_files_run_as_one_scan() {
+    let files = Vec::from_iter((0..20).map(|part| {
+        open(&write(&batch([("id", integers(part * 50..part * 50 + 50))]), WriteOptions::default()))
+    }));
+    let scans = Vec::from_iter(files.iter().map(|file| Ok(file.scan())));
+    let mut batches = Batches::of_files(scans).unwrap();
+    assert!(
+        batches
+            .by_ref()
+            .flat_map(|batch| batch.unwrap().columns()[0].values::<i64>().unwrap().to_vec())
+            .eq(0..1000)
+    );
+    assert_eq!(batches.metrics().morsels, 20);
+
+    let mut batches =
+        Batches::of_files([Ok(files[0].scan()), Ok(files[1].scan().columns(["nope"]))]).unwrap();
+    assert_eq!(batches.next().unwrap().unwrap().len(), 50);
+    assert_fails(batches.next().unwrap(), ErrorKind::Misuse, "nope");
+    assert!(batches.next().is_none());
+}

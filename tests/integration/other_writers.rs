@@ -1,0 +1,159 @@
+//! Files that other implementations wrote, against values that did not come from us.
+
+use std::path::{Path, PathBuf};
+
+use marquetry::column::{Layout, Value};
+use marquetry::error::ErrorKind;
+use marquetry::{Batch, ParquetFile, Result};
+use serde_json::{Value as Json, json};
+
+use crate::support::*;
+
+/// The form of `tests/write_pyarrow.py`, in which floats are their bits.
+fn to_json(value: Value<'_>) -> Json {
+    match value {
+        Value::Null => Json::Null,
+        Value::Boolean(value) => json!(value),
+        Value::Int(value) => json!(value),
+        Value::UInt(value) => json!(value),
+        Value::Float32(value) => json!(format!("{:08x}", value.to_bits())),
+        Value::Float64(value) => json!(format!("{:016x}", value.to_bits())),
+        Value::List(items) | Value::Map(items) => items.map(to_json).collect(),
+        Value::Struct(row) => row.iter().map(|(name, value)| (name, to_json(value))).collect(),
+        other => json!(other.to_string()),
+    }
+}
+
+fn parquet_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files: Vec<_> = paths
+        .filter(|path| {
+            path.is_file() && path.extension().is_some_and(|extension| extension == "parquet")
+        })
+        .collect();
+    assert!(!files.is_empty(), "no files in {folder:?}");
+    files
+}
+
+/// `NAME.*.parquet` holds the rows of `NAME.jsonl` in `expected`.
+fn check_folder(folder: &Path, expected: &Path) {
+    for (index, path) in parquet_files(folder).into_iter().enumerate() {
+        let lines = std::fs::read_to_string(
+            expected.join(path.file_prefix().unwrap()).with_extension("jsonl"),
+        )
+        .unwrap();
+        let (file, layout) = (
+            ParquetFile::open(&path).unwrap(),
+            [Layout::Views, Layout::Offsets, Layout::Dictionary][index % 3],
+        );
+        let batches: Vec<Batch> = file
+            .scan()
+            .layout(layout)
+            .batch_size(1 + index % 150)
+            .batches()
+            .unwrap()
+            .collect::<Result<_>>()
+            .unwrap();
+        let found = Vec::from_iter(
+            batches.iter().flat_map(Batch::rows).map(|row| to_json(Value::Struct(row))),
+        );
+        assert_eq!(found.len(), lines.lines().count(), "{path:?}");
+        found
+            .iter()
+            .zip(lines.lines())
+            .for_each(|(row, line)| assert_eq!(*row, line.parse::<Json>().unwrap(), "{path:?}"));
+        assert_verifies(&file);
+    }
+}
+
+#[test]
+fn pyarrow_files_hold_their_values() {
+    for root in [PathBuf::from("testdata")]
+        .into_iter()
+        .chain(std::env::var_os("MARQUETRY_MATRIX").map(PathBuf::from))
+    {
+        check_folder(&root.join("pyarrow"), &root.join("pyarrow"));
+    }
+}
+
+#[test]
+fn files_of_earlier_releases_hold_their_values() {
+    check_folder(Path::new("testdata/released"), Path::new("testdata/pyarrow"));
+}
+
+/// The data files of apache/parquet-testing, if `PARQUET_TEST_DATA` names them.
+fn public_folder() -> Option<PathBuf> {
+    let folder = PathBuf::from(std::env::var_os("PARQUET_TEST_DATA")?);
+    Some(if folder.join("data").is_dir() { folder.join("data") } else { folder })
+}
+
+#[test]
+fn public_files_read_whole() {
+    for path in public_folder().iter().flat_map(|folder| parquet_files(folder)) {
+        let file = ParquetFile::open(&path).unwrap();
+        let count = |scan: marquetry::scan::Scan| {
+            scan.batches()?.map(|batch| Ok(batch?.len() as u64)).sum::<Result<u64>>()
+        };
+        let is_corrupt = path.to_string_lossy().contains("corrupt-checksum");
+        if is_corrupt {
+            assert_fails(count(file.scan()), ErrorKind::Corrupt, "checksum");
+        }
+        if !path.to_string_lossy().contains("large_string_map") {
+            assert_eq!(
+                count(file.scan().verify_checksums(!is_corrupt)).unwrap(),
+                file.metadata().num_rows(),
+                "{path:?}"
+            );
+        }
+    }
+}
+
+/// The values are those that the files' own descriptions give.
+#[test]
+fn public_files_that_pyarrow_cannot_judge() {
+    let Some(folder) = public_folder() else { return };
+    let read = |name| {
+        Vec::from_iter(
+            ParquetFile::open(folder.join(name))
+                .unwrap()
+                .scan()
+                .batches()
+                .unwrap()
+                .map(Result::unwrap),
+        )
+    };
+
+    let spark = read("int96_from_spark.parquet");
+    let micros = Vec::from_iter(
+        spark[0].columns()[0].iter::<i128>().unwrap().map(|nanos| Some(nanos? / 1000)),
+    );
+    let expected = [
+        Some(1704141296123456),
+        Some(1704070800000000),
+        Some(253402225200000000),
+        Some(1735599600000000),
+        None,
+        Some(9089380393200000000),
+    ];
+    assert_eq!(micros, expected);
+
+    let Json::Array(mut entries) =
+        to_json(read("incorrect_map_schema.parquet")[0].columns()[0].value(0))
+    else {
+        panic!()
+    };
+    entries.sort_by_key(ToString::to_string);
+    assert_eq!(
+        entries,
+        [json!({"key": "name", "value": "report"}), json!({"key": "parent", "value": "another"})]
+    );
+
+    let large = read("large_string_map.brotli.parquet");
+    let keys = large[0].columns()[0].list().unwrap().1.field("key").unwrap();
+    let is_long = |key: Option<&[u8]>| {
+        key.is_some_and(|key| {
+            key.len() == 1 << 30 && key.iter().step_by(4093).all(|&byte| byte == b'a')
+        })
+    };
+    assert_eq!(Vec::from_iter(keys.iter().unwrap().map(is_long)), [true, true]);
+}
