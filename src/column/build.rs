@@ -35,7 +35,7 @@ impl Column {
             (Data::Views(strings), _) if data_type.is_variable() => {
                 slots(strings.len())?;
                 if is_text {
-                    check_text_views(strings).map_err(not_text)?;
+                    check_text_views(strings)?;
                 }
             }
             (Data::Offsets { offsets, bytes }, _) if data_type.is_variable() => {
@@ -159,18 +159,48 @@ pub(super) fn aligned(bytes: Bytes, data_type: &DataType) -> Bytes {
     }
 }
 
+/// Validates the stretch of each buffer that the views span, if that is not much more than the
+/// strings themselves, and only otherwise each string alone.
 fn check_text_views(strings: &Views) -> Result<()> {
-    const HIGH_BITS: u128 = u128::MAX / 255 * 0x80;
-    for view in strings
-        .views
-        .iter()
-        .filter(|view| view.len() > View::INLINE || view.bits() & HIGH_BITS != 0)
-    {
-        let string = view.resolve(&strings.buffers);
-        if !string.is_ascii() {
-            check_utf8(string, std::iter::empty())?;
+    let (mut inline_bits, mut spans, mut wanted) =
+        (0, vec![(usize::MAX, 0); strings.buffers.len()], 0);
+    for view in strings.views.iter() {
+        if view.len() <= View::INLINE {
+            inline_bits |= view.words()[0] | view.words()[1];
+        } else {
+            let span = &mut spans[view.buffer()];
+            *span = (span.0.min(view.offset()), span.1.max(view.offset() + view.len()));
+            wanted += view.len();
         }
     }
+    let is_dense =
+        spans.iter().map(|(start, end)| end.saturating_sub(*start)).sum::<usize>() <= wanted * 16;
+    let validate = |(buffer, &(start, end)): (&'_ Bytes, &(usize, usize))| {
+        is_dense
+            && buffer.get(start..end).is_none_or(|span| simdutf8::basic::from_utf8(span).is_ok())
+    };
+    let is_valid: Vec<bool> = strings.buffers.iter().zip(&spans).map(validate).collect();
+    let inline_is_ascii = inline_bits & 0x8080_8080_8080_8080 == 0;
+    let is_settled = |view: &View| match view.len() {
+        ..=View::INLINE => inline_is_ascii,
+        len => {
+            let (buffer, end) = (view.buffer(), view.offset() + len);
+            let starts_character = |byte: u8| byte as i8 >= -0x40;
+            is_valid[buffer]
+                && starts_character((view.words()[0] >> 32) as u8)
+                && (end == spans[buffer].1 || starts_character(strings.buffers[buffer][end]))
+        }
+    };
+    let mut doubtful = strings
+        .views
+        .iter()
+        .take(if inline_is_ascii && wanted == 0 { 0 } else { usize::MAX })
+        .filter(|view| !is_settled(view));
+    ensure!(
+        doubtful.all(|view| simdutf8::basic::from_utf8(view.resolve(&strings.buffers)).is_ok()),
+        Misuse,
+        "a string is not valid UTF-8"
+    );
     Ok(())
 }
 

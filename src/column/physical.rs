@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::build::aligned;
 use super::{Column, Data};
 use crate::error::Result;
-use crate::kernel::dispatch;
+use crate::kernel::{dispatch, zero_padded};
 use crate::schema::DataType;
 use crate::types::{BufferMut, Bytes, Int96, PhysicalType, View, Views};
 
@@ -70,15 +70,21 @@ fn widen_decimals<'a>(
 /// Big-endian decimals of up to 16 bytes: one load, a byte swap and a shift each.
 fn widen_short_decimals(stored: &[u8], width: usize) -> Bytes {
     let mut out = BufferMut::<i128>::with_len(stored.len() / width);
-    for (index, slot) in out.iter_mut().enumerate() {
-        let rest = &stored[index * width..];
-        *slot = match (rest.first_chunk(), rest.first_chunk()) {
-            (Some(&word), _) if width <= 8 => (i64::from_be_bytes(word) >> (64 - 8 * width)).into(),
-            (_, Some(&word)) => i128::from_be_bytes(word) >> (128 - 8 * width),
-            _ => rest[1..width]
-                .iter()
-                .fold((rest[0] as i8).into(), |value, &byte| value << 8 | i128::from(byte)),
-        };
+    let mut rest = stored;
+    let mut slots = out.iter_mut();
+    if width <= 8 {
+        while let Some(&word) = rest.first_chunk()
+            && let Some(slot) = slots.next()
+        {
+            *slot = (i64::from_be_bytes(word) >> (64 - 8 * width)).into();
+            rest = &rest[width..];
+        }
+    }
+    for slot in slots {
+        *slot = i128::from_be_bytes(
+            rest.first_chunk().copied().unwrap_or_else(|| zero_padded(rest, 0)),
+        ) >> (128 - 8 * width);
+        rest = &rest[width..];
     }
     out.into_bytes()
 }

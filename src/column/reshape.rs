@@ -85,7 +85,7 @@ impl Column {
             let range = item_range(&offsets, index);
             if range.len() <= View::INLINE {
                 // A copy of fixed size is no call, and the next string overwrites the excess.
-                out[range.start..][..16].copy_from_slice(&(view.bits() >> 32).to_le_bytes());
+                out[range.start..][..View::INLINE].copy_from_slice(&bytemuck::bytes_of(view)[4..]);
             } else {
                 out[range].copy_from_slice(view.resolve(&strings.buffers));
             }

@@ -158,6 +158,9 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             self.column.physical_type(),
             self.limits.batch_bytes,
         );
+        values.expected = mask
+            .map_or(rows.end - rows.start, |mask| mask.count_ones() as u64)
+            .min(1 << 16) as usize;
         let mut repetition = Levels::new(self.column.max_repetition_level());
         let mut definition = Levels::new(self.column.max_definition_level());
         let slot_size = self

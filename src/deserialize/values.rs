@@ -50,6 +50,8 @@ pub(super) struct Values {
     /// Finished stretches. There are several only where a chunk gives up on its dictionary.
     parts: Vec<Column>,
     len: usize,
+    /// How many values to make room for at first, so that a second page causes no copy.
+    pub(super) expected: usize,
     dictionary: Option<Arc<Column>>,
     keys: BufferMut<u32>,
     bits: Bitmap,
@@ -67,6 +69,7 @@ impl Values {
             limit,
             parts: Vec::new(),
             len: 0,
+            expected: 0,
             dictionary: None,
             keys: BufferMut::default(),
             bits: Bitmap::default(),
@@ -90,6 +93,11 @@ impl Values {
             self.close_part()?;
             self.dictionary = dictionary.cloned();
         }
+        match (self.len, dictionary, self.physical_type) {
+            (0, Some(_), _) => self.keys.reserve(self.expected),
+            (0, None, PhysicalType::ByteArray) => self.views.views.reserve(self.expected),
+            _ => {}
+        }
         self.len += count;
         Ok(())
     }
@@ -97,7 +105,8 @@ impl Values {
     /// Room for `count` fixed-width values, and some to spare.
     fn slots(&mut self, count: usize) -> &mut [u8] {
         let size = count * self.width();
-        self.fixed.reserve(self.borrowed.len() + size);
+        let expected = if self.fixed.is_empty() { self.expected * self.width().min(16) } else { 0 };
+        self.fixed.reserve(expected.max(self.borrowed.len() + size));
         self.fixed.extend_from_slice(&std::mem::take(&mut self.borrowed));
         self.fixed.grow_padded(size)
     }
@@ -254,13 +263,14 @@ impl ValueDecoder {
                 decoder.append(count, out.is_text(), out.limit, &mut out.views)
             }
             Self::DeltaStrings(decoder) => {
-                let ((values, lengths), width) = (decoder.rebuild(count, out.limit)?, out.width());
-                ensure!(
-                    lengths.iter().all(|&len| len as usize == width),
-                    Corrupt,
-                    "a value is not {width} bytes long"
-                );
-                out.exact_slots(count).copy_from_slice(&values);
+                let (mut values, width) = (ViewsBuilder::default(), out.width());
+                decoder.append(count, false, out.limit, &mut values)?;
+                for (slot, value) in
+                    out.exact_slots::<u8>(count).chunks_exact_mut(width).zip(values.finish().iter())
+                {
+                    ensure!(value.len() == width, Corrupt, "a value is not {width} bytes long");
+                    slot.copy_from_slice(value);
+                }
                 Ok(())
             }
             Self::Streams(decoder) => decoder.read(out.exact_slots(count)),

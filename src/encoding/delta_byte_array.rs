@@ -1,10 +1,9 @@
 //! DELTA_BYTE_ARRAY: how much of each value is shared with the one before, then the rest.
 
-use super::delta_length_byte_array::{self as suffixes, append_consecutive};
-use super::{delta_binary_packed, varint};
+use super::{check_utf8, delta_binary_packed, delta_length_byte_array as suffixes, varint};
 use crate::error::Result;
 use crate::limits::{Limit, Limits};
-use crate::types::{BufferMut, Bytes, Views, ViewsBuilder};
+use crate::types::{BufferMut, Bytes, View, Views, ViewsBuilder};
 
 /// Decodes byte arrays into new buffers.
 #[derive(Debug, Clone)]
@@ -73,17 +72,18 @@ impl Decoder {
         Ok((prefixes, lengths, range.start))
     }
 
-    /// The next values back to back, and their lengths.
-    pub(crate) fn rebuild(
+    pub(crate) fn append(
         &mut self,
         count: usize,
+        is_text: bool,
         limit: Limit,
-    ) -> Result<(Bytes, BufferMut<u32>)> {
+        out: &mut ViewsBuilder,
+    ) -> Result<()> {
         if count > self.remaining() {
             return Err(varint::ended());
         }
-        let (prefixes, lengths, mut from) = self.take(count)?;
-        let size = lengths.iter().map(|&len| len as usize).sum::<usize>();
+        let (mut prefixes, lengths, mut from) = self.take(count)?;
+        let size = self.last.len() + lengths.iter().map(|&len| len as usize).sum::<usize>();
         limit.check(size)?;
         ensure!(
             size <= i32::MAX as usize,
@@ -92,37 +92,49 @@ impl Decoder {
         );
 
         let mut buffer = BufferMut::<u8>::default();
-        let (out, suffixes) = (buffer.grow_padded(self.last.len() + size), self.suffixes.bytes());
-        out[..self.last.len()].copy_from_slice(&self.last);
+        let (bytes, suffixes) = (buffer.grow_padded(size), self.suffixes.bytes());
+        bytes[..self.last.len()].copy_from_slice(&self.last);
         let (mut before, mut at) = (0, self.last.len());
-        for (&prefix, &len) in prefixes.iter().zip(lengths.iter()) {
-            let (prefix, suffix) = (prefix as usize, (len - prefix) as usize);
-            if prefix <= STRIDE {
-                out.copy_within(before..before + STRIDE, at);
-            } else {
-                out.copy_within(before..before + prefix, at);
-            }
-            match suffixes.get(from..from + STRIDE) {
-                Some(piece) if suffix <= STRIDE => {
-                    out[at + prefix..][..STRIDE].copy_from_slice(piece)
+        // Each prefix's length gives way to where its value starts.
+        for (slot, &len) in prefixes.iter_mut().zip(lengths.iter()) {
+            let (prefix, suffix) = (*slot as usize, (len - *slot) as usize);
+            // A value that repeats the one before shares its bytes.
+            if suffix > 0 || prefix < at - before {
+                if prefix <= STRIDE {
+                    bytes.copy_within(before..before + STRIDE, at);
+                } else {
+                    bytes.copy_within(before..before + prefix, at);
                 }
-                _ => out[at + prefix..][..suffix].copy_from_slice(&suffixes[from..from + suffix]),
+                match suffixes.get(from..from + STRIDE) {
+                    Some(piece) if suffix <= STRIDE => {
+                        bytes[at + prefix..][..STRIDE].copy_from_slice(piece)
+                    }
+                    _ => bytes[at + prefix..][..suffix]
+                        .copy_from_slice(&suffixes[from..from + suffix]),
+                }
+                (before, at, from) = (at, at + len as usize, from + suffix);
             }
-            (before, at, from) = (at, at + len as usize, from + suffix);
+            *slot = before as u32;
         }
-        let start = std::mem::replace(&mut self.last, out[before..at].to_vec()).len();
-        Ok((buffer.into_bytes().slice(start..), lengths))
-    }
-
-    pub(crate) fn append(
-        &mut self,
-        count: usize,
-        is_text: bool,
-        limit: Limit,
-        out: &mut ViewsBuilder,
-    ) -> Result<()> {
-        let (bytes, lengths) = self.rebuild(count, limit)?;
-        append_consecutive(&bytes, 0..bytes.len(), &lengths, is_text, out)
+        self.last = bytes[before..at].to_vec();
+        buffer.truncate(at);
+        let (buffer, starts) = (buffer.into_bytes(), prefixes);
+        if is_text {
+            let first = starts.first().map_or(at, |&start| start as usize);
+            check_utf8(&buffer[first..], starts.iter().map(|&start| start as usize - first))?;
+        }
+        let (bytes, index) = (&buffer[..], out.share(&buffer));
+        let (mut last, mut last_place) = (View::default(), (0, 0));
+        for (view, (&start, &len)) in
+            out.views.grow(count).iter_mut().zip(starts.iter().zip(lengths.iter()))
+        {
+            if (start, len) != last_place {
+                (last, last_place) =
+                    (View::new(bytes, index, start as usize, len as usize), (start, len));
+            }
+            *view = last;
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! DELTA_LENGTH_BYTE_ARRAY: every length as a delta, then every value's bytes.
 
-use super::{check_utf8, delta_binary_packed, utf8, varint};
+use super::{check_utf8, delta_binary_packed, varint};
 use crate::error::Result;
 use crate::types::{BufferMut, Bytes, View, Views, ViewsBuilder};
 
@@ -64,27 +64,19 @@ impl Decoder {
         out: &mut ViewsBuilder,
     ) -> Result<()> {
         let (lengths, range) = self.take(count)?;
-        append_consecutive(&self.bytes, range, &lengths, is_text, out)
+        let (bytes, index, mut at) = (&self.bytes[..], out.share(&self.bytes), range.start);
+        if is_text {
+            let starts = lengths
+                .iter()
+                .scan(0, |end, &len| Some(std::mem::replace(end, *end + len as usize)));
+            check_utf8(&bytes[range], starts)?;
+        }
+        for (view, &len) in out.views.grow(count).iter_mut().zip(lengths.iter()) {
+            *view = View::new(bytes, index, at, len as usize);
+            at += len as usize;
+        }
+        Ok(())
     }
-}
-
-/// Appends views of strings that lie back to back in `range` of `buffer`.
-pub(super) fn append_consecutive(
-    buffer: &Bytes,
-    range: std::ops::Range<usize>,
-    lengths: &[u32],
-    is_text: bool,
-    out: &mut ViewsBuilder,
-) -> Result<()> {
-    let (bytes, index, mut at) = (&buffer[..], out.share(buffer), range.start);
-    if is_text {
-        check_utf8(&bytes[range], utf8::starts(lengths.iter().map(|&len| len as usize)))?;
-    }
-    for (view, &len) in out.views.grow(lengths.len()).iter_mut().zip(lengths) {
-        *view = View::new(bytes, index, at, len as usize);
-        at += len as usize;
-    }
-    Ok(())
 }
 
 /// Appends `values`.

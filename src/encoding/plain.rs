@@ -16,12 +16,11 @@ pub struct Decoder {
 /// The length stored at `at`, if that many bytes follow it.
 #[inline(always)]
 fn length_at(data: &[u8], at: usize) -> Result<usize> {
-    match data.get(at..).and_then(|rest| rest.split_first_chunk()) {
-        Some((&len, rest)) if u32::from_le_bytes(len) as usize <= rest.len() => {
-            Ok(u32::from_le_bytes(len) as usize)
-        }
-        _ => Err(varint::ended()),
-    }
+    let prefix = data.get(at..at + 4).and_then(<[u8]>::first_chunk);
+    prefix
+        .map(|&len| u32::from_le_bytes(len) as usize)
+        .filter(|len| at + 4 + len <= data.len())
+        .ok_or_else(varint::ended)
 }
 
 impl Decoder {
@@ -55,13 +54,28 @@ impl Decoder {
         }
         let (data, index) = (&self.data[..], out.share(&self.data));
         let (views, mut at) = (out.views.grow(count), self.at);
-        for view in views.iter_mut() {
-            let len = length_at(data, at)?;
-            *view = View::new(data, index, at + 4, len);
-            at += 4 + len;
+        // Each length is needed to find the next, so the walk waits on every load. Short stretches
+        // keep what it touched in the nearest cache for the validation.
+        for views in views.chunks_mut(256) {
+            let (start, mut length_bits) = (at, 0);
+            for view in views.iter_mut() {
+                let len = length_at(data, at)?;
+                *view = View::new(data, index, at + 4, len);
+                length_bits |= len;
+                at += 4 + len;
+            }
+            if is_text && length_bits < 0x80 {
+                ensure!(
+                    simdutf8::basic::from_utf8(&data[start..at]).is_ok(),
+                    Corrupt,
+                    "a string is not valid UTF-8"
+                );
+            } else if is_text {
+                check_text(&data[start..at], views)?;
+            }
         }
-        let start = std::mem::replace(&mut self.at, at);
-        if is_text { check_text(&data[start..at], views) } else { Ok(()) }
+        self.at = at;
+        Ok(())
     }
 
     /// Passes over `mask.len()` values, and appends those selected.

@@ -16,8 +16,3 @@ pub(crate) fn check_utf8(bytes: &[u8], mut starts: impl Iterator<Item = usize>) 
     ensure!(valid, Corrupt, "a string is not valid UTF-8");
     Ok(())
 }
-
-/// Where strings of these lengths start, when they lie back to back.
-pub(super) fn starts(lengths: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
-    lengths.scan(0, |end, len| Some(std::mem::replace(end, *end + len)))
-}

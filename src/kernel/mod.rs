@@ -1,14 +1,13 @@
 //! The hot loops. Each has a scalar twin, which is its test oracle and the path for processors
 //! without AVX2 or NEON.
 
-mod gather;
+mod lookup;
 mod scalar;
 #[cfg(test)]
 mod tests;
 mod vector;
 
-pub(crate) use gather::gather;
-pub(crate) use scalar::{Kernels, Lane, Scalar, low_bits, ones, read_bits};
+pub(crate) use scalar::{Kernels, Lane, Scalar, low_bits, ones, read_bits, zero_padded};
 pub(crate) use vector::Vector;
 
 use std::sync::LazyLock;
@@ -75,3 +74,8 @@ macro_rules! dispatch {
     };
 }
 pub(crate) use dispatch;
+
+/// [`Kernels::gather`], compiled once.
+pub(crate) fn gather(values: &[u8], width: usize, keys: &[u32], out: &mut [u8]) {
+    dispatch!(k => k.gather(values, width, keys, out));
+}

@@ -21,12 +21,24 @@ pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
 /// Up to 64 bits of `bytes`, starting at bit `start`, with zeros past the end.
 #[inline(always)]
 pub(crate) fn read_bits(bytes: &[u8], start: usize, count: usize) -> u64 {
-    let rest = bytes.get(start / 8..).unwrap_or_default();
-    let window = match rest.first_chunk() {
-        Some(window) => u128::from_le_bytes(*window),
-        None => rest.iter().rev().fold(0, |window, &byte| window << 8 | u128::from(byte)),
+    // Two words, not one `u128`, which the compiler would pass through memory.
+    let join = |window: &[u8; 9]| {
+        let [low, high] = [window.first_chunk(), window.last_chunk()]
+            .map(|word| word.map_or(0, |&word| u64::from_le_bytes(word)));
+        (low >> (start % 8) | high << (8 - start % 8)) & low_bits(count)
     };
-    (window >> (start % 8)) as u64 & low_bits(count)
+    match bytes.get(start / 8..).and_then(<[u8]>::first_chunk) {
+        Some(window) => join(window),
+        None => join(&zero_padded(bytes, start / 8)),
+    }
+}
+
+/// The few bytes from `start` to the end, and then zeros.
+#[cold]
+pub(crate) fn zero_padded<const N: usize>(bytes: &[u8], start: usize) -> [u8; N] {
+    let (mut window, rest) = ([0; N], bytes.get(start..).unwrap_or_default());
+    window[..rest.len()].copy_from_slice(rest);
+    window
 }
 
 /// An unsigned integer that kernels work on.
@@ -127,6 +139,15 @@ pub(crate) trait Kernels: Copy {
                 out[at..at + width].copy_from_slice(&values[slot * width..][..width]);
                 at += width;
             }
+        }
+    }
+
+    /// Copies `values[key]` to `out` for each key, where a value is `width` bytes. Every key must
+    /// be in range.
+    #[inline(always)]
+    fn gather(self, values: &[u8], width: usize, keys: &[u32], out: &mut [u8]) {
+        for (slot, &key) in out.chunks_exact_mut(width.max(1)).zip(keys) {
+            slot.copy_from_slice(&values[key as usize * width..][..width]);
         }
     }
 

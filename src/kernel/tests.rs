@@ -106,3 +106,18 @@ fn byte_streams() {
         assert_eq!(streams, values);
     });
 }
+
+#[test]
+fn gathering() {
+    for_each_case(|isa, rng| {
+        let (width, entries) = ([1, 2, 4, 7, 8, 16][rng.usize(..6)], rng.usize(1..40));
+        let values = bytes(rng, entries * width);
+        let keys: Vec<u32> = (0..rng.usize(..40))
+            .flat_map(|_| vec![rng.u32(..entries as u32); [1, 1, 90][rng.usize(..3)]])
+            .collect();
+        let (mut out, mut expected) = (vec![0; keys.len() * width], vec![0; keys.len() * width]);
+        dispatch!(isa, k => k.gather(&values, width, &keys, &mut out));
+        Scalar.gather(&values, width, &keys, &mut expected);
+        assert_eq!(out, expected, "{isa:?}, width {width}");
+    });
+}

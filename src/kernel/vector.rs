@@ -94,15 +94,12 @@ impl<S: BitOps> Kernels for Vector<S> {
 
     #[inline(always)]
     fn unpack<T: Lane>(self, bits: &[u8], start: usize, width: usize, count: usize, out: &mut [T]) {
-        // A lane has to hold a value after a shift of up to seven bits.
         let done = match size_of::<T>() {
             1 if width <= 8 => self.unpack_bytes(bits, start, width, count, cast_slice_mut(out)),
-            4 if width <= 25 => {
+            4 if width <= 32 => {
                 self.unpack_lanes::<S::u32s>(bits, start, width, count, cast_slice_mut(out))
             }
-            8 if width <= 57 => {
-                self.unpack_lanes::<S::u64s>(bits, start, width, count, cast_slice_mut(out))
-            }
+            8 => self.unpack_lanes::<S::u64s>(bits, start, width, count, cast_slice_mut(out)),
             _ => 0,
         };
         if done < count {
@@ -118,21 +115,29 @@ impl<S: BitOps> Kernels for Vector<S> {
         let mut writer = BitWriter::new(out);
         let (groups, rest) = values.as_chunks::<8>();
         // Narrowed, eight values are one word or two, and `pext` squeezes out their spare bits.
-        match width {
-            0..=8 => groups.iter().for_each(|group| {
-                let word = u64::from_le_bytes(group.map(|value| value.into() as u8));
-                writer.push(self.pext(word, low_bits(width) * EVERY_BYTE), 8 * width);
-            }),
-            9..=16 => groups.iter().for_each(|group| {
-                for word in bytemuck::cast::<_, [u64; 2]>(group.map(|value| value.into() as u16)) {
-                    writer
-                        .push(self.pext(word, low_bits(width) * 0x0001_0001_0001_0001), 4 * width);
+        for group in groups {
+            match width {
+                0..=8 => {
+                    let word =
+                        u64::from_le_bytes(std::array::from_fn(|index| group[index].into() as u8));
+                    writer.push(self.pext(word, low_bits(width) * EVERY_BYTE), 8 * width);
                 }
-            }),
-            17..=32 => groups.as_flattened().as_chunks().0.iter().for_each(|&[low, high]| {
-                writer.push(low.into() | high.into() << width, 2 * width);
-            }),
-            _ => groups.as_flattened().iter().for_each(|&value| writer.push(value.into(), width)),
+                9..=16 => {
+                    let narrow: [u16; 8] = std::array::from_fn(|index| group[index].into() as u16);
+                    for word in bytemuck::cast::<_, [u64; 2]>(narrow) {
+                        writer.push(
+                            self.pext(word, low_bits(width) * 0x0001_0001_0001_0001),
+                            4 * width,
+                        );
+                    }
+                }
+                17..=32 => {
+                    for &[low, high] in group.as_chunks().0 {
+                        writer.push(low.into() | high.into() << width, 2 * width);
+                    }
+                }
+                _ => group.iter().for_each(|&value| writer.push(value.into(), width)),
+            }
         }
         rest.iter().for_each(|&value| writer.push(value.into(), width));
         writer.finish();
@@ -187,6 +192,19 @@ impl<S: BitOps> Kernels for Vector<S> {
             16 => self.compress_lanes::<S::u64s, 16>(values, mask, out),
             _ => Scalar.compress(values, width, mask, out),
         }
+    }
+
+    #[inline(always)]
+    fn gather(self, values: &[u8], width: usize, keys: &[u32], out: &mut [u8]) {
+        let done = match width {
+            1 => self.gather_blocks::<1>(values, keys, out),
+            2 => self.gather_blocks::<2>(values, keys, out),
+            4 => self.gather_blocks::<4>(values, keys, out),
+            8 => self.gather_blocks::<8>(values, keys, out),
+            16 => self.gather_blocks::<16>(values, keys, out),
+            _ => 0,
+        };
+        Scalar.gather(values, width, &keys[done..], &mut out[done * width..]);
     }
 
     #[inline(always)]
@@ -276,7 +294,7 @@ impl<S: BitOps> Vector<S> {
         let (mut shuffle, mut shifts) = (within_lane, mask);
         let (mut done, mut bit) = (0, start);
         for out in out.chunks_exact_mut(V::BYTES).take(count.div_ceil(V::LEN)) {
-            let Some(window) = bits.get(bit / 8..bit / 8 + V::BYTES) else { break };
+            let Some(window) = bits.get(bit / 8..=bit / 8 + V::BYTES) else { break };
             // Eight values fill whole bytes, so wide vectors keep one plan throughout.
             if done == 0 || V::LEN < 8 {
                 let starts = lane_starts + V::of(simd, bit as u64 % 8);
@@ -284,7 +302,13 @@ impl<S: BitOps> Vector<S> {
                     (starts >> 3).to_bytes().swizzle_dyn_within_blocks(first_byte) + within_lane;
                 shifts = starts & V::of(simd, 7);
             }
-            ((V::load(simd, window).swizzle_dyn(shuffle) >> shifts) & mask).store(out);
+            let mut values = V::load(simd, window).swizzle_dyn(shuffle) >> shifts;
+            if width + 7 > lane_bytes * 8 {
+                // The widest values can reach into one byte more than their lane has.
+                values |=
+                    V::load(simd, &window[1..]).swizzle_dyn(shuffle) << (V::of(simd, 8) - shifts);
+            }
+            (values & mask).store(out);
             done += V::LEN;
             bit += V::LEN * width;
         }

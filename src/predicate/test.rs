@@ -157,8 +157,8 @@ impl Test {
                 if let Some([Key::Bytes(only)]) = self.values.members(1).as_deref() =>
             {
                 // The length and first four bytes settle nearly every case without a pointer chase.
-                let head = View::new(only, 0, 0, only.len()).bits() as u64;
-                let alike = Bitmap::testing(&strings.views, |view| view.bits() as u64 == head);
+                let head = View::new(only, 0, 0, only.len()).words()[0];
+                let alike = Bitmap::testing(&strings.views, |view| view.words()[0] == head);
                 alike
                     .ones()
                     .map(|index| strings[index] == **only)

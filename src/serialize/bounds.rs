@@ -195,7 +195,7 @@ fn ends_by<K: Ord>(len: usize, key: impl Fn(usize) -> K) -> [u32; 2] {
 /// comparisons without following its pointer.
 fn string_ends(strings: &Views) -> [u32; 2] {
     let (views, buffers) = (&strings.views[..], &strings.buffers[..]);
-    let prefix = |view: &View| ((view.bits() >> 32) as u32).swap_bytes();
+    let prefix = |view: &View| ((view.words()[0] >> 32) as u32).swap_bytes();
     let end = |index: usize| (prefix(&views[index]), views[index].resolve(buffers), index as u32);
     let (mut min, mut max) = (end(0), end(0));
     for (index, view) in views.iter().enumerate() {

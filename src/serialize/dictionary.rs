@@ -2,12 +2,15 @@
 
 use std::hash::BuildHasher;
 
+use bytemuck::Pod;
+
 use crate::column::{Column, Data};
 use crate::error::Result;
 use crate::schema::DataType;
 use crate::types::{View, Views};
 
 const EMPTY: u32 = u32::MAX;
+const WIDEST_DIRECT: u64 = 1 << 18;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// An open-addressed table of keys, kept at most a quarter full so that probes rarely mispredict.
@@ -18,8 +21,11 @@ pub(super) struct Dictionary {
     /// Entries of up to 8 bytes.
     words: Vec<u64>,
     /// Entries of 16 bytes, or views of longer ones in `arena`.
-    wide: Vec<u128>,
+    wide: Vec<[u64; 2]>,
     arena: Vec<u8>,
+    /// For integers in a narrow range: the key of each from `direct_base` on, with no hashing.
+    direct: Vec<u32>,
+    direct_base: i64,
     /// What the entries take as PLAIN values.
     size: usize,
     stored_width: Option<usize>,
@@ -31,8 +37,8 @@ fn hash_word(word: u64) -> u32 {
 }
 
 #[inline(always)]
-fn hash_wide(wide: u128) -> u32 {
-    hash_word(wide as u64 ^ ((wide >> 64) as u64).wrapping_mul(GOLDEN).rotate_left(29))
+fn hash_wide([low, high]: [u64; 2]) -> u32 {
+    hash_word(low ^ high.wrapping_mul(GOLDEN).rotate_left(29))
 }
 
 /// The key whose entry `is_match` accepts, or else the free slot where it belongs.
@@ -57,6 +63,8 @@ impl Dictionary {
             words: Vec::new(),
             wide: Vec::new(),
             arena: Vec::new(),
+            direct: Vec::new(),
+            direct_base: 0,
             size: 0,
             stored_width,
         }
@@ -71,7 +79,7 @@ impl Dictionary {
     }
 
     pub(super) fn memory(&self) -> usize {
-        (self.slots.len() + self.hashes.len()) * 4
+        (self.slots.len() + self.hashes.len() + self.direct.len()) * 4
             + self.words.len() * 8
             + self.wide.len() * 16
             + self.arena.len()
@@ -82,20 +90,34 @@ impl Dictionary {
     pub(super) fn intern(&mut self, values: &Column, limit: usize, keys: &mut [u32]) -> bool {
         let (before, limit) = ((self.len(), self.size), limit.min(1 << 30));
         let fits = match (values.data(), self.data_type.width()) {
-            (_, Some(1)) => self.intern_words::<1>(values.fixed(), limit, keys),
-            (_, Some(2)) => self.intern_words::<2>(values.fixed(), limit, keys),
-            (_, Some(4)) => self.intern_words::<4>(values.fixed(), limit, keys),
-            (_, Some(8)) => self.intern_words::<8>(values.fixed(), limit, keys),
-            (_, Some(16)) => keys
-                .iter_mut()
-                .zip(values.fixed())
-                .all(|(key, &value)| self.intern_wide(u128::from_le_bytes(value), limit, key)),
-            (Data::Views(strings), _) => {
-                keys.iter_mut().zip(strings.views.iter()).all(|(key, view)| match view.len() {
-                    ..=View::INLINE => self.intern_wide(view.bits(), limit, key),
-                    _ => self.intern_bytes(view.resolve(&strings.buffers), limit, key),
-                })
+            (_, Some(1)) => {
+                self.intern_numbers(values.fixed(), |&value: &i8| Some(value.into()), limit, keys)
             }
+            (_, Some(2)) => self.intern_numbers(
+                values.fixed(),
+                |&value| Some(i16::from_le_bytes(value).into()),
+                limit,
+                keys,
+            ),
+            (_, Some(4)) => self.intern_numbers(
+                values.fixed(),
+                |&value| Some(i32::from_le_bytes(value).into()),
+                limit,
+                keys,
+            ),
+            (_, Some(8)) => self.intern_numbers(
+                values.fixed(),
+                |&value| Some(i64::from_le_bytes(value)),
+                limit,
+                keys,
+            ),
+            (_, Some(16)) => self.intern_numbers(
+                values.fixed(),
+                |&value| i128::from_le_bytes(value).try_into().ok(),
+                limit,
+                keys,
+            ),
+            (Data::Views(strings), _) => self.intern_views(strings, limit, keys),
             _ => keys
                 .iter_mut()
                 .enumerate()
@@ -108,42 +130,121 @@ impl Dictionary {
         fits
     }
 
-    fn intern_words<const N: usize>(
+    /// `as_integer` only has to tell values apart.
+    fn intern_numbers<T: Pod>(
         &mut self,
-        values: &[[u8; N]],
+        values: &[T],
+        as_integer: impl Fn(&T) -> Option<i64>,
         limit: usize,
         keys: &mut [u32],
     ) -> bool {
-        let mut pairs = keys.iter_mut().zip(values);
-        loop {
-            // Hits run in a loop of their own, where the table's addresses stay in registers.
-            let (slots, words) = (&self.slots[..], &self.words[..]);
-            let miss = pairs.find_map(|(key, value)| {
-                let mut word = [0; 8];
-                word[..N].copy_from_slice(value);
-                let word = u64::from_le_bytes(word);
-                match probe(slots, hash_word(word), |key| words[key] == word) {
-                    Ok(found) => *key = found,
-                    Err(slot) => return Some((key, word, slot)),
+        let mut done = 0;
+        while done < values.len() {
+            // Hits run in a loop of their own, where the table's address stays in a register.
+            let (direct, base) = (&self.direct[..], self.direct_base);
+            let place = |value: &T| {
+                as_integer(value).map_or(usize::MAX, |integer| integer.wrapping_sub(base) as usize)
+            };
+            for (key, value) in keys[done..].iter_mut().zip(&values[done..]) {
+                match direct.get(place(value)) {
+                    Some(&found) if found != EMPTY => *key = found,
+                    _ => break,
                 }
-                None
-            });
-            let Some((key, word, slot)) = miss else { return true };
-            self.words.push(word);
-            if !self.add(slot, hash_word(word), N, limit, key) {
-                return false;
+                done += 1;
+            }
+            let Some(value) = values.get(done) else { break };
+            let place = place(value);
+            if place < self.direct.len() {
+                if !self.intern_number(value, limit, &mut keys[done]) {
+                    return false;
+                }
+                self.direct[place] = keys[done];
+                done += 1;
+            } else if !self.cover(values[done..].iter().map(&as_integer)) {
+                return keys[done..]
+                    .iter_mut()
+                    .zip(&values[done..])
+                    .all(|(key, value)| self.intern_number(value, limit, key));
             }
         }
+        true
+    }
+
+    /// Widens the direct table to cover `integers`, unless they lie too far apart.
+    fn cover(&mut self, mut integers: impl Iterator<Item = Option<i64>>) -> bool {
+        let covered = (!self.direct.is_empty()).then(|| {
+            (self.direct_base, self.direct_base.wrapping_add(self.direct.len() as i64 - 1))
+        });
+        let widen = |(low, high): (i64, i64), integer: Option<i64>| {
+            Some((low.min(integer?), high.max(integer?)))
+                .filter(|(low, high)| high.abs_diff(*low) < WIDEST_DIRECT)
+        };
+        let Some((low, high)) = integers.try_fold(covered.unwrap_or((i64::MAX, i64::MIN)), widen)
+        else {
+            return false;
+        };
+        // Some room on both sides spares widening it for every batch.
+        let margin = (high - low) / 8;
+        let (low, high) = (low.saturating_sub(margin), high.saturating_add(margin));
+        let mut direct = vec![EMPTY; (high - low) as usize + 1];
+        if covered.is_some() {
+            direct[(self.direct_base - low) as usize..][..self.direct.len()]
+                .copy_from_slice(&self.direct);
+        }
+        (self.direct, self.direct_base) = (direct, low);
+        true
     }
 
     #[inline(always)]
-    fn intern_wide(&mut self, wide: u128, limit: usize, key: &mut u32) -> bool {
-        match probe(&self.slots, hash_wide(wide), |key| self.wide[key] == wide) {
+    fn intern_number<T: Pod>(&mut self, value: &T, limit: usize, key: &mut u32) -> bool {
+        let mut wide = [0u64; 2];
+        bytemuck::bytes_of_mut(&mut wide)[..size_of::<T>()]
+            .copy_from_slice(bytemuck::bytes_of(value));
+        if size_of::<T>() == 16 {
+            return self.intern_wide(wide, limit, key);
+        }
+        let word = wide[0];
+        match probe(&self.slots, hash_word(word), |key| self.words[key] == word) {
+            Ok(found) => *key = found,
+            Err(slot) => {
+                self.words.push(word);
+                return self.add(slot, hash_word(word), size_of::<T>(), limit, key);
+            }
+        }
+        true
+    }
+
+    fn intern_views(&mut self, strings: &Views, limit: usize, keys: &mut [u32]) -> bool {
+        // Equal views are equal strings, so one that recurs in a batch needs no look at its bytes.
+        let (views, mut recent) = (&strings.views[..], [0u32; 4096]);
+        for (index, view) in views.iter().enumerate() {
+            let fits = if view.len() <= View::INLINE {
+                self.intern_wide(view.words(), limit, &mut keys[index])
+            } else {
+                let earlier = std::mem::replace(
+                    &mut recent[(hash_word(view.words()[1]) >> 20) as usize],
+                    index as u32,
+                ) as usize;
+                keys[index] = keys[earlier];
+                earlier < index && views[earlier] == *view
+                    || self.intern_bytes(view.resolve(&strings.buffers), limit, &mut keys[index])
+            };
+            if !fits {
+                return false;
+            }
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn intern_wide(&mut self, wide: [u64; 2], limit: usize, key: &mut u32) -> bool {
+        match probe(&self.slots, hash_wide(wide), |key| {
+            self.wide[key][0] ^ wide[0] | self.wide[key][1] ^ wide[1] == 0
+        }) {
             Ok(found) => *key = found,
             Err(slot) => {
                 self.wide.push(wide);
-                let len = self.data_type.width().unwrap_or(wide as u32 as usize);
-                return self.add(slot, hash_wide(wide), len, limit, key);
+                return self.add(slot, hash_wide(wide), wide[0] as u32 as usize, limit, key);
             }
         }
         true
@@ -160,7 +261,7 @@ impl Dictionary {
             Err(slot) => {
                 self.arena.extend_from_slice(bytes);
                 self.wide.push(
-                    View::new(&self.arena, 0, self.arena.len() - bytes.len(), bytes.len()).bits(),
+                    View::new(&self.arena, 0, self.arena.len() - bytes.len(), bytes.len()).words(),
                 );
                 return self.add(slot, hash, bytes.len(), limit, key);
             }
@@ -170,11 +271,10 @@ impl Dictionary {
 
     #[inline]
     fn bytes_of(&self, key: usize) -> &[u8] {
-        let view: &View = bytemuck::cast_ref(&self.wide[key]);
-        if view.len() <= View::INLINE {
-            view.resolve(&[])
-        } else {
-            &self.arena[view.offset()..][..view.len()]
+        let view: View = bytemuck::cast(self.wide[key]);
+        match view.len() {
+            len @ ..=View::INLINE => &bytemuck::bytes_of(&self.wide[key])[4..4 + len],
+            len => &self.arena[view.offset()..][..len],
         }
     }
 
@@ -184,8 +284,9 @@ impl Dictionary {
         self.slots[slot] = *key;
         self.hashes.push(hash);
         self.size += self.stored_width.unwrap_or(4 + len);
-        if self.len() * 4 > self.slots.len() {
-            self.slots = vec![EMPTY; self.slots.len() * if self.len() < 1 << 14 { 4 } else { 2 }];
+        // A table that still fits the nearest cache is kept even emptier.
+        if self.len() * if self.len() < 512 { 16 } else { 4 } > self.slots.len() {
+            self.slots = vec![EMPTY; self.slots.len() * 2];
             for (key, &hash) in self.hashes.iter().enumerate() {
                 if let Err(slot) = probe(&self.slots, hash, |_| false) {
                     self.slots[slot] = key as u32;
@@ -210,7 +311,10 @@ impl Dictionary {
             }
             Some(_) => Data::Fixed((0..len).flat_map(|key| self.bytes_of(key)).copied().collect()),
             None => {
-                let views = bytemuck::cast_slice::<_, View>(&self.wide[..len]).to_vec().into();
+                let views = self.wide[..len]
+                    .iter()
+                    .map(|&words| bytemuck::cast::<_, View>(words))
+                    .collect();
                 let strings = Views { views, buffers: vec![self.arena.clone().into()] };
                 return Ok(Column::from_parts(
                     self.data_type.clone(),

@@ -95,7 +95,12 @@ impl ColumnEncoder {
             summary: Summary::new(column, &options),
             hashes: Vec::new(),
             failure: None,
-            maker: PageMaker { column: column.clone(), options, body: Vec::new() },
+            maker: PageMaker {
+                column: column.clone(),
+                options,
+                body: Vec::new(),
+                compressed: Vec::new(),
+            },
         }
     }
 
@@ -170,6 +175,7 @@ impl ColumnEncoder {
         self.page_bytes
             + open
             + self.maker.body.capacity()
+            + self.maker.compressed.capacity()
             + self.hashes.capacity() * 8
             + self.dictionary.as_ref().map_or(0, Dictionary::memory)
     }

@@ -10,7 +10,7 @@ use crate::encoding::{
 use crate::error::Result;
 use crate::page::{CompressedPage, PageKind, draft_header, to_i32};
 use crate::schema::ColumnDescriptor;
-use crate::types::{Bytes, PhysicalType};
+use crate::types::{BufferMut, Bytes, PhysicalType};
 
 /// What a data page holds besides its values.
 #[derive(Debug, Default)]
@@ -113,6 +113,7 @@ pub(super) struct PageMaker {
     pub(super) column: ColumnDescriptor,
     pub(super) options: ColumnOptions,
     pub(super) body: Vec<u8>,
+    pub(super) compressed: Vec<u8>,
 }
 
 impl PageMaker {
@@ -164,14 +165,25 @@ impl PageMaker {
     fn seal(&mut self, header: marquetry_format::PageHeader, raw: usize) -> Result<CompressedPage> {
         let ColumnOptions { compression, compression_level, checksums, .. } = self.options;
         to_i32(self.body.len())?;
-        let mut data = self.body[..raw].to_vec();
-        compress(compression, compression_level, &self.body[raw..], &mut data)?;
+        let mut stored = &self.body;
+        if compression != Compression::Uncompressed {
+            self.compressed.clear();
+            self.compressed.extend_from_slice(&self.body[..raw]);
+            compress(compression, compression_level, &self.body[raw..], &mut self.compressed)?;
+            stored = &self.compressed;
+        }
+        // Large pages go to pooled memory, which the next row group gets without page faults.
+        let data = if stored.len() < 4096 {
+            Bytes::copy_from_slice(stored)
+        } else {
+            BufferMut::copy_of(stored).into_bytes()
+        };
         CompressedPage::assemble(
             &self.column,
             header,
             self.body.len(),
             compression,
-            Bytes::from(data),
+            data,
             checksums,
         )
     }

@@ -175,10 +175,17 @@ impl Bitmap {
     #[inline]
     pub(crate) fn write_bytes(&mut self, mut at: usize, bytes: &[u8], mut range: Range<usize>) {
         while !range.is_empty() {
+            if at.is_multiple_of(64) && range.len() >= 256 {
+                let count =
+                    copy_words(&mut self.words[at / 64..][..range.len() / 64], bytes, range.start)
+                        * 64;
+                (at, range.start) = (at + count, range.start + count);
+            }
             let count = range.len().min(64 - at % 64);
-            self.words[at / 64] |= read_bits(bytes, range.start, count) << (at % 64);
-            at += count;
-            range.start += count;
+            if let Some(word) = self.words.get_mut(at / 64) {
+                *word |= read_bits(bytes, range.start, count) << (at % 64);
+            }
+            (at, range.start) = (at + count, range.start + count);
         }
     }
 
@@ -250,6 +257,17 @@ impl Bitmap {
     }
 }
 
+/// Fills as many of `words` as it can from bit `start` on, in a loop that vectorises.
+fn copy_words(words: &mut [u64], bytes: &[u8], start: usize) -> usize {
+    let [low, high] =
+        [0, 1].map(|skip| bytes.get(start / 8 + skip..).unwrap_or_default().as_chunks().0);
+    for (word, (&low, &high)) in words.iter_mut().zip(low.iter().zip(high)) {
+        *word =
+            u64::from_le_bytes(low) >> (start % 8) | u64::from_le_bytes(high) << (8 - start % 8);
+    }
+    words.len().min(high.len())
+}
+
 impl FromIterator<bool> for Bitmap {
     fn from_iter<I: IntoIterator<Item = bool>>(bits: I) -> Self {
         let mut bitmap = Self::default();
@@ -297,7 +315,7 @@ mod tests {
     fn word_operations_match_bit_by_bit_ones() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let (len, density) = (rng.usize(1..400), rng.f32());
+            let (len, density) = (rng.usize(1..1000), rng.f32());
             let bits: Bitmap = (0..len).map(|_| rng.bool()).collect();
             let mask: Bitmap = (0..len).map(|_| rng.f32() < density * density).collect();
 

@@ -9,7 +9,7 @@ const SLACK: usize = 512;
 const SMALLEST: usize = 256;
 const LARGEST: usize = 16 << 20;
 const CLASSES: usize = class_of(LARGEST).0 + 1;
-const MOST_IDLE_BYTES: usize = 32 << 20;
+const MOST_IDLE_BYTES: usize = 64 << 20;
 
 static IDLE: [Mutex<Vec<Vec<u8>>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
 static IDLE_BYTES: AtomicUsize = AtomicUsize::new(0);

@@ -3,19 +3,21 @@ use bytes::Bytes;
 
 use super::{Buffer, BufferMut};
 use crate::error::Result;
+use crate::kernel::zero_padded;
 
 /// A byte string in Arrow's 16-byte form: its length, then either its bytes (up to twelve) or its
 /// first four, a buffer's index and an offset.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
-#[repr(transparent)]
-pub struct View(u128);
+#[repr(C, align(16))]
+pub struct View([u64; 2]);
 
 /// For each length up to 13, the bits of a view that hold the length and the string's own bytes.
-const OWN_BITS: [u128; 14] = {
-    let mut masks = [u64::MAX as u128; 14];
+const OWN_BITS: [[u64; 2]; 14] = {
+    let mut masks = [[u64::MAX, 0]; 14];
     let mut len = 0;
     while len <= View::INLINE {
-        masks[len] = u128::MAX >> (8 * (View::INLINE - len));
+        let mask = u128::MAX >> (8 * (View::INLINE - len));
+        masks[len] = [mask as u64, (mask >> 64) as u64];
         len += 1;
     }
     masks
@@ -27,41 +29,51 @@ impl View {
     /// Views the `len` bytes at `start` in `buffer`, whose index is `index`.
     #[inline(always)]
     pub(crate) fn new(buffer: &[u8], index: u32, start: usize, len: usize) -> Self {
-        let head = match buffer.get(start..).and_then(|rest| rest.first_chunk()) {
-            Some(head) => u128::from_le_bytes(*head),
-            None => padded(buffer, start),
+        let build = |&[a, b, c, d, ref rest @ ..]: &[u8; Self::INLINE]| {
+            // Masks and a select, because short and long strings alternate unpredictably.
+            let own = OWN_BITS[len.min(Self::INLINE + 1)];
+            let head = (u64::from(u32::from_le_bytes([a, b, c, d])) << 32 | len as u64) & own[0];
+            let place = (start as u64) << 32 | u64::from(index);
+            Self([
+                head,
+                std::hint::select_unpredictable(
+                    len > Self::INLINE,
+                    place,
+                    u64::from_le_bytes(*rest) & own[1],
+                ),
+            ])
         };
-        // Masks and selects, because short and long strings alternate unpredictably.
-        let own = (head << 32 | len as u128) & OWN_BITS[len.min(Self::INLINE + 1)];
-        let place = (start as u64) << 32 | u64::from(index);
-        let place = std::hint::select_unpredictable(len > Self::INLINE, place, 0);
-        Self(own | u128::from(place) << 64)
+        match buffer.get(start..start + Self::INLINE).and_then(<[u8]>::first_chunk) {
+            Some(bytes) => build(bytes),
+            None => build(&zero_padded(buffer, start)),
+        }
     }
 
     #[inline(always)]
     pub(crate) fn len(self) -> usize {
-        self.0 as u32 as usize
+        self.0[0] as u32 as usize
     }
 
+    /// The length and the first four bytes, then the rest.
     #[inline(always)]
-    pub(crate) fn bits(self) -> u128 {
+    pub(crate) fn words(self) -> [u64; 2] {
         self.0
     }
 
     #[inline(always)]
     pub(crate) fn buffer(self) -> usize {
-        (self.0 >> 64) as u32 as usize
+        self.0[1] as u32 as usize
     }
 
     #[inline(always)]
     pub(crate) fn offset(self) -> usize {
-        (self.0 >> 96) as usize
+        (self.0[1] >> 32) as usize
     }
 
     /// The same string once `buffers` others come before its own.
     #[inline(always)]
     fn shifted(self, buffers: usize) -> Self {
-        if self.len() > Self::INLINE { Self(self.0 + ((buffers as u128) << 64)) } else { self }
+        Self([self.0[0], self.0[1] + if self.len() > Self::INLINE { buffers as u64 } else { 0 }])
     }
 
     #[inline(always)]
@@ -71,11 +83,6 @@ impl View {
             len => &buffers[self.buffer()][self.offset()..][..len],
         }
     }
-}
-
-#[cold]
-fn padded(buffer: &[u8], start: usize) -> u128 {
-    buffer.iter().skip(start).rev().fold(0, |head, &byte| head << 8 | u128::from(byte))
 }
 
 /// Byte strings as [`View`]s into shared buffers, such as the pages that they came from.
@@ -96,7 +103,9 @@ impl Views {
     pub fn new(views: Buffer<View>, buffers: Vec<Bytes>) -> Result<Self> {
         let slices: Vec<&[u8]> = buffers.iter().map(|buffer| &buffer[..]).collect();
         let is_sound = |view: &View| match view.len() {
-            len @ ..=View::INLINE => view.0 & !OWN_BITS[len] == 0,
+            len @ ..=View::INLINE => {
+                view.0[0] & !OWN_BITS[len][0] | view.0[1] & !OWN_BITS[len][1] == 0
+            }
             len => (slices.get(view.buffer()))
                 .and_then(|buffer| buffer.get(view.offset()..)?.get(..len))
                 .is_some_and(|bytes| bytes[..4] == bytemuck::bytes_of(view)[4..8]),
