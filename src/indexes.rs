@@ -35,7 +35,7 @@ impl PageLocation {
         self.bytes.clone()
     }
 
-    /// Its rows, numbered from the row group's first.
+    /// Its rows, numbered from the row group's first. Some writers list pages that have none.
     pub fn rows(&self) -> Range<u64> {
         self.rows.clone()
     }
@@ -70,7 +70,7 @@ impl OffsetIndex {
             let sound = page.offset >= byte as i64
                 && page.compressed_page_size > 0
                 && page.first_row_index as u64 == row;
-            if !sound || end > rows || end <= row && rows > 0 {
+            if !sound || end > rows || end < row {
                 return Err(chunk.locate(error!(
                     Corrupt,
                     "the offset index is out of order at page {ordinal}"

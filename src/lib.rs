@@ -63,3 +63,12 @@ pub use limits::Limits;
 pub use predicate::col;
 pub use scan::ParquetFile;
 pub use streaming_iterator::{self, StreamingIterator};
+
+/// The manual's examples run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/reading.md")]
+#[doc = include_str!("../docs/custom-decoders.md")]
+#[doc = include_str!("../docs/pruning.md")]
+#[doc = include_str!("../docs/writing.md")]
+struct Manual;

@@ -154,7 +154,9 @@ def write_matrix(folder: Path, subset: bool) -> None:
             continue
         columns = {name: column(kind, nulls, rows) for name, kind in kinds.items()}
         schema = pa.schema(pa.field(name, kind, nullable=nulls != "required") for name, kind in kinds.items())
-        table = pa.table([pa.array([pair[0] for pair in columns[field.name]], field.type) for field in schema], schema=schema)
+        table = pa.table(
+            [pa.array([pair[0] for pair in columns[field.name]], field.type) for field in schema], schema=schema
+        )
         lines = (json.dumps({name: pairs[row][1] for name, pairs in columns.items()}) for row in range(rows))
         stem = f"{shape}-{nulls}{'-pyarrow7' if MAJOR == 7 else ''}"
         (folder / f"{stem}.jsonl").write_text("".join(line + "\n" for line in lines))

@@ -153,7 +153,8 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
             tally.add(Tally::of(&batch, column)?);
         }
         let in_page = |error: crate::Error| error.in_page(Some(page), None);
-        if locations.is_some() && crate::crew::lock(&page_sizes).get(page) != Some(&tally.entries) {
+        let is_listed = locations.is_some() && !span.is_empty();
+        if is_listed && crate::crew::lock(&page_sizes).get(page) != Some(&tally.entries) {
             return Err(in_page(error!(
                 Corrupt,
                 "the page does not hold exactly the rows {span:?} that the offset index gives it"

@@ -49,6 +49,7 @@ impl Place {
 }
 
 /// The outcome of reading a header from bytes that may not hold all of it.
+#[allow(clippy::large_enum_variant, reason = "it is nearly always complete, and is never stored")]
 pub(crate) enum Parsed {
     Incomplete,
     /// `header` is `None` for a kind of page that is only to be skipped.

@@ -44,8 +44,10 @@ literals! {
     i8, i16, i32, i64, i128, u8, u16, u32, u64, usize => |value| Form::Number(value.to_string());
     // The shortest digits are what was meant by 0.1, but they would round a large whole number.
     f32, f64 => |value| Form::Number(if value.fract() == 0.0 { format!("{value:.0}") } else { value.to_string() });
-    &str, String, &String => |value| Form::Text(value.into());
-    &[u8], Vec<u8> => |value| Form::Bytes(value.into());
+    &str, &String => |value| Form::Text(value.into());
+    String => |value| Form::Text(value);
+    &[u8] => |value| Form::Bytes(value.into());
+    Vec<u8> => |value| Form::Bytes(value);
     Value<'_> => |value| match value {
         Value::Null => Form::Null,
         Value::Boolean(value) => Form::Boolean(value),

@@ -53,18 +53,20 @@ pub enum Order {
     Unordered,
 }
 
-/// A condition that tightens while a scan runs, as a top-k's threshold does. It prunes every morsel
-/// that has not started, but does not filter single rows. Clones share the condition.
+/// A condition that tightens while a scan runs, as a top-k's threshold does. Clones share it.
+///
+/// It prunes every morsel that has not started and, if the scan reads all its columns anyway, drops
+/// the failing rows of every batch not yet decoded. Other rows that fail it may still come.
 #[derive(Debug, Clone, Default)]
-pub struct DynamicFilter(Arc<Mutex<Option<Predicate>>>);
+pub struct DynamicFilter(Arc<Mutex<Option<Arc<Predicate>>>>);
 
 impl DynamicFilter {
     /// Replaces the condition.
     pub fn set(&self, predicate: Predicate) {
-        *lock(&self.0) = Some(predicate);
+        *lock(&self.0) = Some(Arc::new(predicate));
     }
 
-    pub(super) fn get(&self) -> Option<Predicate> {
+    pub(super) fn get(&self) -> Option<Arc<Predicate>> {
         lock(&self.0).clone()
     }
 }
@@ -133,7 +135,7 @@ impl Scan {
         self
     }
 
-    /// Prunes each morsel, as it starts, by what `filter` then holds.
+    /// Leaves out what `filter` rules out by the time that it is reached.
     pub fn dynamic_filter(self, filter: DynamicFilter) -> Self {
         Self { dynamic_filter: Some(filter), ..self }
     }

@@ -72,6 +72,11 @@ impl Leaf {
         self.decoded.clear();
     }
 
+    /// Needed before a test is dropped, since another may take its address.
+    pub(super) fn forget_verdicts(&mut self) {
+        self.verdicts.clear();
+    }
+
     /// Which of `values` pass. A dictionary's entries are tested once, not each use of them.
     fn evaluate(&mut self, test: &Test, values: &Column) -> Result<Bitmap> {
         let Data::Dictionary { keys, values: entries } = values.data() else {

@@ -110,7 +110,9 @@ impl Indexed {
 
 impl PageFeed for Indexed {
     fn next_page(&mut self, row: u64) -> Result<Option<FedPage>> {
-        self.next += self.pages[self.next..].partition_point(|page| page.rows.end <= row);
+        // A page in which no row starts may still hold the end of the row before.
+        let is_past = |page: &PageLocation| page.rows.start < row && page.rows.end <= row;
+        self.next += self.pages[self.next..].partition_point(is_past);
         let Some(location) = self.pages.get(self.next) else { return Ok(None) };
         self.next += 1;
         Ok(Some(FedPage { page: self.load(location)?, rows: Some(location.rows()) }))

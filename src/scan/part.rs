@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::Reader;
 use super::filtering::{Leaf, Window, apply, apply_closure};
 use super::morsel::Part;
 use super::pages::feed;
+use super::{DynamicFilter, Reader};
 use crate::column::{Batch, Column};
 use crate::crew::{Crew, lock};
 use crate::deserialize::{LeafColumn, LeafReader, assemble};
 use crate::error::Result;
+use crate::predicate::{Filter, Predicate};
 use crate::read::{Merged, Source};
 use crate::selection::RowSelection;
 use crate::types::Bitmap;
@@ -30,6 +31,8 @@ pub(super) struct PartReader {
     next_row: u64,
     batch_size: u64,
     leaves: Vec<Leaf>,
+    /// The dynamic filter as it was last seen, bound if all its leaves are read.
+    dynamic: Option<(Arc<Predicate>, Option<Filter>)>,
 }
 
 impl PartReader {
@@ -75,6 +78,7 @@ impl PartReader {
             next_row: 0,
             batch_size,
             leaves,
+            dynamic: None,
         })
     }
 
@@ -143,6 +147,10 @@ impl PartReader {
         if let Some(filter) = self.reader.row_filter() {
             alive = apply(&filter.0, &mut self.leaves, &rows, &alive, true)?;
         }
+        self.follow_dynamic_filter()?;
+        if let Some((_, Some(filter))) = self.dynamic.as_ref().filter(|_| alive.any()) {
+            alive = apply(&filter.0, &mut self.leaves, &rows, &alive, true)?;
+        }
         for closure in self.reader.closures() {
             if alive.any() {
                 alive = apply_closure(closure, &mut self.leaves, &rows, &alive)?;
@@ -150,6 +158,21 @@ impl PartReader {
         }
         lock(self.reader.counters()).rows_filtered += (before - alive.count_ones()) as u64;
         Ok(Window { rows, mask: (!alive.all()).then_some(alive) })
+    }
+
+    fn follow_dynamic_filter(&mut self) -> Result<()> {
+        let (scan, seen) = (self.reader.scan(), self.dynamic.as_ref());
+        let latest = scan.dynamic_filter.as_ref().and_then(DynamicFilter::get);
+        if let Some(latest) =
+            latest.filter(|latest| seen.is_none_or(|seen| !Arc::ptr_eq(&seen.0, latest)))
+        {
+            let filter = Filter::new(&latest, scan.file.schema())?;
+            let is_read = |index| self.reader.leaves().any(|leaf| leaf == index);
+            let can_run = filter.tests().iter().all(|test| is_read(test.column().index()));
+            self.leaves.iter_mut().for_each(Leaf::forget_verdicts);
+            self.dynamic = Some((latest, can_run.then_some(filter)));
+        }
+        Ok(())
     }
 
     fn batch(

@@ -193,7 +193,9 @@ impl Reader {
     }
 
     pub(super) fn drops_rows(&self) -> bool {
-        self.0.row_filter.is_some() || !self.0.closures.is_empty()
+        self.0.row_filter.is_some()
+            || !self.0.closures.is_empty()
+            || self.scan().dynamic_filter.is_some()
     }
 
     pub(super) fn shared_chunks(&self, part: &Part, group_rows: u64) -> SharedChunks {

@@ -133,7 +133,8 @@ impl ChunkLayout {
             } else if page.rows.start >= span.end {
                 break;
             }
-            may_run_on = self.is_repeated && rows.count_in(page.rows.end - 1..page.rows.end) == 1;
+            may_run_on = self.is_repeated
+                && rows.count_in(page.rows.end.saturating_sub(1)..page.rows.end) == 1;
         }
         ChunkPart {
             leaf: self.leaf,

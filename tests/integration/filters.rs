@@ -71,7 +71,9 @@ fn random_test(rng: &mut Rng, table: &Table) -> (Predicate, Truth) {
     let test = move |value: &Datum, constant: &Datum, holds: fn(Ordering) -> bool| {
         Some(holds(compare(&data_type, value.bytes()?, constant.bytes()?)))
     };
-    let comparisons: [(fn(_, Literal) -> Predicate, fn(Ordering) -> bool); 6] = {
+    type Comparison =
+        (fn(marquetry::predicate::ColumnRef, Literal) -> Predicate, fn(Ordering) -> bool);
+    let comparisons: [Comparison; 6] = {
         use marquetry::predicate::ColumnRef as C;
         [
             (C::eq, Ordering::is_eq),

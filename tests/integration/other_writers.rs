@@ -62,6 +62,13 @@ fn check_folder(folder: &Path, expected: &Path) {
             .iter()
             .zip(lines.lines())
             .for_each(|(row, line)| assert_eq!(*row, line.parse::<Json>().unwrap(), "{path:?}"));
+        if index % 3 == 0 {
+            let in_pages = file.scan().morsel_rows(1).batches().unwrap();
+            let rows = in_pages.flat_map(|batch| {
+                Vec::from_iter(batch.unwrap().rows().map(|row| to_json(Value::Struct(row))))
+            });
+            assert!(rows.eq(found), "{path:?}");
+        }
         assert_verifies(&file);
     }
 }
@@ -156,4 +163,52 @@ fn public_files_that_pyarrow_cannot_judge() {
         })
     };
     assert_eq!(Vec::from_iter(keys.iter().unwrap().map(is_long)), [true, true]);
+}
+
+/// `tests/read_pyarrow.py` reads these. `testdata/released` keeps some from each release.
+#[test]
+fn the_matrix_is_rewritten_in_every_way() {
+    use marquetry::compression::Compression::*;
+    use marquetry::encoding::Encoding::*;
+    use marquetry::write::{FileWriter, PageVersion, WriteOptions};
+
+    let scratch = tempfile::tempdir().unwrap();
+    let (inputs, root) = match std::env::var_os("MARQUETRY_MATRIX").map(PathBuf::from) {
+        Some(root) => (root.join("pyarrow"), root),
+        None => ("testdata/pyarrow".into(), scratch.path().into()),
+    };
+    let written = root.join("written");
+    std::fs::create_dir_all(&written).unwrap();
+    let mut tables = parquet_files(&inputs);
+    tables.retain(|path| !path.to_string_lossy().contains("pyarrow7"));
+    tables.sort();
+    tables.dedup_by(|a, b| a.file_prefix() == b.file_prefix());
+    let encodings =
+        [Plain, Rle, DeltaBinaryPacked, DeltaLengthByteArray, DeltaByteArray, ByteStreamSplit];
+    let mut codecs = [Uncompressed, Snappy, Gzip, Brotli, Zstd, Lz4Raw].into_iter().cycle();
+    for (path, version) in tables
+        .iter()
+        .flat_map(|path| [PageVersion::V1, PageVersion::V2].map(|version| (path, version)))
+    {
+        let file = ParquetFile::open(path).unwrap();
+        for (way, codec) in (0..13).zip(&mut codecs) {
+            let encoding = encodings[way % 6];
+            let options = WriteOptions::default().compression(codec).row_group_rows(700);
+            let options = options.all_columns(|column| {
+                let column = column.encoding(encoding).page_version(version).page_rows(150);
+                // No dictionary, then one that soon overflows, and last whatever is smallest.
+                match way {
+                    ..6 => column.dictionary(false),
+                    6..12 => column.dictionary_bytes(600).bloom_filter(0.1),
+                    _ => column.smallest_encoding(true),
+                }
+            });
+            let stem = path.file_prefix().unwrap().display();
+            let output = written.join(format!("{stem}.{way}-{codec}-{version:?}.parquet"));
+            let mut writer = FileWriter::create(output, file.schema(), options).unwrap();
+            file.scan().batches().unwrap().for_each(|batch| writer.write(&batch.unwrap()).unwrap());
+            writer.finish().unwrap();
+        }
+    }
+    check_folder(&written, &inputs);
 }

@@ -107,7 +107,7 @@ fn limits_and_dynamic_filters_stop_io() {
         .unwrap();
     assert_eq!(batches.next().unwrap().unwrap().len(), 200);
     threshold.set(col("id").ge(9950));
-    assert_eq!(batches.by_ref().map(|batch| batch.unwrap().len()).sum::<usize>(), 100);
+    assert_eq!(batches.by_ref().map(|batch| batch.unwrap().len()).sum::<usize>(), 50);
     assert_eq!(batches.metrics().rows_pruned_by("dynamic_filter"), 9700);
 }
 

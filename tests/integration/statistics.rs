@@ -77,7 +77,8 @@ fn suspect_bounds_arrive_as_unknown() {
     fn stored(footer: &mut format::FileMetaData) -> &mut format::Statistics {
         first_chunk(footer).statistics.as_mut().unwrap()
     }
-    let changes: [(Column, fn(&mut format::FileMetaData)); 6] = [
+    type Change = fn(&mut format::FileMetaData);
+    let changes: [(Column, Change); 6] = [
         (integers([1, 2]), |footer| footer.column_orders = None),
         (integers([1, 2]), |footer| stored(footer).min_value = Some(3i64.to_le_bytes().into())),
         (integers([1, 2]), |footer| stored(footer).min_value = Some(vec![1])),

@@ -1,1 +1,288 @@
+//! Us against arrow-rs, in both directions, with Arrow's full validation on all that we give.
 
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::builder::{Int32Builder, MapBuilder, MapFieldNames, StringBuilder};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int32Type, IntervalDayTime};
+use arrow_array::*;
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use arrow_select::concat::concat_batches;
+use marquetry::ParquetFile;
+use marquetry::types::Bytes;
+use marquetry::write::WriteOptions;
+use marquetry_arrow::v60::{ArrowReader, ArrowWriter, ReadOptions, Strings, statistics_to_arrow};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::file::properties::WriterProperties;
+use {arrow_array_60 as arrow_array, arrow_cast_60::cast, arrow_schema_60 as arrow_schema};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn whole(reader: impl RecordBatchReader) -> Result<RecordBatch> {
+    let schema = reader.schema();
+    let batches: Vec<_> = reader.collect::<std::result::Result<_, _>>()?;
+    for array in batches.iter().flat_map(RecordBatch::columns) {
+        array.to_data().validate_full()?;
+    }
+    Ok(concat_batches(&schema, &batches)?)
+}
+
+fn we_read(bytes: &Bytes, options: &ReadOptions) -> Result<RecordBatch> {
+    whole(ArrowReader::new(ParquetFile::new(bytes.clone())?.scan().batch_size(999), options)?)
+}
+
+fn they_read(bytes: &Bytes) -> Result<RecordBatch> {
+    whole(ParquetRecordBatchReaderBuilder::try_new(bytes.clone())?.build()?)
+}
+
+fn we_write(batch: &RecordBatch, options: WriteOptions) -> Bytes {
+    let mut bytes = Vec::new();
+    let mut writer = ArrowWriter::new(&mut bytes, batch.schema_ref(), options).unwrap();
+    // Slices have offsets into their buffers, which the writer has to honour.
+    writer.write(&batch.slice(0, 1)).unwrap();
+    writer.write(&batch.slice(1, batch.num_rows() - 1)).unwrap();
+    writer.finish().unwrap();
+    bytes.into()
+}
+
+fn they_write(batch: &RecordBatch, properties: Option<WriterProperties>) -> Bytes {
+    let mut writer =
+        parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), properties).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap().into()
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.is_file() && path.extension() == Some("parquet".as_ref())).collect()
+}
+
+fn trips() -> Bytes {
+    std::fs::read("../../testdata/trips.parquet").unwrap().into()
+}
+
+#[test]
+fn files_read_as_they_do_in_arrow_rs() {
+    let public = std::env::var_os("PARQUET_TEST_DATA").map(PathBuf::from);
+    let public =
+        public.map(|root| if root.join("data").is_dir() { root.join("data") } else { root });
+    let folders = ["../../testdata/pyarrow", "../../testdata/released"].map(PathBuf::from);
+    let mut compared = 0;
+    for path in folders.iter().chain(&public).flat_map(|folder| files_in(folder)) {
+        // One outgrows 32-bit offsets. Of the others arrow-rs wraps timestamps round, believes a
+        // footer that counts no rows, or lets a wrong checksum pass.
+        let name = path.file_name().unwrap().to_string_lossy();
+        if ["large_string_map", "int96_from_spark", "repeated_no_annotation", "corrupt"]
+            .iter()
+            .any(|word| name.contains(word))
+        {
+            continue;
+        }
+        let bytes = std::fs::read(&path).unwrap().into();
+        let Ok(theirs) = they_read(&bytes) else { continue };
+        let ours = we_read(&bytes, &ReadOptions::default())
+            .unwrap_or_else(|error| panic!("{path:?}: {error}"));
+        for (ours, theirs) in ours.columns().iter().zip(theirs.columns()) {
+            let types = (ours.data_type(), theirs.data_type());
+            assert!(types.0.equals_datatype(types.1), "{path:?}: {types:?}");
+        }
+        let exact = we_read(&bytes, &ReadOptions::default().schema(theirs.schema())).unwrap();
+        assert_eq!(exact, theirs, "{path:?}");
+        for strings in [Strings::Views, Strings::Dictionaries] {
+            let other = we_read(&bytes, &ReadOptions::default().strings(strings)).unwrap();
+            for (other, ours) in other.columns().iter().zip(ours.columns()) {
+                assert_eq!(&cast(other, ours.data_type()).unwrap(), ours, "{path:?}");
+            }
+        }
+        compared += 1;
+    }
+    assert!(compared >= if public.is_some() { 85 } else { 25 }, "only {compared} files");
+}
+
+fn every_type() -> RecordBatch {
+    use DataType::*;
+    let numbers: ArrayRef =
+        Arc::new(Int32Array::from(vec![Some(7), None, Some(0), Some(7), Some(100)]));
+    let wide = cast(&numbers, &Int64).unwrap();
+    let text = [Some("a"), None, Some(""), Some("more than twelve bytés"), Some("a")];
+    let text: ArrayRef = Arc::new(StringArray::from(text.to_vec()));
+    let pairs = [Some([Some(1), None]), None, Some([Some(3), Some(4)]), Some([None, None]), None];
+    let pairs: ArrayRef = Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(pairs));
+    let item = Arc::new(Field::new("element", Int32, true));
+    let dictionary = |keys, values| Dictionary(Box::new(keys), Box::new(values));
+    let zone = Some("Europe/Oslo".into());
+    let casts = [
+        (
+            &numbers,
+            vec![Boolean, Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float16],
+        ),
+        (
+            &numbers,
+            vec![
+                Float32,
+                Float64,
+                Date32,
+                Time32(TimeUnit::Millisecond),
+                dictionary(UInt16, Int32),
+            ],
+        ),
+        (&numbers, vec![Decimal32(7, 2), Decimal64(15, 3), Decimal128(30, 0), Decimal256(70, 9)]),
+        (&wide, vec![Time64(TimeUnit::Nanosecond), Duration(TimeUnit::Second)]),
+        (
+            &wide,
+            vec![
+                Timestamp(TimeUnit::Microsecond, None),
+                Timestamp(TimeUnit::Nanosecond, Some("+01:00".into())),
+            ],
+        ),
+        (
+            &text,
+            vec![
+                Utf8,
+                LargeUtf8,
+                Utf8View,
+                Binary,
+                LargeBinary,
+                BinaryView,
+                dictionary(Int8, Utf8),
+            ],
+        ),
+        (
+            &pairs,
+            vec![
+                List(item.clone()),
+                LargeList(item.clone()),
+                FixedSizeList(item.clone(), 2),
+                ListView(item),
+            ],
+        ),
+    ];
+    let casts =
+        casts.iter().flat_map(|(array, types)| types.iter().map(|to| cast(array, to).unwrap()));
+    let mut map = MapBuilder::new(
+        Some(MapFieldNames { entry: "key_value".into(), key: "key".into(), value: "value".into() }),
+        StringBuilder::new(),
+        Int32Builder::new(),
+    );
+    for row in 0..5 {
+        map.keys().append_value("key");
+        map.values().append_option((row > 0).then_some(row));
+        map.append(row != 2).unwrap();
+    }
+    let members = vec![Field::new("n", Int32, true), Field::new("t", Utf8, true)];
+    let others: [ArrayRef; 7] = [
+        Arc::new(NullArray::new(5)),
+        Arc::new(map.finish()),
+        Arc::new(StructArray::new(
+            members.into(),
+            vec![numbers.clone(), text.clone()],
+            pairs.nulls().cloned(),
+        )),
+        Arc::new(Date64Array::from_iter_values((0..5).map(|day| day * 86_400_000))),
+        Arc::new(
+            TimestampMillisecondArray::from_iter_values(0..5).with_timezone_opt::<Arc<str>>(zone),
+        ),
+        Arc::new(IntervalDayTimeArray::from_iter_values(
+            (0..5).map(|day| IntervalDayTime::new(day, 9)),
+        )),
+        Arc::new(FixedSizeBinaryArray::try_from_iter((0..5u128).map(u128::to_be_bytes)).unwrap()),
+    ];
+    let arrays = Vec::from_iter(casts.chain(others));
+    let fields = arrays.iter().enumerate().map(|(index, array)| {
+        let mut metadata =
+            std::collections::HashMap::from([("PARQUET:field_id".to_owned(), index.to_string())]);
+        if *array.data_type() == Binary {
+            metadata.insert("ARROW:extension:name".into(), "example.blob".into());
+        }
+        Field::new(format!("c{index}"), array.data_type().clone(), true).with_metadata(metadata)
+    });
+    RecordBatch::try_new(Arc::new(Schema::new(Vec::from_iter(fields))), arrays).unwrap()
+}
+
+#[test]
+fn every_type_survives_either_writer_and_either_reader() {
+    let batch = every_type();
+    let (ours, theirs) = (we_write(&batch, WriteOptions::default()), they_write(&batch, None));
+    let options = ReadOptions::default();
+    for found in [we_read(&ours, &options), they_read(&ours), we_read(&theirs, &options)] {
+        let found = found.unwrap();
+        for (index, expected) in batch.columns().iter().enumerate() {
+            assert_eq!(found.schema().field(index), batch.schema().field(index));
+            assert_eq!(found.column(index), expected);
+        }
+    }
+}
+
+#[test]
+fn alp_passes_both_ways() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let odd = [f64::NAN, -0.0, f64::INFINITY, 1e300, std::f64::consts::PI];
+    let price = |row: usize| match row % 97 {
+        0 => None,
+        1 => Some(odd[row % 5]),
+        _ => Some(f64::from(rng.i32(-99_999..99_999)) / 100.0),
+    };
+    let doubles: ArrayRef = Arc::new(Float64Array::from_iter((0..5000).map(price)));
+    let floats = cast(&doubles, &DataType::Float32).unwrap();
+    let batch = RecordBatch::try_from_iter([("doubles", doubles), ("floats", floats)]).unwrap();
+    let alp = marquetry::encoding::Encoding::Alp;
+    let ours = we_write(
+        &batch,
+        WriteOptions::default().all_columns(|column| column.dictionary(false).encoding(alp)),
+    );
+    let properties = WriterProperties::builder().set_dictionary_enabled(false);
+    let theirs =
+        they_write(&batch, Some(properties.set_encoding(parquet::basic::Encoding::ALP).build()));
+    for bytes in [&ours, &theirs] {
+        let file = ParquetFile::new(bytes.clone()).unwrap();
+        assert!(
+            file.pages(0, "floats").unwrap().all(|page| page.unwrap().header().encoding() == alp)
+        );
+    }
+    assert_eq!(they_read(&ours).unwrap(), batch);
+    assert_eq!(we_read(&theirs, &ReadOptions::default()).unwrap(), batch);
+}
+
+#[test]
+fn a_schema_clips_reorders_casts_and_fills() {
+    let stop =
+        [Field::new("minutes", DataType::Int16, true), Field::new("new", DataType::Utf8, true)];
+    let stops = Field::new_list("stops", Field::new_struct("item", stop.to_vec(), true), true);
+    let schema: SchemaRef =
+        Arc::new(Schema::new(vec![stops, Field::new("id", DataType::Float64, true)]));
+    let options = ReadOptions::default().schema(schema.clone());
+    let (scan, _) = options.prepare(ParquetFile::new(trips()).unwrap().scan()).unwrap();
+    assert_eq!(scan.reader().unwrap().projected().leaves(), [0, 7]);
+
+    let batch = we_read(&trips(), &options).unwrap();
+    let stops = batch.column(0).as_list::<i32>().values().as_struct();
+    assert_eq!(batch.schema(), schema);
+    assert_eq!(**stops.column(0), Int16Array::from(vec![12, 12, 18, 12, 12, 15, 12, 15, 12]));
+    assert_eq!(stops.column(1).null_count(), 9);
+    assert_eq!(**batch.column(1), Float64Array::from_iter_values((1..=8).map(f64::from)));
+
+    let narrow = Schema::new(vec![Field::new("fare", DataType::Int8, true)]);
+    let error = we_read(&trips(), &ReadOptions::default().schema(narrow.into())).unwrap_err();
+    assert!(error.to_string().contains("fare"), "{error}");
+}
+
+#[test]
+fn buffers_pass_without_a_copy() {
+    let column = marquetry::Column::from(vec![1i64, 2, 3]);
+    let array = marquetry_arrow::v60::to_arrow(&column, &DataType::Int64).unwrap();
+    let back = marquetry_arrow::v60::from_arrow(&array, column.data_type()).unwrap();
+    assert!(std::ptr::eq(column.values::<i64>().unwrap(), back.values().unwrap()));
+}
+
+#[test]
+fn statistics_are_arrays() {
+    let file = ParquetFile::new(trips()).unwrap();
+    let fares = marquetry::statistics::Statistics::of_row_groups(
+        file.metadata(),
+        file.schema().field("fare").unwrap(),
+    );
+    let fares = statistics_to_arrow(&fares.unwrap(), &ReadOptions::default()).unwrap();
+    assert_eq!(*fares["max_value"], Float64Array::from(vec![240.0]));
+    assert_eq!(*fares["null_count"], UInt64Array::from(vec![1]));
+}

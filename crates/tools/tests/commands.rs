@@ -1,0 +1,152 @@
+//! The binary, as a user calls it. Each snapshot is a transcript; `cargo insta review` updates them.
+
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use marquetry::write::FileWriter;
+use marquetry::{Batch, Column};
+use tempfile::TempDir;
+
+/// A folder with `trips.parquet`, and `odd.parquet` with text that must stay text.
+fn folder() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::copy("../../testdata/trips.parquet", folder.path().join("trips.parquet")).unwrap();
+    let text =
+        Column::from_values(["=1+1", "\u{1b}[31mred", "two\nlines, \"quoted\"", ""]).unwrap();
+    let batch = Batch::from_columns([("te\u{7}xt", text)]).unwrap();
+    let schema = marquetry::schema::Schema::new(batch.fields().to_vec()).unwrap();
+    let mut writer =
+        FileWriter::create(folder.path().join("odd.parquet"), &schema, Default::default()).unwrap();
+    writer.write(&batch).unwrap();
+    writer.finish().unwrap();
+    folder
+}
+
+/// Runs `line` in a shell, where `parquet-tools` is the binary under test.
+fn shell(folder: &Path, line: &str) -> Command {
+    let mut command = Command::new("sh");
+    let script = format!("'{}' {line}", env!("CARGO_BIN_EXE_parquet-tools"));
+    command.args(["-c", &script]).current_dir(folder).env_clear();
+    command
+}
+
+fn transcript(folder: &Path, lines: &[&str]) -> String {
+    let run = |line: &&str| {
+        let output = shell(folder, line).output().unwrap();
+        let [out, messages] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let messages = String::from_iter(messages.lines().map(|message| format!("! {message}\n")));
+        let status =
+            output.status.code().filter(|&code| code != 0).map(|code| format!("! status {code}\n"));
+        format!("$ parquet-tools {line}\n{out}{messages}{}\n", status.unwrap_or_default())
+    };
+    lines.iter().map(run).collect()
+}
+
+macro_rules! transcripts {
+    ($($name:ident: $lines:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            let filters = vec![(r#"(seconds"?: ?)[0-9.e-]+"#, "${1}0"), (r"(marquetry version) [0-9.]+", "$1")];
+            insta::with_settings!({ filters => filters, omit_expression => true, prepend_module_to_snapshot => false }, {
+                insta::assert_snapshot!(transcript(folder().path(), &$lines));
+            });
+        }
+    )*};
+}
+
+transcripts! {
+    footer: [
+        "trips.parquet",
+        "trips.parquet schema",
+        "meta trips.parquet",
+        "rowcount .",
+        "rowcount - < trips.parquet",
+        "trips.parquet stats --columns fare,stops",
+    ];
+    rows: [
+        "trips.parquet cat",
+        "trips.parquet head -n 2 --format jsonl",
+        "trips.parquet cat --format csv --columns fare,stops.city --where 'fare > 100' --reverse",
+        "trips.parquet scan --json --where 'id = 9'",
+        "trips.parquet dump --column stops.city",
+        "odd.parquet cat",
+        "odd.parquet cat --format csv | head -n 2",
+    ];
+    writing: [
+        "trips.parquet rewrite -o a.parquet --compression none --sorted-by id --row-group-rows 4 --page-rows 2 --bloom-filter payment",
+        "a.parquet scan --explain --where 'id = 6' --columns fare",
+        "a.parquet probe --column payment --value voucher",
+        "merge a.parquet a.parquet -o merged.parquet",
+        "merged.parquet cat --columns id --format csv --limit 3",
+        "concat a.parquet trips.parquet -o joined.parquet",
+        "verify a.parquet merged.parquet joined.parquet",
+        "joined.parquet rowcount",
+        "odd.parquet rewrite -o odd.parquet --compression none",
+        "odd.parquet inspect",
+        "odd.parquet inspect --json",
+    ];
+    mistakes: [
+        "missing.parquet cat",
+        "cat - < /dev/null",
+        "trips.parquet shcema",
+        "trips.parquet cat --columns fair",
+        "trips.parquet cat --where 'fare > '",
+        "trips.parquet cat --where \"id = 'one'\"",
+        "trips.parquet rewrite -o a.parquet --sorted-by fare",
+        "merge trips.parquet odd.parquet -o a.parquet",
+        "cat . --format arrow > /dev/null",
+    ];
+    help: ["--help", "completions fish | grep -c 'l where'"];
+}
+
+#[test]
+fn an_arrow_stream_holds_the_rows() {
+    let output = shell(folder().path(), "trips.parquet cat --format arrow --where 'id > 5'")
+        .output()
+        .unwrap();
+    let batches = arrow_ipc::reader::StreamReader::try_new(&output.stdout[..], None).unwrap();
+    let shapes =
+        batches.map(|batch| batch.map(|batch| (batch.num_rows(), batch.num_columns())).unwrap());
+    assert_eq!(Vec::from_iter(shapes), [(3, 6)]);
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let (folder, line) = (folder(), format!("cat --format jsonl {}", "trips.parquet ".repeat(500)));
+    let mut child =
+        shell(folder.path(), &line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
+}
+
+#[test]
+fn urls_are_read() {
+    use object_store::ObjectStoreExt;
+    let Ok(endpoint) = std::env::var("MARQUETRY_S3") else { return };
+    let settings = [
+        ("AWS_ENDPOINT", &*endpoint),
+        ("AWS_ALLOW_HTTP", "true"),
+        ("AWS_ACCESS_KEY_ID", "test"),
+        ("AWS_SECRET_ACCESS_KEY", "test"),
+    ];
+    let builder = object_store::aws::AmazonS3Builder::new().with_bucket_name("tests");
+    let builder = settings.iter().fold(builder, |builder, (key, value)| {
+        builder.with_config(key.to_lowercase().parse().unwrap(), *value)
+    });
+    let (store, folder) = (builder.build().unwrap(), folder());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    for path in ["trips/a.parquet", "trips/b.parquet"] {
+        let bytes = std::fs::read(folder.path().join("trips.parquet")).unwrap();
+        runtime.block_on(store.put(&path.into(), bytes.into())).unwrap();
+    }
+    let line = "s3://tests/trips/ s3://tests/trips/a.parquet cat --format csv --columns fare --where 'id = 5'";
+    let output = shell(folder.path(), line).envs(settings).output().unwrap();
+    assert_eq!(
+        output.stdout.escape_ascii().to_string(),
+        r"fare\n240.0\n240.0\n240.0\n",
+        "{output:?}"
+    );
+}

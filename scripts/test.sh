@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Runs every test: with pyarrow's whole matrix in both directions, and an S3 server on loopback.
+# Set PARQUET_TEST_DATA to a checkout of apache/parquet-testing to read those files too.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/venv.sh
+
+work=$(mktemp -d)
+port=$(python -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+moto_server --host 127.0.0.1 --port "$port" >"$work/moto.log" 2>&1 &
+trap 'kill $!; rm -rf "$work"' EXIT
+export MARQUETRY_S3="http://127.0.0.1:$port" MARQUETRY_MATRIX="$work"
+python tests/write_pyarrow.py "$work"
+curl --silent --show-error --fail --noproxy '*' --retry 30 --retry-delay 1 --retry-connrefused \
+    --request PUT --output /dev/null "$MARQUETRY_S3/tests"
+
+cargo test --locked --all-features
+python tests/read_pyarrow.py "$work"
+for example in examples/*.rs; do
+    cargo run --quiet --locked --all-features --example "$(basename "$example" .rs)" >/dev/null
+done
