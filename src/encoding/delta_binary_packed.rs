@@ -1,6 +1,6 @@
 //! DELTA_BINARY_PACKED: differences between integers, packed in miniblocks.
 
-use super::{Unsigned, append_packed, bit_width, varint};
+use super::{Unsigned, append_packed, bit_width, fill_padded, varint};
 use crate::error::Result;
 use crate::kernel::{Kernels, dispatch};
 use crate::types::Bytes;
@@ -76,6 +76,12 @@ impl Decoder {
         dispatch!(k => {
             while !out.is_empty() {
                 let (bit, len) = self.take(out.len())?;
+                // Lengths and counters often stay the same for long.
+                if self.width == 0 && self.least_delta == 0 {
+                    fill_padded(T::truncate(self.last), len, out);
+                    out = &mut std::mem::take(&mut out)[len..];
+                    continue;
+                }
                 k.unpack(&self.data, bit, self.width, len, out);
                 let (values, rest) = std::mem::take(&mut out).split_at_mut(len);
                 self.last = k.prefix_sum(values, T::truncate(self.least_delta), T::truncate(self.last)).into();
@@ -123,16 +129,22 @@ impl Decoder {
             self.widths = self.end..self.end + self.miniblocks_per_block;
             self.end = self.widths.end;
         }
-        self.width = (*self.data.get(self.widths.start).ok_or_else(varint::ended)?).into();
+        let widths = self.data.get(self.widths.clone()).ok_or_else(varint::ended)?;
+        // Neighbours of one width are one long miniblock, which costs one set-up.
+        let is_alike = |&(index, &width): &(usize, &u8)| {
+            width == widths[0] && index * self.miniblock_len < self.remaining
+        };
+        let miniblocks = widths.iter().enumerate().take_while(is_alike).count();
+        self.width = widths[0].into();
         ensure!(self.width <= 64, Corrupt, "a delta miniblock is {} bits wide", self.width);
-        let (bit, len) = (self.end * 8, self.miniblock_len.min(self.remaining));
+        let (bit, len) = (self.end * 8, (miniblocks * self.miniblock_len).min(self.remaining));
         // Only the bits in use need be there: some writers do not pad the last miniblock.
         if bit + len * self.width > self.data.len() * 8 {
             return Err(varint::ended());
         }
         (self.bit, self.left_in_miniblock) = (bit, len);
-        self.widths.start += 1;
-        self.end += self.miniblock_len / 8 * self.width;
+        self.widths.start += miniblocks;
+        self.end += miniblocks * self.miniblock_len / 8 * self.width;
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{check_utf8, delta_binary_packed, delta_length_byte_array as suffixes, varint};
 use crate::error::Result;
+use crate::kernel::dispatch;
 use crate::limits::{Limit, Limits};
 use crate::types::{BufferMut, Bytes, View, Views, ViewsBuilder};
 
@@ -62,12 +63,13 @@ impl Decoder {
         let (mut lengths, range) = self.suffixes.take(count)?;
         let mut prefixes = BufferMut::<u32>::with_len(count);
         self.prefixes.read(&mut prefixes)?;
-        let (mut before, mut sound) = (self.last.len() as u32, true);
-        for (len, &prefix) in lengths.iter_mut().zip(prefixes.iter()) {
-            sound &= prefix <= before;
-            *len = len.wrapping_add(prefix);
-            before = *len;
-        }
+        let sound = dispatch!(_k => {
+            lengths.iter_mut().zip(prefixes.iter()).for_each(|(len, &prefix)| *len = len.wrapping_add(prefix));
+            let later = prefixes.get(1..).unwrap_or_default().iter().zip(lengths.iter());
+            later.fold(true, |sound, (prefix, before)| sound & (prefix <= before))
+        });
+        let sound =
+            sound && prefixes.first().is_none_or(|&first| first as usize <= self.last.len());
         ensure!(sound, Corrupt, "a shared prefix is longer than the value before it");
         Ok((prefixes, lengths, range.start))
     }
@@ -82,60 +84,87 @@ impl Decoder {
         if count > self.remaining() {
             return Err(varint::ended());
         }
-        let (mut prefixes, lengths, mut from) = self.take(count)?;
-        let size = self.last.len() + lengths.iter().map(|&len| len as usize).sum::<usize>();
+        let (prefixes, lengths, from) = self.take(count)?;
+        // In sorted data most values repeat the one before. Those are built once, and share a view.
+        let firsts = changes(&prefixes, &lengths);
+        let pieces = firsts[..firsts.len() - 1]
+            .iter()
+            .map(|&first| (prefixes[first as usize] as usize, lengths[first as usize] as usize));
+        let (buffer, mut at) = self.join(pieces.clone(), from, limit)?;
+        if is_text {
+            let starts =
+                pieces.clone().scan(0, |end, (_, len)| Some(std::mem::replace(end, *end + len)));
+            check_utf8(&buffer[at..], starts)?;
+        }
+        let (index, views) = (out.share(&buffer), out.views.grow(count));
+        for ((_, len), &[first, end]) in pieces.zip(firsts.array_windows()) {
+            let view = View::new(&buffer, index, at, len);
+            views[first as usize] = view;
+            views[first as usize + 1..end as usize].fill(view);
+            at += len;
+        }
+        Ok(())
+    }
+
+    /// Builds values of these prefix lengths and whole lengths back to back, from the suffixes at
+    /// `from`. Returns the buffer, and where in it the first one starts.
+    fn join(
+        &mut self,
+        pieces: impl Iterator<Item = (usize, usize)> + Clone,
+        mut from: usize,
+        limit: Limit,
+    ) -> Result<(Bytes, usize)> {
+        let first = self.last.len();
+        let size = first + pieces.clone().map(|(_, len)| len).sum::<usize>();
         limit.check(size)?;
         ensure!(
             size <= i32::MAX as usize,
             Limit,
             "one batch holds 2 GiB of strings: lower the batch size"
         );
-
         let mut buffer = BufferMut::<u8>::default();
         let (bytes, suffixes) = (buffer.grow_padded(size), self.suffixes.bytes());
-        bytes[..self.last.len()].copy_from_slice(&self.last);
-        let (mut before, mut at) = (0, self.last.len());
-        // Each prefix's length gives way to where its value starts.
-        for (slot, &len) in prefixes.iter_mut().zip(lengths.iter()) {
-            let (prefix, suffix) = (*slot as usize, (len - *slot) as usize);
-            // A value that repeats the one before shares its bytes.
-            if suffix > 0 || prefix < at - before {
-                if prefix <= STRIDE {
-                    bytes.copy_within(before..before + STRIDE, at);
-                } else {
-                    bytes.copy_within(before..before + prefix, at);
-                }
-                match suffixes.get(from..from + STRIDE) {
-                    Some(piece) if suffix <= STRIDE => {
-                        bytes[at + prefix..][..STRIDE].copy_from_slice(piece)
-                    }
-                    _ => bytes[at + prefix..][..suffix]
-                        .copy_from_slice(&suffixes[from..from + suffix]),
-                }
-                (before, at, from) = (at, at + len as usize, from + suffix);
+        bytes[..first].copy_from_slice(&self.last);
+        let (mut before, mut at) = (0, first);
+        for (prefix, len) in pieces {
+            if prefix <= STRIDE {
+                bytes.copy_within(before..before + STRIDE, at);
+            } else {
+                bytes.copy_within(before..before + prefix, at);
             }
-            *slot = before as u32;
+            let suffix = len - prefix;
+            match suffixes.get(from..from + STRIDE) {
+                Some(piece) if suffix <= STRIDE => {
+                    bytes[at + prefix..][..STRIDE].copy_from_slice(piece)
+                }
+                _ => bytes[at + prefix..][..suffix].copy_from_slice(&suffixes[from..from + suffix]),
+            }
+            (before, at, from) = (at, at + len, from + suffix);
         }
         self.last = bytes[before..at].to_vec();
-        buffer.truncate(at);
-        let (buffer, starts) = (buffer.into_bytes(), prefixes);
-        if is_text {
-            let first = starts.first().map_or(at, |&start| start as usize);
-            check_utf8(&buffer[first..], starts.iter().map(|&start| start as usize - first))?;
-        }
-        let (bytes, index) = (&buffer[..], out.share(&buffer));
-        let (mut last, mut last_place) = (View::default(), (0, 0));
-        for (view, (&start, &len)) in
-            out.views.grow(count).iter_mut().zip(starts.iter().zip(lengths.iter()))
-        {
-            if (start, len) != last_place {
-                (last, last_place) =
-                    (View::new(bytes, index, start as usize, len as usize), (start, len));
-            }
-            *view = last;
-        }
-        Ok(())
+        Ok((buffer.into_bytes(), first))
     }
+}
+
+/// The positions of the first value and of each that is not a repeat, and then the end.
+fn changes(prefixes: &[u32], lengths: &[u32]) -> BufferMut<u32> {
+    let mut buffer = BufferMut::with_len(lengths.len() + 1);
+    let (firsts, mut found) = (&mut buffer[..], lengths.len().min(1));
+    firsts[0] = 0;
+    dispatch!(_k => for start in (1..lengths.len()).step_by(64) {
+        let (block, mut before) = (start..lengths.len().min(start + 64), lengths[start - 1]);
+        let pairs = prefixes[block.clone()].iter().zip(&lengths[block]);
+        if pairs.clone().fold(0, |differs, (prefix, len)| differs | prefix ^ before | len ^ before) != 0 {
+            for ((&prefix, &len), index) in pairs.zip(start as u32..) {
+                firsts[found] = index;
+                found += usize::from((prefix != before) | (len != before));
+                before = len;
+            }
+        }
+    });
+    firsts[found] = lengths.len() as u32;
+    buffer.truncate(found + 1);
+    buffer
 }
 
 /// Appends `values`.

@@ -2,6 +2,7 @@
 
 use super::{check_utf8, delta_binary_packed, varint};
 use crate::error::Result;
+use crate::kernel::dispatch;
 use crate::types::{BufferMut, Bytes, View, Views, ViewsBuilder};
 
 /// Decodes byte arrays as views into the page.
@@ -45,7 +46,8 @@ impl Decoder {
         }
         let mut lengths = BufferMut::<u32>::with_len(count);
         self.lengths.read(&mut lengths)?;
-        let range = self.at..self.at + lengths.iter().map(|&len| len as usize).sum::<usize>();
+        let total: usize = dispatch!(_k => lengths.iter().map(|&len| len as usize).sum());
+        let range = self.at..self.at + total;
         if range.end > self.bytes.len() {
             return Err(varint::ended());
         }
@@ -71,9 +73,15 @@ impl Decoder {
                 .scan(0, |end, &len| Some(std::mem::replace(end, *end + len as usize)));
             check_utf8(&bytes[range], starts)?;
         }
-        for (view, &len) in out.views.grow(count).iter_mut().zip(lengths.iter()) {
-            *view = View::new(bytes, index, at, len as usize);
-            at += len as usize;
+        let pairs = out.views.grow(count).iter_mut().zip(lengths.iter().map(|&len| len as usize));
+        let shortest = dispatch!(_k => lengths.iter().fold(u32::MAX, |least, &len| len.min(least)));
+        if shortest as usize > View::INLINE {
+            pairs.for_each(|(view, len)| {
+                (*view, at) = (View::of_long(bytes, index, at, len), at + len)
+            });
+        } else {
+            pairs
+                .for_each(|(view, len)| (*view, at) = (View::new(bytes, index, at, len), at + len));
         }
         Ok(())
     }

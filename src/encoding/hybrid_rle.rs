@@ -12,7 +12,7 @@
 //! # Ok::<(), marquetry::Error>(())
 //! ```
 
-use super::{Unsigned, append_packed, varint};
+use super::{Unsigned, append_packed, fill_padded, varint};
 use crate::error::Result;
 use crate::kernel::{Kernels, dispatch, low_bits, ones, read_bits};
 use crate::types::{Bitmap, Bytes};
@@ -173,14 +173,6 @@ fn too_wide(value: u64, width: usize) -> crate::Error {
     error!(Corrupt, "the repeated value {value} does not fit its {width} bits")
 }
 
-#[inline(always)]
-fn fill_padded<T: Copy>(value: T, count: usize, out: &mut [T]) {
-    match out.get_mut(..count.next_multiple_of(32)) {
-        Some(padded) => padded.as_chunks_mut().0.iter_mut().for_each(|block| *block = [value; 32]),
-        None => out[..count].fill(value),
-    }
-}
-
 /// Appends `values`, each of which must fit `width` bits.
 pub fn encode<T: Unsigned>(values: &[T], width: usize, out: &mut Vec<u8>) -> Result<()> {
     let all_bits = dispatch!(_k => values.iter().copied().max()).map_or(0, Into::into);
@@ -200,7 +192,7 @@ pub(crate) fn encode_fitting<T: Unsigned>(values: &[T], width: usize, out: &mut 
         let (mut packed_from, mut at) = (0, 0);
         while let Some(group) = values[at..].first_chunk::<8>() {
             let mut len = 0;
-            if *group == [group[0]; 8] {
+            if group.iter().fold(0, |differs, &value| differs | value.into() ^ group[0].into()) == 0 {
                 len = 8 * values[at..].as_chunks::<8>().0.iter().take_while(|next| *next == group).count();
                 len += values[at + len..].iter().take_while(|&&next| next == group[0]).count();
             }

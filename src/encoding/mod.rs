@@ -118,3 +118,12 @@ fn append_packed<T: Unsigned>(
 
 #[cfg(test)]
 mod tests;
+
+/// Fills the first `count` slots of `out`, and perhaps a few more, which spares a loop for the tail.
+#[inline(always)]
+fn fill_padded<T: Copy>(value: T, count: usize, out: &mut [T]) {
+    match out.get_mut(..count.next_multiple_of(32)) {
+        Some(padded) => padded.as_chunks_mut().0.iter_mut().for_each(|block| *block = [value; 32]),
+        None => out[..count].fill(value),
+    }
+}

@@ -57,19 +57,22 @@ impl Decoder {
         // Each length is needed to find the next, so the walk waits on every load. Short stretches
         // keep what it touched in the nearest cache for the validation.
         for views in views.chunks_mut(256) {
-            let (start, mut length_bits) = (at, 0);
-            for view in views.iter_mut() {
-                let len = length_at(data, at)?;
-                *view = View::new(data, index, at + 4, len);
-                length_bits |= len;
-                at += 4 + len;
+            let (start, first) = (at, length_at(data, at)?);
+            let mut length_bits = first;
+            if is_uniform(&data[start..], first, views.len()) {
+                for view in views.iter_mut() {
+                    (*view, at) = (View::new(data, index, at + 4, first), at + 4 + first);
+                }
+            } else {
+                for view in views.iter_mut() {
+                    let len = length_at(data, at)?;
+                    *view = View::new(data, index, at + 4, len);
+                    length_bits |= len;
+                    at += 4 + len;
+                }
             }
             if is_text && length_bits < 0x80 {
-                ensure!(
-                    simdutf8::basic::from_utf8(&data[start..at]).is_ok(),
-                    Corrupt,
-                    "a string is not valid UTF-8"
-                );
+                check_utf8(&data[start..at], std::iter::empty())?;
             } else if is_text {
                 check_text(&data[start..at], views)?;
             }
@@ -99,13 +102,24 @@ impl Decoder {
     }
 }
 
+/// Whether the next `count` values all have the length `len`, as identifiers and hashes do. These
+/// loads do not wait for one another.
+fn is_uniform(data: &[u8], len: usize, count: usize) -> bool {
+    let (prefix, values) = ((len as u32).to_le_bytes(), data.get(..count * (4 + len)));
+    values.is_some_and(|values| {
+        values.chunks_exact(4 + len).all(|value| value.first_chunk() == Some(&prefix))
+    })
+}
+
 /// Validates strings together with their length prefixes. An ASCII prefix is valid text and ends
 /// any character before it, so only the other prefixes have to be cut out.
 fn check_text(mut region: &[u8], views: &[View]) -> Result<()> {
-    let non_ascii = utf8::count_non_ascii(region);
     let in_prefix =
         |view: &View| (view.len() as u32 >> 7 & 0x0101_0101).wrapping_mul(0x0101_0101) >> 24;
-    if non_ascii == 0 || non_ascii == views.iter().map(|view| in_prefix(view) as usize).sum() {
+    // Short strings would be cut into many pieces, which one count spares if all are ASCII.
+    if region.len() < views.len() * 512
+        && utf8::count_non_ascii(region) == views.iter().map(|view| in_prefix(view) as usize).sum()
+    {
         return Ok(());
     }
     let mut end = 0;

@@ -4,7 +4,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use super::scalar::{BitWriter, Kernels, Lane, Scalar, low_bits, read_bits};
+use super::scalar::{BitWriter, Kernels, Lane, Scalar, low_bits, read_bits, zero_padded};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Vector<S>(pub(super) S);
@@ -284,35 +284,51 @@ impl<S: BitOps> Vector<S> {
         count: usize,
         out: &mut [u8],
     ) -> usize {
-        let simd = self.0;
-        let lane_starts =
-            V::from_fn(simd, |lane| Lane::truncate(lane as u64)) * V::of(simd, width as u64);
-        let lane_bytes = size_of::<V::Element>();
-        let first_byte = S::u8s::from_fn(simd, |byte| (byte / lane_bytes * lane_bytes % 16) as u8);
-        let within_lane = S::u8s::from_fn(simd, |byte| (byte % lane_bytes) as u8);
-        let mask = V::of(simd, low_bits(width));
-        let (mut shuffle, mut shifts) = (within_lane, mask);
-        let (mut done, mut bit) = (0, start);
-        for out in out.chunks_exact_mut(V::BYTES).take(count.div_ceil(V::LEN)) {
+        let (simd, mask) = (self.0, V::of(self.0, low_bits(width)));
+        let (mut outs, mut done) = (out.chunks_exact_mut(V::BYTES), 0);
+        if V::LEN >= 8 && width + 7 <= size_of::<V::Element>() * 8 {
+            // Eight values fill whole bytes, so one plan serves throughout, in a loop of few branches.
+            let (shuffle, shifts) = self.plan_unpacking::<V>(start, width);
+            let (step, mut rest) =
+                ((V::LEN * width / 8).min(V::BYTES), bits.get(start / 8..).unwrap_or_default());
+            let mut padded;
+            loop {
+                while done < count && rest.len() >= V::BYTES {
+                    let Some(out) = outs.next() else { return done };
+                    (V::load(simd, rest).swizzle_dyn(shuffle) >> shifts & mask).store(out);
+                    (rest, done) = (&rest[step..], done + V::LEN);
+                }
+                if done >= count {
+                    return done;
+                }
+                padded = zero_padded::<128>(rest, 0);
+                rest = &padded;
+            }
+        }
+        for out in outs.take(count.div_ceil(V::LEN)) {
+            let bit = start + done * width;
             let Some(window) = bits.get(bit / 8..=bit / 8 + V::BYTES) else { break };
-            // Eight values fill whole bytes, so wide vectors keep one plan throughout.
-            if done == 0 || V::LEN < 8 {
-                let starts = lane_starts + V::of(simd, bit as u64 % 8);
-                shuffle =
-                    (starts >> 3).to_bytes().swizzle_dyn_within_blocks(first_byte) + within_lane;
-                shifts = starts & V::of(simd, 7);
-            }
-            let mut values = V::load(simd, window).swizzle_dyn(shuffle) >> shifts;
-            if width + 7 > lane_bytes * 8 {
-                // The widest values can reach into one byte more than their lane has.
-                values |=
-                    V::load(simd, &window[1..]).swizzle_dyn(shuffle) << (V::of(simd, 8) - shifts);
-            }
-            (values & mask).store(out);
+            // The widest values can reach into one byte more than their lane has.
+            let (shuffle, shifts) = self.plan_unpacking::<V>(bit, width);
+            let low = V::load(simd, window).swizzle_dyn(shuffle) >> shifts;
+            let high =
+                V::load(simd, &window[1..]).swizzle_dyn(shuffle) << (V::of(simd, 8) - shifts);
+            ((low | high) & mask).store(out);
             done += V::LEN;
-            bit += V::LEN * width;
         }
         done
+    }
+
+    /// The bytes that each lane takes and its shift, for values from `bit` on.
+    #[inline(always)]
+    fn plan_unpacking<V: Lanes<S>>(self, bit: usize, width: usize) -> (S::u8s, V) {
+        let (simd, lane_bytes) = (self.0, size_of::<V::Element>());
+        let lanes = V::from_fn(simd, |lane| Lane::truncate(lane as u64));
+        let starts = lanes * V::of(simd, width as u64) + V::of(simd, bit as u64 % 8);
+        let first_byte = S::u8s::from_fn(simd, |byte| (byte / lane_bytes * lane_bytes % 16) as u8);
+        let within_lane = S::u8s::from_fn(simd, |byte| (byte % lane_bytes) as u8);
+        let shuffle = (starts >> 3).to_bytes().swizzle_dyn_within_blocks(first_byte) + within_lane;
+        (shuffle, starts & V::of(simd, 7))
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ use crate::schema::DataType;
 use crate::types::{View, Views};
 
 const EMPTY: u32 = u32::MAX;
+const BLOCK: usize = 256;
 const WIDEST_DIRECT: u64 = 1 << 18;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -41,10 +42,35 @@ fn hash_wide([low, high]: [u64; 2]) -> u32 {
     hash_word(low ^ high.wrapping_mul(GOLDEN).rotate_left(29))
 }
 
+#[inline(always)]
+fn widen<T: Pod>(value: &T) -> [u64; 2] {
+    let mut wide = [0; 2];
+    bytemuck::bytes_of_mut(&mut wide)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(value));
+    wide
+}
+
+#[inline(always)]
+fn first_slot(slots: &[u32], hash: u32) -> usize {
+    ((u64::from(hash) * slots.len() as u64) >> 32) as usize
+}
+
+/// Most keys are short, and for them a call to `memcmp` costs more than the comparison.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        len if len != b.len() => false,
+        8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        17..=32 => {
+            a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
+        }
+        _ => a == b,
+    }
+}
+
 /// The key whose entry `is_match` accepts, or else the free slot where it belongs.
 #[inline(always)]
 fn probe(slots: &[u32], hash: u32, is_match: impl Fn(usize) -> bool) -> Result<u32, usize> {
-    let mut slot = ((u64::from(hash) * slots.len() as u64) >> 32) as usize;
+    let mut slot = first_slot(slots, hash);
     loop {
         match slots[slot] {
             EMPTY => return Err(slot),
@@ -161,10 +187,8 @@ impl Dictionary {
                 self.direct[place] = keys[done];
                 done += 1;
             } else if !self.cover(values[done..].iter().map(&as_integer)) {
-                return keys[done..]
-                    .iter_mut()
-                    .zip(&values[done..])
-                    .all(|(key, value)| self.intern_number(value, limit, key));
+                let mut blocks = values[done..].chunks(BLOCK).zip(keys[done..].chunks_mut(BLOCK));
+                return blocks.all(|(values, keys)| self.intern_block(values, limit, keys));
             }
         }
         true
@@ -195,11 +219,29 @@ impl Dictionary {
         true
     }
 
+    /// Takes each step of a lookup for the whole block before the next, with no branch on what it
+    /// finds, so that the cache misses overlap. Only what is not in its first slot goes alone.
+    fn intern_block<T: Pod>(&mut self, values: &[T], limit: usize, keys: &mut [u32]) -> bool {
+        for (key, value) in keys.iter_mut().zip(values) {
+            let wide = widen(value);
+            let hash = if size_of::<T>() == 16 { hash_wide(wide) } else { hash_word(wide[0]) };
+            *key = self.slots[first_slot(&self.slots, hash)];
+        }
+        let (mut missed, mut count) = ([0; BLOCK], 0);
+        for (index, (&key, value)) in keys.iter().zip(values).enumerate() {
+            missed[count % BLOCK] = index as u8;
+            count += usize::from(match size_of::<T>() {
+                16 => self.wide.get(key as usize) != Some(&widen(value)),
+                _ => self.words.get(key as usize) != Some(&widen(value)[0]),
+            });
+        }
+        let mut missed = missed[..count].iter().map(|&index| usize::from(index));
+        missed.all(|index| self.intern_number(&values[index], limit, &mut keys[index]))
+    }
+
     #[inline(always)]
     fn intern_number<T: Pod>(&mut self, value: &T, limit: usize, key: &mut u32) -> bool {
-        let mut wide = [0u64; 2];
-        bytemuck::bytes_of_mut(&mut wide)[..size_of::<T>()]
-            .copy_from_slice(bytemuck::bytes_of(value));
+        let wide = widen(value);
         if size_of::<T>() == 16 {
             return self.intern_wide(wide, limit, key);
         }
@@ -215,6 +257,10 @@ impl Dictionary {
     }
 
     fn intern_views(&mut self, strings: &Views, limit: usize, keys: &mut [u32]) -> bool {
+        if strings.views.iter().fold(0, |longest, view| view.len().max(longest)) <= View::INLINE {
+            let mut blocks = strings.views.chunks(BLOCK).zip(keys.chunks_mut(BLOCK));
+            return blocks.all(|(views, keys)| self.intern_block(views, limit, keys));
+        }
         // Equal views are equal strings, so one that recurs in a batch needs no look at its bytes.
         let (views, mut recent) = (&strings.views[..], [0u32; 4096]);
         for (index, view) in views.iter().enumerate() {
@@ -254,7 +300,7 @@ impl Dictionary {
     fn intern_bytes(&mut self, bytes: &[u8], limit: usize, key: &mut u32) -> bool {
         let hash = (foldhash::fast::FixedState::default().hash_one(bytes) >> 32) as u32;
         match probe(&self.slots, hash, |key| {
-            self.hashes[key] == hash && self.bytes_of(key) == bytes
+            self.hashes[key] == hash && is_same(self.bytes_of(key), bytes)
         }) {
             Ok(found) => *key = found,
             Err(_) if bytes.len() > limit => return false,

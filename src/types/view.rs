@@ -49,6 +49,13 @@ impl View {
         }
     }
 
+    /// As [`Self::new`], for a string that is known not to fit inline.
+    #[inline(always)]
+    pub(crate) fn of_long(buffer: &[u8], index: u32, start: usize, len: usize) -> Self {
+        let head: u32 = bytemuck::pod_read_unaligned(&buffer[start..start + 4]);
+        Self([u64::from(head) << 32 | len as u64, (start as u64) << 32 | u64::from(index)])
+    }
+
     #[inline(always)]
     pub(crate) fn len(self) -> usize {
         self.0[0] as u32 as usize

@@ -14,13 +14,17 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Contender<'a> = (&'a str, &'a mut dyn FnMut() -> Result);
 
 fn record(section: &str, case: &str, who: &str, value: f64) {
-    println!("{}", serde_json::json!({"section": section, "case": case, "who": who, "value": value}));
+    println!(
+        "{}",
+        serde_json::json!({"section": section, "case": case, "who": who, "value": value})
+    );
 }
 
 /// Runs the contenders in turn, at least five times and for `budget`, and gives each one's best
 /// time in milliseconds.
 fn best_times(budget: Duration, contenders: &mut [Contender<'_>]) -> Result<Vec<f64>> {
-    let (started, mut best, mut rounds) = (Instant::now(), vec![f64::INFINITY; contenders.len()], 0);
+    let (started, mut best, mut rounds) =
+        (Instant::now(), vec![f64::INFINITY; contenders.len()], 0);
     while rounds < 5 || started.elapsed() < budget {
         for ((_, run), best) in contenders.iter_mut().zip(&mut best) {
             let start = Instant::now();
@@ -33,7 +37,8 @@ fn best_times(budget: Duration, contenders: &mut [Contender<'_>]) -> Result<Vec<
 }
 
 fn race(section: &str, case: &str, contenders: &mut [Contender<'_>]) -> Result {
-    let times = best_times(Duration::from_millis(if section == "kernel" { 30 } else { 500 }), contenders)?;
+    let times =
+        best_times(Duration::from_millis(if section == "kernel" { 30 } else { 500 }), contenders)?;
     contenders.iter().zip(times).for_each(|((who, _), time)| record(section, case, who, time));
     Ok(())
 }
@@ -44,7 +49,8 @@ fn name_of(path: &Path) -> String {
 
 fn main() -> Result {
     let mut arguments = std::env::args().skip(1);
-    let (section, paths) = (arguments.next().unwrap_or_default(), Vec::from_iter(arguments.map(PathBuf::from)));
+    let (section, paths) =
+        (arguments.next().unwrap_or_default(), Vec::from_iter(arguments.map(PathBuf::from)));
     let for_each = |run: &dyn Fn(&Path) -> Result| paths.iter().try_for_each(|path| run(path));
     match &*section {
         "read" => for_each(&reading::every_way),

@@ -11,7 +11,9 @@ use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use marquetry::ParquetFile;
 use marquetry::scan::Scan;
 use marquetry_arrow::v60::{ArrowReader, ReadOptions};
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 
 use crate::{Result, best_times, name_of, race, record};
 
@@ -38,7 +40,9 @@ pub fn schemas(path: &Path) -> Result<[SchemaRef; 2]> {
 
 pub fn theirs(path: &Path, schema: &SchemaRef) -> Result<ParquetRecordBatchReader> {
     let options = ArrowReaderOptions::new().with_schema(schema.clone());
-    Ok(ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path)?, options)?.with_batch_size(BATCH).build()?)
+    Ok(ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path)?, options)?
+        .with_batch_size(BATCH)
+        .build()?)
 }
 
 pub fn ours(scan: Scan, schema: &SchemaRef) -> Result<ArrowReader> {
@@ -70,16 +74,29 @@ pub fn check_equal(ours: impl RecordBatchReader, mut theirs: impl RecordBatchRea
             if batch.slice(0, len).columns() != other.slice(0, len).columns() {
                 return Err("the two readers disagree".into());
             }
-            (batch, other) = (batch.slice(len, batch.num_rows() - len), other.slice(len, other.num_rows() - len));
+            (batch, other) = (
+                batch.slice(len, batch.num_rows() - len),
+                other.slice(len, other.num_rows() - len),
+            );
         }
     }
-    if other.num_rows() > 0 || theirs.next().is_some() { Err("we gave fewer rows".into()) } else { Ok(()) }
+    if other.num_rows() > 0 || theirs.next().is_some() {
+        Err("we gave fewer rows".into())
+    } else {
+        Ok(())
+    }
 }
 
 /// The string type at which arrow-rs is faster. Both sides then use it.
 pub fn best_schema(path: &Path) -> Result<SchemaRef> {
     let [offsets, views] = schemas(path)?;
-    let times = best_times(Duration::ZERO, &mut [("", &mut || drain(theirs(path, &offsets)?)), ("", &mut || drain(theirs(path, &views)?))])?;
+    let times = best_times(
+        Duration::ZERO,
+        &mut [
+            ("", &mut || drain(theirs(path, &offsets)?)),
+            ("", &mut || drain(theirs(path, &views)?)),
+        ],
+    )?;
     let best = if times[0] < times[1] { offsets } else { views };
     check_equal(all_of(path, &best, 2)?, theirs(path, &best)?)?;
     Ok(best)
@@ -87,13 +104,24 @@ pub fn best_schema(path: &Path) -> Result<SchemaRef> {
 
 pub fn streaming(section: &str, path: &Path) -> Result {
     let schema = best_schema(path)?;
-    race(section, &name_of(path), &mut [("arrow-rs", &mut || drain(theirs(path, &schema)?)), ("marquetry", &mut || drain(all_of(path, &schema, 1)?))])
+    race(
+        section,
+        &name_of(path),
+        &mut [
+            ("arrow-rs", &mut || drain(theirs(path, &schema)?)),
+            ("marquetry", &mut || drain(all_of(path, &schema, 1)?)),
+        ],
+    )
 }
 
 /// Reads and decompresses every page, and does nothing else.
 fn floor(path: &Path, decompresses: bool) -> Result {
     let file = ParquetFile::open(path)?;
-    for (group, leaf) in file.metadata().row_groups().flat_map(|group| file.schema().columns().iter().map(move |leaf| (group, leaf))) {
+    for (group, leaf) in file
+        .metadata()
+        .row_groups()
+        .flat_map(|group| file.schema().columns().iter().map(move |leaf| (group, leaf)))
+    {
         for page in file.pages(group.index(), leaf.path())? {
             let page = black_box(page?);
             black_box(decompresses.then(|| page.decompress()).transpose()?);
@@ -108,6 +136,15 @@ pub fn every_way(path: &Path) -> Result {
         ("arrow-rs", &mut || drain(theirs(path, &schema)?)),
         ("marquetry", &mut || drain(all_of(path, &schema, 1)?)),
         ("marquetry, 2 threads", &mut || drain(all_of(path, &schema, 2)?)),
+        // What the machine gives two threads that share nothing.
+        ("marquetry, 2 scans at once", &mut || {
+            let scan =
+                || all_of(path, &schema, 1).and_then(drain).map_err(|error| error.to_string());
+            Ok(std::thread::scope(|scope| {
+                let other = scope.spawn(scan);
+                scan().and(other.join().unwrap_or(Err("a scan panicked".into())))
+            })?)
+        }),
         ("floor", &mut || floor(path, true)),
         ("IO", &mut || floor(path, false)),
     ];
@@ -130,7 +167,10 @@ pub fn repeatedly(path: &Path) -> Result {
 pub fn peak_memory(path: &Path) -> Result {
     ParquetFile::open(path)?.scan().threads(2).batches()?.try_for_each(|batch| batch.map(drop))?;
     let status = std::fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).ok_or("no peak is reported")?;
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"))
+        .ok_or("no peak is reported")?;
     record("memory", &name_of(path), "marquetry", peak.parse::<f64>()? * 1024.0 / 1e6);
     Ok(())
 }

@@ -1,0 +1,129 @@
+"""Turn the benchmark's JSON lines into tables and a chart: `report.py RESULTS CHART`."""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from statistics import geometric_mean
+
+US, US_ON_TWO, ARROW = "marquetry", "marquetry, 2 threads", "arrow-rs"
+Case = dict[str, float]
+Results = dict[str, dict[str, Case]]
+Figures = dict[str, float]
+
+
+def load(path: Path) -> Results:
+    results: Results = defaultdict(lambda: defaultdict(dict))
+    for entry in map(json.loads, path.read_text().splitlines()):
+        results[entry["section"]][entry["case"]][entry["who"]] = entry["value"]
+    return results
+
+
+def ratios(cases: dict[str, Case], peer: str = ARROW, ours: str = US) -> Figures:
+    return {name: case[peer] / case[ours] for name, case in cases.items()}
+
+
+def by_compression(figures: Figures, is_compressed: bool) -> Figures:
+    return {name: figure for name, figure in figures.items() if name.endswith("none") != is_compressed}
+
+
+def mean(figures: Figures) -> Figures:
+    return {"": geometric_mean(figures.values())} if figures else {}
+
+
+def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
+    """Each target's name, the ratio that it asks for, and the ratios that it holds to that."""
+    read, written = ratios(results["read"]), ratios(results["write"])
+    for kind, is_compressed, overall, each in ("uncompressed", False, 3, 2), ("compressed", True, 1.8, 1.3):
+        yield f"Read, {kind}: mean", overall, mean(by_compression(read, is_compressed))
+        yield f"Read, {kind}: each", each, by_compression(read, is_compressed)
+    for suffix in "", ", 2 threads":
+        for peer, section in ("Polars", "keep"), ("DuckDB", "read"), ("pyarrow", "keep"):
+            yield f"Read against {peer}{suffix}: each", 1, ratios(results[section], peer + suffix, US + suffix)
+    yield "Read without AVX-512, uncompressed: mean", 2.2, mean(ratios(results["avx2"]))
+    yield "Two threads against one: each", 1.7, ratios(results["read"], US, US_ON_TWO)
+    for name, ratio in ratios(results["selective"]).items():
+        yield name[0].upper() + name[1:], 2, {"": ratio}
+    yield "Write, uncompressed: mean", 2.5, mean(by_compression(written, False))
+    yield "Write, compressed: mean", 1.7, mean(by_compression(written, True))
+    yield "Written size, theirs to ours: each", 1 / 1.02, ratios(results["size"])
+    yield "Write against Polars: each", 1, ratios(results["write"], "Polars")
+    yield "Awkward files: each", 1, ratios(results["cliff"])
+    for name, case in results["sql"].items():
+        best = min(time for who, time in case.items() if who != US)
+        yield f"{name[0].upper() + name[1:]} against DataFusion's reader", 1, {"": best / case[US]}
+
+
+def verdicts(results: Results) -> Iterator[list[str]]:
+    def row(name: str, target: str, figures: Figures, misses: Callable[[float], bool], form: str) -> list[str]:
+        ends = sorted({form.format(end(figures.values())) for end in (min, max)}, key=lambda end: (len(end), end))
+        short = [case for case, figure in figures.items() if misses(figure)]
+        return [name, target, " to ".join(ends), f"**short** {', '.join(short)}".strip() if short else "met"]
+
+    for name, least, figures in targets(results):
+        if figures:
+            yield row(name, f"{least:.2g}×", figures, float(least).__gt__, "{:.2f}×")
+    for section in "memory", "memory, 10 times":
+        if peaks := {name: case[US] for name, case in results[section].items()}:
+            yield row(f"Peak {section}: each", "128 MB", peaks, lambda peak: peak >= 128, "{:.0f} MB")
+
+
+def table(title: str, header: list[str], rows: Iterable[list[str]], align: str = "--:") -> None:
+    if lines := [f"| {' | '.join(row)} |" for row in rows]:
+        print(f"### {title}\n\n| {' | '.join(header)} |\n|---|{f'{align}|' * (len(header) - 1)}", *lines, "", sep="\n")
+
+
+def times(title: str, cases: dict[str, Case], scale: float = 1) -> None:
+    def cell(time: float | None) -> str:
+        return "" if time is None else f"{time * scale:.{0 if time * scale >= 20 else 1 if time * scale >= 1 else 2}f}"
+
+    names = sorted(
+        {who for case in cases.values() for who in case}, key=lambda who: (not who.startswith(US), who.lower())
+    )
+    peers = [ARROW] if ARROW in names else []
+    rows = (
+        [name, *(cell(case.get(who)) for who in names), *(f"{case[peer] / case[US]:.2f}×" for peer in peers)]
+        for name, case in cases.items()
+    )
+    table(title, ["", *names, *(f"{peer} ÷ ours" for peer in peers)], rows)
+
+
+def chart(results: Results) -> str:
+    panels = {"Read": ratios(results["read"]), "Write": ratios(results["write"])}
+    left, width, step = 170, 290, 22
+    unit = (width - 55) / max(max(figures.values()) for figures in panels.values())
+    bottom = 40 + step * len(panels["Read"])
+    parts = ['<rect width="100%" height="100%" fill="white"/>']
+    for row, name in enumerate(panels["Read"]):
+        parts.append(f'<text x="{left - 8}" y="{54 + step * row}" text-anchor="end">{name}</text>')
+    for index, (title, figures) in enumerate(panels.items()):
+        x = left + index * width
+        parts.append(f'<text x="{x}" y="24" font-weight="bold">{title}: times as fast as arrow-rs</text>')
+        for row, ratio in enumerate(figures.values()):
+            parts.append(f'<rect x="{x}" y="{42 + step * row}" width="{ratio * unit:.0f}" height="16" fill="#b8733a"/>')
+            parts.append(f'<text x="{x + ratio * unit + 5:.0f}" y="{54 + step * row}">{ratio:.1f}×</text>')
+        parts.append(f'<path d="M{x + unit:.0f} 36V{bottom + 4}" stroke="black" stroke-dasharray="3"/>')
+        parts.append(f'<text x="{x + unit:.0f}" y="{bottom + 18}" text-anchor="middle">arrow-rs</text>')
+    size = f'width="{left + 2 * width}" height="{bottom + 28}" font-family="sans-serif" font-size="12"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *parts, "</svg>\n"])
+
+
+def main() -> None:
+    results = load(Path(sys.argv[1]))
+    table("Targets", ["Work", "Target", "Measured", ""], verdicts(results), "---")
+    times("Reading, batches dropped as they come (ms)", results["read"])
+    times("Reading, the whole table kept (ms)", results["keep"])
+    times("Reading with AVX2 alone (ms)", results["avx2"])
+    times("Reading little (ms)", results["selective"])
+    times("Planning a projection (µs)", results["planning"], 1e3)
+    times("Writing (ms)", results["write"])
+    times("Written size (MB)", results["size"], 1e-6)
+    times("Awkward files (ms)", results["cliff"])
+    times("SQL (ms)", results["sql"])
+    times("Decoders, on 65,536 values (µs)", results["kernel"], 1e3)
+    Path(sys.argv[2]).write_text(chart(results))
+
+
+if __name__ == "__main__":
+    main()
