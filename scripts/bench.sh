@@ -32,6 +32,7 @@ measure() {
     done
     $bench cliff $out/cliffs/*.parquet
     $bench kernels
+    $bench growth
     if [ -n "${SQL:-}" ]; then
         cargo run --quiet --release --locked --all-features --manifest-path crates/datafusion/Cargo.toml \
             --example bench "$data/lineitem.snappy.parquet"

@@ -120,6 +120,7 @@ def main() -> None:
     times("Writing (ms)", results["write"])
     times("Written size (MB)", results["size"], 1e-6)
     times("Awkward files (ms)", results["cliff"])
+    times("Ten times the work (ms)", results["growth"])
     times("SQL (ms)", results["sql"])
     times("Decoders, on 65,536 values (µs)", results["kernel"], 1e3)
     Path(sys.argv[2]).write_text(chart(results))

@@ -100,7 +100,7 @@ impl Decoder {
     }
 
     /// The bytes that follow the last value, found without decoding any.
-    pub fn trailing_bytes(&self) -> Result<Bytes> {
+    pub(super) fn trailing_bytes(&self) -> Result<Bytes> {
         let mut walker = self.clone();
         walker.remaining -= usize::from(walker.at_first);
         while walker.remaining > 0 {

@@ -60,7 +60,7 @@ impl Decoder {
     }
 
     /// If a repeat comes next, its value and how many copies are left.
-    pub fn peek_repeat(&mut self) -> Result<Option<(u32, usize)>> {
+    pub(crate) fn peek_repeat(&mut self) -> Result<Option<(u32, usize)>> {
         Ok(match self.take(0)?.0 {
             Run::Repeat(value) => Some((value, self.left)),
             Run::Packed { .. } => None,

@@ -35,6 +35,7 @@ pub trait Pruner: Send + Sync {
 
 /// A [`Pruner`]'s answer.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Step {
     /// These ranges of the file are needed first.
     Need(Vec<Range<u64>>),

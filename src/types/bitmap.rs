@@ -59,11 +59,6 @@ impl Bitmap {
         &self.words
     }
 
-    /// Gives up [`Self::words`].
-    pub fn into_words(self) -> Vec<u64> {
-        self.words
-    }
-
     /// Every bit in turn.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = bool> + DoubleEndedIterator + '_ {
         (0..self.len).map(|index| self.get(index))

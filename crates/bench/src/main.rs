@@ -2,6 +2,7 @@
 //! `scripts/bench.sh` runs it, and `report.py` turns the lines into tables.
 
 mod generated;
+mod growth;
 mod kernels;
 mod reading;
 mod selective;
@@ -61,6 +62,7 @@ fn main() -> Result {
         "selective" => for_each(&selective::lineitem),
         "write" => for_each(&writing::compare),
         "kernels" => kernels::run(),
+"growth" => growth::run(),
         "make-samples" => for_each(&generated::samples),
         "make-cliffs" => for_each(&generated::cliffs),
         _ => Err("see scripts/bench.sh for the sections".into()),

@@ -1,0 +1,56 @@
+use std::io::Write;
+
+use super::inputs::Inputs;
+use crate::error::Result;
+use crate::metadata::ColumnOrder;
+use crate::scan::ParquetFile;
+use crate::schema::Schema;
+use crate::write::{FileWriter, WriteOptions, copy_chunk};
+
+/// Joins files by copying their chunks, with their indexes and bloom filters.
+#[derive(Debug)]
+pub struct Concat(Inputs);
+
+impl Concat {
+    /// Checks that `files` store one schema.
+    pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
+        Inputs::new(files, |schema| Ok(schema.clone())).map(Self)
+    }
+
+    /// The output's schema.
+    pub fn schema(&self) -> &Schema {
+        &self.0.schema
+    }
+
+    /// Adds the inputs' key-value metadata, and those of their claims that turn out to be true.
+    pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
+        let first = self.0.files[0].metadata();
+        let total = self
+            .schema()
+            .columns()
+            .iter()
+            .filter(|leaf| first.column_order(leaf) == ColumnOrder::Ieee754Total);
+        Ok(total.fold(self.0.inherit(options), |options, leaf| {
+            options.column(leaf.path(), |column| column.total_order(true))
+        }))
+    }
+
+    /// Copies every row group, and tells `progress` how many more rows have been written.
+    pub fn run(
+        &self,
+        writer: &mut FileWriter<impl Write>,
+        mut progress: impl FnMut(u64),
+    ) -> Result<()> {
+        for (index, file) in self.0.files.iter().enumerate() {
+            for group in file.metadata().row_groups() {
+                let chunks =
+                    group.columns().map(|chunk| copy_chunk(file, &chunk?)).collect::<Result<_>>();
+                chunks
+                    .and_then(|chunks| writer.append_row_group(chunks))
+                    .map_err(|error| self.0.locate(index, error))?;
+                progress(group.num_rows());
+            }
+        }
+        Ok(())
+    }
+}

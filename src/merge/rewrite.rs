@@ -1,0 +1,67 @@
+use std::io::Write;
+
+use super::inputs::{Inputs, standard};
+use crate::error::Result;
+use crate::scan::ParquetFile;
+use crate::schema::Schema;
+use crate::write::{FileWriter, WriteOptions};
+
+/// Encodes the rows of files afresh, one file after another. Old forms of lists and maps become the
+/// standard one.
+#[derive(Debug)]
+pub struct Rewrite {
+    inputs: Inputs,
+    keeps_row_groups: bool,
+}
+
+impl Rewrite {
+    /// Checks that `files` have one schema.
+    pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
+        Ok(Self { inputs: Inputs::new(files, standard)?, keeps_row_groups: false })
+    }
+
+    /// Whether a row group also ends wherever one of the input's does, which keeps its order and
+    /// partition prefix true. Default: it does not.
+    #[must_use]
+    pub fn keep_row_groups(self, keep: bool) -> Self {
+        Self { keeps_row_groups: keep, ..self }
+    }
+
+    /// The output's schema.
+    pub fn schema(&self) -> &Schema {
+        &self.inputs.schema
+    }
+
+    /// Adds the inputs' key-value metadata, and those of their claims that turn out to stay true.
+    pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
+        Ok(self.inputs.inherit(options))
+    }
+
+    /// Writes every row, and tells `progress` how many more have been written.
+    pub fn run(
+        &self,
+        writer: &mut FileWriter<impl Write>,
+        mut progress: impl FnMut(u64),
+    ) -> Result<()> {
+        for (index, file) in self.inputs.files.iter().enumerate() {
+            let mut ends = file
+                .metadata()
+                .row_groups()
+                .filter(|group| group.num_rows() > 0)
+                .map(|group| group.first_row() + group.num_rows())
+                .peekable();
+            let mut rows = 0;
+            // Decoding is the small part, so the threads are left to the writer.
+            for batch in file.scan().threads(1).batch_size(32 << 10).batches()? {
+                let batch = batch?;
+                writer.write(&batch).map_err(|error| self.inputs.locate(index, error))?;
+                progress(batch.len() as u64);
+                rows += batch.len() as u64;
+                if ends.next_if_eq(&rows).is_some() && self.keeps_row_groups {
+                    writer.finish_row_group()?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
