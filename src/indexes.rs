@@ -68,12 +68,13 @@ impl OffsetIndex {
         let (mut pages, mut byte, mut row) = (Vec::new(), chunk.byte_range().start, 0);
         for (ordinal, (page, end)) in locations.iter().zip(ends).enumerate() {
             let sound = page.offset >= byte as i64
+                && (page.offset as u64) < chunk.byte_range().end
                 && page.compressed_page_size > 0
                 && page.first_row_index as u64 == row;
             if !sound || end > rows || end < row {
                 return Err(chunk.locate(error!(
                     Corrupt,
-                    "the offset index is out of order at page {ordinal}"
+                    "the offset index is out of order or outside its chunk at page {ordinal}"
                 )));
             }
             byte = page.offset as u64 + page.compressed_page_size as u64;
@@ -123,6 +124,8 @@ impl ColumnIndex {
         {
             return Err(chunk.locate(error!(Corrupt, "the column index's lists differ in length")));
         }
+        crate::statistics::check_room(chunk.file(), chunk.descriptor(), stored.null_pages.len())
+            .map_err(|error| chunk.locate(error))?;
         Ok(Self { chunk: chunk.clone(), stored })
     }
 

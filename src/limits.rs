@@ -36,6 +36,24 @@ impl Limit {
     }
 }
 
+/// A limit on a running total.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Budget {
+    pub(crate) limit: Limit,
+    spent: usize,
+}
+
+impl Budget {
+    pub(crate) fn new(limit: Limit) -> Self {
+        Self { limit, spent: 0 }
+    }
+
+    pub(crate) fn spend(&mut self, more: usize) -> Result<()> {
+        self.spent = self.spent.saturating_add(more);
+        self.limit.check(self.spent)
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
@@ -49,7 +67,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// The size of the footer, and of each index and bloom filter. Default: 256 MiB.
+    /// The size of the footer, of each index and bloom filter, and of a leaf's bounds. Default: 256 MiB.
     pub fn footer_bytes(mut self, bytes: usize) -> Self {
         self.footer_bytes.most = bytes;
         self
@@ -61,7 +79,8 @@ impl Limits {
         self
     }
 
-    /// How many groups and leaves a schema may have. Default: 1,048,576.
+    /// How many groups and leaves a schema may have, where a leaf counts once for every eight
+    /// levels of its depth. Default: 1,048,576.
     pub fn schema_width(mut self, nodes: usize) -> Self {
         self.schema_width.most = nodes;
         self
@@ -73,8 +92,8 @@ impl Limits {
         self
     }
 
-    /// What one leaf column may decode to in one batch, not counting strings that stay in their
-    /// pages. Default: 1 GiB.
+    /// What one leaf column may decode to in one batch or dictionary, not counting strings that
+    /// stay in their pages. Default: 1 GiB.
     pub fn batch_bytes(mut self, bytes: usize) -> Self {
         self.batch_bytes.most = bytes;
         self

@@ -163,11 +163,6 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             .min(1 << 16) as usize;
         let mut repetition = Levels::new(self.column.max_repetition_level());
         let mut definition = Levels::new(self.column.max_definition_level());
-        let slot_size = self
-            .data_type
-            .width()
-            .unwrap_or(16)
-            .max(self.column.physical_type().width().unwrap_or(4));
         let (mut taken_rows, mut taken_entries) = (0, 0);
         // Whether the last row was taken and may go on in the next block.
         let mut row_is_open = false;
@@ -200,7 +195,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
                 && page.block.is_empty()
                 && chosen.as_ref().is_none_or(|chosen| chosen.get(entries.len() - 1));
             taken_entries += chosen.as_ref().map_or(entries.len(), Bitmap::count_ones);
-            self.limits.batch_bytes.check(taken_entries.saturating_mul(slot_size))?;
+            values.check_room(taken_entries)?;
             repetition.extend(&page.repetition, entries.clone(), chosen.as_ref());
             definition.extend(&page.definition, entries.clone(), chosen.as_ref());
 

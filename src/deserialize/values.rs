@@ -9,7 +9,7 @@ use crate::encoding::{
 };
 use crate::error::Result;
 use crate::kernel::{Kernels, dispatch};
-use crate::limits::Limit;
+use crate::limits::{Budget, Limit};
 use crate::page::{CompressedPage, Page, split_prefixed};
 use crate::schema::DataType;
 use crate::types::{Bitmap, BufferMut, Bytes, PhysicalType, ViewsBuilder};
@@ -35,6 +35,7 @@ pub(crate) fn read_dictionary(
             header.column().physical_type(),
             header.place.limits.batch_bytes,
         );
+        values.check_room(header.num_values())?;
         ValueDecoder::plain(page.values().clone(), values.physical_type)
             .read(header.num_values(), &mut values)?;
         values.finish().map(Arc::new)
@@ -46,7 +47,8 @@ pub(crate) fn read_dictionary(
 pub(super) struct Values {
     data_type: DataType,
     physical_type: PhysicalType,
-    limit: Limit,
+    /// For strings that have to be built.
+    budget: Budget,
     /// Finished stretches. There are several only where a chunk gives up on its dictionary.
     parts: Vec<Column>,
     len: usize,
@@ -66,7 +68,7 @@ impl Values {
         Self {
             data_type,
             physical_type,
-            limit,
+            budget: Budget::new(limit),
             parts: Vec::new(),
             len: 0,
             expected: 0,
@@ -81,6 +83,12 @@ impl Values {
 
     fn width(&self) -> usize {
         self.physical_type.width().unwrap_or(0)
+    }
+
+    /// Fails if `count` slots, as stored or as converted, would exceed the limit.
+    pub(super) fn check_room(&self, count: usize) -> Result<()> {
+        let slot = self.data_type.width().unwrap_or(16).max(self.width());
+        self.budget.limit.check(count.saturating_mul(slot))
     }
 
     fn is_text(&self) -> bool {
@@ -260,11 +268,11 @@ impl ValueDecoder {
             Self::Delta(decoder) => decoder.read::<u64>(out.exact_slots(count)),
             Self::DeltaLengths(decoder) => decoder.append(count, out.is_text(), &mut out.views),
             Self::DeltaStrings(decoder) if out.width() == 0 => {
-                decoder.append(count, out.is_text(), out.limit, &mut out.views)
+                decoder.append(count, out.is_text(), &mut out.budget, &mut out.views)
             }
             Self::DeltaStrings(decoder) => {
                 let (mut values, width) = (ViewsBuilder::default(), out.width());
-                decoder.append(count, false, out.limit, &mut values)?;
+                decoder.append(count, false, &mut Budget::new(out.budget.limit), &mut values)?;
                 for (slot, value) in
                     out.exact_slots::<u8>(count).chunks_exact_mut(width).zip(values.finish().iter())
                 {
@@ -307,8 +315,12 @@ impl ValueDecoder {
                 decoder.pick(mask, out.is_text(), &mut out.views)
             }
             _ => {
-                let mut all = Values::new(out.data_type.clone(), out.physical_type, out.limit);
+                let mut all =
+                    Values::new(out.data_type.clone(), out.physical_type, out.budget.limit);
+                all.budget = out.budget;
+                all.check_room(len)?;
                 self.read(len, &mut all)?;
+                out.budget = all.budget;
                 out.close_part()?;
                 out.parts.push(all.finish()?.filter(mask)?);
                 Ok(())

@@ -3,7 +3,7 @@
 use super::{check_utf8, delta_binary_packed, delta_length_byte_array as suffixes, varint};
 use crate::error::Result;
 use crate::kernel::dispatch;
-use crate::limits::{Limit, Limits};
+use crate::limits::{Budget, Limits};
 use crate::types::{BufferMut, Bytes, View, Views, ViewsBuilder};
 
 /// Decodes byte arrays into new buffers.
@@ -41,7 +41,8 @@ impl Decoder {
     /// The next `count` values, within the default [`Limits`].
     pub fn read(&mut self, count: usize) -> Result<Views> {
         let mut out = ViewsBuilder::default();
-        self.append(count, false, Limits::default().batch_bytes, &mut out).map(|()| out.finish())
+        let budget = &mut Budget::new(Limits::default().batch_bytes);
+        self.append(count, false, budget, &mut out).map(|()| out.finish())
     }
 
     /// Passes over `count` values.
@@ -78,7 +79,7 @@ impl Decoder {
         &mut self,
         count: usize,
         is_text: bool,
-        limit: Limit,
+        budget: &mut Budget,
         out: &mut ViewsBuilder,
     ) -> Result<()> {
         if count > self.remaining() {
@@ -90,7 +91,7 @@ impl Decoder {
         let pieces = firsts[..firsts.len() - 1]
             .iter()
             .map(|&first| (prefixes[first as usize] as usize, lengths[first as usize] as usize));
-        let (buffer, mut at) = self.join(pieces.clone(), from, limit)?;
+        let (buffer, mut at) = self.join(pieces.clone(), from, budget)?;
         if is_text {
             let starts =
                 pieces.clone().scan(0, |end, (_, len)| Some(std::mem::replace(end, *end + len)));
@@ -112,11 +113,11 @@ impl Decoder {
         &mut self,
         pieces: impl Iterator<Item = (usize, usize)> + Clone,
         mut from: usize,
-        limit: Limit,
+        budget: &mut Budget,
     ) -> Result<(Bytes, usize)> {
         let first = self.last.len();
         let size = first + pieces.clone().map(|(_, len)| len).sum::<usize>();
-        limit.check(size)?;
+        budget.spend(size)?;
         ensure!(
             size <= i32::MAX as usize,
             Limit,

@@ -180,7 +180,7 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
             seen.len()
         );
     }
-    total.check("the footer", chunk.raw_statistics(), &Statistics::of_chunk(chunk), 0, column)
+    total.check("the footer", chunk.raw_statistics(), &Statistics::of_chunk(chunk)?, 0, column)
 }
 
 fn count_distinct(values: &Column, claimed: i64, seen: &mut BTreeSet<Option<Key>>) -> Result<()> {

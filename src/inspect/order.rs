@@ -64,7 +64,7 @@ fn verify_constant(
     key: &SortingColumn,
 ) -> Result<()> {
     let chunk = group.column(key.column)?;
-    let statistics = Statistics::of_chunk(&chunk);
+    let statistics = Statistics::of_chunk(&chunk)?;
     let (min, max) = (statistics.min_value(), statistics.max_value());
     let has_only_numbers = [statistics.null_count(), statistics.nan_count()]
         .iter()

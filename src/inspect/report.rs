@@ -164,7 +164,7 @@ fn column_report(
         offset: chunk.byte_range().start,
         compressed_size: chunk.compressed_size(),
         uncompressed_size: chunk.uncompressed_size(),
-        bounds: BoundsReport::new(&Statistics::of_chunk(chunk), 0),
+        bounds: BoundsReport::new(&Statistics::of_chunk(chunk)?, 0),
         has_bloom_filter: chunk.bloom_filter_range().is_some(),
         has_column_index: statistics.is_some(),
         num_pages: offsets.as_ref().map(|index| index.pages().len()),

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::metadata::{PARTITION_PREFIX_KEY, SortingColumn};
 use crate::scan::ParquetFile;
-use crate::schema::Schema;
+use crate::schema::{Field, LogicalType, Schema};
 use crate::write::{SortKey, WriteOptions};
 
 /// Files of one schema.
@@ -28,6 +28,35 @@ pub(super) fn order_of(file: &ParquetFile) -> Option<Vec<SortingColumn>> {
     Some(shared.into_iter().take_while(is_flat).collect())
 }
 
+/// A FILE value with an offset and no URI points at bytes of its own file, outside any chunk.
+fn check_movable(file: &ParquetFile, fields: &[Field]) -> Result<()> {
+    for field in fields {
+        let members = field.data_type().children();
+        let member = |name| {
+            members.iter().find(|member| member.name() == name).map(|member| member.leaves().start)
+        };
+        if let (Some(LogicalType::File), Some(offset)) = (field.logical_type(), member("offset")) {
+            for group in file.metadata().row_groups() {
+                let (offsets, uris) = (
+                    group.column(offset)?,
+                    member("uri").map(|uri| group.column(uri)).transpose()?,
+                );
+                let is_safe = offsets.raw_statistics().null_count
+                    == Some(offsets.num_values() as i64)
+                    || uris.is_some_and(|uris| uris.raw_statistics().null_count == Some(0));
+                ensure!(
+                    is_safe,
+                    Unsupported,
+                    "{:?} may point at bytes of this file that a copy would lose",
+                    field.name()
+                );
+            }
+        }
+        check_movable(file, members)?;
+    }
+    Ok(())
+}
+
 impl Inputs {
     pub(super) fn new(
         files: Vec<ParquetFile>,
@@ -37,6 +66,10 @@ impl Inputs {
         let inputs =
             Self { schema: schema_of(first.schema()).map_err(|error| first.locate(error))?, files };
         inputs.all_alike("schema", |file| schema_of(file.schema()).map(Some))?;
+        for (index, file) in inputs.files.iter().enumerate() {
+            check_movable(file, file.schema().fields())
+                .map_err(|error| inputs.locate(index, error))?;
+        }
         Ok(inputs)
     }
 
@@ -106,7 +139,12 @@ impl Inputs {
         }
         let is_single = self.files.len() == 1;
         let kept = entries.filter(|entry| {
+            // Without this key a file says that its types are the plain ones.
+            let is_shared = || {
+                self.files.iter().all(|file| file.metadata().key_value("ARROW:schema").is_some())
+            };
             entry.key() != PARTITION_PREFIX_KEY.as_bytes()
+                && (entry.key() != b"ARROW:schema" || is_shared())
                 && (is_single || values.remove(entry.key()).flatten().is_some())
         });
         options.with_earlier_key_values(kept.cloned())

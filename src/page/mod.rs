@@ -134,14 +134,15 @@ impl CompressedPage {
                 *part = data.split_to(len as usize);
                 size -= len as usize;
             }
-            if v2.is_compressed == Some(false) {
+            // Early pyarrow compressed these pages and said that it had not.
+            if v2.is_compressed == Some(false) && data.len() == size {
                 codec = Compression::Uncompressed;
             }
         }
         let mut values = match codec {
             // An all-null page may store nothing, whatever its codec.
             _ if data.is_empty() && size == 0 => data,
-            Compression::Uncompressed => data,
+            Compression::Uncompressed if data.len() == size => data,
             _ => compression::decompress(codec, &data, size)?,
         };
         if header.kind() == PageKind::DataV1 {

@@ -93,6 +93,9 @@ impl Test {
     pub fn may_match(&self, statistics: &Statistics) -> Result<Bitmap> {
         let (min, max) = (statistics.min_value(), statistics.max_value());
         self.check_type(min)?;
+        if *min.data_type() == DataType::Null {
+            return Ok(Bitmap::filled(self.accepts_null, min.len()));
+        }
         let nan = Literal::from(f64::NAN).to_column(&self.column).ok().and_then(|nan| nan.key(0));
         let accepts_nan = min.data_type().is_float() && self.values.overlaps(nan.clone(), nan);
         let is_zero = |counts: &Column, entry| matches!(counts.value(entry), Value::UInt(0));

@@ -1,5 +1,6 @@
 use super::{Context, Pruner, Step};
 use crate::error::Result;
+use crate::predicate::Test;
 use crate::selection::AccessPlan;
 use crate::statistics::Statistics;
 
@@ -16,11 +17,12 @@ impl Pruner for StatisticsPruner {
         let mut pruned = plan.clone();
         for index in plan.row_groups() {
             let group = context.metadata().row_group(index)?;
-            if !context.filter().may_match(|test| {
-                Ok(test
-                    .may_match(&Statistics::of_chunk(&group.column(test.column().index())?))?
-                    .get(0))
-            })? {
+            let may_match =
+                |test: &Test| match Statistics::of_chunk(&group.column(test.column().index())?) {
+                    Ok(statistics) => Ok(test.may_match(&statistics)?.get(0)),
+                    Err(_) => Ok(true),
+                };
+            if !context.filter().may_match(may_match)? {
                 pruned.skip(index);
             }
         }

@@ -132,8 +132,9 @@ pub(super) fn apply(
             Ok(if passed.len() == alive.len() { passed } else { passed.spread(alive) })
         }
         Node::All(parts) => parts.iter().try_fold(alive.clone(), |mut passed, part| {
-            if passed.any() {
-                // Beneath an OR, a row that fails here may still pass elsewhere.
+            // Beneath an OR, a row that fails here may still pass elsewhere. Its leaves have to be
+            // decoded now, before the next window moves their readers past it.
+            if !is_top || passed.any() {
                 let result =
                     apply(part, leaves, rows, if is_top { &passed } else { alive }, false)?;
                 passed &= &result;

@@ -93,6 +93,7 @@ impl PartReader {
     }
 
     fn decode(&mut self, crew: Option<&Arc<Crew>>) -> Result<Vec<Batch>> {
+        self.follow_dynamic_filter()?;
         let mut windows = Vec::new();
         for _ in 0..if crew.is_some() { WINDOWS_PER_FAN_OUT } else { 1 } {
             let window = self.next_window().map(|window| self.filter(window)).transpose()?;
@@ -147,7 +148,6 @@ impl PartReader {
         if let Some(filter) = self.reader.row_filter() {
             alive = apply(&filter.0, &mut self.leaves, &rows, &alive, true)?;
         }
-        self.follow_dynamic_filter()?;
         if let Some((_, Some(filter))) = self.dynamic.as_ref().filter(|_| alive.any()) {
             alive = apply(&filter.0, &mut self.leaves, &rows, &alive, true)?;
         }

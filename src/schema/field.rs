@@ -208,7 +208,8 @@ impl Field {
         Self { logical_type: Some(logical_type), ..self }
     }
 
-    /// Chooses its storage, where the type leaves a choice, as a decimal does.
+    /// Chooses its storage, where the type leaves a choice, as a decimal does. One that is too small
+    /// for the precision is passed over.
     #[must_use]
     pub fn with_physical_type(self, physical_type: PhysicalType) -> Self {
         Self { physical_type: Some(physical_type), ..self }

@@ -83,7 +83,12 @@ impl Node {
             "the schema has {} nodes outside its root",
             elements.len()
         );
-        Ok(root)
+        // Each leaf keeps its whole path.
+        limits.schema_width.check(root.total_depth(0) / 8).map(|()| root)
+    }
+
+    fn total_depth(&self, depth: usize) -> usize {
+        self.children.iter().map(|child| child.total_depth(depth + 1)).sum::<usize>().max(depth)
     }
 
     fn read(

@@ -61,7 +61,10 @@ pub(super) fn node_of(field: &Field, depth: usize) -> Result<Node> {
 fn storage_of(field: &Field) -> Result<(PhysicalType, Option<LogicalType>)> {
     let Field { name, data_type, .. } = field;
     let (usual_storage, usual_annotation) = usual_storage(data_type);
-    let physical_type = field.physical_type.unwrap_or(usual_storage);
+    let physical_type = field
+        .physical_type
+        .filter(|&storage| data_type.has_room_in(storage))
+        .unwrap_or(usual_storage);
     let fits = |annotation: &LogicalType| {
         annotated_type(annotation, physical_type).as_ref() == Some(data_type)
     };
@@ -77,6 +80,20 @@ fn storage_of(field: &Field) -> Result<(PhysicalType, Option<LogicalType>)> {
         "field {name:?} of type {data_type} cannot be stored as {physical_type}"
     );
     Ok((physical_type, logical_type))
+}
+
+impl DataType {
+    /// Whether the format lets `storage` have this precision. Reading is more lenient.
+    pub(crate) fn has_room_in(&self, storage: PhysicalType) -> bool {
+        let (&Self::Decimal { precision, .. }, Some(width)) = (self, storage.width()) else {
+            return true;
+        };
+        decimal_bytes(precision) <= width
+    }
+}
+
+fn decimal_bytes(precision: u32) -> usize {
+    ((f64::from(precision) * std::f64::consts::LOG2_10 + 1.0) / 8.0).ceil() as usize
 }
 
 fn usual_storage(data_type: &DataType) -> (PhysicalType, Option<LogicalType>) {
@@ -99,11 +116,10 @@ fn usual_storage(data_type: &DataType) -> (PhysicalType, Option<LogicalType>) {
         DataType::Float32 => (P::Float, None),
         DataType::Float64 => (P::Double, None),
         DataType::Decimal { precision, scale } => {
-            let bits = f64::from(precision) * std::f64::consts::LOG2_10 + 1.0;
             let storage = match precision {
                 ..=9 => P::Int32,
                 10..=18 => P::Int64,
-                19..=76 => P::FixedLenByteArray((bits / 8.0).ceil() as usize),
+                19..=76 => P::FixedLenByteArray(decimal_bytes(precision)),
                 _ => P::ByteArray,
             };
             (storage, Some(L::Decimal { precision, scale }))

@@ -75,7 +75,14 @@ pub(crate) struct Cursor {
 impl ColumnEncoder {
     /// Starts a chunk of `column`.
     pub fn new(column: &ColumnDescriptor, options: ColumnOptions) -> Result<Self> {
-        options.check(column.physical_type()).map_err(|error| error.in_column(column.path()))?;
+        let (data_type, storage) = (column.data_type(), column.physical_type());
+        ensure!(
+            data_type.has_room_in(storage),
+            Misuse,
+            "column {}: {storage} is too small for {data_type}",
+            column.path()
+        );
+        options.check(storage).map_err(|error| error.in_column(column.path()))?;
         Ok(Self::checked(column, options))
     }
 
@@ -332,7 +339,14 @@ impl ColumnEncoder {
                 ByteStreamSplit,
                 options.encoding,
             ];
-            for encoding in candidates.into_iter().filter(|encoding| encoding.can_write(storage)) {
+            // DuckDB and Polars cannot read fixed-length arrays as split streams.
+            let is_rare = |encoding| {
+                encoding == ByteStreamSplit && matches!(storage, PhysicalType::FixedLenByteArray(_))
+            };
+            let suits = |&encoding: &Encoding| {
+                encoding.can_write(storage) && (encoding == options.encoding || !is_rare(encoding))
+            };
+            for encoding in candidates.into_iter().filter(suits) {
                 let size = self.values_page(open, encoding)?.data().len();
                 if size < smallest {
                     (smallest, self.encoding) = (size, encoding);

@@ -7,7 +7,7 @@ pub(crate) use trust::{Entry, decode_bounds, is_ordered, usable_bounds};
 use crate::column::{Column, Data};
 use crate::error::Result;
 use crate::metadata::{ColumnChunkMetaData, FileMetaData};
-use crate::schema::{DataType, Field};
+use crate::schema::{ColumnDescriptor, DataType, Field};
 use crate::types::Bitmap;
 
 /// A field's statistics: columns of one length, with an entry for each row group or page.
@@ -56,14 +56,16 @@ impl Statistics {
         let Some(leaf) = leaf.filter(|_| field.leaves().len() == 1) else {
             bail!(Misuse, "field {:?} is not from this file", field.name())
         };
+        check_room(metadata, leaf, metadata.row_groups().len())?;
         let chunks: Vec<_> =
             metadata.row_groups().map(|group| group.column(leaf.index())).collect::<Result<_>>()?;
         Ok(trust::leaf_statistics(metadata, leaf, chunks.iter().map(Entry::of_chunk).collect()))
     }
 
     /// The statistics of one chunk, as one entry.
-    pub fn of_chunk(chunk: &ColumnChunkMetaData) -> Self {
-        Self::of_entries(chunk, vec![Entry::of_chunk(chunk)])
+    pub fn of_chunk(chunk: &ColumnChunkMetaData) -> Result<Self> {
+        check_room(chunk.file(), chunk.descriptor(), 1).map_err(|error| chunk.locate(error))?;
+        Ok(Self::of_entries(chunk, vec![Entry::of_chunk(chunk)]))
     }
 
     pub(crate) fn of_entries(chunk: &ColumnChunkMetaData, entries: Vec<Entry<'_>>) -> Self {
@@ -112,6 +114,15 @@ impl Statistics {
     pub(crate) fn all_null(&self) -> &Bitmap {
         &self.all_null
     }
+}
+
+/// An unknown bound takes a slot like any other, and a slot can be as wide as the file says.
+pub(crate) fn check_room(
+    file: &FileMetaData,
+    leaf: &ColumnDescriptor,
+    entries: usize,
+) -> Result<()> {
+    file.limits().footer_bytes.check(entries.saturating_mul(leaf.data_type().width().unwrap_or(0)))
 }
 
 /// Wraps the columns of a field's children in that field's nesting.

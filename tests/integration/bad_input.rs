@@ -303,3 +303,82 @@ fn offsets_past_four_gibibytes_work() {
         assert!(ids(file.scan().columns(["id"]).morsel_rows(budget)).into_iter().eq(0..300));
     }
 }
+
+#[test]
+fn a_wrong_codec_or_a_stray_offset_index_invents_no_values() {
+    let numbers = |first| integers(first..first + 300);
+    let options = WriteOptions::default().all_columns(|column| column.dictionary(false));
+    let bytes = write(&batch([("id", numbers(0)), ("other", numbers(700))]), options);
+    let raw = tamper(&bytes, |footer, _| {
+        first_chunk(footer).codec = format::CompressionCodec::UNCOMPRESSED
+    });
+    assert_fails(read(raw), Corrupt, "bytes that the page claims");
+
+    let stray = tamper(&bytes, |footer, _| {
+        let [id, other] = &mut footer.row_groups[0].columns[..] else { panic!() };
+        (id.offset_index_offset, id.offset_index_length) =
+            (other.offset_index_offset, other.offset_index_length);
+    });
+    assert_eq!(ids(open(&stray).scan().filter(marquetry::col("other").lt(702))), [0, 1]);
+}
+
+#[test]
+fn small_files_cannot_decode_to_huge_buffers() {
+    let limited = |bytes: Bytes| {
+        ParquetFile::with_limits(bytes, Limits::default().batch_bytes(100_000)).unwrap()
+    };
+    let options = |encoding| {
+        WriteOptions::default()
+            .all_columns(move |column| column.dictionary(false).encoding(encoding).page_rows(50))
+    };
+    // Each page's strings fit, and all together do not.
+    let long = Vec::from_iter((0..500).map(|row| format!("{row:1000}")));
+    let table = batch([("text", strings(long.iter().map(|text| &**text)))]);
+    assert_fails(
+        try_rows(limited(write(&table, options(Encoding::DeltaByteArray))).scan()),
+        Limit,
+        "batch_bytes",
+    );
+    // A dictionary is converted whole, however little of it is used.
+    let table = batch([("id", Vec::from_iter((0..40_000i32).map(|row| row / 4 * 7)).into())]);
+    let decimals = tamper(&write(&table, WriteOptions::default()), |footer, _| {
+        (footer.schema[1].converted_type, footer.schema[1].precision) =
+            (Some(format::ConvertedType::DECIMAL), Some(9));
+    });
+    assert_fails(try_rows(limited(decimals).scan().limit(1)), Limit, "in the dictionary");
+    // A value may be as wide as the schema says.
+    let wide = one_page(
+        "required fixed_len_byte_array(2000000000) x;",
+        3,
+        3,
+        Encoding::DeltaByteArray,
+        &[0x80, 1, 4, 0, 0, 0x80, 1, 4, 0, 0],
+    );
+    let file = open(&wide);
+    assert_fails(
+        try_rows(file.scan().filter(!marquetry::col("x").is_null())),
+        Limit,
+        "batch_bytes",
+    );
+    let x = file.schema().field("x").unwrap();
+    assert_fails(
+        marquetry::statistics::Statistics::of_row_groups(file.metadata(), x),
+        Limit,
+        "footer_bytes",
+    );
+
+    let deep = format!(
+        "message m {{ {} {} {} }}",
+        "required group g {".repeat(100),
+        "required int32 x;".repeat(100),
+        "}".repeat(100)
+    );
+    let deep = finish(
+        FileWriter::new(Vec::new(), &deep.parse().unwrap(), WriteOptions::default()).unwrap(),
+    );
+    assert_fails(
+        ParquetFile::with_limits(deep, Limits::default().schema_width(1000)),
+        Limit,
+        "schema_width",
+    );
+}

@@ -279,3 +279,11 @@ fn bad_filters_are_pointed_at() {
         "outside lists",
     );
 }
+
+#[test]
+fn a_column_that_an_and_could_skip_is_kept_for_rows_that_pass_elsewhere() {
+    let table = batch(["a", "id", "c"].map(|name| (name, integers(0..20_000))));
+    let file = open(&write(&table, Default::default()));
+    let scan = file.scan().filter("(a = 10000 AND id = 10000) OR c = 5".parse().unwrap());
+    assert_eq!(ids(scan.threads(2)), [5, 10_000]);
+}

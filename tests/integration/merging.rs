@@ -164,3 +164,29 @@ fn concat_does_not_vouch_for_bounds_that_had_no_order() {
         None
     );
 }
+
+#[test]
+fn what_a_copy_would_lose_or_misstate_is_refused() {
+    use marquetry::schema::{DataType, Field, Schema};
+    use marquetry::types::PhysicalType;
+    use marquetry::write::FileWriter;
+
+    let schema =
+        "message m { required group f (FILE) { optional int64 offset; } }".parse().unwrap();
+    let mut writer = FileWriter::new(Vec::new(), &schema, Default::default()).unwrap();
+    let mut encoder = writer.column_encoders().remove(0);
+    encoder.write_levels(&integers([4]), &[1], &[]).unwrap();
+    writer.append_row_group(vec![encoder.finish().unwrap()]).unwrap();
+    let refused = marquetry::merge::Rewrite::new(vec![open(&finish(writer))]);
+    assert_fails(refused, marquetry::error::ErrorKind::Unsupported, "a copy would lose");
+
+    let schema = "message m { required int32 d (DECIMAL(10,2)); }".parse().unwrap();
+    assert_fails(
+        FileWriter::new(Vec::new(), &schema, Default::default()),
+        marquetry::error::ErrorKind::Misuse,
+        "too small",
+    );
+    let field = Field::new("d", DataType::Decimal { precision: 10, scale: 2 }, false);
+    let widened = Schema::new([field.with_physical_type(PhysicalType::Int32)]).unwrap();
+    assert_eq!(widened.columns()[0].physical_type(), PhysicalType::Int64);
+}

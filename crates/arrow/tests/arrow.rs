@@ -276,6 +276,21 @@ fn buffers_pass_without_a_copy() {
 }
 
 #[test]
+fn bytes_outside_the_offsets_do_not_pass_for_text() {
+    let data = marquetry::column::Data::Offsets {
+        offsets: vec![1, 2].into(),
+        bytes: Bytes::from_static(b"\xffa\xff"),
+    };
+    let column =
+        marquetry::Column::new(marquetry::schema::DataType::String, 1, None, data).unwrap();
+    let array = marquetry_arrow::v60::to_arrow(&column, &DataType::Utf8).unwrap();
+    assert_eq!(
+        (array.as_string::<i32>().value_data(), array.as_string::<i32>().value(0)),
+        (&b"a"[..], "a")
+    );
+}
+
+#[test]
 fn statistics_are_arrays() {
     let file = ParquetFile::new(trips()).unwrap();
     let fares = marquetry::statistics::Statistics::of_row_groups(

@@ -113,6 +113,43 @@ fn an_arrow_stream_holds_the_rows() {
 }
 
 #[test]
+fn arrow_types_stay_true_when_files_are_joined() {
+    use arrow_schema::{DataType::*, Field, Schema, TimeUnit};
+    use marquetry_arrow::v60::{ReadOptions, WriteConverter};
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, data_type, values: Column| {
+        let schema = Schema::new(vec![Field::new("x", data_type, false)]);
+        let schema = schema
+            .with_metadata(std::collections::HashMap::from([("run".to_owned(), name.to_owned())]));
+        let converter = WriteConverter::new(&schema).unwrap();
+        let mut writer = FileWriter::create(
+            folder.path().join(name),
+            converter.schema(),
+            converter.options(Default::default()),
+        )
+        .unwrap();
+        writer.write(&Batch::from_columns([("x", values)]).unwrap()).unwrap();
+        writer.finish().unwrap();
+    };
+    write("a", Dictionary(Int8.into(), Int64.into()), Vec::from_iter(0..100i64).into());
+    write("b", Dictionary(Int8.into(), Int64.into()), Vec::from_iter(100..200i64).into());
+    assert!(shell(folder.path(), "rewrite a b -o both").status().unwrap().success());
+    let both = marquetry::ParquetFile::open(folder.path().join("both")).unwrap();
+    assert_eq!(
+        *ReadOptions::default().file_schema(both.metadata()).field(0).data_type(),
+        Dictionary(Int32.into(), Int64.into())
+    );
+
+    write("a", Duration(TimeUnit::Second), vec![1i64].into());
+    write("b", Duration(TimeUnit::Millisecond), vec![1000i64].into());
+    let refusal = transcript(folder.path(), &["concat a b -o both"]);
+    assert!(
+        refusal.contains("b: column x holds Duration(ms), but in a it holds Duration(s)"),
+        "{refusal}"
+    );
+}
+
+#[test]
 fn a_closed_pipe_ends_it_quietly() {
     let (folder, line) = (folder(), format!("cat --format jsonl {}", "trips.parquet ".repeat(500)));
     let mut child =

@@ -50,8 +50,14 @@ pub fn strings(column: &Column) -> Option<ArrayRef> {
                 }
             }
         }
-        Data::Offsets { bytes, .. } => {
-            let (offsets, bytes) = (offsets(column)?, buffer(bytes.clone()));
+        Data::Offsets { offsets: ends, bytes } => {
+            // Arrow takes the whole buffer to be text, and only this much of it is known to be.
+            let (first, last) = (ends[0], ends[column.len()]);
+            let offsets = match first {
+                0 => offsets(column)?,
+                _ => OffsetBuffer::new(ends.iter().map(|end| end - first).collect()),
+            };
+            let bytes = buffer(bytes.slice(first as usize..last as usize));
             // SAFETY: the offsets lie within `bytes`, and if `is_text` between whole characters.
             unsafe {
                 match is_text {

@@ -83,7 +83,7 @@ pub fn meta(file: &ParquetFile, out: &mut impl Write) -> Outcome {
                 chunk.compression().to_string(),
                 joined(chunk.encodings()),
                 count(chunk.num_values()),
-                known(Statistics::of_chunk(&chunk).null_count().value(0)),
+                known(Statistics::of_chunk(&chunk)?.null_count().value(0)),
                 size(chunk.compressed_size()),
                 size(chunk.uncompressed_size()),
             ];

@@ -3,6 +3,7 @@
 mod check;
 mod explain;
 mod footer;
+mod hints;
 mod pages;
 mod rows;
 mod summary;

@@ -9,6 +9,7 @@ use marquetry::write::{
     AtomicFile, FileWriter, PageVersion, SortKey, StatisticsLevel, WriteOptions,
 };
 
+use super::hints;
 use crate::arguments::{self, Files, split_list};
 use crate::failure::{Failure, Outcome};
 use crate::input;
@@ -88,6 +89,7 @@ pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
         .all(|group| !group.sorting_columns().is_empty());
     let keeps_claims =
         is_sorted && settings.row_group_rows.is_none() && settings.sorted_by.is_none();
+    let options = hints::carry_over(&files, true, options)?;
     let job = Rewrite::new(files).map_err(Failure::file)?.keep_row_groups(keeps_claims);
     write(&settings.output, job.schema(), job.options(options)?, rows, |writer, progress| {
         job.run(writer, progress)
@@ -96,6 +98,7 @@ pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
 
 pub fn merge(settings: &arguments::Rewrite, by_size: bool, threads: usize) -> Outcome {
     let (options, (files, rows)) = (options(settings, threads)?, open(&settings.files)?);
+    let options = hints::carry_over(&files, true, options)?;
     let job = Merge::new(files).map_err(Failure::file)?.cut_by_size_alone(by_size);
     write(&settings.output, job.schema(), job.options(options)?, rows, |writer, progress| {
         job.run(writer, progress)
@@ -104,12 +107,9 @@ pub fn merge(settings: &arguments::Rewrite, by_size: bool, threads: usize) -> Ou
 
 pub fn concat(files: &Files, output: &Path) -> Outcome {
     let (files, rows) = open(files)?;
+    let options = hints::carry_over(&files, false, WriteOptions::default().threads(1))?;
     let job = Concat::new(files).map_err(Failure::file)?;
-    write(
-        output,
-        job.schema(),
-        job.options(WriteOptions::default().threads(1))?,
-        rows,
-        |writer, progress| job.run(writer, progress),
-    )
+    write(output, job.schema(), job.options(options)?, rows, |writer, progress| {
+        job.run(writer, progress)
+    })
 }
