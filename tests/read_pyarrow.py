@@ -54,6 +54,7 @@ def check_statistics(chunk, values):
 def main():
     folder = Path(sys.argv[1])
     written, expected = sorted((folder / "written").glob("*.parquet")), {}
+    written = [path for path in written if ".13-" not in path.name]  # ALP and the total order
     assert written, "the integration tests have written nothing"
     for path in written:
         stem, file = path.name.split(".")[0], pq.ParquetFile(path, page_checksum_verification=True)

@@ -191,16 +191,22 @@ fn the_matrix_is_rewritten_in_every_way() {
         .flat_map(|path| [PageVersion::V1, PageVersion::V2].map(|version| (path, version)))
     {
         let file = ParquetFile::open(path).unwrap();
-        for (way, codec) in (0..13).zip(&mut codecs) {
+        for (way, codec) in (0..14).zip(&mut codecs) {
             let encoding = encodings[way % 6];
-            let options = WriteOptions::default().compression(codec).row_group_rows(700);
+            let group_rows = file.metadata().num_rows() * 7 / 10;
+            let options = WriteOptions::default().compression(codec).row_group_rows(group_rows);
             let options = options.all_columns(|column| {
-                let column = column.encoding(encoding).page_version(version).page_rows(150);
-                // No dictionary, then one that soon overflows, and last whatever is smallest.
+                let column = column
+                    .encoding(encoding)
+                    .page_version(version)
+                    .page_rows(group_rows as usize / 3);
+                // No dictionary, then one that soon overflows, then whatever is smallest, and
+                // last what few readers know.
                 match way {
                     ..6 => column.dictionary(false),
                     6..12 => column.dictionary_bytes(600).bloom_filter(0.1),
-                    _ => column.smallest_encoding(true),
+                    12 => column.smallest_encoding(true),
+                    _ => column.dictionary(false).encoding(Alp).total_order(true),
                 }
             });
             let stem = path.file_prefix().unwrap().display();
