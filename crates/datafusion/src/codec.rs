@@ -1,0 +1,200 @@
+//! Carrying tables to a Ballista scheduler, and scans to its executors.
+
+use std::sync::Arc;
+
+use ballista_core::serde::{BallistaLogicalExtensionCodec, BallistaPhysicalExtensionCodec};
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
+use datafusion::common::{Result, TableReference, internal_datafusion_err};
+use datafusion::datasource::file_format::FileFormatFactory;
+use datafusion::datasource::listing::ListingTableUrl;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::DataFusionError;
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::{Extension, LogicalPlan};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion_proto::logical_plan::LogicalExtensionCodec;
+use datafusion_proto::physical_plan::{
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension, from_proto,
+    to_proto,
+};
+use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode};
+use prost::Message;
+
+use crate::files::Footers;
+use crate::source::{Source, is_dynamic};
+use crate::{Expr, ParquetTable};
+
+/// Ballista's own codecs, extended to [`ParquetTable`] and its scans. The client, the scheduler and
+/// every executor need it as both their logical and their physical codec, as `examples/cluster.rs`
+/// shows, and need the same version of it.
+#[derive(Debug, Default)]
+pub struct BallistaCodec {
+    logical: BallistaLogicalExtensionCodec,
+    physical: BallistaPhysicalExtensionCodec,
+}
+
+/// Starts our messages. No Protocol Buffers message starts with a zero, and since slices are
+/// shared out by rules that a version may change, versions must not mix.
+const MARK: &[u8] = concat!("\0marquetry ", env!("CARGO_PKG_VERSION"), "\0").as_bytes();
+
+#[derive(Message)]
+struct TableMessage {
+    #[prost(string, tag = 1)]
+    url: String,
+    #[prost(string, optional, tag = 2)]
+    glob: Option<String>,
+    #[prost(string, repeated, tag = 3)]
+    keys: Vec<String>,
+}
+
+#[derive(Message)]
+struct ScanMessage {
+    #[prost(message, required, tag = 1)]
+    files: FileScanExecConf,
+    #[prost(message, repeated, tag = 2)]
+    filters: Vec<PhysicalExprNode>,
+    #[prost(message, repeated, tag = 3)]
+    hints: Vec<PhysicalExprNode>,
+}
+
+fn encode(message: &impl Message, out: &mut Vec<u8>) -> Result<()> {
+    out.extend([MARK, &message.encode_to_vec()].concat());
+    Ok(())
+}
+
+/// `None` for a message that is not ours.
+fn decode<T: Message + Default>(bytes: &[u8]) -> Result<Option<T>> {
+    if bytes.first() != MARK.first() {
+        return Ok(None);
+    }
+    let message = bytes
+        .strip_prefix(MARK)
+        .ok_or_else(|| internal_datafusion_err!("the cluster mixes versions of marquetry"))?;
+    T::decode(message).map(Some).map_err(|error| DataFusionError::External(error.into()))
+}
+
+impl LogicalExtensionCodec for BallistaCodec {
+    fn try_encode_table_provider(
+        &self,
+        name: &TableReference,
+        table: Arc<dyn TableProvider>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let Some(ParquetTable(listing)) = table.downcast_ref() else {
+            return self.logical.try_encode_table_provider(name, table, out);
+        };
+        let (url, keys) = (&listing.table_paths()[0], &listing.options().table_partition_cols);
+        let (glob, keys) = (
+            url.get_glob().as_ref().map(ToString::to_string),
+            keys.iter().map(|key| key.0.clone()).collect(),
+        );
+        encode(&TableMessage { url: url.to_string(), glob, keys }, out)
+    }
+
+    fn try_decode_table_provider(
+        &self,
+        bytes: &[u8],
+        name: &TableReference,
+        schema: SchemaRef,
+        context: &TaskContext,
+    ) -> Result<Arc<dyn TableProvider>> {
+        let Some(TableMessage { url, glob, keys }) = decode(bytes)? else {
+            return self.logical.try_decode_table_provider(bytes, name, schema, context);
+        };
+        let url =
+            glob.iter().try_fold(ListingTableUrl::parse(url)?, |url, glob| url.with_glob(glob))?;
+        let stored = schema.fields().iter().filter(|field| !keys.contains(field.name()));
+        let schema = Arc::new(Schema::new(Vec::from_iter(stored.cloned())));
+        Ok(Arc::new(ParquetTable::new(url, schema, keys, &context.runtime_env())?))
+    }
+
+    fn try_encode(&self, node: &Extension, out: &mut Vec<u8>) -> Result<()> {
+        self.logical.try_encode(node, out)
+    }
+
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[LogicalPlan],
+        context: &TaskContext,
+    ) -> Result<Extension> {
+        self.logical.try_decode(bytes, inputs, context)
+    }
+
+    fn try_encode_file_format(
+        &self,
+        out: &mut Vec<u8>,
+        format: Arc<dyn FileFormatFactory>,
+    ) -> Result<()> {
+        self.logical.try_encode_file_format(out, format)
+    }
+
+    fn try_decode_file_format(
+        &self,
+        bytes: &[u8],
+        context: &TaskContext,
+    ) -> Result<Arc<dyn FileFormatFactory>> {
+        self.logical.try_decode_file_format(bytes, context)
+    }
+}
+
+impl PhysicalExtensionCodec for BallistaCodec {
+    fn try_encode(
+        &self,
+        node: Arc<dyn ExecutionPlan>,
+        out: &mut Vec<u8>,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        let ours = node
+            .downcast_ref::<DataSourceExec>()
+            .and_then(DataSourceExec::downcast_to_file_source::<Source>);
+        let Some((scan, source)) = ours else {
+            return self.physical.try_encode(node, out, converter);
+        };
+        let exprs = |exprs: &[Expr]| {
+            let settled = exprs.iter().filter(|expr| !is_dynamic(expr));
+            settled.map(|expr| converter.physical_expr_to_proto(expr, self)).collect::<Result<_>>()
+        };
+        let files = to_proto::serialize_file_scan_config(scan, self, converter)?;
+        encode(
+            &ScanMessage { files, filters: exprs(&source.filters)?, hints: exprs(&source.hints)? },
+            out,
+        )
+    }
+
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[Arc<dyn ExecutionPlan>],
+        context: &TaskContext,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let Some(ScanMessage { files, filters, hints }) = decode(bytes)? else {
+            return self.physical.try_decode(bytes, inputs, context, converter);
+        };
+        let (schema, decoding) = (
+            from_proto::parse_table_schema_from_proto(&files)?,
+            PhysicalPlanDecodeContext::new(context, self),
+        );
+        let exprs = |exprs: &[PhysicalExprNode]| {
+            exprs
+                .iter()
+                .map(|expr| {
+                    converter.proto_to_physical_expr(expr, schema.table_schema(), &decoding)
+                })
+                .collect::<Result<_>>()
+        };
+        let mut source = Source::new(schema.clone(), Footers::of(&context.runtime_env()));
+        (source.filters, source.hints) = (exprs(&filters)?, exprs(&hints)?);
+        let mut scan = from_proto::parse_protobuf_file_scan_config(
+            &files,
+            &decoding,
+            converter,
+            Arc::new(source),
+        )?;
+        // This keeps each slice in its own partition, so that a task can be tried again alone.
+        scan.preserve_order = true;
+        Ok(DataSourceExec::from_data_source(scan))
+    }
+}

@@ -1,0 +1,98 @@
+//! Opening an object as a file, with its footer from the session's cache.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::HashMap;
+use datafusion::execution::cache::cache_manager::{
+    CachedFileMetadataEntry, FileMetadata, FileMetadataCache,
+};
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::object_store::{GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt};
+use marquetry::metadata::FileMetaData;
+use marquetry::{Error, ParquetFile, Result};
+use marquetry_object_store::v0_13::ObjectSource;
+
+#[derive(Clone)]
+pub struct Footers(Arc<FileMetadataCache>);
+
+struct Footer(FileMetaData);
+
+impl FileMetadata for Footer {
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+
+    fn memory_size(&self) -> usize {
+        // Its bytes, and about as much again for the schema and the table of chunks.
+        self.0.bytes().len() * 2
+    }
+
+    fn extra_info(&self) -> HashMap<String, String> {
+        HashMap::default()
+    }
+}
+
+impl Footers {
+    pub fn of(runtime: &RuntimeEnv) -> Self {
+        Self(runtime.cache_manager.get_file_metadata_cache())
+    }
+
+    /// A file for the async API.
+    pub async fn open(
+        &self,
+        store: &Arc<dyn ObjectStore>,
+        object: &ObjectMeta,
+    ) -> Result<ParquetFile> {
+        let source = ObjectSource::from_meta(store.clone(), object.clone());
+        let file = match self.get(object) {
+            Some(footer) => ParquetFile::with_metadata_async(source, footer).await,
+            None => source.open().await.inspect(|file| self.put(object, file)),
+        };
+        named(file, object)
+    }
+
+    /// A file for the blocking API, if the store hands out open files. Reading one in place spares
+    /// a change of threads and fresh memory for each range.
+    pub async fn open_local(
+        &self,
+        store: &Arc<dyn ObjectStore>,
+        object: &ObjectMeta,
+    ) -> Result<Option<ParquetFile>> {
+        let failed = |error: std::io::Error| Error::from(error).in_file(&object.location);
+        let found = store.get(&object.location).await.map_err(|error| failed(error.into()))?;
+        let GetResultPayload::File(source, _) = found.payload else { return Ok(None) };
+        if (found.meta.size, found.meta.last_modified) != (object.size, object.last_modified) {
+            return Err(failed(std::io::Error::other("the file was replaced after it was listed")));
+        }
+        let file = match self.get(object) {
+            Some(footer) => ParquetFile::with_metadata(source, footer),
+            None => ParquetFile::new(source).inspect(|file| self.put(object, file)),
+        };
+        named(file, object).map(Some)
+    }
+
+    fn get(&self, object: &ObjectMeta) -> Option<FileMetaData> {
+        let entry = self.0.get(&object.location);
+        let entry =
+            entry.filter(|entry| entry.is_valid_for(object) && entry.meta.e_tag == object.e_tag)?;
+        Some(entry.file_metadata.as_any().downcast_ref::<Footer>()?.0.clone())
+    }
+
+    fn put(&self, object: &ObjectMeta, file: &ParquetFile) {
+        let footer = Arc::new(Footer(file.metadata().clone()));
+        self.0.put(&object.location, CachedFileMetadataEntry::new(object.clone(), footer));
+    }
+}
+
+fn named(file: Result<ParquetFile>, object: &ObjectMeta) -> Result<ParquetFile> {
+    file.map(|file| file.named(object.location.as_ref()))
+        .map_err(|error| error.in_file(&object.location))
+}
+
+impl fmt::Debug for Footers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Footers")
+    }
+}

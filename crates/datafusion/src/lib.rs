@@ -1,0 +1,42 @@
+//! [`marquetry`] as the Parquet layer of DataFusion, and with the Cargo feature `ballista`, of a
+//! Ballista cluster.
+//!
+//! ```
+//! # tokio::runtime::Runtime::new()?.block_on(async {
+//! let context = datafusion::prelude::SessionContext::new();
+//! marquetry_datafusion::register(&context, "trips", "../../testdata/trips.parquet").await?;
+//! let dear = context.sql("SELECT driver.name FROM trips WHERE fare > 100").await?;
+//! assert_eq!(dear.count().await?, 2);
+//! # datafusion::error::Result::Ok(())
+//! # })?;
+//! # datafusion::error::Result::Ok(())
+//! ```
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "ballista")]
+mod codec;
+mod files;
+mod filters;
+mod format;
+mod leaves;
+mod metrics;
+mod opener;
+mod schemas;
+mod source;
+mod statistics;
+mod table;
+
+#[cfg(feature = "ballista")]
+pub use codec::BallistaCodec;
+pub use table::{ParquetTable, register};
+
+use std::sync::Arc;
+
+use datafusion::error::DataFusionError;
+use datafusion::physical_plan::PhysicalExpr;
+
+type Expr = Arc<dyn PhysicalExpr>;
+
+fn external(error: marquetry::Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}

@@ -1,0 +1,200 @@
+//! A scan as the optimiser sees it: what has been pushed into it, and how it is cut up.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::config::ConfigOptions;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    FileGroupPartitioner, FileOpener, FileScanConfig, FileSource,
+};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::object_store::ObjectStore;
+use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
+use datafusion::physical_expr::projection::ProjectionExprs;
+use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
+use datafusion::physical_expr::{LexOrdering, conjunction};
+use datafusion::physical_plan::DisplayFormatType;
+use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+
+use crate::Expr;
+use crate::files::Footers;
+use crate::filters::Translator;
+use crate::opener::{MORSEL_BYTES, MORSEL_ROWS, OpenFiles, Opener};
+
+#[derive(Clone)]
+pub struct Source {
+    pub schema: TableSchema,
+    pub footers: Footers,
+    pub projection: ProjectionExprs,
+    /// Each row is held to these.
+    pub filters: Vec<Expr>,
+    /// These only rule rows out, and the engine applies them again.
+    pub hints: Vec<Expr>,
+    pub batch_size: usize,
+    pub open_files: Arc<OpenFiles>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+pub fn is_dynamic(expr: &Expr) -> bool {
+    expr.exists(|part| Ok(part.is::<DynamicFilterPhysicalExpr>())).unwrap_or(false)
+}
+
+/// A subquery's result lives in the plan above the scan, and cannot travel with it.
+fn has_subquery(expr: &Expr) -> bool {
+    expr.exists(|part| Ok(part.is::<ScalarSubqueryExpr>())).unwrap_or(true)
+}
+
+impl Source {
+    pub fn new(schema: TableSchema, footers: Footers) -> Self {
+        let columns = Vec::from_iter(0..schema.table_schema().fields().len());
+        Self {
+            projection: ProjectionExprs::from_indices(&columns, schema.table_schema()),
+            schema,
+            footers,
+            filters: Vec::new(),
+            hints: Vec::new(),
+            batch_size: 8192,
+            open_files: Arc::default(),
+            metrics: ExecutionPlanMetricsSet::new(),
+        }
+    }
+
+    /// A copy to change, which therefore shares no plan with this one.
+    fn variant(&self) -> Self {
+        Self { open_files: Arc::default(), ..self.clone() }
+    }
+}
+
+/// Cuts a share of a file into slices of about a morsel each, for idle partitions to take in turn.
+fn slices(file: &PartitionedFile) -> impl Iterator<Item = PartitionedFile> {
+    let ((start, end), size) = (file.range(), file.object_meta.size);
+    let rows = file.statistics.as_ref().and_then(|known| known.num_rows.get_value());
+    let morsels = rows.map_or(1, |&rows| (rows as u64).div_ceil(MORSEL_ROWS).max(1));
+    let step = (size / morsels).clamp(16 << 10, MORSEL_BYTES);
+    (start..end)
+        .step_by(step as usize)
+        .map(move |from| file.clone().with_range(from as i64, end.min(from + step) as i64))
+}
+
+impl FileSource for Source {
+    fn create_file_opener(
+        &self,
+        store: Arc<dyn ObjectStore>,
+        scan: &FileScanConfig,
+        partition: usize,
+    ) -> Result<Arc<dyn FileOpener>> {
+        Ok(Arc::new(Opener::new(self, store, scan, partition)?))
+    }
+
+    fn table_schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn with_batch_size(&self, batch_size: usize) -> Arc<dyn FileSource> {
+        Arc::new(Self { batch_size, ..self.clone() })
+    }
+
+    fn filter(&self) -> Option<Expr> {
+        // The engine takes this to hold for every row, so a hint only shows that rows may be dropped.
+        (self.filters.len() + self.hints.len() > 0).then(|| conjunction(self.filters.clone()))
+    }
+
+    fn projection(&self) -> Option<&ProjectionExprs> {
+        Some(&self.projection)
+    }
+
+    fn metrics(&self) -> &ExecutionPlanMetricsSet {
+        &self.metrics
+    }
+
+    fn file_type(&self) -> &str {
+        "marquetry"
+    }
+
+    fn fmt_extra(&self, format: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (before, after) =
+            if format == DisplayFormatType::TreeRender { ("", "\n") } else { (", ", "") };
+        let lists = [("filter", &self.filters), ("prune_by", &self.hints)];
+        let mut lists = lists.into_iter().filter(|(_, exprs)| !exprs.is_empty());
+        lists.try_for_each(|(name, exprs)| {
+            write!(f, "{before}{name}={}{after}", conjunction(exprs.clone()))
+        })
+    }
+
+    fn repartitioned(
+        &self,
+        partitions: usize,
+        least_bytes: usize,
+        ordering: Option<LexOrdering>,
+        scan: &FileScanConfig,
+    ) -> Result<Option<FileScanConfig>> {
+        let groups = FileGroupPartitioner::new()
+            .with_target_partitions(partitions)
+            .with_repartition_file_min_size(least_bytes)
+            .with_preserve_order_within_groups(ordering.is_some())
+            .repartition_file_groups(&scan.file_groups);
+        let Some(mut groups) = groups else { return Ok(None) };
+        if ordering.is_none() {
+            groups = groups.iter().map(|group| group.iter().flat_map(slices).collect()).collect();
+        }
+        let mut scan = scan.clone();
+        scan.file_groups = groups;
+        Ok(Some(scan))
+    }
+
+    fn try_pushdown_filters(
+        &self,
+        filters: Vec<Expr>,
+        _: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
+        let (mut source, translator) =
+            (self.variant(), Translator { table: self.schema.file_schema(), file: None });
+        let push = |filter: Expr| {
+            let is_exact = translator.translate(&filter).map(|translation| translation.is_exact);
+            if is_exact == Some(true) {
+                source.filters.push(filter);
+                return PushedDown::Yes;
+            }
+            if (is_exact.is_some() || is_dynamic(&filter))
+                && !has_subquery(&filter)
+                && !source.hints.contains(&filter)
+            {
+                source.hints.push(filter);
+            }
+            PushedDown::No
+        };
+        let answers = filters.into_iter().map(push).collect();
+        Ok(FilterPushdownPropagation::with_parent_pushdown_result(answers)
+            .with_updated_node(Arc::new(source)))
+    }
+
+    fn try_pushdown_projection(
+        &self,
+        projection: &ProjectionExprs,
+    ) -> Result<Option<Arc<dyn FileSource>>> {
+        if projection.expr_iter().any(|expr| has_subquery(&expr)) {
+            return Ok(None);
+        }
+        Ok(Some(Arc::new(Self {
+            projection: self.projection.try_merge(projection)?,
+            ..self.variant()
+        })))
+    }
+
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        let projected = self.projection.iter().map(|column| &column.expr);
+        for expr in self.filters.iter().chain(&self.hints).chain(projected) {
+            if visit(expr)? == TreeNodeRecursion::Stop {
+                return Ok(TreeNodeRecursion::Stop);
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    }
+}

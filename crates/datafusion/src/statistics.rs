@@ -1,0 +1,120 @@
+//! What the planner may rely on: row counts, bounds and sort order. It answers some queries from
+//! these alone, so whatever is in doubt is left out.
+
+use std::sync::Arc;
+
+use datafusion::arrow::compute::SortOptions;
+use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::common::stats::Precision;
+use datafusion::common::{ColumnStatistics, ScalarValue};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use marquetry::metadata::{FileMetaData, SortingColumn};
+use marquetry::schema::DataType::{Float16, Float32, Float64};
+use marquetry::statistics::Statistics;
+use marquetry_arrow::v59::to_arrow;
+
+/// What is known of a top-level leaf in each row group that has a value of it.
+struct Leaf {
+    nulls: u64,
+    /// The least and the greatest value, each with whether it occurs.
+    bounds: Option<Vec<[(ScalarValue, bool); 2]>>,
+}
+
+fn leaf(metadata: &FileMetaData, field: &Field) -> Option<Leaf> {
+    let fields = metadata.schema().fields();
+    let stored = match fields.positions(field.name()) {
+        [] => return Some(Leaf { nulls: metadata.num_rows(), bounds: Some(Vec::new()) }),
+        &[position] if !fields[position].data_type().is_nested() => &fields[position],
+        _ => return None,
+    };
+    let statistics = Statistics::of_row_groups(metadata, stored).ok()?;
+    let nulls = statistics.null_count().values::<u64>().ok()?;
+    let bound = |group: usize, values: &marquetry::Column, is_exact: &marquetry::Column| {
+        let value = to_arrow(&values.slice(group..group + 1).ok()?, field.data_type()).ok()?;
+        let value = ScalarValue::try_from_array(&value, 0).ok().filter(|value| !value.is_null())?;
+        Some((value, is_exact.iter().ok()?.nth(group)? == Some(true)))
+    };
+    let groups = metadata.row_groups().filter(|group| nulls[group.index()] < group.num_rows());
+    let bounds = groups.map(|group| {
+        let min = bound(group.index(), statistics.min_value(), statistics.is_min_exact())?;
+        Some([min, bound(group.index(), statistics.max_value(), statistics.is_max_exact())?])
+    });
+    // The bounds of floats leave out NaN, which the engine counts as a value.
+    let bounds = (!matches!(stored.data_type(), Float16 | Float32 | Float64))
+        .then(|| bounds.collect())
+        .flatten();
+    Some(Leaf { nulls: nulls.iter().fold(0, |sum, &nulls| nulls.saturating_add(sum)), bounds })
+}
+
+pub fn of_file(metadata: &FileMetaData, schema: &Schema) -> datafusion::common::Statistics {
+    let column = |field: &Field| {
+        let Leaf { nulls, bounds } = leaf(metadata, field)?;
+        let extreme = |end: usize| {
+            let ends = bounds.iter().flatten().map(|bounds| &bounds[end]);
+            match ends.reduce(|a, b| if (a.0 < b.0) == (end == 0) { a } else { b }).cloned() {
+                Some((value, true)) => Precision::Exact(value),
+                Some((value, false)) => Precision::Inexact(value),
+                None => Precision::Absent,
+            }
+        };
+        let column =
+            ColumnStatistics::new_unknown().with_null_count(Precision::Exact(nulls as usize));
+        Some(column.with_min_value(extreme(0)).with_max_value(extreme(1)))
+    };
+    let mut statistics = datafusion::common::Statistics {
+        num_rows: Precision::Exact(metadata.num_rows() as usize),
+        total_byte_size: Precision::Absent,
+        column_statistics: schema
+            .fields()
+            .iter()
+            .map(|field| column(field).unwrap_or_default())
+            .collect(),
+    };
+    let size = |field: &Arc<Field>| field.data_type().primitive_width().unwrap_or(32);
+    let sizes = schema
+        .fields()
+        .iter()
+        .map(|field| size(field).saturating_mul(metadata.num_rows() as usize));
+    for (column, size) in statistics.column_statistics.iter_mut().zip(sizes) {
+        column.byte_size = Precision::Inexact(size);
+        statistics.total_byte_size = Precision::Inexact(
+            statistics.total_byte_size.get_value().unwrap_or(&0).saturating_add(size),
+        );
+    }
+    statistics
+}
+
+/// The order of the whole file. A footer declares one only within each row group, so the bounds
+/// have to show that the row groups follow one another.
+pub fn ordering(metadata: &FileMetaData, schema: &Schema) -> Option<LexOrdering> {
+    let declared = metadata.row_groups().next()?.sorting_columns();
+    if metadata.row_groups().any(|group| group.sorting_columns() != declared) {
+        return None;
+    }
+    let key = |sorting: &SortingColumn| {
+        let path = metadata.schema().columns().get(sorting.column)?.path();
+        let (index, field) = schema.column_with_name(path.names().next()?)?;
+        let bounds = leaf(metadata, field).filter(|leaf| leaf.nulls == 0)?.bounds?;
+        let options =
+            SortOptions { descending: sorting.descending, nulls_first: sorting.nulls_first };
+        Some((PhysicalSortExpr::new(Arc::new(Column::new(field.name(), index)), options), bounds))
+    };
+    // The seams between row groups that earlier keys have left tied.
+    let (mut keys, mut ties) = (
+        Vec::new(),
+        Vec::from_iter(1..metadata.row_groups().filter(|group| group.num_rows() > 0).count()),
+    );
+    for (key, bounds) in declared.iter().map_while(key) {
+        let sides = |seam: usize| match key.options.descending {
+            false => (&bounds[seam - 1][1].0, &bounds[seam][0].0),
+            true => (&bounds[seam][1].0, &bounds[seam - 1][0].0),
+        };
+        if ties.iter().map(|&seam| sides(seam)).any(|(lesser, greater)| lesser > greater) {
+            break;
+        }
+        ties.retain(|&seam| sides(seam).0 == sides(seam).1);
+        keys.push(key);
+    }
+    LexOrdering::new(keys)
+}
