@@ -64,7 +64,9 @@ pub fn explain(scan: Scan, out: &mut impl Write) -> Outcome {
                 };
             let marks: Vec<char> = offsets.pages().iter().map(mark).collect();
             // Where one cell stands for several pages, any that is read shows.
-            let cells = marks.chunks(marks.len().div_ceil(width).max(1)).map(|marks| {
+            let shown = marks.len().min(width);
+            let cells = (0..shown).map(|cell| {
+                let marks = &marks[cell * marks.len() / shown..(cell + 1) * marks.len() / shown];
                 match marks.contains(&READ) {
                     true => style(READ).green().to_string(),
                     false => style(marks[0]).dim().to_string(),

@@ -14,7 +14,7 @@ use crate::failure::Outcome;
 use crate::output::table::Table;
 use crate::output::{count, escape, size};
 
-const BAR_WIDTH: usize = 8;
+const BAR_WIDTH: usize = 7;
 
 pub fn summary(file: &ParquetFile, out: &mut impl Write) -> Outcome {
     let (metadata, leaves) = (file.metadata(), file.schema().columns());
@@ -97,7 +97,7 @@ fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]>
     Ok([
         leaf.path().to_string(),
         type_of(leaf),
-        format!("{} {:>3.0}%", bar(share), share * 100.0),
+        format!("{:>3.0}% {}", share * 100.0, bar(share)),
         if stored > 0.0 { format!("{:.1}×", raw / stored) } else { String::new() },
         nulls.map(count).unwrap_or_default(),
         joined(
