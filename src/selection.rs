@@ -373,6 +373,9 @@ mod tests {
                 a_rows.iter().filter(|row| window.contains(row)).map(|row| row - start).collect();
             assert_eq!(rows_of(&a.slice(window.clone(), start)), inside);
             assert_eq!(a.count_in(window.clone()), inside.len() as u64);
+            assert_eq!((a.is_empty(), a == b), (a_rows.is_empty(), a_rows == b_rows));
+            assert_eq!(RowSelection::from(Vec::from(a.clone())), a);
+            assert_eq!(a.mask(window.clone()).len(), window.clone().count());
             assert!(a.mask(window).ones().map(|bit| bit as u64).eq(inside));
             let nth = rng.usize(..20);
             assert_eq!(
@@ -380,6 +383,12 @@ mod tests {
                 a_rows.into_iter().filter(|&row| row >= start).nth(nth)
             );
         }
+    }
+
+    #[test]
+    fn ranges_join_within_the_gap_and_the_length() {
+        let joined = merge_ranges([107..110, 100..102, 104..106, 110..112, 115..116], 2, 10);
+        assert_eq!(joined, [100..110, 110..112, 115..116]);
     }
 
     #[test]
@@ -391,6 +400,11 @@ mod tests {
             [0, 1, 2, 3].map(|index| plan.access(index).clone()),
             [half, Access::Skip, Access::Scan, Access::Skip]
         );
+        let mut both = AccessPlan::new([10, 0, 10, 10].into_iter());
+        both.skip(2);
+        both.intersect(&plan).unwrap();
+        assert_eq!(both.count(), 5);
+        assert!(both.intersect(&AccessPlan::new([10].into_iter())).is_err());
         let mut last = plan.clone();
         last.truncate(12, true);
         assert_eq!((rows_of(&last.rows(0)), last.count()), (vec![8, 9], 12));

@@ -118,6 +118,8 @@ pub(super) fn column_named<'a>(
     if let [position] = fields.positions(name) {
         return Ok(&columns[*position]);
     }
-    fields.find(&ColumnPath::new([name]))?;
+    fields
+        .find(&ColumnPath::new([name]))
+        .map_err(|error| error.context("among the columns at hand"))?;
     bail!(Misuse, "more than one column is called {name:?}: take them by position")
 }

@@ -106,6 +106,26 @@ impl Column {
         Ok(Self::from_parts(data_type, len, Some(validity), data))
     }
 
+    /// Lists of `items`, where list `n` spans `offsets[n]..offsets[n + 1]`.
+    ///
+    /// ```
+    /// use marquetry::Column;
+    ///
+    /// let lists = Column::from_lists(vec![0, 2, 2, 3], vec![7, 8, 9].into(), None)?;
+    /// assert_eq!(lists.value(0).to_string(), "[7, 8]");
+    /// # Ok::<(), marquetry::Error>(())
+    /// ```
+    pub fn from_lists(offsets: Vec<i32>, items: Self, validity: Option<Bitmap>) -> Result<Self> {
+        let (data_type, len) =
+            (DataType::list(items.data_type.clone(), true), offsets.len().saturating_sub(1));
+        Self::new(
+            data_type,
+            len,
+            validity,
+            Data::List { offsets: offsets.into(), items: Box::new(items) },
+        )
+    }
+
     /// The same buffers under another type that they can hold: `i64` as timestamps, say.
     pub fn with_type(self, data_type: DataType) -> Result<Self> {
         Self::new(data_type, self.len, self.validity, self.data)
@@ -208,7 +228,7 @@ fn check_offsets(offsets: &[i32], len: usize, items: usize) -> Result<std::ops::
     ensure!(
         offsets.len().checked_sub(1) == Some(len),
         Misuse,
-        "{len} slots cannot have {} offsets",
+        "{len} slots need one offset more than that, not {}",
         offsets.len()
     );
     let sound = offsets[0] >= 0 && offsets.is_sorted() && offsets[len] as usize <= items;

@@ -189,6 +189,9 @@ impl Column {
             (DataType::Struct(fields), Data::Struct(columns)) => {
                 batch::column_named(fields, columns, name)
             }
+            (_, Data::List { .. }) => {
+                bail!(Misuse, "a list has no fields: take its items from list() first")
+            }
             _ => bail!(Misuse, "a column of {} has no fields", self.data_type),
         }
     }

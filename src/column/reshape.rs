@@ -15,7 +15,7 @@ pub enum Layout {
     Views,
     /// A slot for each value, with strings copied into [`Data::Offsets`].
     Offsets,
-    /// [`Data::Dictionary`] wherever the file has keys, and otherwise as `Views`.
+    /// [`Data::Dictionary`] for each batch that is all keys in the file, and otherwise as `Views`.
     Dictionary,
 }
 

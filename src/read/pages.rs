@@ -25,9 +25,17 @@ pub fn get_page_iterator<S: Source>(
 }
 
 /// The pages in `bytes`, which were read from the chunk's
-/// [`byte_range`](ColumnChunkMetaData::byte_range).
+/// [`byte_range`](ColumnChunkMetaData::byte_range). Up to 100 more may follow, which files from
+/// early parquet-mr need.
 pub fn pages_from_bytes(chunk: &ColumnChunkMetaData, bytes: Bytes) -> Result<Pages<Region>> {
-    Pages::new(chunk, Region { offset: chunk.byte_range().start, bytes }, Vec::new())
+    let (range, len) = (chunk.byte_range(), bytes.len() as u64);
+    let fits = len.checked_sub(range.end - range.start).is_some_and(|spare| spare <= UNDERSTATED);
+    if !fits {
+        return Err(
+            chunk.locate(error!(Misuse, "{len} bytes are not those of its range {range:?}"))
+        );
+    }
+    Pages::new(chunk, Region { offset: range.start, bytes }, Vec::new())
 }
 
 fn first_place(chunk: &ColumnChunkMetaData) -> Place {

@@ -102,7 +102,8 @@ impl Scan {
         &self.file
     }
 
-    /// Reads only the fields at these paths. They come out in the file's order.
+    /// Reads only the fields at these paths, in place of any earlier choice. They come out in the
+    /// file's order.
     pub fn columns(self, paths: impl IntoIterator<Item: Into<ColumnPath>>) -> Self {
         self.projection(paths.into_iter().collect())
     }

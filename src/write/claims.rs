@@ -62,7 +62,7 @@ impl Claims {
                 (first_row + row as u64, self.schema.columns()[self.keys[key].column].path());
             bail!(
                 Misuse,
-                "row {number} is out of the declared order, where {path} is {}",
+                "row {number} of the output is out of the declared order, where {path} is {}",
                 keys[key].value(row)
             );
         }

@@ -38,7 +38,7 @@ pub struct WriteOptions {
 }
 
 /// A leaf outside lists that rows are sorted by. From a path alone it ascends, with nulls last.
-/// Its text form is a path, then perhaps `ASC` or `DESC`, then perhaps `NULLS FIRST` or `NULLS LAST`.
+/// `parse` reads a path, then perhaps `ASC` or `DESC`, then perhaps `NULLS FIRST` or `NULLS LAST`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct SortKey {

@@ -58,6 +58,8 @@ fn one_page(leaf: &str, rows: u64, values: usize, encoding: Encoding, body: &[u8
 #[test]
 fn each_kind_of_bad_file_is_named() {
     let bytes = sample();
+    let chunk = open(&bytes).metadata().row_group(0).unwrap().column(0).unwrap();
+    assert_fails(marquetry::read::pages_from_bytes(&chunk, bytes.clone()), Misuse, "its range");
     assert_fails(read(Vec::new()), NotParquet, "empty");
     assert_fails(read("id,name\n1,Ada\n2,Bo\n"), NotParquet, "not a Parquet file");
     assert_fails(read(bytes.slice(..bytes.len() - 3)), Corrupt, "cut short");

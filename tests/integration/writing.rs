@@ -48,7 +48,11 @@ fn a_batch_that_does_not_fit_is_refused_and_the_writer_goes_on() {
     assert_fails(write(vec![6i32].into(), 1), Misuse, "is int64, but its column is int32");
     assert_fails(write(Column::nulls(DataType::Int64, 1), 1), Misuse, "required, but holds a null");
     assert_fails(write(integers([9]), 1 << 40), Misuse, "does not fit int32");
-    assert_fails(write(integers([4]), 1), Misuse, "row 1 is out of the declared order");
+    assert_fails(
+        write(integers([4]), 1),
+        Misuse,
+        "row 1 of the output is out of the declared order",
+    );
     write(integers([6]), 2).unwrap();
     assert_fails(
         writer.write(&batch([("id", integers([7]))])),
