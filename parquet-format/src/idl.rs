@@ -100,12 +100,13 @@ macro_rules! unions {
                 let (mut id, mut found) = (0, Self::default());
                 while let Some(kind) = cursor.field(&mut id)? {
                     let member = match id {
-                        $($id => $crate::wire::Codec::read_field(cursor, kind)?.map(Self::$member),)*
-                        _ => cursor.skip(kind).map(|()| None)?,
+                        // With the wrong type it must not keep its id, or it would be written back as real.
+                        $($id => $crate::wire::Codec::read_field(cursor, kind)?.map(Self::$member).unwrap_or_default(),)*
+                        _ => cursor.skip(kind).map(|()| Self::Unrecognized(id))?,
                     };
                     // An extension field may stand beside the real member.
                     if matches!(found, Self::Unrecognized(_)) {
-                        found = member.unwrap_or(Self::Unrecognized(id));
+                        found = member;
                     }
                 }
                 Ok(found)

@@ -162,3 +162,12 @@ fn hostile_input_is_refused() {
     let missing = decode::<KeyValue>(&[0]).unwrap_err();
     assert_eq!(missing.to_string(), "the required field KeyValue.key is missing");
 }
+
+#[test]
+fn a_union_member_of_the_wrong_type_is_not_written_back_as_real() {
+    use marquetry_format::{ColumnOrder, decode, encode};
+    // Member 1 as an i32, where a struct belongs.
+    let (order, mut bytes) = (decode::<ColumnOrder>(&[0x15, 2, 0]).unwrap().0, Vec::new());
+    encode(&order, &mut bytes).unwrap();
+    assert_eq!(bytes, [0]);
+}

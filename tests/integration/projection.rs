@@ -104,6 +104,15 @@ fn only_the_leaves_needed_are_kept() {
     assert_eq!(leaves(Projection::new().field_id(2).path("m.value.b")), [1, 3, 5]);
     assert_eq!(leaves(Projection::new().path("m.key")), [3]);
 
+    assert_eq!(leaves(Projection::new().leaf(5).leaf(0)), [0, 3, 5]);
+    let beyond = Projection::new().leaf(6).resolve(&metadata);
+    assert_fails(beyond, marquetry::error::ErrorKind::Misuse, "there is no leaf 6");
+    let type_of = |path| {
+        Projection::new().path(path).resolve(&metadata).unwrap().fields()[0].data_type().to_string()
+    };
+    assert_eq!(type_of("m.key"), "list<struct<key: int32>>");
+    assert_eq!(type_of("m.value.b"), "map<int32, struct<b: int32>>");
+
     let lacking =
         Projection::new().clip(s("optional int32 pad;")).field_id(9).resolve(&metadata).unwrap();
     assert_eq!(
