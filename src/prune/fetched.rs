@@ -51,3 +51,28 @@ impl Fetched {
         if pieces.len() == 1 { pieces.pop() } else { Some(pieces.concat().into()) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_gives_exactly_what_has_been_fetched() {
+        let (mut rng, file) = (fastrand::Rng::with_seed(1), Bytes::from_iter(0..100));
+        let mut stretch = || [rng.usize(..100), rng.usize(..30)];
+        for _ in 0..200 {
+            let (mut fetched, mut held) = (Fetched::new(100), [false; 100]);
+            for _ in 0..12 {
+                let [new, wanted] =
+                    [stretch(), stretch()].map(|[start, len]| start..(start + len).min(100));
+                fetched.insert(new.start as u64, file.slice(new.clone()));
+                held[new].fill(true);
+                let expected = held[wanted.clone()]
+                    .iter()
+                    .all(|&held| held)
+                    .then(|| file.slice(wanted.clone()));
+                assert_eq!(fetched.get(wanted.start as u64..wanted.end as u64), expected);
+            }
+        }
+    }
+}

@@ -122,6 +122,14 @@ fn only_the_leaves_needed_are_kept() {
 }
 
 #[test]
+fn a_list_is_clipped_too() {
+    let file = marquetry::ParquetFile::open("testdata/trips.parquet").unwrap();
+    let clipped =
+        Projection::new().clip(fields("repeated group stops { optional int64 minutes; }"));
+    assert_eq!(clipped.resolve(file.metadata()).unwrap().leaves(), [7]);
+}
+
+#[test]
 fn a_struct_with_no_shared_field_reads_its_cheapest_leaf_and_nothing_else() {
     let (file, recorder) = Recorder::open(&std::fs::read("testdata/trips.parquet").unwrap().into());
     let sizes = |file: &ParquetFile| {

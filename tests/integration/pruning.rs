@@ -109,6 +109,7 @@ fn limits_and_dynamic_filters_stop_io() {
     threshold.set(col("id").ge(9950));
     assert_eq!(batches.by_ref().map(|batch| batch.unwrap().len()).sum::<usize>(), 50);
     assert_eq!(batches.metrics().rows_pruned_by("dynamic_filter"), 9700);
+    assert_eq!(batches.metrics().rows_filtered, 50);
 }
 
 #[test]
