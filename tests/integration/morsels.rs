@@ -109,6 +109,24 @@ fn a_large_row_group_splits_at_pages_and_shares_its_dictionary() {
 }
 
 #[test]
+fn the_byte_budget_is_kept_exactly() {
+    let raw =
+        WriteOptions::default().compression(marquetry::compression::Compression::Uncompressed);
+    let raw = raw.all_columns(|column| column.dictionary(false).checksums(false).page_rows(100));
+    let file = open(&write(&batch([("id", integers(0..2000))]), raw.row_group_rows(500)));
+    let chunk = file.metadata().row_group(0).unwrap().column(0).unwrap().compressed_size();
+    let rows = |scan: Scan, bytes| {
+        Vec::from_iter(shapes(scan.morsel_bytes(bytes)).into_iter().map(|shape| shape.1))
+    };
+    assert_eq!(rows(file.scan(), 2 * chunk), [1000; 2]);
+    assert_eq!(rows(file.scan(), 2 * chunk - 1), [500; 4]);
+    assert_eq!(rows(file.scan(), chunk / 5 * 3), [300, 200].repeat(4));
+    // Pages with no wanted row start no morsel.
+    let late = file.scan().selection(RowSelection::from_ranges([300..400, 400..500]));
+    assert_eq!(rows(late, 1), [100; 2]);
+}
+
+#[test]
 fn several_files_run_as_one_scan() {
     let files = Vec::from_iter((0..20).map(|part| {
         open(&write(&batch([("id", integers(part * 50..part * 50 + 50))]), WriteOptions::default()))
