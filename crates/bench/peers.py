@@ -35,7 +35,7 @@ def main() -> None:
     database = duckdb.connect(config={"threads": threads})
     query = "SELECT last(columns(*)) FROM read_parquet(?)"
     suffix = "" if threads == 1 else f", {threads} threads"
-    race("read", path.stem, {f"DuckDB{suffix}": lambda: database.execute(query, [str(path)]).to_arrow_table()})
+    race("read", path.stem, {f"DuckDB{suffix}": lambda: database.sql(query, params=[str(path)]).to_arrow_table()})
     kept: dict[str, Callable[[], object]] = {
         f"Polars{suffix}": lambda: polars.read_parquet(path),
         f"pyarrow{suffix}": lambda: pyarrow.parquet.read_table(path, use_threads=threads > 1),
