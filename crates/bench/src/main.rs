@@ -62,7 +62,7 @@ fn main() -> Result {
         "selective" => for_each(&selective::lineitem),
         "write" => for_each(&writing::compare),
         "kernels" => kernels::run(),
-"growth" => growth::run(),
+        "growth" => growth::run(),
         "make-samples" => for_each(&generated::samples),
         "make-cliffs" => for_each(&generated::cliffs),
         _ => Err("see scripts/bench.sh for the sections".into()),

@@ -40,9 +40,12 @@ async fn nested_queries_agree_and_read_only_their_leaves() {
         let read = Run::of(&both.0[0], &sql).await.metric("bytes_read");
         assert!(read < whole / 4, "{sql} reads {read} of {whole} bytes");
     }
-    for sql in
-        ["*", "s, CAST(s AS STRUCT<x BIGINT>) AS x", "l[1]['parts'][1]['p'], s IS NULL", "unnest(l)"]
-    {
+    for sql in [
+        "*",
+        "s, CAST(s AS STRUCT<x BIGINT>) AS x",
+        "l[1]['parts'][1]['p'], s IS NULL",
+        "unnest(l)",
+    ] {
         both.agree(&format!("SELECT {sql} FROM t WHERE id % 3 = 0 AND id > 99")).await;
     }
 }
