@@ -176,7 +176,7 @@ impl Translator<'_> {
     }
 
     /// The path of a leaf that the files hold, as against the names of their folders.
-    fn path<'a>(self, leaf: &'a Expr) -> Option<Vec<&'a str>> {
+    fn path(self, leaf: &Expr) -> Option<Vec<&str>> {
         let (mut root, mut names) = (leaf, Vec::new());
         while let Some((parent, inner)) = field_access(root, self.table) {
             (root, names) = (parent, [inner, names].concat());
