@@ -7,9 +7,9 @@
 //! marquetry_datafusion::register(&context, "trips", "../../testdata/trips.parquet").await?;
 //! let dear = context.sql("SELECT driver.name FROM trips WHERE fare > 100").await?;
 //! assert_eq!(dear.count().await?, 2);
-//! # datafusion::error::Result::Ok(())
+//! # Ok::<(), datafusion::error::DataFusionError>(())
 //! # })?;
-//! # datafusion::error::Result::Ok(())
+//! # Ok::<(), datafusion::error::DataFusionError>(())
 //! ```
 #![forbid(unsafe_code)]
 
