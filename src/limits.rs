@@ -28,6 +28,9 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
+    /// For work on values that the caller already holds.
+    pub(crate) const NONE: Self = Self { name: "", most: usize::MAX };
+
     #[inline]
     pub(crate) fn check(self, needed: usize) -> Result<()> {
         let Self { name, most } = self;

@@ -10,6 +10,7 @@ mod order;
 mod physical;
 mod reshape;
 mod select;
+mod strings;
 mod value;
 
 pub use batch::Batch;

@@ -1,8 +1,8 @@
 //! The same values in another layout or under another nesting.
 
-use super::select::{item_range, offsets_of};
 use super::{Batch, Column, Data};
 use crate::error::Result;
+use crate::limits::Limit;
 use crate::schema::{DataType, Field, Fields};
 use crate::types::{Bitmap, BufferMut, View, Views};
 
@@ -13,7 +13,7 @@ pub enum Layout {
     /// A slot for each value, with strings as [`Data::Views`].
     #[default]
     Views,
-    /// A slot for each value, with strings copied into [`Data::Offsets`].
+    /// A slot for each value, with strings back to back in [`Data::Offsets`].
     Offsets,
     /// [`Data::Dictionary`] for each batch that is all keys in the file, and otherwise as `Views`.
     Dictionary,
@@ -33,8 +33,7 @@ impl Column {
                     .collect::<Result<_>>()?,
             ),
             Data::Dictionary { .. } if layout == Layout::Dictionary => return Ok(self),
-            Data::Offsets { .. } if layout == Layout::Offsets => return Ok(self),
-            _ if layout == Layout::Offsets => return self.into_flat()?.into_offsets(),
+            _ if layout == Layout::Offsets => return self.into_offsets(Limit::NONE),
             _ => return self.into_flat(),
         };
         Ok(self)
@@ -70,28 +69,6 @@ impl Column {
         let mut used = vec![0u64; values.len.div_ceil(64)];
         keys.iter().for_each(|&key| used[key as usize / 64] |= 1 << (key % 64));
         values.filter(&Bitmap::from_words(used, values.len))
-    }
-
-    fn into_offsets(mut self) -> Result<Self> {
-        let Data::Views(strings) = &self.data else { return Ok(self) };
-        let lengths = strings
-            .views
-            .iter()
-            .enumerate()
-            .map(|(index, view)| if self.is_valid(index) { view.len() } else { 0 });
-        let (offsets, mut bytes) = (offsets_of(lengths)?, BufferMut::<u8>::default());
-        let out = bytes.grow_padded(offsets[self.len] as usize);
-        for (index, view) in strings.views.iter().enumerate() {
-            let range = item_range(&offsets, index);
-            if range.len() <= View::INLINE {
-                // A copy of fixed size is no call, and the next string overwrites the excess.
-                out[range.start..][..View::INLINE].copy_from_slice(&bytemuck::bytes_of(view)[4..]);
-            } else {
-                out[range].copy_from_slice(view.resolve(&strings.buffers));
-            }
-        }
-        self.data = Data::Offsets { offsets, bytes: bytes.into_bytes() };
-        Ok(self)
     }
 
     /// Gives every struct within it the fields of `target`, in that order. Fields match by name,

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Column, Data, Layout};
+use super::{Column, Data, strings};
 use crate::error::Result;
 use crate::kernel::{Kernels, dispatch, gather};
+use crate::limits::Limit;
 use crate::types::{Bitmap, Buffer, BufferMut, Bytes, View, ViewsBuilder};
 
 pub(super) fn item_range(offsets: &[i32], index: usize) -> Range<usize> {
@@ -21,6 +22,7 @@ pub(super) fn check_range(range: &Range<usize>, len: usize) -> Result<()> {
 }
 
 /// The offsets of lists or strings of these lengths.
+#[inline(always)]
 pub(super) fn offsets_of(lengths: impl ExactSizeIterator<Item = usize>) -> Result<Buffer<i32>> {
     let (mut offsets, mut end) = (BufferMut::with_len(lengths.len() + 1), 0);
     offsets[0] = 0;
@@ -28,12 +30,16 @@ pub(super) fn offsets_of(lengths: impl ExactSizeIterator<Item = usize>) -> Resul
         end += len;
         *offset = end as i32;
     }
+    check_offset(end).map(|()| offsets.freeze())
+}
+
+pub(super) fn check_offset(end: usize) -> Result<()> {
     ensure!(
         end <= i32::MAX as usize,
         Limit,
         "{end} items are too many for 32-bit offsets: lower the batch size"
     );
-    Ok(offsets.freeze())
+    Ok(())
 }
 
 impl Column {
@@ -211,7 +217,10 @@ impl Column {
                     items.taken(&ranges.flatten().map(|index| index as u32).collect::<Vec<_>>())?;
                 Data::List { offsets, items: Box::new(items) }
             }
-            _ => return self.clone().into_flat()?.taken(indices)?.with_layout(Layout::Offsets),
+            (_, Data::Offsets { offsets, bytes }) => {
+                strings::pick(offsets, bytes, indices, Limit::NONE)?
+            }
+            _ => Data::Null,
         };
         Ok(Self::from_parts(
             self.data_type.clone(),
@@ -233,6 +242,9 @@ impl Column {
         };
         let data = match &self.data {
             Data::Boolean(bits) => Data::Boolean(bits.spread(&validity)),
+            Data::Offsets { offsets, bytes } => {
+                Data::Offsets { offsets: strings::spread(offsets, &validity), bytes: bytes.clone() }
+            }
             _ => self.map_slots(expand).unwrap_or(Data::Null),
         };
         Self::from_parts(self.data_type, validity.len(), Some(validity), data)

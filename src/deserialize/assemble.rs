@@ -3,6 +3,7 @@
 use crate::column::{Column, Data, Layout, LeafBatch};
 use crate::error::Result;
 use crate::kernel::{dispatch, low_bits, ones};
+use crate::limits::Limit;
 use crate::schema::{ColumnDescriptor, Field};
 use crate::types::{Bitmap, Buffer, BufferMut};
 
@@ -31,7 +32,12 @@ fn within(bits: Option<&Bitmap>, slots: Option<&Bitmap>, len: usize) -> Bitmap {
 }
 
 impl LeafColumn {
-    pub(crate) fn new(batch: LeafBatch, column: &ColumnDescriptor, layout: Layout) -> Result<Self> {
+    pub(crate) fn new(
+        batch: LeafBatch,
+        column: &ColumnDescriptor,
+        layout: Layout,
+        limit: Limit,
+    ) -> Result<Self> {
         let LeafBatch { entries, repetition, definition, values, .. } = batch;
         // The entries that are slots of the current field: at the top, those that start a row.
         let mut slots = repetition.above(0).map(|continues| !continues.clone());
@@ -62,6 +68,12 @@ impl LeafColumn {
             }
             shapes.push(shape);
         }
+        // Nulls hold no bytes, so strings are copied before they are spread among them.
+        let values = if layout == Layout::Offsets && values.data_type().is_variable() {
+            values.into_offsets(limit)?
+        } else {
+            values
+        };
         let column = match shapes.pop().and_then(|leaf| leaf.validity) {
             Some(validity) => values.spread(validity),
             None => values,

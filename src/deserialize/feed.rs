@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::read_dictionary;
-use crate::column::Column;
+use crate::column::{Column, Layout};
 use crate::error::Result;
 use crate::page::{CompressedPage, Page, PageKind};
 use crate::schema::DataType;
@@ -18,8 +18,8 @@ pub(crate) trait PageFeed {
     /// The next data page. The feed may leave out pages that end before `row`.
     fn next_page(&mut self, row: u64) -> Result<Option<FedPage>>;
 
-    /// The chunk's dictionary, as a column of `data_type`.
-    fn dictionary(&mut self, data_type: &DataType) -> Result<Arc<Column>>;
+    /// The chunk's dictionary, as a column of `data_type` to be read into `layout`.
+    fn dictionary(&mut self, data_type: &DataType, layout: Layout) -> Result<Arc<Column>>;
 }
 
 /// Feeds a whole chunk's pages in order.
@@ -58,7 +58,7 @@ impl<I: Iterator<Item = Result<CompressedPage>>> PageFeed for Sequential<I> {
         Ok(None)
     }
 
-    fn dictionary(&mut self, data_type: &DataType) -> Result<Arc<Column>> {
-        read_dictionary(self.dictionary.take(), data_type)
+    fn dictionary(&mut self, data_type: &DataType, layout: Layout) -> Result<Arc<Column>> {
+        read_dictionary(self.dictionary.take(), data_type, layout)
     }
 }

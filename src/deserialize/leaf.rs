@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::levels::LevelDecoder;
 use super::values::{ValueDecoder, Values};
-use super::{FedPage, PageFeed};
-use crate::column::{Column, LeafBatch, Levels};
+use super::{FedPage, LeafColumn, PageFeed};
+use crate::column::{Column, Layout, LeafBatch, Levels};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::page::Page;
@@ -20,6 +20,7 @@ pub(crate) struct LeafReader<F: ?Sized> {
     column: ColumnDescriptor,
     data_type: DataType,
     limits: Limits,
+    layout: Layout,
     dictionary: Option<Arc<Column>>,
     page: Option<OpenPage>,
     /// How many rows have started so far.
@@ -128,11 +129,22 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             column: column.clone(),
             data_type,
             limits,
+            layout: Layout::default(),
             dictionary: None,
             page: None,
             row: 0,
             feed,
         }
+    }
+
+    pub(crate) fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// Puts a batch that it read into its layout.
+    pub(crate) fn finish(&self, batch: LeafBatch) -> Result<LeafColumn> {
+        LeafColumn::new(batch, &self.column, self.layout, self.limits.batch_bytes)
+            .map_err(|error| error.in_column(self.column.path()))
     }
 
     pub(crate) fn column(&self) -> &ColumnDescriptor {
@@ -158,6 +170,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             self.column.physical_type(),
             self.limits.batch_bytes,
         );
+        values.prefer(self.layout);
         values.expected = mask
             .map_or(rows.end - rows.start, |mask| mask.count_ones() as u64)
             .min(1 << 16) as usize;
@@ -267,7 +280,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             Some(dictionary) => Ok(dictionary.clone()),
             None => self
                 .feed
-                .dictionary(&self.data_type)
+                .dictionary(&self.data_type, self.layout)
                 .inspect(|dictionary| self.dictionary = Some(dictionary.clone())),
         };
         let decoder = match &mut page.values {

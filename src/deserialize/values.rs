@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::column::{Column, Data};
+use crate::column::{Column, Data, Layout};
 use crate::encoding::{
     Encoding, alp, byte_stream_split, delta_binary_packed, delta_byte_array,
     delta_length_byte_array, hybrid_rle, plain,
@@ -18,6 +18,7 @@ use crate::types::{Bitmap, BufferMut, Bytes, PhysicalType, ViewsBuilder};
 pub(crate) fn read_dictionary(
     page: Option<CompressedPage>,
     data_type: &DataType,
+    layout: Layout,
 ) -> Result<Arc<Column>> {
     let Some(page) = page else {
         bail!(Corrupt, "the page holds dictionary keys, but its chunk has no dictionary")
@@ -38,9 +39,11 @@ pub(crate) fn read_dictionary(
         values.check_room(header.num_values())?;
         ValueDecoder::plain(page.values().clone(), values.physical_type)
             .read(header.num_values(), &mut values)?;
-        values.finish().map(Arc::new)
+        let entries = values.finish()?;
+        // A copy of one page, which has passed its own limit.
+        if layout == Layout::Offsets { entries.into_offsets(Limit::NONE) } else { Ok(entries) }
     };
-    read().map_err(|error| header.locate(error))
+    read().map(Arc::new).map_err(|error| header.locate(error))
 }
 
 /// Gathers one batch's non-null values.
@@ -49,7 +52,9 @@ pub(super) struct Values {
     physical_type: PhysicalType,
     /// For strings that have to be built.
     budget: Budget,
-    /// Finished stretches. There are several only where a chunk gives up on its dictionary.
+    /// Whether its strings will end up as offsets.
+    as_offsets: bool,
+    /// Finished stretches. Most batches have one.
     parts: Vec<Column>,
     len: usize,
     /// How many values to make room for at first, so that a second page causes no copy.
@@ -69,6 +74,7 @@ impl Values {
             data_type,
             physical_type,
             budget: Budget::new(limit),
+            as_offsets: false,
             parts: Vec::new(),
             len: 0,
             expected: 0,
@@ -79,6 +85,10 @@ impl Values {
             fixed: BufferMut::default(),
             views: ViewsBuilder::default(),
         }
+    }
+
+    pub(super) fn prefer(&mut self, layout: Layout) {
+        self.as_offsets = layout == Layout::Offsets && self.data_type.is_variable();
     }
 
     fn width(&self) -> usize {
@@ -156,11 +166,16 @@ impl Values {
         Ok(())
     }
 
+    fn push(&mut self, part: Column) -> Result<()> {
+        self.close_part().map(|()| self.parts.push(part))
+    }
+
     pub(super) fn finish(mut self) -> Result<Column> {
         self.close_part()?;
         match self.parts.len() {
             0 => Ok(Column::nulls(self.data_type, 0)),
             1 => Ok(self.parts.swap_remove(0)),
+            _ if self.as_offsets => Column::concat_as_offsets(self.parts, self.budget.limit),
             _ => Column::concat(&self.parts),
         }
     }
@@ -237,6 +252,15 @@ impl ValueDecoder {
 
     /// Appends the next `count` values to `out`.
     pub(super) fn read(&mut self, count: usize, out: &mut Values) -> Result<()> {
+        if let (Self::DeltaLengths(decoder), true) = (&mut *self, out.as_offsets) {
+            let (offsets, bytes) = decoder.read_offsets(count, out.is_text())?;
+            return out.push(Column::from_parts(
+                out.data_type.clone(),
+                count,
+                None,
+                Data::Offsets { offsets, bytes },
+            ));
+        }
         out.begin(
             count,
             if let Self::Keys(_, dictionary) = self { Some(dictionary) } else { None },
@@ -321,9 +345,7 @@ impl ValueDecoder {
                 all.check_room(len)?;
                 self.read(len, &mut all)?;
                 out.budget = all.budget;
-                out.close_part()?;
-                out.parts.push(all.finish()?.filter(mask)?);
-                Ok(())
+                out.push(all.finish()?.filter(mask)?)
             }
         }
     }

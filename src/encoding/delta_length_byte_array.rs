@@ -2,8 +2,8 @@
 
 use super::{check_utf8, delta_binary_packed, varint};
 use crate::error::Result;
-use crate::kernel::dispatch;
-use crate::types::{BufferMut, Bytes, View, Views, ViewsBuilder};
+use crate::kernel::{Kernels, dispatch};
+use crate::types::{Buffer, BufferMut, Bytes, View, Views, ViewsBuilder};
 
 /// Decodes byte arrays as views into the page.
 #[derive(Debug, Clone)]
@@ -57,6 +57,23 @@ impl Decoder {
 
     pub(super) fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The next `count` values as offsets into the page, where they already lie back to back.
+    pub(crate) fn read_offsets(
+        &mut self,
+        count: usize,
+        is_text: bool,
+    ) -> Result<(Buffer<i32>, Bytes)> {
+        let (lengths, range) = self.take(count)?;
+        let (mut offsets, bytes) = (BufferMut::<u32>::with_len(count + 1), self.bytes.slice(range));
+        offsets[0] = 0;
+        offsets[1..].copy_from_slice(&lengths);
+        dispatch!(k => k.prefix_sum(&mut offsets[1..], 0, 0));
+        if is_text {
+            check_utf8(&bytes, offsets.iter().map(|&start| start as usize))?;
+        }
+        Ok((Buffer::from_bytes(offsets.into_bytes()), bytes))
     }
 
     pub(crate) fn append(

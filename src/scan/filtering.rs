@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::builder::RowFilter;
-use crate::column::{Batch, Column, Data, Layout, LeafBatch};
-use crate::deserialize::{LeafColumn, LeafReader, PageFeed, assemble};
+use crate::column::{Batch, Column, Data, LeafBatch};
+use crate::deserialize::{LeafReader, PageFeed, assemble};
 use crate::error::Result;
 use crate::kernel::gather;
 use crate::predicate::{Node, Test};
@@ -28,7 +28,7 @@ impl Window {
 /// One leaf of a part, with what filters have already decoded of it.
 pub(super) struct Leaf {
     pub(super) reader: LeafReader<dyn PageFeed + Send>,
-    pub(super) layout: Layout,
+
     /// For a window's first row: the rows that were decoded, and their batch.
     decoded: Vec<(u64, Bitmap, LeafBatch)>,
     /// For a test's address: the dictionary that it was last evaluated on, and a byte per entry.
@@ -36,8 +36,8 @@ pub(super) struct Leaf {
 }
 
 impl Leaf {
-    pub(super) fn new(reader: LeafReader<dyn PageFeed + Send>, layout: Layout) -> Self {
-        Self { reader, layout, decoded: Vec::new(), verdicts: Vec::new() }
+    pub(super) fn new(reader: LeafReader<dyn PageFeed + Send>) -> Self {
+        Self { reader, decoded: Vec::new(), verdicts: Vec::new() }
     }
 
     /// The wanted rows of `window`, from what a filter decoded if it did.
@@ -159,7 +159,7 @@ pub(super) fn apply_closure(
 ) -> Result<Bitmap> {
     let read = |&index: &usize| {
         let leaf = leaf_mut(leaves, index);
-        LeafColumn::new(leaf.read_for_filter(rows, alive)?, leaf.reader.column(), leaf.layout)
+        leaf.read_for_filter(rows, alive).and_then(|batch| leaf.reader.finish(batch))
     };
     let (mut read, len) = (
         columns.leaves().iter().map(read).collect::<Result<Vec<_>>>()?.into_iter(),

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::morsel::ChunkPart;
-use crate::column::Column;
+use crate::column::{Column, Layout};
 use crate::crew::lock;
 use crate::deserialize::{FedPage, PageFeed, Sequential, read_dictionary};
 use crate::error::Result;
@@ -118,7 +118,7 @@ impl PageFeed for Indexed {
         Ok(Some(FedPage { page: self.load(location)?, rows: Some(location.rows()) }))
     }
 
-    fn dictionary(&mut self, data_type: &DataType) -> Result<Arc<Column>> {
+    fn dictionary(&mut self, data_type: &DataType, layout: Layout) -> Result<Arc<Column>> {
         // Held while decoding: a morsel that waits here would otherwise do the same work.
         let mut shared = lock(&self.shared.dictionary);
         if let Some(dictionary) = &*shared {
@@ -130,6 +130,7 @@ impl PageFeed for Indexed {
         let page = page
             .filter(|page| page.header().kind() == PageKind::Dictionary)
             .map(|page| checked(page, self.verify));
-        read_dictionary(page, data_type).inspect(|dictionary| *shared = Some(dictionary.clone()))
+        read_dictionary(page, data_type, layout)
+            .inspect(|dictionary| *shared = Some(dictionary.clone()))
     }
 }

@@ -63,10 +63,9 @@ impl PartReader {
                 shared.clone(),
                 scan.verify_checksums,
             )?;
-            leaves.push(Leaf::new(
-                LeafReader::new(&column, column.data_type().clone(), metadata.limits(), pages),
-                (scan.layout)(&column),
-            ));
+            let leaf =
+                LeafReader::new(&column, column.data_type().clone(), metadata.limits(), pages);
+            leaves.push(Leaf::new(leaf.with_layout((scan.layout)(&column))));
         }
         let Part { row_group, first_row, rows, .. } = part;
         Ok(Self {
@@ -200,10 +199,7 @@ impl PartReader {
 
 /// `end` is the row group's row count, if these are the part's last windows.
 fn read_leaf(leaf: &mut Leaf, windows: &[Window], end: Option<u64>) -> Result<Vec<LeafColumn>> {
-    let read = |window| {
-        let (batch, column) = (leaf.read(window)?, leaf.reader.column());
-        LeafColumn::new(batch, column, leaf.layout).map_err(|error| error.in_column(column.path()))
-    };
+    let read = |window| leaf.read(window).and_then(|batch| leaf.reader.finish(batch));
     let columns = windows.iter().map(read).collect::<Result<_>>()?;
     leaf.forget();
     end.iter().try_for_each(|&rows| leaf.reader.check_end(rows))?;

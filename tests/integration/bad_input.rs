@@ -2,6 +2,7 @@
 
 use std::io;
 
+use marquetry::column::Layout;
 use marquetry::compression::Compression;
 use marquetry::encoding::Encoding;
 use marquetry::error::ErrorKind::*;
@@ -341,6 +342,10 @@ fn small_files_cannot_decode_to_huge_buffers() {
         Limit,
         "batch_bytes",
     );
+    // Views share a dictionary's entry, and offsets copy it for each row.
+    let file = limited(write(&batch([("text", strings([&*long[0]; 500]))]), Default::default()));
+    assert_eq!(rows(file.scan()).len(), 500);
+    assert_fails(try_rows(file.scan().layout(Layout::Offsets)), Limit, "batch_bytes");
     // A dictionary is converted whole, however little of it is used.
     let table = batch([("id", Vec::from_iter((0..40_000i32).map(|row| row / 4 * 7)).into())]);
     let decimals = tamper(&write(&table, WriteOptions::default()), |footer, _| {

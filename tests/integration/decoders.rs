@@ -1,7 +1,9 @@
 //! The heights beneath the scan.
 
+use marquetry::column::{Data, Layout};
 use marquetry::compression::Compression;
 use marquetry::deserialize::{ColumnDecoder, Decoded, Decompressor, Run};
+use marquetry::encoding::Encoding;
 use marquetry::error::ErrorKind;
 use marquetry::page::PageKind;
 use marquetry::read::{self, ColumnIterator, MutStreamingIterator, SeekSource, State};
@@ -154,4 +156,37 @@ fn column_iterators_visit_each_leaf_and_return_the_scratch() {
         (seen, scratch.capacity()),
         (vec![("stops.city".to_owned(), 2), ("stops.minutes".to_owned(), 2)], 999)
     );
+}
+
+#[test]
+fn strings_of_every_length_and_run_arrive_as_offsets() {
+    let text = |row: usize| {
+        let value = if row / 700 % 2 == 0 { row / 700 } else { row };
+        let len = value * 7 % [13, 17, 33, 65, 200][row / 1400];
+        (row % 1000 < 900 || row % 3 > 0)
+            .then(|| "é".repeat(len / 2) + &value.to_string()[..len % 2])
+    };
+    let expected = Vec::from_iter((0..7000).map(text));
+    let column = Column::from_options(expected.iter().map(Option::as_deref)).unwrap();
+    let table = batch([("text", column)]);
+    for encoding in [Encoding::Plain, Encoding::DeltaLengthByteArray, Encoding::DeltaByteArray] {
+        for dictionary_bytes in [0, 2000, 1 << 20] {
+            let options = WriteOptions::default().all_columns(move |column| {
+                column
+                    .dictionary(dictionary_bytes > 0)
+                    .dictionary_bytes(dictionary_bytes.max(1))
+                    .encoding(encoding)
+                    .page_rows(1500)
+            });
+            let scan =
+                open(&write(&table, options)).scan().layout(Layout::Offsets).batch_size(1100);
+            let mut found = Vec::new();
+            for batch in scan.batches().unwrap() {
+                let column = batch.unwrap().into_columns().remove(0);
+                assert!(matches!(column.data(), Data::Offsets { .. }));
+                found.extend(column.iter::<&str>().unwrap().map(|text| text.map(str::to_owned)));
+            }
+            assert!(found == expected, "{encoding}, {dictionary_bytes}");
+        }
+    }
 }

@@ -135,6 +135,7 @@ fn a_pruned_filtered_scan_equals_a_plain_filter() {
             let scan = file
                 .scan()
                 .filter(predicate.clone())
+                .layout(*rng.choice(&LAYOUTS).unwrap())
                 .batch_size(rng.usize(1..300))
                 .morsel_rows(rng.u64(20..800));
             let expected =
@@ -159,6 +160,7 @@ fn selections_closures_and_row_numbers_agree() {
             .scan()
             .selection(RowSelection::from_bitmap(chosen.clone()))
             .row_numbers("row")
+            .layout(*table.rng.choice(&LAYOUTS).unwrap())
             .batch_size(table.rng.usize(1..200));
         let scan = scan.filter_with(Projection::new().path("f0"), move |batch| {
             Ok(Datum::rows(batch).iter().map(|row| keeps(row.part(0))).collect())

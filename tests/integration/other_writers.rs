@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use marquetry::column::{Layout, Value};
+use marquetry::column::Value;
 use marquetry::error::ErrorKind;
 use marquetry::{Batch, ParquetFile, Result};
 use serde_json::{Value as Json, json};
@@ -42,10 +42,7 @@ fn check_folder(folder: &Path, expected: &Path) {
             expected.join(path.file_prefix().unwrap()).with_extension("jsonl"),
         )
         .unwrap();
-        let (file, layout) = (
-            ParquetFile::open(&path).unwrap(),
-            [Layout::Views, Layout::Offsets, Layout::Dictionary][index % 3],
-        );
+        let (file, layout) = (ParquetFile::open(&path).unwrap(), LAYOUTS[index % 3]);
         let batches: Vec<Batch> = file
             .scan()
             .layout(layout)

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use marquetry::column::Layout;
 use marquetry::error::ErrorKind;
 use marquetry::read::Source;
 use marquetry::scan::Scan;
@@ -13,6 +14,8 @@ use marquetry::{Batch, Column, ParquetFile, Result};
 use marquetry_format as format;
 
 use crate::model::Datum;
+
+pub const LAYOUTS: [Layout; 3] = [Layout::Views, Layout::Offsets, Layout::Dictionary];
 
 pub fn batch<const N: usize>(columns: [(&str, Column); N]) -> Batch {
     Batch::from_columns(columns).unwrap()
