@@ -161,9 +161,9 @@ fn column_iterators_visit_each_leaf_and_return_the_scratch() {
 #[test]
 fn strings_of_every_length_and_run_arrive_as_offsets() {
     let text = |row: usize| {
-        let value = if row / 700 % 2 == 0 { row / 700 } else { row };
+        let value = if row % 1400 < 700 { row / 700 } else { row };
         let len = value * 7 % [13, 17, 33, 65, 200][row / 1400];
-        (row % 1000 < 900 || row % 3 > 0)
+        (row % 1000 < 900 || !row.is_multiple_of(3))
             .then(|| "é".repeat(len / 2) + &value.to_string()[..len % 2])
     };
     let expected = Vec::from_iter((0..7000).map(text));
