@@ -44,12 +44,13 @@ impl Column {
         for part in parts {
             let Data::Offsets { offsets: own, bytes: strings } = part.into_offsets(limit)?.data
             else {
-                continue;
+                bail!(Misuse, "{data_type} cannot be held as offsets")
             };
             let (ends, shift) = (&own[1..], bytes.len() as i32 - own[0]);
-            bytes.extend_from_slice(&strings[own[0] as usize..own[ends.len()] as usize]);
-            limit.check(bytes.len())?;
-            check_offset(bytes.len())?;
+            let strings = &strings[own[0] as usize..own[ends.len()] as usize];
+            let size = bytes.len() + strings.len();
+            limit.check(size).and_then(|()| check_offset(size))?;
+            bytes.extend_from_slice(strings);
             offsets
                 .grow(ends.len())
                 .iter_mut()

@@ -69,11 +69,7 @@ impl LeafColumn {
             shapes.push(shape);
         }
         // Nulls hold no bytes, so strings are copied before they are spread among them.
-        let values = if layout == Layout::Offsets && values.data_type().is_variable() {
-            values.into_offsets(limit)?
-        } else {
-            values
-        };
+        let values = if layout == Layout::Offsets { values.into_offsets(limit)? } else { values };
         let column = match shapes.pop().and_then(|leaf| leaf.validity) {
             Some(validity) => values.spread(validity),
             None => values,

@@ -138,7 +138,9 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
     }
 
     pub(crate) fn with_layout(self, layout: Layout) -> Self {
-        Self { layout, ..self }
+        // Only strings have offsets, so nothing below needs to ask again.
+        let is_moot = layout == Layout::Offsets && !self.data_type.is_variable();
+        Self { layout: if is_moot { Layout::Views } else { layout }, ..self }
     }
 
     /// Puts a batch that it read into its layout.
@@ -170,7 +172,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             self.column.physical_type(),
             self.limits.batch_bytes,
         );
-        values.prefer(self.layout);
+        values.as_offsets = self.layout == Layout::Offsets;
         values.expected = mask
             .map_or(rows.end - rows.start, |mask| mask.count_ones() as u64)
             .min(1 << 16) as usize;

@@ -53,7 +53,7 @@ pub(super) struct Values {
     /// For strings that have to be built.
     budget: Budget,
     /// Whether its strings will end up as offsets.
-    as_offsets: bool,
+    pub(super) as_offsets: bool,
     /// Finished stretches. Most batches have one.
     parts: Vec<Column>,
     len: usize,
@@ -85,10 +85,6 @@ impl Values {
             fixed: BufferMut::default(),
             views: ViewsBuilder::default(),
         }
-    }
-
-    pub(super) fn prefer(&mut self, layout: Layout) {
-        self.as_offsets = layout == Layout::Offsets && self.data_type.is_variable();
     }
 
     fn width(&self) -> usize {

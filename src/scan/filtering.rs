@@ -28,7 +28,6 @@ impl Window {
 /// One leaf of a part, with what filters have already decoded of it.
 pub(super) struct Leaf {
     pub(super) reader: LeafReader<dyn PageFeed + Send>,
-
     /// For a window's first row: the rows that were decoded, and their batch.
     decoded: Vec<(u64, Bitmap, LeafBatch)>,
     /// For a test's address: the dictionary that it was last evaluated on, and a byte per entry.
