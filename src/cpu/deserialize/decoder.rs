@@ -114,7 +114,7 @@ impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
         let limits = pages
             .peek()
             .and_then(|page| page.as_ref().ok())
-            .map_or(Limits::default(), |page| page.header().place.limits);
+            .map_or(Limits::default(), |page| *page.header().limits());
         let pages = pages.map(move |page| {
             let found = page.as_ref().map_err(Clone::clone)?.header().column();
             ensure!(

@@ -123,7 +123,7 @@ pub(crate) fn read_dictionary(
         let mut values = Values::new(
             data_type.clone(),
             header.column().physical_type(),
-            header.place.limits.batch_bytes,
+            header.limits().batch_bytes,
         );
         values.check_room(header.num_values())?;
         ValueDecoder::plain(page.values().clone(), header.column().physical_type())

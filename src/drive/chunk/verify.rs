@@ -122,7 +122,7 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
         if page.header().kind() != PageKind::Dictionary {
             page_sizes.borrow_mut().push(page.header().num_values());
         }
-        pages_end.set(end_of(&page));
+        pages_end.set(page.header().byte_range().end);
         Ok(page)
     });
     let mut reader = LeafReader::new(
@@ -231,10 +231,6 @@ impl ValueChecks {
     }
 }
 
-fn end_of(page: &CompressedPage) -> u64 {
-    page.header().offset() + (page.header().len + page.data().len()) as u64
-}
-
 fn check_page(page: &CompressedPage, locations: Option<&[PageLocation]>) -> Result<()> {
     let header = page.header();
     if page.has_blank_checksum() {
@@ -247,7 +243,7 @@ fn check_page(page: &CompressedPage, locations: Option<&[PageLocation]>) -> Resu
     let Some(locations) = locations else { return Ok(()) };
     let place = locations.get(header.ordinal()).map(PageLocation::byte_range);
     ensure!(
-        place == Some(header.offset()..end_of(page)),
+        place == Some(header.byte_range()),
         Corrupt,
         "the offset index puts the page at {place:?}"
     );

@@ -63,8 +63,7 @@ fn walk(chunk: &ColumnChunkMetaData, source: &impl Source, verifies: bool) -> Re
     for (position, page) in pages.enumerate() {
         let page = if verifies { page? } else { page?.without_checksum() };
         let header = page.header();
-        let bytes =
-            header.offset()..header.offset() + (header.len + header.compressed_size()) as u64;
+        let bytes = header.byte_range();
         if header.kind() == PageKind::Dictionary {
             if position > 0 {
                 return Err(header.locate(error!(Corrupt, "it is not the chunk's first page")));
@@ -75,7 +74,7 @@ fn walk(chunk: &ColumnChunkMetaData, source: &impl Source, verifies: bool) -> Re
                 true => rows_starting_in(&page.decompress()?)?,
                 false => header.num_values() as u64,
             };
-            let ordinal = header.place.ordinal;
+            let ordinal = header.ordinal();
             walked.pages.push(PageLocation { ordinal, bytes, rows: row..row + rows });
             row += rows;
         }

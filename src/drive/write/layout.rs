@@ -131,7 +131,7 @@ impl<W: Write> FileLayout<W> {
         let mut encodings = Vec::new();
         for page in &chunk.pages {
             header.clear();
-            write_thrift(&*page.header().stored, &mut header)?;
+            write_thrift(page.header().stored(), &mut header)?;
             if page.header().kind() != PageKind::Dictionary {
                 let compressed_page_size = to_i32(header.len() + page.data().len())?;
                 locations.push(format::PageLocation {
@@ -143,7 +143,7 @@ impl<W: Write> FileLayout<W> {
             }
             encodings.push(page.header().encoding());
             *page_counts
-                .entry((page.header().stored.page_type.0, page.header().encoding()))
+                .entry((page.header().stored().page_type.0, page.header().encoding()))
                 .or_insert(0) += 1;
             uncompressed_size += (header.len() + page.header().uncompressed_size()) as i64;
             self.append(&header)?;

@@ -1,4 +1,5 @@
 use std::ops::Range;
+use std::sync::Arc;
 
 use marquetry_format::{self as format, PageType};
 
@@ -21,11 +22,15 @@ pub enum PageKind {
 
 /// What a page says about itself, and where it was found.
 #[derive(Debug, Clone)]
-pub struct PageHeader {
-    pub(crate) stored: Box<format::PageHeader>,
-    pub(crate) place: Place,
+pub struct PageHeader(Arc<Parts>);
+
+/// Behind a pointer, since a page is moved many times on its way, and that tells on small ones.
+#[derive(Debug, Clone)]
+struct Parts {
+    stored: format::PageHeader,
+    place: Place,
     /// The bytes that it took in its file.
-    pub(crate) len: usize,
+    len: usize,
     kind: PageKind,
     encoding: Encoding,
     num_values: usize,
@@ -53,7 +58,6 @@ impl Place {
 }
 
 /// The outcome of reading a header from bytes that may not hold all of it.
-#[allow(clippy::large_enum_variant, reason = "it is nearly always complete, and is never stored")]
 pub(crate) enum Parsed {
     Incomplete,
     /// `header` is `None` for a kind of page that is only to be skipped.
@@ -76,12 +80,15 @@ impl PageHeader {
             place.limits.page_bytes.check(size as usize)?;
         }
         let body_len = stored.compressed_page_size as usize;
-        let header =
-            Self::new(stored, place.clone())?.map(|header| Self { len: header_len, ..header });
+        let header = Self::new(stored, place.clone(), header_len)?;
         Ok(Parsed::Complete { header, header_len, body_len })
     }
 
-    pub(crate) fn new(stored: format::PageHeader, place: Place) -> Result<Option<Self>> {
+    pub(crate) fn new(
+        stored: format::PageHeader,
+        place: Place,
+        len: usize,
+    ) -> Result<Option<Self>> {
         let details = match stored.page_type {
             PageType::DICTIONARY_PAGE => stored
                 .dictionary_page_header
@@ -101,34 +108,52 @@ impl PageHeader {
             bail!(Corrupt, "the page header lacks the part for its type")
         };
         ensure!(num_values >= 0, Corrupt, "the page claims {num_values} values");
-        let (encoding, num_values) = (Encoding::from_thrift(encoding), num_values as usize);
-        Ok(Some(Self { stored: Box::new(stored), place, len: 0, kind, encoding, num_values }))
+        let encoding = Encoding::from_thrift(encoding);
+        let num_values = num_values as usize;
+        Ok(Some(Self(Arc::new(Parts { stored, place, len, kind, encoding, num_values }))))
+    }
+
+    pub(crate) fn stored(&self) -> &format::PageHeader {
+        &self.0.stored
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.0.place.limits
+    }
+
+    /// Where the page is in its file, this header included.
+    pub(crate) fn byte_range(&self) -> Range<u64> {
+        self.offset()..self.offset() + (self.0.len + self.compressed_size()) as u64
+    }
+
+    pub(super) fn drop_checksum(&mut self) {
+        Arc::make_mut(&mut self.0).stored.crc = None;
     }
 
     /// What the page holds.
     pub fn kind(&self) -> PageKind {
-        self.kind
+        self.0.kind
     }
 
     /// The rows that start in it, numbered from its row group's first, if it was read
     /// [by its location](crate::read::PageIterator::only).
     pub fn rows(&self) -> Option<Range<u64>> {
-        self.place.rows.clone()
+        self.0.place.rows.clone()
     }
 
     pub(crate) fn compressed_size(&self) -> usize {
-        self.stored.compressed_page_size as usize
+        self.0.stored.compressed_page_size as usize
     }
 
     /// The encoding of its values.
     pub fn encoding(&self) -> Encoding {
-        self.encoding
+        self.0.encoding
     }
 
     /// The encodings of its repetition levels and its definition levels.
     pub fn level_encodings(&self) -> [Encoding; 2] {
-        match &self.stored.data_page_header {
-            Some(v1) if self.kind == PageKind::DataV1 => {
+        match &self.0.stored.data_page_header {
+            Some(v1) if self.0.kind == PageKind::DataV1 => {
                 [v1.repetition_level_encoding, v1.definition_level_encoding]
                     .map(Encoding::from_thrift)
             }
@@ -138,49 +163,49 @@ impl PageHeader {
 
     /// How many values it holds, counting nulls and empty lists.
     pub fn num_values(&self) -> usize {
-        self.num_values
+        self.0.num_values
     }
 
     /// The size of its body before compression.
     pub fn uncompressed_size(&self) -> usize {
-        self.stored.uncompressed_page_size as usize
+        self.0.stored.uncompressed_page_size as usize
     }
 
     /// The CRC-32 of its body as stored.
     pub fn checksum(&self) -> Option<u32> {
-        self.stored.crc.map(|crc| crc as u32)
+        self.0.stored.crc.map(|crc| crc as u32)
     }
 
     /// Its leaf.
     pub fn column(&self) -> &ColumnDescriptor {
-        &self.place.column
+        &self.0.place.column
     }
 
     /// Its row group.
     pub fn row_group(&self) -> usize {
-        self.place.row_group
+        self.0.place.row_group
     }
 
     /// How many data pages come before it in its chunk.
     pub fn ordinal(&self) -> usize {
-        self.place.ordinal
+        self.0.place.ordinal
     }
 
     /// Where its header starts in the file.
     pub fn offset(&self) -> u64 {
-        self.place.offset
+        self.0.place.offset
     }
 
     pub(crate) fn v2(&self) -> Option<&format::DataPageHeaderV2> {
-        self.stored.data_page_header_v2.as_ref().filter(|_| self.kind == PageKind::DataV2)
+        self.0.stored.data_page_header_v2.as_ref().filter(|_| self.0.kind == PageKind::DataV2)
     }
 
     pub(crate) fn locate(&self, error: Error) -> Error {
-        match self.kind {
+        match self.0.kind {
             PageKind::Dictionary => {
-                self.place.locate(error.context("in the dictionary").at(self.offset()))
+                self.0.place.locate(error.context("in the dictionary").at(self.offset()))
             }
-            _ => self.place.locate(error),
+            _ => self.0.place.locate(error),
         }
     }
 }
@@ -198,8 +223,9 @@ pub(crate) fn draft_header(
     encoding: Encoding,
     num_values: usize,
 ) -> Result<format::PageHeader> {
-    let (encoding, num_values, mut header) =
-        (encoding.to_thrift(), to_i32(num_values)?, format::PageHeader::default());
+    let encoding = encoding.to_thrift();
+    let num_values = to_i32(num_values)?;
+    let mut header = format::PageHeader::default();
     match kind {
         PageKind::Dictionary => {
             header.page_type = PageType::DICTIONARY_PAGE;

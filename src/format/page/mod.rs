@@ -32,6 +32,11 @@ pub struct Page {
 impl CompressedPage {
     /// Compresses a page that was encoded elsewhere: a dictionary, or a V1 data page whose `body` is
     /// its RLE levels, each after a four-byte length, and then its values.
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` for a V2 page, `Limit` if it is too large for the format, and otherwise as
+    /// [`compress`](compression::compress).
     pub fn new(
         column: &ColumnDescriptor,
         kind: PageKind,
@@ -66,8 +71,8 @@ impl CompressedPage {
         data: Bytes,
         checksum: bool,
     ) -> Result<Self> {
-        (stored.uncompressed_page_size, stored.compressed_page_size) =
-            (to_i32(uncompressed_size)?, to_i32(data.len())?);
+        stored.uncompressed_page_size = to_i32(uncompressed_size)?;
+        stored.compressed_page_size = to_i32(data.len())?;
         stored.crc = checksum.then(|| crc32fast::hash(&data) as i32);
         let place = Place {
             column: column.clone(),
@@ -77,7 +82,7 @@ impl CompressedPage {
             limits: Limits::default(),
             rows: None,
         };
-        let header = PageHeader::new(stored, place)?
+        let header = PageHeader::new(stored, place, 0)?
             .ok_or_else(|| error!(Misuse, "the page is of no known kind"))?;
         Ok(Self { header, compression, data })
     }
@@ -100,11 +105,16 @@ impl CompressedPage {
     /// Drops its checksum, so that [`Self::decompress`] does not verify it.
     #[must_use]
     pub fn without_checksum(mut self) -> Self {
-        self.header.stored.crc = None;
+        self.header.drop_checksum();
         self
     }
 
     /// Verifies its checksum, if it has one other than zero, and decompresses it.
+    ///
+    /// # Errors
+    ///
+    /// `Corrupt` if it is damaged, `Unsupported` if this build lacks its codec or its levels'
+    /// encoding, and `Limit` if the memory cannot be allocated.
     pub fn decompress(&self) -> Result<Page> {
         self.split().map_err(|error| self.header.locate(error))
     }
@@ -132,8 +142,9 @@ impl CompressedPage {
             self.check_checksum()?;
         }
         let header = self.header.clone();
-        let (mut data, mut size, mut codec) =
-            (self.data.clone(), header.uncompressed_size(), self.compression);
+        let mut data = self.data.clone();
+        let mut size = header.uncompressed_size();
+        let mut codec = self.compression;
         let mut levels = [Bytes::new(), Bytes::new()];
         if let Some(v2) = header.v2() {
             for (part, len) in levels
