@@ -305,9 +305,14 @@ impl AccessPlan {
         mut self,
         kept: impl Iterator<Item = (usize, &'a RowSelection)>,
     ) -> Self {
-        let kept: std::collections::HashMap<_, _> = kept.collect();
+        let mut joined = std::collections::HashMap::<usize, RowSelection>::new();
+        for (index, rows) in kept {
+            let all =
+                joined.get(&index).map_or_else(|| rows.clone(), |earlier| earlier.union(rows));
+            joined.insert(index, all);
+        }
         for index in 0..self.row_groups.len() {
-            match kept.get(&index) {
+            match joined.get(&index) {
                 Some(rows) => self.select(index, rows),
                 None => self.row_groups[index].1 = Access::Skip,
             }

@@ -1,11 +1,16 @@
 //! Rows by number, deleted rows and offsets.
 
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use marquetry::column::{Data, Layout};
 use marquetry::error::ErrorKind::Misuse;
+use marquetry::read::Source;
 use marquetry::scan::{Batches, Order};
 use marquetry::selection::RowSelection;
+use marquetry::types::Bytes;
 use marquetry::write::WriteOptions;
 use marquetry::{ParquetFile, col};
 
@@ -23,6 +28,7 @@ fn any_rows_come_in_the_order_given() {
             [rng.usize(..4)];
         let scan = open(&table.bytes).scan().take(picks).layout(layout).morsel_rows(rng.u64(1..99));
         let scan = scan.batch_size(rng.usize(1..50)).batch_bytes(1 << rng.usize(6..20));
+        let scan = scan.morsel_bytes(1 << rng.usize(4..20));
         assert!(rows(scan.clone()) == expected);
         let from_end = rows(scan.clone().order(Order::Reverse).offset(2).limit(9));
         assert!(from_end.iter().eq(expected.iter().rev().skip(2).take(9)));
@@ -100,7 +106,7 @@ fn an_offset_counts_the_rows_that_would_be_yielded() {
 
 #[test]
 fn files_that_the_offset_covers_are_not_read_nor_those_past_the_limit_opened() {
-    let opened = std::sync::Arc::new(AtomicUsize::new(0));
+    let opened = Arc::new(AtomicUsize::new(0));
     let counter = opened.clone();
     let file = numbered();
     let scans = (0..1000).map(move |index| {
@@ -112,4 +118,66 @@ fn files_that_the_offset_covers_are_not_read_nor_those_past_the_limit_opened() {
     assert_eq!(batches.next().unwrap().unwrap().columns()[0].values::<i64>().unwrap(), [95, 96]);
     assert!(batches.next().is_none() && opened.load(Relaxed) < 9);
     assert_eq!(batches.metrics().morsels, 1);
+}
+
+/// A remote file that notes the most of its bytes that were in use at once.
+#[derive(Clone)]
+struct Lender {
+    bytes: Bytes,
+    lent: Arc<AtomicUsize>,
+    most_lent: Arc<AtomicUsize>,
+}
+
+struct Loan(Bytes, Arc<AtomicUsize>);
+
+impl AsRef<[u8]> for Loan {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        self.1.fetch_sub(self.0.len(), Relaxed);
+    }
+}
+
+impl Source for Lender {
+    fn size(&self) -> io::Result<u64> {
+        self.bytes.size()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.bytes.read_at(offset, buffer)
+    }
+
+    fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let bytes = self.bytes.read_range(range)?;
+        let lent = self.lent.fetch_add(bytes.len(), Relaxed) + bytes.len();
+        self.most_lent.fetch_max(lent, Relaxed);
+        Ok(Bytes::from_owner(Loan(bytes, self.lent.clone())))
+    }
+
+    fn merge_gap(&self) -> u64 {
+        64 << 10
+    }
+}
+
+#[test]
+fn rows_from_all_over_a_remote_file_hold_few_of_its_bytes_at_once() {
+    let options = WriteOptions::default().all_columns(|all| all.page_rows(1000).dictionary(false));
+    let bytes = write(&batch([("id", integers(0..400_000))]), options);
+    let metadata = open(&bytes).metadata().clone();
+    let lender = Lender { bytes, lent: Arc::default(), most_lent: Arc::default() };
+    let file = ParquetFile::with_metadata(lender.clone(), metadata).unwrap();
+    let picks = Vec::from_iter((0..400).rev().map(|page| page * 1000 + 7));
+    let scan = file.scan().take(picks.iter().map(|&row| row as u64)).morsel_bytes(file.size() / 16);
+    assert_eq!(ids(scan.clone()), picks);
+    #[cfg(feature = "async")]
+    futures_executor::block_on(async {
+        use futures_util::TryStreamExt;
+        let batches: Vec<_> = scan.stream().await.unwrap().try_collect().await.unwrap();
+        assert_eq!(batches[0].columns()[0].values::<i64>().unwrap(), picks);
+    });
+    assert!(lender.most_lent.load(Relaxed) < file.size() as usize / 4);
 }

@@ -44,7 +44,7 @@ impl Reader {
         let gap = scan.file.source.merge_gap();
         let requests =
             Requests::covering(wanted.iter().flatten().cloned(), gap, self.request_bytes(fetching));
-        let is_read_once = scan.order != Order::Reverse && self.picks().is_none();
+        let is_read_once = scan.order != Order::Reverse || self.picks().is_some();
         let store_of = |wanted: &Vec<Range<u64>>| {
             let store = Fetched::new(self.counted_source(), scan.file.size);
             wanted.iter().for_each(|range| store.hold(&requests, range, is_read_once));

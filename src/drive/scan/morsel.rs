@@ -75,6 +75,11 @@ pub(super) struct ChunkPart {
 }
 
 impl Part {
+    /// How many compressed bytes it may read.
+    pub(crate) fn bytes(&self) -> u64 {
+        self.byte_ranges().map(|range| range.end - range.start).fold(0, u64::saturating_add)
+    }
+
     pub(crate) fn byte_ranges(&self) -> impl Iterator<Item = Range<u64>> + '_ {
         let ranges = self.chunks.iter().flat_map(|chunk| {
             [chunk.bytes.clone()]

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::backward::Backward;
 use super::fetching::Fetching;
+use super::morsel::Part;
 use super::part::{PartReader, Task, batch_of};
 use super::picking::{Fault, Picking};
 use super::planner::Purpose;
@@ -31,7 +32,9 @@ impl Reader {
     }
 
     pub(crate) fn start(&self, morsels: Vec<Morsel>, fetching: Fetching) -> Vec<MorselReader> {
-        let parts = Vec::from_iter(morsels.iter().map(|morsel| &morsel.parts[..]));
+        // Picks are fetched a stage at a time.
+        let in_order = morsels.iter().filter(|_| self.picks().is_none());
+        let parts = Vec::from_iter(in_order.map(|morsel| &morsel.parts[..]));
         let mut stores = self.shared_stores(&parts, fetching).into_iter();
         let start = |Morsel { parts, picks }| {
             let store = stores.next();
@@ -73,6 +76,8 @@ enum Pending {
     /// The dynamic filter has yet to have its say.
     Start,
     Retry(Retry),
+    /// The next stage of picks.
+    Stage,
 }
 
 struct Current {
@@ -113,8 +118,10 @@ impl MorselReader {
 
     /// What has to be run for [`Self::prepare`], if anything.
     pub(crate) fn planner(&self) -> Result<Option<Planner>> {
-        if let Some(Pending::Retry(retry)) = &self.pending {
-            return retry.planner(&self.reader);
+        match &self.pending {
+            Some(Pending::Retry(retry)) => return retry.planner(&self.reader),
+            Some(Pending::Stage) => return Ok(None),
+            _ => {}
         }
         let scan = self.reader.scan();
         let Some(predicate) = scan.dynamic_filter.as_ref().and_then(DynamicFilter::get) else {
@@ -132,7 +139,8 @@ impl MorselReader {
             let part = retry.into_part(&self.reader, plan)?;
             let store =
                 self.reader.shared_stores(&[std::slice::from_ref(&part)], self.fetching).pop();
-            let place = self.tasks.partition_point(|task| task.part.row_group < part.row_group);
+            let start_of = |part: &Part| (part.row_group, part.span.start);
+            let place = self.tasks.partition_point(|task| start_of(&task.part) < start_of(&part));
             self.tasks.insert(place, Task { part, store, is_retry: true });
         } else if let Some(plan) = plan {
             for Task { part, .. } in &mut self.tasks {
@@ -140,14 +148,21 @@ impl MorselReader {
             }
             self.tasks.retain(|task| !task.part.rows.is_empty());
         }
-        Ok(())
+        match &mut self.picking {
+            Some(picking) => picking.stage(&self.reader, &self.tasks, self.fetching),
+            None => Ok(()),
+        }
     }
 
     /// The requests that it will read from.
     #[cfg(feature = "async")]
     pub(crate) fn requests(&self) -> Vec<Arc<crate::io::read::Request>> {
         let mut requests = Vec::new();
-        for Task { part, store, .. } in &self.tasks {
+        let tasks = match &self.picking {
+            Some(picking) => Vec::from_iter(picking.staged()),
+            None => Vec::from_iter(&self.tasks),
+        };
+        for Task { part, store, .. } in tasks {
             let wanted = self.reader.ranges_to_fetch(part, self.fetching).into_iter();
             requests
                 .extend(store.as_ref().map(|store| store.requests_for(wanted)).unwrap_or_default());
@@ -173,8 +188,11 @@ impl MorselReader {
             self.prepare(plan)?;
         }
         if let Some(picking) = &mut self.picking {
-            return match picking.step(&self.reader, &self.tasks, workers) {
-                Ok(batch) => Ok(Vec::from_iter(batch)),
+            return match picking.step(&self.reader, workers) {
+                Ok(batch) => {
+                    self.pending = picking.needs_stage().then_some(Pending::Stage);
+                    Ok(Vec::from_iter(batch))
+                }
                 Err(Fault { error, task }) => match task.and_then(|index| self.tasks.remove(index))
                 {
                     Some(task) => self.retry(error, task, 0..u64::MAX),

@@ -1,13 +1,15 @@
 //! Yielding rows in an order of the caller's.
 //!
 //! The picks are taken in runs that fit the budget. A run's rows are decoded once each, in the
-//! file's order, and batches are then drawn from them.
+//! file's order, and batches are then drawn from them. They may lie all over the file, so their
+//! pages are fetched in stages, each of about a morsel's bytes.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::Reader;
+use super::fetching::Fetching;
 use super::part::{PartReader, Task};
 use crate::base::error::{Error, Result};
 use crate::cpu::deserialize::{BATCH_ROWS, Categories, rows_within_budget};
@@ -21,7 +23,9 @@ pub(super) struct Picking {
     left: Range<usize>,
     /// How many picks the next run has, once that has been estimated.
     run_len: Option<usize>,
-    /// The rows of the current run, once each.
+    /// The run that is being decoded.
+    run: Option<Run>,
+    /// The rows of the last run, once each.
     columns: Vec<Column>,
     /// Where the run's picks that have yet to be yielded are in `columns`.
     slots: VecDeque<u32>,
@@ -40,6 +44,20 @@ impl From<Error> for Fault {
     }
 }
 
+struct Run {
+    picks: Vec<u64>,
+    /// What each task has of its rows. The first `staged` are to be decoded next.
+    shares: VecDeque<Share>,
+    staged: usize,
+    decoded: Decoded,
+}
+
+struct Share {
+    task: Task,
+    /// The position of the morsel's task that it was cut from.
+    source: usize,
+}
+
 /// Rows of the file, in its order.
 #[derive(Default)]
 struct Decoded {
@@ -50,22 +68,67 @@ struct Decoded {
 
 impl Picking {
     pub(super) fn new(picks: Range<usize>) -> Self {
-        Self { left: picks, run_len: None, columns: Vec::new(), slots: VecDeque::new(), budget: 0 }
+        Self {
+            left: picks,
+            run_len: None,
+            run: None,
+            columns: Vec::new(),
+            slots: VecDeque::new(),
+            budget: 0,
+        }
     }
 
     pub(super) fn is_finished(&self) -> bool {
         self.left.is_empty() && self.slots.is_empty()
     }
 
-    /// The next batch. There is none if a run had to be shortened, or a filter left nothing of it.
-    pub(super) fn step(
+    /// Whether [`Self::stage`] has to come before the next step.
+    pub(super) fn needs_stage(&self) -> bool {
+        !self.left.is_empty() && self.slots.is_empty()
+    }
+
+    /// Chooses what the next step decodes, and gives it its stores.
+    pub(super) fn stage(
         &mut self,
         reader: &Reader,
         tasks: &VecDeque<Task>,
+        fetching: Fetching,
+    ) -> Result<()> {
+        let mut run = match self.run.take() {
+            Some(run) => run,
+            None => self.start_run(reader, tasks)?,
+        };
+        let mut parts = Vec::new();
+        let mut bytes = 0u64;
+        for Share { task, .. } in &run.shares {
+            bytes = bytes.saturating_add(task.part.bytes());
+            if bytes > reader.scan().morsel_bytes && !parts.is_empty() {
+                break;
+            }
+            parts.push(std::slice::from_ref(&task.part));
+        }
+        run.staged = parts.len();
+        let stores = reader.shared_stores(&parts, fetching);
+        for (share, store) in run.shares.iter_mut().zip(stores) {
+            share.task.store = Some(store);
+        }
+        self.run = Some(run);
+        Ok(())
+    }
+
+    #[cfg(feature = "async")]
+    pub(super) fn staged(&self) -> impl Iterator<Item = &Task> {
+        self.run.iter().flat_map(|run| run.shares.range(..run.staged)).map(|share| &share.task)
+    }
+
+    /// The next batch. There is none until a run is decoded, or if a filter left nothing of it.
+    pub(super) fn step(
+        &mut self,
+        reader: &Reader,
         workers: Option<&Arc<Workers>>,
     ) -> Result<Option<Batch>, Fault> {
-        if self.slots.is_empty() {
-            self.start_run(reader, tasks, workers)?;
+        if let Some(run) = self.run.take() {
+            self.decode_stage(run, reader, workers)?;
         }
         let most_rows = reader.scan().batch_size.unwrap_or(BATCH_ROWS);
         let mut slots = Vec::new();
@@ -85,15 +148,10 @@ impl Picking {
         Ok(Some(Batch::from_parts(reader.fields().clone(), columns, slots.len())))
     }
 
-    fn start_run(
-        &mut self,
-        reader: &Reader,
-        tasks: &VecDeque<Task>,
-        workers: Option<&Arc<Workers>>,
-    ) -> Result<(), Fault> {
+    fn start_run(&mut self, reader: &Reader, tasks: &VecDeque<Task>) -> Result<Run> {
         self.columns.clear();
         let Some(picks) = reader.picks().and_then(|picks| picks.get(self.left.clone())) else {
-            return Err(error!(Misuse, "the morsel was planned for another scan or file").into());
+            bail!(Misuse, "the morsel was planned for another scan or file");
         };
         let run_len = match (self.run_len, tasks.front()) {
             (Some(len), _) => len,
@@ -102,21 +160,47 @@ impl Picking {
             }
             (None, None) => picks.len(),
         };
-        let run = &picks[..run_len.min(picks.len())];
-        let rows = RowSelection::from_rows(run);
-        let mut decoded = Decoded::default();
-        for (index, task) in tasks.iter().enumerate() {
-            let fits = self.decode(reader, task, &rows, workers, &mut decoded);
-            if !fits.map_err(|error| Fault { error, task: Some(index) })? {
-                self.run_len = Some((decoded.numbers.len() / 2).clamp(1, run.len() / 2));
+        let picks = picks[..run_len.min(picks.len())].to_vec();
+        let rows = RowSelection::from_rows(&picks);
+        let mut shares = VecDeque::new();
+        for (source, task) in tasks.iter().enumerate() {
+            let first_row = task.part.first_row;
+            let own = first_row..first_row.saturating_add(task.part.span.end);
+            let wanted = rows.slice(own, first_row).intersection(&task.part.rows);
+            if !wanted.is_empty() {
+                shares.push_back(Share { task: task.narrowed(reader, wanted)?, source });
+            }
+        }
+        Ok(Run { picks, shares, staged: 0, decoded: Decoded::default() })
+    }
+
+    /// After a failure, or if `run` proves too long, the next stage starts a new one.
+    fn decode_stage(
+        &mut self,
+        mut run: Run,
+        reader: &Reader,
+        workers: Option<&Arc<Workers>>,
+    ) -> Result<(), Fault> {
+        for Share { task, source } in run.shares.drain(..run.staged) {
+            let fits = self.decode(reader, task, workers, &mut run.decoded);
+            if !fits.map_err(|error| Fault { error, task: Some(source) })? {
+                self.run_len = Some((run.decoded.numbers.len() / 2).clamp(1, run.picks.len() / 2));
                 return Ok(());
             }
         }
-        let has_room = decoded.bytes < self.budget / 2;
-        self.run_len = Some(if has_room { run.len() * 2 } else { run.len() });
-        self.left.start += run.len();
+        if !run.shares.is_empty() {
+            self.run = Some(run);
+            return Ok(());
+        }
+        Ok(self.finish_run(run, reader)?)
+    }
 
-        let found = run.iter().filter_map(|row| decoded.numbers.binary_search(row).ok());
+    fn finish_run(&mut self, Run { picks, decoded, .. }: Run, reader: &Reader) -> Result<()> {
+        let has_room = decoded.bytes < self.budget / 2;
+        self.run_len = Some(if has_room { picks.len() * 2 } else { picks.len() });
+        self.left.start += picks.len();
+
+        let found = picks.iter().filter_map(|row| decoded.numbers.binary_search(row).ok());
         self.slots = found.map(|slot| slot as u32).collect();
         if !self.slots.is_empty() {
             for (index, field) in reader.fields().iter().enumerate() {
@@ -129,22 +213,15 @@ impl Picking {
         Ok(())
     }
 
-    /// Appends those of `rows` that `task` has. Returns `false` if several rows outgrow the budget.
+    /// Appends the rows of `task`. Returns `false` if several rows outgrow the budget.
     fn decode(
         &mut self,
         reader: &Reader,
-        task: &Task,
-        rows: &RowSelection,
+        task: Task,
         workers: Option<&Arc<Workers>>,
         out: &mut Decoded,
     ) -> Result<bool> {
         let first_row = task.part.first_row;
-        let own = first_row..first_row.saturating_add(task.part.span.end);
-        let wanted = rows.slice(own, first_row).intersection(&task.part.rows);
-        if wanted.is_empty() {
-            return Ok(true);
-        }
-        let task = task.narrowed(reader, wanted)?;
         let shared = task.shared_chunks(reader)?;
         let mut decoder = PartReader::new(reader, task, &shared)?;
         self.budget = decoder.budget();

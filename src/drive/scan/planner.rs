@@ -311,8 +311,12 @@ impl Planner {
             let own = start..picks.len().min(start + most);
             let mut plan = self.plan.clone();
             plan.select_file_rows(&RowSelection::from_rows(&picks[own.clone()]))?;
-            let whole = self.split(&plan, Cost::UNBOUNDED, wanted)?.pop();
-            morsels.extend(whole.map(|morsel| Morsel { picks: Some(own), ..morsel }));
+            let budget = Cost { rows: u64::MAX, bytes: self.reader.scan().morsel_bytes };
+            let pieces = self.split(&plan, budget, wanted)?;
+            let parts = Vec::from_iter(pieces.into_iter().flat_map(|piece| piece.parts));
+            if !parts.is_empty() {
+                morsels.push(Morsel { parts, picks: Some(own) });
+            }
         }
         Ok(morsels)
     }

@@ -22,8 +22,6 @@ pub(super) struct Cost {
 }
 
 impl Cost {
-    pub(super) const UNBOUNDED: Self = Self { rows: u64::MAX, bytes: u64::MAX };
-
     fn plus(self, other: Self) -> Self {
         Self {
             rows: self.rows.saturating_add(other.rows),
@@ -64,10 +62,7 @@ impl Splitter {
             Part { row_group: group.index(), first_row: group.first_row(), span, rows, chunks }
         };
         let whole = part(0..group.num_rows());
-        let bytes = whole
-            .byte_ranges()
-            .fold(0u64, |bytes, range| bytes.saturating_add(range.end - range.start));
-        let cost = Cost { rows: rows.count(), bytes };
+        let cost = Cost { rows: rows.count(), bytes: whole.bytes() };
         if cost.exceeds(self.budget) {
             let parts = self
                 .spans(rows, chunks)
