@@ -18,39 +18,54 @@ pub(super) fn is_annotated(field: &Field) -> bool {
 
 /// What a leaf's coordinates mean, by its annotation or else by its entry under the key.
 pub(super) fn reference_system(input: &Input<'_>, field: &Field, column: Option<&Json>) -> String {
-    let stated = |crs: &Option<String>| {
-        let text = crs.as_deref().unwrap_or(DEFAULT_CRS);
-        let by_key = text.strip_prefix("projjson:").and_then(|key| input.json(key));
-        let definition = by_key.or_else(|| Json::parse(text.as_bytes()));
-        definition.map_or_else(|| text.to_owned(), |definition| name_of_crs(&definition))
-    };
     match (field.logical_type(), column) {
         (Some(LogicalType::Geometry { crs }), _) => {
-            format!("holds planar shapes in {}", stated(crs))
+            let crs = name_of_annotated_crs(input, crs.as_deref());
+            format!("holds planar shapes in {crs}")
         }
-        (Some(LogicalType::Geography { crs, algorithm }), _) => match algorithm {
-            None | Some(EdgeAlgorithm(0)) => format!("holds spherical shapes in {}", stated(crs)),
-            Some(EdgeAlgorithm(id)) => {
-                format!("holds shapes with edges of kind {id} in {}", stated(crs))
+        (Some(LogicalType::Geography { crs, algorithm }), _) => {
+            let crs = name_of_annotated_crs(input, crs.as_deref());
+            match algorithm {
+                None | Some(EdgeAlgorithm(0)) => format!("holds spherical shapes in {crs}"),
+                Some(EdgeAlgorithm(id)) => format!("holds shapes with edges of kind {id} in {crs}"),
             }
-        },
+        }
         (_, Some(column)) => {
             let edges = column["edges"].text().unwrap_or("planar");
             let crs = column.get("crs").map_or(DEFAULT_CRS.to_owned(), name_of_crs);
-            let epoch = column.get("epoch").map(|epoch| format!(" at {epoch}")).unwrap_or_default();
-            format!("holds {edges} shapes in {crs}{epoch}")
+            match column.get("epoch") {
+                Some(epoch) => format!("holds {edges} shapes in {crs} at {epoch}"),
+                None => format!("holds {edges} shapes in {crs}"),
+            }
         }
         _ => "holds no shapes".to_owned(),
     }
 }
 
+/// An annotation gives the footer key of a PROJJSON definition, the definition itself, or a name.
+fn name_of_annotated_crs(input: &Input<'_>, crs: Option<&str>) -> String {
+    let text = crs.unwrap_or(DEFAULT_CRS);
+    if let Some(key) = text.strip_prefix("projjson:")
+        && let Some(definition) = input.json(key)
+    {
+        return name_of_crs(&definition);
+    }
+    match Json::parse(text.as_bytes()) {
+        Some(definition) => name_of_crs(&definition),
+        None => text.to_owned(),
+    }
+}
+
 /// Versions of PROJ spell one system differently, so its id stands for it if it has one.
 fn name_of_crs(crs: &Json) -> String {
-    let text = |value: &Json| value.text().map_or_else(|| value.to_string(), str::to_owned);
+    let unquoted = |value: &Json| match value {
+        Json::Text(text) => text.clone(),
+        other => other.to_string(),
+    };
     match crs.get("id") {
-        Some(id) => format!("{}:{}", text(&id["authority"]), text(&id["code"])),
+        Some(id) => format!("{}:{}", unquoted(&id["authority"]), unquoted(&id["code"])),
         None if *crs == Json::Null => "an unknown reference system".to_owned(),
-        None => text(crs),
+        None => unquoted(crs),
     }
 }
 
@@ -59,51 +74,81 @@ pub(super) fn join(inputs: &[Input<'_>], notes: &mut Vec<String>) -> Option<Json
     // A file without rows has no box to give.
     let has_rows = |input: &&Input<'_>| input.metadata().num_rows() > 0;
     let mut keys = inputs.iter().filter(has_rows).map(|input| input.json(KEY));
-    let mut joined = keys.next().unwrap_or_else(|| inputs[0].json(KEY))?;
+    let mut joined = match keys.next() {
+        Some(first) => first?,
+        None => inputs[0].json(KEY)?,
+    };
     for key in keys {
         let key = key?;
-        for (name, column) in joined.get_mut("columns")?.members_mut()? {
-            let other = &key["columns"][&**name];
-            let bbox = union_of_boxes(&column["bbox"], &other["bbox"]);
-            let types = union_of_types(&column["geometry_types"], &other["geometry_types"]);
-            let column = column.members_mut()?;
-            column.insert("geometry_types".to_owned(), types);
-            column.retain(|member, value| {
-                let stays = match &**member {
-                    "bbox" => bbox.clone().map(|bbox| *value = bbox).is_some(),
-                    "orientation" | "covering" => *value == other[&**member],
-                    _ => true,
-                };
-                if !stays {
-                    notes.push(format!(
-                        "the {member} of column {name} is dropped from the key {KEY}"
-                    ));
-                }
-                stays
-            });
+        let columns = joined.get_mut("columns")?.members_mut()?;
+        for (name, column) in columns {
+            let other = &key["columns"][name.as_str()];
+            for member in join_column(column, other)? {
+                notes.push(format!("the {member} of column {name} is dropped from the key {KEY}"));
+            }
         }
     }
     Some(joined)
 }
 
-/// A box lists its least coordinates, then its greatest. One that wraps the antimeridian has no
-/// union by those.
+/// Widens a column's entry to cover `other`, and returns the members that had to be dropped.
+/// `None` if the entry is not an object.
+fn join_column(column: &mut Json, other: &Json) -> Option<Vec<&'static str>> {
+    let types = union_of_types(&column["geometry_types"], &other["geometry_types"]);
+    let members = column.members_mut()?;
+    members.insert("geometry_types".to_owned(), types);
+
+    let mut dropped = Vec::new();
+    if let Some(bbox) = members.get_mut("bbox") {
+        match union_of_boxes(bbox, &other["bbox"]) {
+            Some(union) => *bbox = union,
+            None => dropped.push("bbox"),
+        }
+    }
+    // These are claims about every row, so they hold only if both inputs make them.
+    for claim in ["covering", "orientation"] {
+        if members.get(claim).is_some_and(|value| *value != other[claim]) {
+            dropped.push(claim);
+        }
+    }
+    for &member in &dropped {
+        members.remove(member);
+    }
+    Some(dropped)
+}
+
+/// `None` unless they are equal, or both have [`coordinates`] in the same dimensions.
 fn union_of_boxes(one: &Json, other: &Json) -> Option<Json> {
     if one == other {
         return Some(one.clone());
     }
-    let numbers = |bbox: &Json| -> Option<Vec<f64>> {
-        let numbers: Vec<f64> = bbox.items().iter().map(Json::number).collect::<Option<_>>()?;
-        let is_box = matches!(numbers.len(), 4 | 6 | 8);
-        (is_box && numbers[0] <= numbers[numbers.len() / 2]).then_some(numbers)
-    };
-    let held = numbers(one)?;
-    let new = numbers(other).filter(|new| new.len() == held.len())?;
-    let outermost = |at: usize| {
-        let is_further = if at < held.len() / 2 { new[at] < held[at] } else { new[at] > held[at] };
-        if is_further { other } else { one }.items()[at].clone()
-    };
-    Some(Json::Array((0..held.len()).map(outermost).collect()))
+    let held = coordinates(one)?;
+    let new = coordinates(other)?;
+    if held.len() != new.len() {
+        return None;
+    }
+    let dimensions = held.len() / 2;
+    let mut union = one.items().to_vec();
+    for (at, coordinate) in union.iter_mut().enumerate() {
+        let is_further = if at < dimensions { new[at] < held[at] } else { new[at] > held[at] };
+        if is_further {
+            // The JSON is copied, not the float, so that the digits stay as they were written.
+            *coordinate = other.items()[at].clone();
+        }
+    }
+    Some(Json::Array(union))
+}
+
+/// A box's least coordinates, then its greatest. `None` for what is not a box, and for one that
+/// wraps the antimeridian, whose western edge is not its least longitude.
+fn coordinates(bbox: &Json) -> Option<Vec<f64>> {
+    let numbers: Vec<f64> = bbox.items().iter().map(Json::number).collect::<Option<_>>()?;
+    if !matches!(numbers.len(), 4 | 6 | 8) {
+        return None;
+    }
+    let west = numbers[0];
+    let east = numbers[numbers.len() / 2];
+    (west <= east).then_some(numbers)
 }
 
 /// An empty list stands for any type.
@@ -111,6 +156,7 @@ fn union_of_types(one: &Json, other: &Json) -> Json {
     if one.items().is_empty() || other.items().is_empty() {
         return Json::Array(Vec::new());
     }
-    let names = BTreeSet::from_iter(one.items().iter().chain(other.items()).filter_map(Json::text));
+    let both = one.items().iter().chain(other.items());
+    let names: BTreeSet<&str> = both.filter_map(Json::text).collect();
     Json::Array(names.into_iter().map(|name| Json::Text(name.to_owned())).collect())
 }

@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use json_event_parser::{JsonEvent, SliceJsonParser, WriterJsonSerializer};
 
+/// Reading recurses, so a footer must not choose how deep the stack grows.
 const MOST_DEPTH: usize = 128;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -22,12 +23,15 @@ pub(super) enum Json {
 }
 
 impl Json {
+    /// `None` if the bytes are not JSON, or nest more deeply than [`MOST_DEPTH`].
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
         let events: Vec<_> = SliceJsonParser::new(bytes).collect::<Result<_, _>>().ok()?;
         let mut events = events.into_iter();
-        Self::read(events.next()?, &mut events, 0)
+        let first = events.next()?;
+        Self::read(first, &mut events, 0)
     }
 
+    /// The value that starts with the event `first`.
     fn read<'a>(
         first: JsonEvent<'a>,
         rest: &mut impl Iterator<Item = JsonEvent<'a>>,
@@ -40,15 +44,20 @@ impl Json {
             JsonEvent::String(text) => Self::Text(text.into()),
             JsonEvent::StartArray if depth < MOST_DEPTH => {
                 let mut items = Vec::new();
-                while let Some(event) = rest.next().filter(|event| *event != JsonEvent::EndArray) {
+                while let Some(event) = rest.next()
+                    && event != JsonEvent::EndArray
+                {
                     items.push(Self::read(event, rest, depth + 1)?);
                 }
                 Self::Array(items)
             }
             JsonEvent::StartObject if depth < MOST_DEPTH => {
                 let mut members = BTreeMap::new();
+                // The parser has checked the syntax, so what is not a key is the object's end.
                 while let Some(JsonEvent::ObjectKey(name)) = rest.next() {
-                    members.insert(name.into(), Self::read(rest.next()?, rest, depth + 1)?);
+                    let event = rest.next()?;
+                    let value = Self::read(event, rest, depth + 1)?;
+                    members.insert(name.into(), value);
                 }
                 Self::Object(members)
             }
@@ -64,7 +73,9 @@ impl Json {
             Self::Text(text) => out.serialize_event(JsonEvent::String(text.into())),
             Self::Array(items) => {
                 out.serialize_event(JsonEvent::StartArray)?;
-                items.iter().try_for_each(|item| item.write(out))?;
+                for item in items {
+                    item.write(out)?;
+                }
                 out.serialize_event(JsonEvent::EndArray)
             }
             Self::Object(members) => {
@@ -127,7 +138,8 @@ impl Index<&str> for Json {
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = WriterJsonSerializer::new(Vec::new());
-        let bytes = self.write(&mut out).and_then(|()| out.finish()).map_err(|_| fmt::Error)?;
+        self.write(&mut out).map_err(|_| fmt::Error)?;
+        let bytes = out.finish().map_err(|_| fmt::Error)?;
         f.write_str(&String::from_utf8_lossy(&bytes))
     }
 }

@@ -1,5 +1,7 @@
 //! The footer key from which pandas rebuilds a frame's types and index.
 
+use std::collections::BTreeMap;
+
 use super::input::Input;
 use super::json::Json;
 
@@ -16,73 +18,100 @@ pub(super) fn is_ordered(key: &Json, field: &str) -> bool {
 
 /// Takes back the claim that this top-level column's categories are in order.
 pub(super) fn unorder(key: &mut Json, field: &str) {
-    for column in key.get_mut("columns").into_iter().flat_map(Json::items_mut) {
+    let Some(columns) = key.get_mut("columns") else { return };
+    for column in columns.items_mut() {
         if column["field_name"].text() == Some(field)
-            && let Some(ordered) =
-                column.get_mut("metadata").and_then(|more| more.get_mut("ordered"))
+            && let Some(metadata) = column.get_mut("metadata")
+            && let Some(ordered) = metadata.get_mut("ordered")
         {
             *ordered = Json::Boolean(false);
         }
     }
 }
 
-/// The key for the rows of all `inputs`. Unless they `follow` one another, no row keeps its number.
-pub(super) fn join(inputs: &[Input<'_>], follow: bool, notes: &mut Vec<String>) -> Option<Json> {
-    let keys = Vec::from_iter(inputs.iter().filter_map(|input| input.json(KEY)));
-    let mut joined = keys.first()?.clone();
+/// The key for the rows of all `inputs`. Without `keeps_row_order`, no row keeps its number.
+pub(super) fn join(
+    inputs: &[Input<'_>],
+    keeps_row_order: bool,
+    notes: &mut Vec<String>,
+) -> Option<Json> {
+    let keys: Vec<Json> = inputs.iter().filter_map(|input| input.json(KEY)).collect();
+    let (first, others) = keys.split_first()?;
+    let mut joined = first.clone();
     for column in joined.get_mut("columns")?.items_mut() {
-        for other in &keys[1..] {
-            if let Some(other) = column["field_name"].text().and_then(|name| entry(other, name)) {
+        for key in others {
+            if let Some(name) = column["field_name"].text()
+                && let Some(other) = entry(key, name)
+            {
                 join_column(column, other, notes);
             }
         }
     }
-    let attributes =
-        |key: &Json| key.get("attributes").filter(|all| all.to_string() != "{}").cloned();
-    if keys.iter().any(|key| attributes(key) != attributes(&joined)) {
-        joined.set("attributes", Json::Object(Default::default()));
+    if others.iter().any(|key| attributes(key) != attributes(first)) {
+        joined.set("attributes", Json::Object(BTreeMap::new()));
         notes.push(format!("the attributes in the key {KEY} are dropped, since they differ"));
     }
-    let indexes = Vec::from_iter(keys.iter().map(|key| key["index_columns"].items()));
-    let is_stored = indexes[0].iter().all(|level| level.text().is_some());
-    let is_whole = follow && keys.len() == inputs.len();
-    let index = if is_stored && indexes.iter().all(|index| *index == indexes[0]) {
-        indexes[0].to_vec()
-    } else if is_whole && let Some(range) = join_ranges(&indexes, inputs) {
-        vec![range]
-    } else {
-        if !indexes.iter().copied().flatten().all(is_default) {
-            notes.push(format!("the index in the key {KEY} is dropped, since it differs"));
-        }
-        Vec::new()
-    };
+    let index = join_indexes(&keys, inputs, keeps_row_order, notes);
     joined.set("index_columns", Json::Array(index));
     Some(joined)
 }
 
+/// The frame's `attrs`. An empty object is the same as none.
+fn attributes(key: &Json) -> Option<&Json> {
+    match key.get("attributes")? {
+        Json::Object(members) if members.is_empty() => None,
+        attributes => Some(attributes),
+    }
+}
+
+/// The levels of the index. Each is the name of a stored column, or an object that gives a range.
+fn join_indexes(
+    keys: &[Json],
+    inputs: &[Input<'_>],
+    keeps_row_order: bool,
+    notes: &mut Vec<String>,
+) -> Vec<Json> {
+    let indexes: Vec<&[Json]> = keys.iter().map(|key| key["index_columns"].items()).collect();
+    let first = indexes[0];
+    let is_stored = first.iter().all(|level| level.text().is_some());
+    if is_stored && indexes.iter().all(|index| *index == first) {
+        return first.to_vec();
+    }
+    let each_input_has_key = keys.len() == inputs.len();
+    if keeps_row_order
+        && each_input_has_key
+        && let Some(range) = join_ranges(&indexes, inputs)
+    {
+        return vec![range];
+    }
+    let mut levels = indexes.iter().copied().flatten();
+    if !levels.all(is_default) {
+        notes.push(format!("the index in the key {KEY} is dropped, since it differs"));
+    }
+    Vec::new()
+}
+
+/// Keeps whichever of two entries for one column can hold the values of both.
 fn join_column(column: &mut Json, other: &Json, notes: &mut Vec<String>) {
-    let dtype = |column: &Json| match column["pandas_type"].text() {
-        Some("categorical") => "category".to_owned(),
-        _ => column["numpy_type"].text().unwrap_or_default().to_owned(),
-    };
-    let categories = |column: &Json| column["metadata"]["num_categories"].number::<u64>();
-    let held = dtype(column);
+    let held = dtype(column).to_owned();
     let new = dtype(other);
-    let takes_other = match (&*held, &*new) {
-        ("category", "category") => categories(other) > categories(column),
-        // The type that can be null, as Int64 beside int64, holds the values of both.
-        ("category", _) | ("bool", "boolean") => true,
-        _ => held.eq_ignore_ascii_case(&new) && new < held,
+    let takes_other = match (held.as_str(), new) {
+        ("category", "category") => num_categories(other) > num_categories(column),
+        ("category", _) => true,
+        // The type that can be null holds the values of both: boolean beside bool, and Int64
+        // beside int64. Capitals sort first.
+        ("bool", "boolean") => true,
+        (held, new) => held.eq_ignore_ascii_case(new) && new < held,
     };
     if takes_other {
         *column = other.clone();
     }
-    let zones = [&*column, other].map(|column| column["metadata"]["timezone"].text());
-    if let [Some(held), Some(new)] = zones
-        && held != new
-        && let Some(more) = column.get_mut("metadata")
+    if let Some(held_zone) = column["metadata"]["timezone"].text()
+        && let Some(new_zone) = other["metadata"]["timezone"].text()
+        && held_zone != new_zone
+        && let Some(metadata) = column.get_mut("metadata")
     {
-        more.set("timezone", Json::Text("UTC".to_owned()));
+        metadata.set("timezone", Json::Text("UTC".to_owned()));
     }
     if held != new {
         let name = column["field_name"].text().unwrap_or_default();
@@ -91,6 +120,18 @@ fn join_column(column: &mut Json, other: &Json, notes: &mut Vec<String>) {
             "pandas knew column {name} as {held} and as {new}, and will read {kept}"
         ));
     }
+}
+
+fn dtype(column: &Json) -> &str {
+    match column["pandas_type"].text() {
+        // A categorical's `numpy_type` is that of its codes.
+        Some("categorical") => "category",
+        _ => column["numpy_type"].text().unwrap_or_default(),
+    }
+}
+
+fn num_categories(column: &Json) -> Option<u64> {
+    column["metadata"]["num_categories"].number()
 }
 
 /// One range index, if each of these starts where the one before stops.
@@ -104,7 +145,9 @@ fn join_ranges(indexes: &[&[Json]], inputs: &[Input<'_>]) -> Option<Json> {
         if !is_alike || range["start"].number() != Some(next) {
             return None;
         }
-        next = next.checked_add(step.checked_mul(input.metadata().num_rows() as i64)?)?;
+        let rows = input.metadata().num_rows() as i64;
+        let span = step.checked_mul(rows)?;
+        next = next.checked_add(span)?;
     }
     joined.set("stop", Json::Number(next.to_string()));
     Some(joined)
