@@ -40,9 +40,12 @@ impl FileMetaData {
     /// may still infer that from Spark's version.
     pub fn is_marked_hybrid(&self, column: &ColumnDescriptor) -> bool {
         let is_int96 = *column.data_type() == DataType::Int96;
+        if is_int96 && self.has_key(LEGACY_INT96_KEY) {
+            return true;
+        }
         // Spark has written a key of its own for INT96 since 3.1.
         let has_own_key = is_int96 && self.spark_version() >= Some((3, 1));
-        is_int96 && self.has_key(LEGACY_INT96_KEY) || !has_own_key && self.has_key(LEGACY_DATES_KEY)
+        !has_own_key && self.has_key(LEGACY_DATES_KEY)
     }
 
     fn has_key(&self, key: &str) -> bool {
@@ -50,7 +53,10 @@ impl FileMetaData {
     }
 
     fn spark_version(&self) -> Option<(u32, u32)> {
-        let mut parts = str::from_utf8(self.key_value(SPARK_VERSION_KEY)?).ok()?.split('.');
-        Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
+        let version = str::from_utf8(self.key_value(SPARK_VERSION_KEY)?).ok()?;
+        let mut parts = version.split('.');
+        let major = parts.next()?.parse().ok()?;
+        let minor = parts.next()?.parse().ok()?;
+        Some((major, minor))
     }
 }

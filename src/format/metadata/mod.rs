@@ -122,32 +122,9 @@ impl FileMetaData {
             .map_err(|error| Error::thrift("footer", offset, error))?;
         let elements = std::mem::take(&mut stored.schema);
         let schema = Schema::from_thrift(elements, &limits, leniency.string_as_binary)?;
-        let mut first_rows = vec![0];
-        let mut total = 0i64;
-        for (index, group) in stored.row_groups.iter().enumerate() {
-            let rows = group.num_rows;
-            let chunks = group.columns.len();
-            let leaves = schema.columns().len();
-            let fault = match total.checked_add(rows) {
-                _ if chunks != leaves => {
-                    error!(Corrupt, "there are {chunks} chunks for the schema's {leaves} leaves")
-                }
-                Some(sum) if rows >= 0 => {
-                    total = sum;
-                    first_rows.push(total as u64);
-                    continue;
-                }
-                _ => error!(Corrupt, "{rows} is not a possible number of rows"),
-            };
-            return Err(fault.in_row_group(index));
-        }
-        let key_values = stored
-            .key_value_metadata
-            .take()
-            .unwrap_or_default()
-            .into_iter()
-            .map(KeyValue)
-            .collect();
+        let first_rows = first_rows(&stored.row_groups, schema.columns().len())?;
+        let key_values = stored.key_value_metadata.take().unwrap_or_default();
+        let key_values = key_values.into_iter().map(KeyValue).collect();
         let metadata = Self(Arc::new(Footer {
             bytes,
             chunks: stored.row_groups.iter().map(|_| OnceLock::new()).collect(),
@@ -235,7 +212,11 @@ impl FileMetaData {
     /// The order of a column's bounds.
     pub fn column_order(&self, column: &ColumnDescriptor) -> ColumnOrder {
         let Some(orders) = &self.0.stored.column_orders else { return ColumnOrder::Undefined };
-        match orders.get(column.index()).filter(|_| orders.len() == self.schema().columns().len()) {
+        // In a list of another length, no entry can be matched to its leaf.
+        if orders.len() != self.schema().columns().len() {
+            return ColumnOrder::Unknown;
+        }
+        match orders.get(column.index()) {
             Some(format::ColumnOrder::TypeOrder(_)) => ColumnOrder::TypeDefined,
             Some(format::ColumnOrder::Ieee754TotalOrder(_)) => ColumnOrder::Ieee754Total,
             Some(format::ColumnOrder::Int96TimestampOrder(_)) => ColumnOrder::Int96Timestamp,
@@ -251,6 +232,29 @@ impl FileMetaData {
     pub fn access_plan(&self) -> AccessPlan {
         AccessPlan::new(self.0.stored.row_groups.iter().map(|group| group.num_rows as u64))
     }
+}
+
+/// The number of each row group's first row, and then the number of rows. It refuses a row group
+/// without one chunk for each of the schema's `leaves`.
+fn first_rows(row_groups: &[format::RowGroup<Span>], leaves: usize) -> Result<Vec<u64>> {
+    let mut first_rows = vec![0];
+    let mut total = 0i64;
+    for (index, group) in row_groups.iter().enumerate() {
+        let chunks = group.columns.len();
+        if chunks != leaves {
+            let error =
+                error!(Corrupt, "there are {chunks} chunks for the schema's {leaves} leaves");
+            return Err(error.in_row_group(index));
+        }
+        let rows = group.num_rows;
+        if rows < 0 || total.checked_add(rows).is_none() {
+            let error = error!(Corrupt, "{rows} is not a possible number of rows");
+            return Err(error.in_row_group(index));
+        }
+        total += rows;
+        first_rows.push(total as u64);
+    }
+    Ok(first_rows)
 }
 
 impl fmt::Debug for FileMetaData {

@@ -17,9 +17,12 @@ impl FileMetaData {
             return Err(error.with_remedy(Remedy::IgnoreRowCount));
         }
         // No scan opens a row group that claims to be empty, so that claim needs a second witness too.
-        self.row_groups()
-            .filter(|group| claimed != total || group.num_rows() == 0)
-            .try_for_each(RowGroupMetaData::check_against_chunks)
+        for group in self.row_groups() {
+            if claimed != total || group.num_rows() == 0 {
+                group.check_against_chunks()?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -33,7 +36,8 @@ impl RowGroupMetaData<'_> {
         let all_are_lists = leaves.iter().all(|leaf| leaf.max_repetition_level() > 0);
         for chunk in self.columns().flatten() {
             let values = chunk.claimed_values();
-            if values == rows || all_are_lists && values > rows && rows > 0 {
+            let is_bounded = all_are_lists && values > rows && rows > 0;
+            if values == rows || is_bounded {
                 return Ok(());
             }
             contradiction.get_or_insert_with(|| {

@@ -43,31 +43,31 @@ impl Statistics {
                 .iter()
                 .map(|child| Self::of_row_groups(metadata, child))
                 .collect::<Result<_>>()?;
-            let columns = std::array::from_fn(|kind| {
-                nest(field, parts.iter().map(|part| part.0.columns[kind].clone()).collect())
-            });
+            let nested = |column: fn(&Self) -> &Column| {
+                nest(field, parts.iter().map(column).cloned().collect())
+            };
             return Ok(Self(Believed {
-                columns,
+                min_value: nested(Self::min_value),
+                max_value: nested(Self::max_value),
+                null_count: nested(Self::null_count),
+                distinct_count: nested(Self::distinct_count),
+                nan_count: nested(Self::nan_count),
+                is_min_exact: nested(Self::is_min_exact),
+                is_max_exact: nested(Self::is_max_exact),
                 all_null: Bitmap::default(),
                 inverted: Bitmap::default(),
             }));
         }
-        let leaf = metadata
-            .schema()
-            .columns()
-            .get(field.leaves().start)
-            .filter(|leaf| leaf.field().name() == field.name());
-        let Some(leaf) = leaf.filter(|_| field.leaves().len() == 1) else {
-            bail!(Misuse, "field {:?} is not from this file", field.name())
+        let leaves = field.leaves();
+        let leaf = match metadata.schema().columns().get(leaves.start) {
+            Some(leaf) if leaves.len() == 1 && leaf.field().name() == field.name() => leaf,
+            _ => bail!(Misuse, "field {:?} is not from this file", field.name()),
         };
         check_room(metadata, leaf, metadata.row_groups().len())?;
         let chunks: Vec<_> =
             metadata.row_groups().map(|group| group.column(leaf.index())).collect::<Result<_>>()?;
-        Ok(Self(trust::leaf_statistics(
-            metadata,
-            leaf,
-            chunks.iter().map(Entry::of_chunk).collect(),
-        )))
+        let entries = chunks.iter().map(Entry::of_chunk).collect();
+        Ok(Self(trust::leaf_statistics(metadata, leaf, entries)))
     }
 
     /// The statistics of one chunk, as one entry.
@@ -86,37 +86,37 @@ impl Statistics {
 
     /// A lower bound of the values, in the field's own type. NaN is left out.
     pub fn min_value(&self) -> &Column {
-        &self.0.columns[0]
+        &self.0.min_value
     }
 
     /// An upper bound of the values, in the field's own type. NaN is left out.
     pub fn max_value(&self) -> &Column {
-        &self.0.columns[1]
+        &self.0.max_value
     }
 
     /// How many entries have no value: nulls at any level, and empty lists.
     pub fn null_count(&self) -> &Column {
-        &self.0.columns[2]
+        &self.0.null_count
     }
 
     /// How many different values there are.
     pub fn distinct_count(&self) -> &Column {
-        &self.0.columns[3]
+        &self.0.distinct_count
     }
 
     /// How many values are NaN.
     pub fn nan_count(&self) -> &Column {
-        &self.0.columns[4]
+        &self.0.nan_count
     }
 
     /// Whether the lower bound is a value that occurs.
     pub fn is_min_exact(&self) -> &Column {
-        &self.0.columns[5]
+        &self.0.is_min_exact
     }
 
     /// Whether the upper bound is a value that occurs.
     pub fn is_max_exact(&self) -> &Column {
-        &self.0.columns[6]
+        &self.0.is_max_exact
     }
 
     pub(crate) fn inverted(&self) -> &Bitmap {
@@ -142,10 +142,9 @@ fn nest(field: &Field, mut members: Vec<Column>) -> Column {
     let len = members[0].len();
     let children = field.data_type().children();
     let typed = children.iter().zip(&members).map(|(child, member)| {
-        child.retyped(
-            member.data_type().clone(),
-            child.is_nullable() || !child.data_type().is_nested(),
-        )
+        // Any leaf's statistic may be unknown.
+        let nullable = child.is_nullable() || !child.data_type().is_nested();
+        child.retyped(member.data_type().clone(), nullable)
     });
     let data_type = field.data_type().with_children(typed.collect());
     let data = match data_type {

@@ -12,8 +12,13 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 /// What is left of some entries once the doubtful is made null.
 #[derive(Debug, Clone)]
 pub(super) struct Believed {
-    /// In the order of the accessors of `Statistics`.
-    pub(super) columns: [Column; 7],
+    pub(super) min_value: Column,
+    pub(super) max_value: Column,
+    pub(super) null_count: Column,
+    pub(super) distinct_count: Column,
+    pub(super) nan_count: Column,
+    pub(super) is_min_exact: Column,
+    pub(super) is_max_exact: Column,
     /// For a leaf: the entries known to hold nothing but nulls.
     pub(super) all_null: Bitmap,
     /// For a leaf: the entries whose stored bounds were set aside for being the wrong way round.
@@ -117,7 +122,13 @@ pub(super) fn leaf_statistics(
     let distinct = counts(raw().map(|raw| raw.distinct_count));
     let nans = counts(raw().map(|raw| if data_type.is_float() { raw.nan_count } else { Some(0) }));
     Believed {
-        columns: [min, max, nulls, distinct, nans, min_exact, max_exact],
+        min_value: min,
+        max_value: max,
+        null_count: nulls,
+        distinct_count: distinct,
+        nan_count: nans,
+        is_min_exact: min_exact,
+        is_max_exact: max_exact,
         inverted,
         all_null: entries.iter().map(|entry| entry.all_null && can_be_null).collect(),
     }
