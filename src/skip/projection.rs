@@ -81,19 +81,24 @@ impl Projection {
         let mut missing_ids = Vec::new();
         for request in &self.0 {
             match request {
-                Request::Path(path) => found
-                    .leaves
-                    .extend(schema.fields().find(path)?.into_iter().flat_map(Field::leaves)),
+                Request::Path(path) => {
+                    for field in schema.fields().find(path)? {
+                        found.leaves.extend(field.leaves());
+                    }
+                }
                 Request::Id(id) => match schema.field_by_id(*id) {
                     Some(field) => found.leaves.extend(field.leaves()),
                     None => missing_ids.push(*id),
                 },
-                Request::Leaf(leaf) if *leaf < schema.columns().len() => found.leaves.push(*leaf),
-                Request::Leaf(leaf) => bail!(
-                    Misuse,
-                    "there is no leaf {leaf}: the schema has {}",
-                    schema.columns().len()
-                ),
+                Request::Leaf(leaf) => {
+                    let count = schema.columns().len();
+                    ensure!(
+                        *leaf < count,
+                        Misuse,
+                        "there is no leaf {leaf}: the schema has {count}"
+                    );
+                    found.leaves.push(*leaf);
+                }
                 Request::Clip(targets) => found.members(schema.fields(), targets)?,
             }
         }
@@ -145,8 +150,8 @@ fn keep(fields: &[Field], mut wanted: &[usize], kept: &mut Vec<usize>) -> Vec<Fi
     let mut parts = Vec::new();
     while let Some(&first) = wanted.first() {
         let field = &fields[fields.partition_point(|field| field.leaves().end <= first)];
-        let (inside, after) =
-            wanted.split_at(wanted.partition_point(|&leaf| leaf < field.leaves().end));
+        let count = wanted.partition_point(|&leaf| leaf < field.leaves().end);
+        let (inside, after) = wanted.split_at(count);
         wanted = after;
         if inside.len() == field.leaves().len() {
             kept.extend(inside);
@@ -157,10 +162,8 @@ fn keep(fields: &[Field], mut wanted: &[usize], kept: &mut Vec<usize>) -> Vec<Fi
         if let DataType::Map(entry) = field.data_type()
             && let [key, value] = entry.data_type().children()
         {
-            inside = key
-                .leaves()
-                .chain(inside.into_iter().filter(|leaf| value.leaves().contains(leaf)))
-                .collect();
+            inside.retain(|leaf| value.leaves().contains(leaf));
+            inside = key.leaves().chain(inside).collect();
             if inside.len() == key.leaves().len() {
                 // Keys alone read as a list of one-field structs.
                 let entries = keep(std::slice::from_ref(entry), &inside, kept).swap_remove(0);
@@ -202,8 +205,8 @@ impl<'a> Clipper<'a> {
             }
             (DataType::List(item), DataType::List(target)) => self.field(item, target)?,
             (DataType::Map(entry), DataType::Map(target))
-                if let ([key, value], [_, target]) =
-                    (entry.data_type().children(), target.data_type().children()) =>
+                if let [key, value] = entry.data_type().children()
+                    && let [_, target] = target.data_type().children() =>
             {
                 self.leaves.extend(key.leaves());
                 self.field(value, target)?;
@@ -219,16 +222,19 @@ impl<'a> Clipper<'a> {
 
     /// A struct that shares no field with its target still has nulls, which any leaf can tell.
     fn cheapest_leaf(&self, field: &Field) -> Result<usize> {
-        let mut cheapest = (u64::MAX, field.leaves().start);
+        let mut cheapest = field.leaves().start;
+        let mut least_size = u64::MAX;
         for leaf in field.leaves() {
             // A few row groups are sample enough. Quarters, so that their sum cannot overflow.
-            let sizes = self
-                .metadata
-                .row_groups()
-                .take(4)
-                .map(|group| group.column(leaf).map(|chunk| chunk.compressed_size() / 4));
-            cheapest = cheapest.min((sizes.sum::<Result<u64>>()?, leaf));
+            let mut size = 0;
+            for group in self.metadata.row_groups().take(4) {
+                size += group.column(leaf)?.compressed_size() / 4;
+            }
+            if size < least_size {
+                cheapest = leaf;
+                least_size = size;
+            }
         }
-        Ok(cheapest.1)
+        Ok(cheapest)
     }
 }

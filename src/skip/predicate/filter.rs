@@ -68,8 +68,12 @@ impl Filter {
     ///
     /// The first that `for_test` returns.
     pub fn may_match(&self, mut for_test: impl FnMut(&Test) -> Result<bool>) -> Result<bool> {
-        let none = || RowSelection::from_range(0..0);
-        Ok(self.candidates(|test| Ok((!for_test(test)?).then(none)))?.is_none())
+        // A test stands for all rows or for none, and so then does the filter.
+        let rows = self.candidates(|test| {
+            let may_match = for_test(test)?;
+            Ok(if may_match { None } else { Some(RowSelection::from_range(0..0)) })
+        })?;
+        Ok(rows.is_none())
     }
 }
 

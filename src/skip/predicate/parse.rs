@@ -27,16 +27,25 @@ impl FromStr for Predicate {
 
 type Comparison = fn(ColumnRef, Literal) -> Predicate;
 
-/// Each operator, what it means, and what it means with its sides swapped. Longest first.
-const OPERATORS: [(&str, Comparison, Comparison); 8] = [
-    ("<=", ColumnRef::le, ColumnRef::ge),
-    (">=", ColumnRef::ge, ColumnRef::le),
-    ("<>", ColumnRef::ne, ColumnRef::ne),
-    ("!=", ColumnRef::ne, ColumnRef::ne),
-    ("==", ColumnRef::eq, ColumnRef::eq),
-    ("=", ColumnRef::eq, ColumnRef::eq),
-    ("<", ColumnRef::lt, ColumnRef::gt),
-    (">", ColumnRef::gt, ColumnRef::lt),
+#[derive(Clone, Copy)]
+struct Operator {
+    symbol: &'static str,
+    /// What it means in `column < value`.
+    compare: Comparison,
+    /// What it means in `value < column`.
+    swapped: Comparison,
+}
+
+/// Longest first, so that `<=` is not read as `<`.
+const OPERATORS: [Operator; 8] = [
+    Operator { symbol: "<=", compare: ColumnRef::le, swapped: ColumnRef::ge },
+    Operator { symbol: ">=", compare: ColumnRef::ge, swapped: ColumnRef::le },
+    Operator { symbol: "<>", compare: ColumnRef::ne, swapped: ColumnRef::ne },
+    Operator { symbol: "!=", compare: ColumnRef::ne, swapped: ColumnRef::ne },
+    Operator { symbol: "==", compare: ColumnRef::eq, swapped: ColumnRef::eq },
+    Operator { symbol: "=", compare: ColumnRef::eq, swapped: ColumnRef::eq },
+    Operator { symbol: "<", compare: ColumnRef::lt, swapped: ColumnRef::gt },
+    Operator { symbol: ">", compare: ColumnRef::gt, swapped: ColumnRef::lt },
 ];
 
 struct Parser<'a> {
@@ -74,13 +83,15 @@ impl Parser<'_> {
             negated = !negated;
         }
         if depth > MOST_DEPTH {
-            return Err(self
-                .origin()
-                .point(error!(Limit, "the filter has more than {MOST_DEPTH} brackets open")));
+            let error = error!(Limit, "the filter has more than {MOST_DEPTH} brackets open");
+            return Err(self.origin().point(error));
         }
-        let term = match self.lexer.eat("(") {
-            true => self.any(depth + 1).and_then(|inner| self.lexer.expect(")").map(|()| inner))?,
-            false => self.condition()?,
+        let term = if self.lexer.eat("(") {
+            let inner = self.any(depth + 1)?;
+            self.lexer.expect(")")?;
+            inner
+        } else {
+            self.condition()?
         };
         Ok(if negated { !term } else { term })
     }
@@ -88,24 +99,26 @@ impl Parser<'_> {
     fn condition(&mut self) -> Result<Predicate> {
         let start = self.lexer.clone();
         if let Ok(literal) = self.literal()
-            && let Some((.., swapped)) = self.operator()
+            && let Some(Operator { swapped, .. }) = self.operator()
             && !self.at_literal()
         {
             return Ok(swapped(self.column()?, literal));
         }
         self.lexer = start;
         let column = self.column()?;
-        if let Some((_, compare, _)) = self.operator() {
+        if let Some(Operator { compare, .. }) = self.operator() {
             return Ok(compare(column, self.literal()?));
         }
         let is = self.lexer.eat("is");
         let negated = self.lexer.eat("not");
         let condition = if is {
-            self.lexer.expect("NULL").map(|()| column.is_null())?
+            self.lexer.expect("NULL")?;
+            column.is_null()
         } else if self.lexer.eat("in") {
             self.lexer.expect("(")?;
             let values = self.separated(",", Self::literal)?;
-            self.lexer.expect(")").map(|()| column.is_in(values))?
+            self.lexer.expect(")")?;
+            column.is_in(values)
         } else if self.lexer.eat("between") {
             let low = self.literal()?;
             self.lexer.expect("AND")?;
@@ -113,6 +126,7 @@ impl Parser<'_> {
         } else if self.lexer.eat("like") {
             self.like(column)?
         } else if !negated && self.at_end_of_term() {
+            // A column alone is short for `column = true`.
             column.clone().eq(Literal { origin: column.origin, ..true.into() })
         } else {
             return Err(self.lexer.expected("a comparison, IN, BETWEEN, LIKE or IS"));
@@ -129,16 +143,14 @@ impl Parser<'_> {
         Self { lexer: self.lexer.clone(), text: self.text.clone() }.literal().is_ok()
     }
 
-    fn operator(&mut self) -> Option<(&'static str, Comparison, Comparison)> {
-        OPERATORS.into_iter().find(|operator| self.lexer.eat(operator.0))
+    fn operator(&mut self) -> Option<Operator> {
+        OPERATORS.into_iter().find(|operator| self.lexer.eat(operator.symbol))
     }
 
     fn column(&mut self) -> Result<ColumnRef> {
         let origin = self.origin();
-        Ok(ColumnRef {
-            path: ColumnPath::new(self.separated(".", |parser| parser.lexer.name())?),
-            origin,
-        })
+        let names = self.separated(".", |parser| parser.lexer.name())?;
+        Ok(ColumnRef { path: ColumnPath::new(names), origin })
     }
 
     fn like(&mut self, column: ColumnRef) -> Result<Predicate> {
@@ -180,19 +192,17 @@ impl Parser<'_> {
             return Err(start.expected("a value"));
         } else if rest.starts_with("x'") || rest.starts_with("X'") {
             self.lexer.take(1);
-            Constant::Bytes(
-                self.lexer
-                    .quoted('\'')?
-                    .as_deref()
-                    .and_then(parse_hex)
-                    .ok_or_else(|| start.expected("pairs of hex digits"))?,
-            )
+            let digits = self.lexer.quoted('\'')?;
+            let Some(bytes) = digits.as_deref().and_then(parse_hex) else {
+                return Err(start.expected("pairs of hex digits"));
+            };
+            Constant::Bytes(bytes)
         } else if self.lexer.eat("null") {
             Constant::Null
-        } else if let Some(value) =
-            [true, false].into_iter().find(|value| self.lexer.eat(&value.to_string()))
-        {
-            Constant::Boolean(value)
+        } else if self.lexer.eat("true") {
+            Constant::Boolean(true)
+        } else if self.lexer.eat("false") {
+            Constant::Boolean(false)
         } else {
             let number = self.lexer.take_while(|c| c.is_alphanumeric() || "+-._".contains(c));
             if number.parse::<f64>().is_err() || !number.contains(|c: char| c.is_ascii_digit()) {

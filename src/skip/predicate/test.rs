@@ -56,10 +56,11 @@ impl Test {
             return only.clone();
         }
         let sets = tests.iter().map(Self::set);
-        let (set, accepts_null) = if all {
-            (ValueSet::intersection(sets), tests.iter().all(Self::accepts_null))
+        let set = if all { ValueSet::intersection(sets) } else { ValueSet::union(sets) };
+        let accepts_null = if all {
+            tests.iter().all(Self::accepts_null)
         } else {
-            (ValueSet::union(sets), tests.iter().any(Self::accepts_null))
+            tests.iter().any(Self::accepts_null)
         };
         Self {
             column: tests[0].column.clone(),
@@ -110,12 +111,17 @@ impl Test {
         let accepts_nan = min.data_type().is_float() && self.set().overlaps(nan.clone(), nan);
         let is_zero = |counts: &Column, entry| matches!(counts.value(entry), Value::UInt(0));
         let may_match = |entry| {
-            let by_value = || {
-                accepts_nan && !is_zero(statistics.nan_count(), entry)
-                    || self.set().overlaps(min.key(entry), max.key(entry))
-            };
-            self.accepts_null && !is_zero(statistics.null_count(), entry)
-                || !statistics.all_null().get(entry) && by_value()
+            if self.accepts_null && !is_zero(statistics.null_count(), entry) {
+                return true;
+            }
+            if statistics.all_null().get(entry) {
+                return false;
+            }
+            // The bounds leave NaN out, so only its count can rule it out.
+            if accepts_nan && !is_zero(statistics.nan_count(), entry) {
+                return true;
+            }
+            self.set().overlaps(min.key(entry), max.key(entry))
         };
         Ok((0..min.len()).map(may_match).collect())
     }
@@ -187,11 +193,8 @@ impl Test {
                 // The length and first four bytes settle nearly every case without a pointer chase.
                 let head = View::new(only, 0, 0, only.len()).words()[0];
                 let alike = Bitmap::testing(&strings.views, |view| view.words()[0] == head);
-                alike
-                    .ones()
-                    .map(|index| strings[index] == **only)
-                    .collect::<Bitmap>()
-                    .spread(&alike)
+                let equal: Bitmap = alike.ones().map(|index| strings[index] == **only).collect();
+                equal.spread(&alike)
             }
             _ if data_type.is_ordered_as_bytes() => match self.lookup() {
                 Some(Lookup::Bytes { keys, negated }) => {
@@ -263,11 +266,16 @@ fn cut_at(bound: &Bound<Literal>, side: Cut, column: &ColumnDescriptor) -> Resul
 }
 
 fn starting_with(prefix: Vec<u8>) -> Range<Cut> {
-    let end = prefix
-        .iter()
-        .rposition(|&byte| byte < u8::MAX)
-        .map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
-    Cut::Before(Key::Bytes(prefix))..end.map_or(Cut::End, |end| Cut::Before(Key::Bytes(end)))
+    // The first string past them all: the prefix up to its last byte that can grow, with that grown.
+    let end = match prefix.iter().rposition(|&byte| byte < u8::MAX) {
+        Some(last) => {
+            let mut next = prefix[..=last].to_vec();
+            next[last] += 1;
+            Cut::Before(Key::Bytes(next))
+        }
+        None => Cut::End,
+    };
+    Cut::Before(Key::Bytes(prefix))..end
 }
 
 #[cfg(test)]

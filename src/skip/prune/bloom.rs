@@ -38,10 +38,11 @@ impl Pruner for BloomFilterPruner {
             let group = context.metadata().row_group(index)?;
             let may_match = |test: &Test| {
                 let chunk = group.column(test.column().index())?;
-                let is_usable = chunk.bloom_filter_range().is_some() && !test.accepts_null();
-                let Some(probe) = is_usable.then(|| test.bloom_probe()).flatten() else {
+                // A bloom filter knows nothing of nulls.
+                if chunk.bloom_filter_range().is_none() || test.accepts_null() {
                     return Ok(true);
-                };
+                }
+                let Some(probe) = test.bloom_probe() else { return Ok(true) };
                 Ok(load(&chunk, &mut needs).is_none_or(|filter| filter.may_match(probe)))
             };
             if !context.filter().may_match(may_match)? {

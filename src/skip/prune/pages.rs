@@ -27,7 +27,8 @@ impl Pruner for PageIndexPruner {
         for index in plan.row_groups() {
             let group = context.metadata().row_group(index)?;
             let rows_for = |test: &Test| {
-                Ok(candidates(test, &group.column(test.column().index())?, &mut needs))
+                let chunk = group.column(test.column().index())?;
+                Ok(candidates(test, &chunk, &mut needs))
             };
             if let Some(rows) = context.filter().candidates(rows_for)? {
                 pruned.select(index, &rows);
@@ -44,6 +45,7 @@ fn candidates(
 ) -> Option<RowSelection> {
     // Neither is worth fetching without the other.
     chunk.column_index_range().and(chunk.offset_index_range())?;
+    // Both are asked for before either is used, so that they are fetched together.
     let bounds = needs.get(needs.known.column_index(chunk));
     let offsets = needs.get(needs.known.offset_index(chunk)).filter(|index| index.is_trusted())?;
     let bounds = bounds.filter(|index| index.matches(&offsets))?;

@@ -21,11 +21,11 @@ impl Pruner for StatisticsPruner {
         let mut pruned = plan.clone();
         for index in plan.row_groups() {
             let group = context.metadata().row_group(index)?;
-            let may_match =
-                |test: &Test| match Statistics::of_chunk(&group.column(test.column().index())?) {
-                    Ok(statistics) => Ok(test.may_match(&statistics)?.get(0)),
-                    Err(_) => Ok(true),
-                };
+            let may_match = |test: &Test| {
+                let chunk = group.column(test.column().index())?;
+                let Ok(statistics) = Statistics::of_chunk(&chunk) else { return Ok(true) };
+                Ok(test.may_match(&statistics)?.get(0))
+            };
             if !context.filter().may_match(may_match)? {
                 pruned.skip(index);
             }
