@@ -46,7 +46,7 @@ impl Interpreter {
         if node.repetition != Repetition::Repeated {
             return self.single(node, node.repetition == Repetition::Optional);
         }
-        let list = self.layer(node, false, true, |walk| {
+        let list = self.layer(node, Layer { nullable: false, is_list: true }, |walk| {
             let item = walk.single(node, false)?;
             Some(DataType::List(Arc::new(Field { id: None, ..item })))
         })?;
@@ -62,8 +62,9 @@ impl Interpreter {
             [only] if only.repetition == Repetition::Repeated => Some(only),
             _ => None,
         };
+        let list = Layer { nullable, is_list: true };
         match (&node.logical_type, repeated) {
-            (Some(LogicalType::List), Some(repeated)) => self.layer(node, nullable, true, |walk| {
+            (Some(LogicalType::List), Some(repeated)) => self.layer(node, list, |walk| {
                 let item = walk.inside(repeated, |walk| match element_of(node, repeated) {
                     Some(element) => walk.inside(element, |walk| walk.field(element)),
                     None => walk.single(repeated, false),
@@ -71,9 +72,7 @@ impl Interpreter {
                 Some(DataType::List(Arc::new(item?)))
             }),
             (Some(LogicalType::Map | LogicalType::MapKeyValue), Some(entries)) => {
-                self.layer(node, nullable, true, |walk| {
-                    walk.inside(entries, |walk| walk.map(entries))
-                })
+                self.layer(node, list, |walk| walk.inside(entries, |walk| walk.map(entries)))
             }
             _ => self.structure(node, nullable),
         }
@@ -90,23 +89,23 @@ impl Interpreter {
     }
 
     fn structure(&mut self, node: &Node, nullable: bool) -> Option<Field> {
-        self.layer(node, nullable, false, |walk| {
-            Some(walk.members(node)).filter(|fields| !fields.is_empty()).map(DataType::Struct)
+        self.layer(node, Layer { nullable, is_list: false }, |walk| {
+            let fields = walk.members(node);
+            if fields.is_empty() { None } else { Some(DataType::Struct(fields)) }
         })
     }
 
     fn layer(
         &mut self,
         node: &Node,
-        nullable: bool,
-        is_list: bool,
+        layer: Layer,
         contents: impl FnOnce(&mut Self) -> Option<DataType>,
     ) -> Option<Field> {
         let first_leaf = self.columns.len();
-        self.layers.push(Layer { nullable, is_list });
+        self.layers.push(layer);
         let data_type = contents(self);
         self.layers.pop();
-        Some(field_of(node, data_type?, nullable, first_leaf..self.columns.len()))
+        Some(field_of(node, data_type?, layer.nullable, first_leaf..self.columns.len()))
     }
 
     fn leaf(&mut self, node: &Node, physical_type: PhysicalType, nullable: bool) -> Field {
@@ -137,16 +136,13 @@ fn field_of(
     nullable: bool,
     leaves: std::ops::Range<usize>,
 ) -> Field {
-    let Node { name, id, logical_type, physical_type, .. } = node;
-    let name = name.clone();
-    let logical_type = logical_type.clone();
     Field {
-        name,
+        name: node.name.clone(),
         data_type,
         nullable,
-        id: *id,
-        logical_type,
-        physical_type: *physical_type,
+        id: node.id,
+        logical_type: node.logical_type.clone(),
+        physical_type: node.physical_type,
         leaves,
     }
 }

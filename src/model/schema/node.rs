@@ -88,7 +88,8 @@ impl Node {
             elements.len()
         );
         // Each leaf keeps its whole path.
-        limits.schema_width.check(root.total_depth(0) / 8).map(|()| root)
+        limits.schema_width.check(root.total_depth(0) / 8)?;
+        Ok(root)
     }
 
     fn total_depth(&self, depth: usize) -> usize {
@@ -135,7 +136,9 @@ impl Node {
     pub(super) fn unmark_text(&mut self) {
         use LogicalType::{Enum, Json, String};
         self.logical_type.take_if(|annotation| matches!(annotation, String | Enum | Json));
-        self.children.iter_mut().for_each(Self::unmark_text);
+        for child in &mut self.children {
+            child.unmark_text();
+        }
     }
 
     /// The tree, flattened depth first, for a node that is the root.
@@ -166,7 +169,9 @@ impl Node {
             logical_type.write(&mut element);
         }
         elements.push(element);
-        self.children.iter().for_each(|child| child.write(elements));
+        for child in &self.children {
+            child.write(elements);
+        }
     }
 }
 

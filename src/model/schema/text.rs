@@ -169,11 +169,12 @@ impl Parser<'_> {
             && *annotation != LogicalType::Unrecognized
             && annotated_type(annotation, storage).is_none()
         {
-            return Err(self
-                .0
-                .point(position, error!(Misuse, "{annotation} does not fit {storage}")));
+            let error = error!(Misuse, "{annotation} does not fit {storage}");
+            return Err(self.0.point(position, error));
         }
-        node.id = self.0.eat("=").then(|| self.number()).transpose()?;
+        if self.0.eat("=") {
+            node.id = Some(self.number()?);
+        }
         match physical_type {
             Some(_) => self.0.expect(";")?,
             None => node.children = self.children(depth + 1)?,
@@ -204,15 +205,17 @@ impl Parser<'_> {
         let unit = |parser: &mut Self| parser.one_of(&UNITS, "MILLIS, MICROS or NANOS");
         let boolean = |parser: &mut Self| parser.one_of(&BOOLEANS, "true or false");
         if self.0.eat("INTEGER") || self.0.eat("INT") {
-            self.pair(Self::number, boolean)
-                .map(|(bits, signed)| LogicalType::Integer { bits, signed })
+            let (bits, signed) = self.pair(Self::number, boolean)?;
+            Ok(LogicalType::Integer { bits, signed })
         } else if self.0.eat("DECIMAL") {
-            self.pair(Self::number, Self::number)
-                .map(|(precision, scale)| LogicalType::Decimal { precision, scale })
+            let (precision, scale) = self.pair(Self::number, Self::number)?;
+            Ok(LogicalType::Decimal { precision, scale })
         } else if self.0.eat("TIME") {
-            self.pair(unit, boolean).map(|(unit, utc)| LogicalType::Time { unit, utc })
+            let (unit, utc) = self.pair(unit, boolean)?;
+            Ok(LogicalType::Time { unit, utc })
         } else if self.0.eat("TIMESTAMP") {
-            self.pair(unit, boolean).map(|(unit, utc)| LogicalType::Timestamp { unit, utc })
+            let (unit, utc) = self.pair(unit, boolean)?;
+            Ok(LogicalType::Timestamp { unit, utc })
         } else if self.0.eat("VARIANT") {
             Ok(LogicalType::Variant { version: self.bracketed(Self::number)? })
         } else if self.0.eat("GEOMETRY") {
@@ -226,10 +229,13 @@ impl Parser<'_> {
     }
 
     fn geography(&mut self) -> Result<(Option<String>, Option<EdgeAlgorithm>)> {
-        let crs = (!self.0.rest().starts_with(',')).then(|| self.name()).transpose()?;
-        let algorithm =
-            self.0.eat(",").then(|| self.one_of(&ALGORITHMS, "").or_else(|_| self.number()));
-        Ok((crs, algorithm.transpose()?.map(EdgeAlgorithm)))
+        let crs = if self.0.rest().starts_with(',') { None } else { Some(self.name()?) };
+        if !self.0.eat(",") {
+            return Ok((crs, None));
+        }
+        // An algorithm that has no name here is given by its number.
+        let id = self.one_of(&ALGORITHMS, "").or_else(|_| self.number())?;
+        Ok((crs, Some(EdgeAlgorithm(id))))
     }
 
     /// Other tools print names without quotes, so a bare one runs up to a space or a delimiter.
@@ -250,8 +256,12 @@ impl Parser<'_> {
     }
 
     fn one_of<T: Clone>(&mut self, table: &[(&str, T)], what: &str) -> Result<T> {
-        let found = table.iter().find(|entry| self.0.eat(entry.0));
-        found.map(|entry| entry.1.clone()).ok_or_else(|| self.0.expected(what))
+        for (word, meaning) in table {
+            if self.0.eat(word) {
+                return Ok(meaning.clone());
+            }
+        }
+        Err(self.0.expected(what))
     }
 
     fn bracketed<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
@@ -259,7 +269,8 @@ impl Parser<'_> {
             return Ok(None);
         }
         let value = inside(self)?;
-        self.0.expect(")").map(|()| Some(value))
+        self.0.expect(")")?;
+        Ok(Some(value))
     }
 
     fn pair<A, B>(
@@ -268,7 +279,10 @@ impl Parser<'_> {
         second: impl FnOnce(&mut Self) -> Result<B>,
     ) -> Result<(A, B)> {
         let pair = self.bracketed(|parser| {
-            Ok((first(parser)?, parser.0.expect(",").and_then(|()| second(parser))?))
+            let first = first(parser)?;
+            parser.0.expect(",")?;
+            let second = second(parser)?;
+            Ok((first, second))
         })?;
         pair.ok_or_else(|| self.0.expected("`(`"))
     }
