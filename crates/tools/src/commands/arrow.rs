@@ -57,7 +57,8 @@ impl Stream {
         out: &mut impl Write,
     ) -> Outcome {
         let Self { options, schema } = self;
-        let Some((first, schema)) = scans.next().transpose()?.zip(schema) else { return Ok(()) };
+        let Some(first) = scans.next().transpose()? else { return Ok(()) };
+        let Some(schema) = schema else { return Ok(()) };
         let (first, mut converter) = options.prepare(first)?;
         if **converter.schema() != schema {
             converter = options.clone().schema(schema.into()).prepare(first.clone())?.1;

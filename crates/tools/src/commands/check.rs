@@ -71,46 +71,29 @@ fn print(report: &Report, out: &mut impl Write) -> Outcome {
         ];
         let mut table = Table::new(headings);
         for column in &group.columns {
-            table.row(
-                cells(
-                    column.path.clone(),
-                    String::new(),
-                    column.compressed_size,
-                    &column.bounds,
-                    storage(column),
-                ),
-                out,
-            )?;
-            let mut next = 0;
-            for page in &column.pages {
-                if page.ordinal > next {
-                    table.row(
-                        [
-                            &format!("  … {} more", page.ordinal - next),
-                            "",
-                            "",
-                            "",
-                            "",
-                            "",
-                            "see --all-pages",
-                        ],
-                        out,
-                    )?;
-                }
-                table.row(
-                    cells(
-                        format!("  page {}", page.ordinal),
-                        count(page.first_row),
-                        page.compressed_size,
-                        &page.bounds,
-                        String::new(),
-                    ),
-                    out,
-                )?;
-                next = page.ordinal + 1;
-            }
+            print_column(column, &mut table, out)?;
         }
         table.finish(out)?;
+    }
+    Ok(())
+}
+
+/// A row for the chunk, then one for each page or run of pages left out.
+fn print_column(column: &ColumnReport, table: &mut Table, out: &mut impl Write) -> Outcome {
+    let name = column.path.clone();
+    let row = cells(name, String::new(), column.compressed_size, &column.bounds, storage(column));
+    table.row(row, out)?;
+    let mut next = 0;
+    for page in &column.pages {
+        if page.ordinal > next {
+            let left_out = format!("  … {} more", page.ordinal - next);
+            table.row([&left_out, "", "", "", "", "", "see --all-pages"], out)?;
+        }
+        let name = format!("  page {}", page.ordinal);
+        let first_row = count(page.first_row);
+        let row = cells(name, first_row, page.compressed_size, &page.bounds, String::new());
+        table.row(row, out)?;
+        next = page.ordinal + 1;
     }
     Ok(())
 }
@@ -122,16 +105,10 @@ fn cells(
     bounds: &BoundsReport,
     storage: String,
 ) -> [String; 7] {
-    let [min, max] = [&bounds.min, &bounds.max].map(|bound| bound.clone().unwrap_or_default());
-    [
-        name,
-        first_row,
-        size(bytes),
-        bounds.null_count.map(count).unwrap_or_default(),
-        min,
-        max,
-        storage,
-    ]
+    let nulls = bounds.null_count.map(count).unwrap_or_default();
+    let min = bounds.min.clone().unwrap_or_default();
+    let max = bounds.max.clone().unwrap_or_default();
+    [name, first_row, size(bytes), nulls, min, max, storage]
 }
 
 fn storage(column: &ColumnReport) -> String {
@@ -148,19 +125,22 @@ fn storage(column: &ColumnReport) -> String {
 pub fn verify(files: &Files, out: &mut impl Write) -> Outcome {
     let mut faults = Vec::new();
     for input in listing::list(files)? {
-        let found = input.open().map_or_else(
-            |error| vec![error],
-            |file| {
+        let found = match input.open() {
+            Ok(file) => {
                 let bar = progress(file.metadata().num_rows());
                 inspect::verify(&file, |rows| bar.inc(rows))
-            },
-        );
+            }
+            Err(error) => vec![error],
+        };
         if found.is_empty() {
             writeln!(out, "{}: ok", escape(&input.name()))?;
         }
         faults.extend(found);
     }
-    let last = faults.pop();
-    faults.into_iter().for_each(|fault| _ = Failure::of_file(fault).report());
-    last.map_or(Ok(()), |fault| Err(Failure::of_file(fault)))
+    // The last fault is the command's outcome, which the caller reports.
+    let Some(last) = faults.pop() else { return Ok(()) };
+    for fault in faults {
+        _ = Failure::of_file(fault).report();
+    }
+    Err(Failure::of_file(last))
 }

@@ -55,9 +55,10 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
             for_each(&files, out, |file, out| pages::probe(file, &column, &value, out))
         }
         Command::Inspect { files, json: true, all_pages, verify_prefix } => {
-            listing::list(&files)?.iter().try_for_each(|input| {
-                check::inspect(&input.open()?, true, all_pages, verify_prefix, out)
-            })
+            for input in listing::list(&files)? {
+                check::inspect(&input.open()?, true, all_pages, verify_prefix, out)?;
+            }
+            Ok(())
         }
         Command::Inspect { files, all_pages, verify_prefix, .. } => {
             for_each(&files, out, |file, out| {
@@ -87,12 +88,10 @@ fn for_each<W: Write>(
     for (index, input) in inputs.iter().enumerate() {
         if inputs.len() > 1 {
             let heading = format!("==> {} <==", output::escape(&input.name()));
-            writeln!(
-                out,
-                "{}{}",
-                if index == 0 { "" } else { "\n" },
-                console::style(heading).bold()
-            )?;
+            if index > 0 {
+                writeln!(out)?;
+            }
+            writeln!(out, "{}", console::style(heading).bold())?;
         }
         let file = input.open()?;
         notes.calendar(&file, 0..file.schema().columns().len());

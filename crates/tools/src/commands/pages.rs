@@ -90,13 +90,10 @@ fn print<T: Physical + ?Sized>(
 pub fn probe(file: &ParquetFile, column: &str, value: &str, out: &mut impl Write) -> Outcome {
     let leaf = file.schema().column(column)?.index();
     for group in file.metadata().row_groups() {
-        let verdict = match file
-            .bloom_filter(&group.column(leaf)?)?
-            .map(|filter| filter.may_contain(value))
-            .transpose()?
-        {
-            Some(true) => "may be present",
-            Some(false) => "absent",
+        let chunk = group.column(leaf)?;
+        let verdict = match file.bloom_filter(&chunk)? {
+            Some(filter) if filter.may_contain(value)? => "may be present",
+            Some(_) => "absent",
             None => "no bloom filter",
         };
         writeln!(out, "row group {}: {verdict}", group.index())?;

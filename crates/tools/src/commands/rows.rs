@@ -75,8 +75,8 @@ fn checked_scans(
         let reader = scan.clone().reader()?;
         if inputs.len() > 1 {
             in_meaning.add(scan.file(), reader.fields()).map_err(Failure::of_file)?;
-            if let Some(Err(error)) =
-                in_columns.as_mut().map(|all| all.add(scan.file(), reader.fields()))
+            if let Some(in_columns) = &mut in_columns
+                && let Err(error) = in_columns.add(scan.file(), reader.fields())
             {
                 let advice = "choose some columns with --columns, or use --format jsonl";
                 return Err(Failure::file(format_args!("{error}; {advice}")));
@@ -127,15 +127,7 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
         Format::Table => {
             let mut table =
                 Table::new(fields.iter().map(|field| (field.name(), is_number(field.data_type()))));
-            let outcome: Outcome = batches.try_for_each(|batch| {
-                for row in batch?.rows() {
-                    table.row(
-                        row.iter().map(|(_, value)| output::text(value, binary_as_string)),
-                        out,
-                    )?;
-                }
-                Ok(())
-            });
+            let outcome = fill_table(&mut table, &mut batches, binary_as_string, out);
             // The rows before an error are still shown.
             table.finish(out)?;
             outcome
@@ -150,14 +142,31 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
             }
             Ok(())
         }
-        _ => batches.try_for_each(|batch| {
-            for row in batch?.rows() {
-                json::write_value(Value::Struct(row), binary_as_string, out)?;
-                out.write_all(b"\n")?;
+        _ => {
+            for batch in batches {
+                for row in batch?.rows() {
+                    json::write_value(Value::Struct(row), binary_as_string, out)?;
+                    out.write_all(b"\n")?;
+                }
             }
             Ok(())
-        }),
+        }
     }
+}
+
+fn fill_table(
+    table: &mut Table,
+    batches: &mut Batches,
+    binary_as_string: bool,
+    out: &mut impl Write,
+) -> Outcome {
+    for batch in batches {
+        for row in batch?.rows() {
+            let cells = row.iter().map(|(_, value)| output::text(value, binary_as_string));
+            table.row(cells, out)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn scan(query: &Query, as_json: bool, threads: usize, out: &mut impl Write) -> Outcome {
@@ -192,13 +201,8 @@ pub fn scan(query: &Query, as_json: bool, threads: usize, out: &mut impl Write) 
         });
         return Ok(writeln!(out, "{report}")?);
     }
-    writeln!(
-        out,
-        "rows: {}\nread: {} in {} reads",
-        count(rows),
-        size(metrics.bytes_read),
-        count(metrics.reads)
-    )?;
+    writeln!(out, "rows: {}", count(rows))?;
+    writeln!(out, "read: {} in {} reads", size(metrics.bytes_read), count(metrics.reads))?;
     writeln!(out, "morsels: {}", count(metrics.morsels))?;
     for (name, groups) in metrics.row_groups_pruned_by() {
         writeln!(
@@ -208,5 +212,7 @@ pub fn scan(query: &Query, as_json: bool, threads: usize, out: &mut impl Write) 
             count(groups)
         )?;
     }
-    Ok(writeln!(out, "rows filtered: {}\nseconds: {seconds:.3}", count(metrics.rows_filtered))?)
+    writeln!(out, "rows filtered: {}", count(metrics.rows_filtered))?;
+    writeln!(out, "seconds: {seconds:.3}")?;
+    Ok(())
 }
