@@ -118,6 +118,11 @@ impl<'a> RowGroupMetaData<'a> {
     }
 
     /// Every chunk in turn, as [`Self::column`] gives it.
+    ///
+    /// # Errors
+    ///
+    /// An item is `Corrupt` if that chunk's metadata is damaged, and `Unsupported` if it is
+    /// encrypted. The chunks after it can still be read.
     pub fn columns(self) -> impl ExactSizeIterator<Item = Result<ColumnChunkMetaData>> + 'a {
         (0..self.stored().columns.len()).map(move |index| self.column(index))
     }

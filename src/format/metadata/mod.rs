@@ -107,6 +107,11 @@ pub enum ColumnOrder {
 
 impl FileMetaData {
     /// Parses the bytes that [`footer_range`](crate::read::footer_range) names.
+    ///
+    /// # Errors
+    ///
+    /// `Corrupt` if the footer or its schema is damaged, or its counts of rows or chunks contradict
+    /// one another. `Limit` if it exceeds `footer_bytes`, `schema_width` or `schema_depth`.
     pub fn parse(bytes: Bytes, limits: Limits) -> Result<Self> {
         Self::parse_at(bytes, 0, limits, Leniency::default())
     }
@@ -202,6 +207,10 @@ impl FileMetaData {
     }
 
     /// How many leading sorting columns the file claims are constant within each row group.
+    ///
+    /// # Errors
+    ///
+    /// `Corrupt` if the value of [`PARTITION_PREFIX_KEY`] is not a count. Without one, it is 0.
     pub fn partition_prefix_len(&self) -> Result<usize> {
         let text = String::from_utf8_lossy(self.key_value(PARTITION_PREFIX_KEY).unwrap_or(b"0"));
         text.trim().parse().map_err(|_| {

@@ -73,6 +73,10 @@ impl FileMetaData {
     }
 
     /// The row group at `index`.
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` if the file has no such row group.
     pub fn row_group(&self, index: usize) -> Result<RowGroupMetaData<'_>> {
         let count = self.0.stored.row_groups.len();
         ensure!(index < count, Misuse, "there is no row group {index}: the file has {count}");

@@ -131,6 +131,12 @@ fn print_children(group: &Node, indent: usize, f: &mut fmt::Formatter<'_>) -> fm
     write!(f, "{:indent$}}}", "")
 }
 
+/// Reads the `message name { … }` form that a schema prints as.
+///
+/// # Errors
+///
+/// `Misuse`, pointing at the place, if the text is not a schema or an annotation does not fit its
+/// storage. `Limit` if groups nest more deeply than the default [`Limits`] allow.
 impl FromStr for Schema {
     type Err = Error;
 

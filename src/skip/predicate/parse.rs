@@ -14,6 +14,11 @@ use crate::model::schema::ColumnPath;
 /// Reads `= != < <= > >=`, `IN`, `BETWEEN`, `LIKE 'prefix%'`, `IS [NOT] NULL`, `AND`, `OR`, `NOT`
 /// and brackets, in any letter case. `s.v` is a struct's field, `"a.b"` is one name, a quoted
 /// literal takes its column's type, and `X'9c00'` is binary.
+///
+/// # Errors
+///
+/// `Misuse`, pointing at the place, if the text is not a filter. `Limit` if more than 200 brackets
+/// are open at once.
 impl FromStr for Predicate {
     type Err = Error;
 

@@ -39,6 +39,12 @@ pub trait Pruner: Send + Sync {
 
     /// Either asks for bytes, or returns what is left of `plan`. It may also be called ahead of its
     /// turn, to learn what it will need.
+    ///
+    /// # Errors
+    ///
+    /// The built-in pruners fail as [`FileMetaData::row_group`] and
+    /// [`RowGroupMetaData::column`](crate::format::metadata::RowGroupMetaData::column) do. A damaged
+    /// index or bloom filter is no error: its rows stay in the plan.
     fn prune(&self, context: &Context<'_>, plan: &AccessPlan) -> Result<Step>;
 }
 
