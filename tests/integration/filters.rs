@@ -150,6 +150,36 @@ fn a_pruned_filtered_scan_equals_a_plain_filter() {
 }
 
 #[test]
+fn long_lists_combine_with_other_tests_of_their_column() {
+    let values: Vec<Option<i64>> = (0..3000).map(|id| (id % 11 != 0).then_some(id / 2)).collect();
+    let rows = batch([
+        ("id", integers(0..3000)),
+        ("x", Column::from_options(values.iter().copied()).unwrap()),
+    ]);
+    let file = open(&write(&rows, WriteOptions::default().row_group_rows(500)));
+
+    let check = |predicate: Predicate, passes: fn(i64) -> bool, null_passes: bool| {
+        let is_kept = |id: &i64| values[*id as usize].map_or(null_passes, passes);
+        let expected: Vec<i64> = (0..3000).filter(is_kept).collect();
+        for layout in LAYOUTS {
+            let scan = file.scan().filter(predicate.clone()).layout(layout).batch_size(128);
+            assert_eq!(ids(scan), expected);
+        }
+    };
+    let x = || col("x");
+    let threes = || x().is_in((0..1500).step_by(3));
+    let fives = || x().is_in((0..1500).step_by(5));
+    check(threes().and(x().gt(700)), |x| x % 3 == 0 && x > 700, false);
+    check(threes().or(x().gt(700)), |x| x % 3 == 0 || x > 700, false);
+    check(!threes().and(x().gt(700)), |x| x % 3 != 0 || x <= 700, false);
+    check(!threes().or(x().gt(700)), |x| x % 3 != 0 && x <= 700, false);
+    check(threes().or(x().is_null()), |x| x % 3 == 0, true);
+    check(threes().and(x().is_null()), |_| false, false);
+    check(threes().and(!fives()), |x| x % 3 == 0 && x % 5 != 0, false);
+    check(threes().or(fives()).and(x().lt(90)), |x| (x % 3 == 0 || x % 5 == 0) && x < 90, false);
+}
+
+#[test]
 fn selections_closures_and_row_numbers_agree() {
     for mut table in tables(80) {
         let (file, density) = (open(&table.bytes), pick(&mut table.rng, &[0.01, 0.3, 0.95]));

@@ -149,6 +149,9 @@ fn testable_leaf<'a>(schema: &'a Schema, path: &ColumnPath) -> Result<&'a Column
 
 /// Tests of one column merge into one, which prunes better and reads the column once. They keep
 /// the order in which their columns were first named, and come before the nested parts.
+///
+/// A long list stays a test of its own, after the column's others. Merged, it would be a new set,
+/// to be sorted and hashed again for each file.
 fn merge_tests(members: Vec<Node>, all: bool) -> Vec<Node> {
     let mut group_of_leaf = BTreeMap::new();
     let mut groups: Vec<Vec<Test>> = Vec::new();
@@ -164,5 +167,15 @@ fn merge_tests(members: Vec<Node>, all: bool) -> Vec<Node> {
             None => groups.push(vec![test]),
         }
     }
-    groups.iter().map(|tests| Node::Test(Test::combine(tests, all))).chain(nested).collect()
+    let mut nodes = Vec::new();
+    for tests in groups {
+        let (long, short): (Vec<_>, Vec<_>) =
+            tests.into_iter().partition(Test::is_too_long_to_merge);
+        if !short.is_empty() {
+            nodes.push(Node::Test(Test::combine(&short, all)));
+        }
+        nodes.extend(long.into_iter().map(Node::Test));
+    }
+    nodes.extend(nested);
+    nodes
 }

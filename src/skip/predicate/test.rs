@@ -25,6 +25,9 @@ pub struct Test {
 /// Up to this many ranges, a vector pass for each beats a lookup for each value.
 const FEW_RANGES: usize = 8;
 
+/// Up to this many ranges, a set is cheap enough to merge with others anew for each file.
+const MOST_MERGED_RANGES: usize = 256;
+
 impl Test {
     pub(super) fn new(
         column: &ColumnDescriptor,
@@ -48,6 +51,11 @@ impl Test {
         };
         let accepts_null = matches!(condition, Condition::IsNull) && !negated;
         Ok(Self { column: column.clone(), accepted, accepts_null })
+    }
+
+    /// Whether [`Self::combine`] would take long over it, as over a long `IN` list.
+    pub(super) fn is_too_long_to_merge(&self) -> bool {
+        self.set().ranges().len() > MOST_MERGED_RANGES
     }
 
     /// One test that passes what all of `tests` do, or what any does. They share a column.
@@ -301,6 +309,21 @@ mod tests {
         assert!(!shares(bound(&list, "required int64 x (DECIMAL(5,0))")));
         assert!(!shares(bound(&list, "required int32 x (DECIMAL(5,1))")));
         assert!(!shares(bound(&!list.clone(), "required int32 x (DECIMAL(5,0))")));
+    }
+
+    #[test]
+    fn a_long_list_stays_shared_beside_other_tests_of_its_column() {
+        let schema = "message m { required int32 x; }".parse().unwrap();
+        let list = col("x").is_in((0..1000).map(|number| number * 2));
+        let alone = bound(&list, "required int32 x");
+        let parts = [list, col("x").gt(5), col("x").lt(900)];
+        for predicate in [Predicate::all(parts.clone()), Predicate::any(parts)] {
+            let filter = Filter::new(&predicate, &schema).unwrap();
+            let [_comparisons, list] = filter.tests()[..] else { panic!("{filter:?}") };
+            assert!(Arc::ptr_eq(&alone.accepted, &list.accepted));
+        }
+        let short = col("x").is_in([1, 5, 9]).and(col("x").gt(5));
+        assert_eq!(Filter::new(&short, &schema).unwrap().tests().len(), 1);
     }
 
     #[test]
