@@ -118,6 +118,19 @@ fn large_values_end_batches_in_every_encoding_and_order() {
 }
 
 #[test]
+fn a_reverse_scan_reads_a_large_page_once_beside_long_dictionary_entries() {
+    let long = ["a", "b"].map(|letter| letter.repeat(10_000));
+    let words = strings((0..4000).map(|row| &*long[row % 2]));
+    let table = batch([("id", integers(0..4000)), ("word", words)]);
+    let options =
+        WriteOptions::default().compression(marquetry::compression::Compression::Uncompressed);
+    let (file, recorder) = Recorder::open(&write(&table, options));
+    let scan = file.scan().order(Order::Reverse).batch_bytes(1 << 20);
+    assert!(ids(scan).into_iter().eq((0..4000).rev()));
+    assert!(recorder.total() < 2 * file.size(), "{} of {}", recorder.total(), file.size());
+}
+
+#[test]
 fn the_limits_are_met_only_by_one_row() {
     let table = skewed();
     let bytes =

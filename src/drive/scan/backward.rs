@@ -3,7 +3,7 @@
 //! Pages decode only forwards. So the part is cut into segments that fit the budget, and those are
 //! decoded last first and turned round.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::Reader;
@@ -72,8 +72,12 @@ impl Backward {
         let mut kept = VecDeque::<Assembled>::new();
         let mut bytes = 0;
         let mut has_overflowed = false;
+        let mut counted = HashSet::new();
         while !decoder.is_finished() {
-            for batch in decoder.step(workers)? {
+            for mut batch in decoder.step(workers)? {
+                // Uses of one long dictionary entry share it, so they need not end a segment.
+                let memory = batch.columns.iter().map(|column| column.memory_beside(&mut counted));
+                batch.bytes = batch.bytes.min(memory.sum());
                 bytes += batch.bytes;
                 kept.push_back(batch);
             }
@@ -85,6 +89,8 @@ impl Backward {
                 bytes -= first.bytes;
                 start = first.window.rows.end;
                 has_overflowed = true;
+                // The addresses of what has been freed may be used again.
+                counted.clear();
             }
         }
         self.segment_rows = match has_overflowed {

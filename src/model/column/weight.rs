@@ -1,5 +1,6 @@
 //! What rows count for against a batch's budget.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{Column, Data};
@@ -28,6 +29,21 @@ impl Column {
                 fixed + present.map(|slot| self.bytes_at(slot).len()).sum::<usize>()
             }
             _ => slots.len() * slot_bytes(&self.data_type),
+        }
+    }
+
+    /// About what it keeps alive, beside a dictionary and the buffers of strings whose addresses are
+    /// in `counted`. It adds its own there.
+    pub(crate) fn memory_beside(&self, counted: &mut HashSet<usize>) -> usize {
+        match &self.data {
+            Data::Struct(members) => members.iter().map(|one| one.memory_beside(counted)).sum(),
+            Data::List { offsets, items } => offsets.bytes().len() + items.memory_beside(counted),
+            Data::Views(strings) => {
+                let new =
+                    strings.buffers.iter().filter(|bytes| counted.insert(bytes.as_ptr().addr()));
+                strings.views.bytes().len() + new.map(|bytes| bytes.len()).sum::<usize>()
+            }
+            _ => self.size(),
         }
     }
 }
