@@ -69,39 +69,65 @@ impl Backward {
         segment.part.span = start..self.end.min(segment.part.span.end);
         let mut decoder = PartReader::new(reader, segment, &self.shared)?;
 
-        let mut kept = VecDeque::<Assembled>::new();
-        let mut bytes = 0;
+        let mut kept = Kept::default();
         let mut has_overflowed = false;
-        let mut counted = HashSet::new();
         while !decoder.is_finished() {
-            for mut batch in decoder.step(workers)? {
-                // Uses of one long dictionary entry share it, so they need not end a segment.
-                let memory = batch.columns.iter().map(|column| column.memory_beside(&mut counted));
-                batch.bytes = batch.bytes.min(memory.sum());
-                bytes += batch.bytes;
-                kept.push_back(batch);
-            }
+            decoder.step(workers)?.into_iter().for_each(|batch| kept.push(batch));
             // The rows are larger than the footer let on. The first are left to a later segment.
-            while bytes > 2 * decoder.budget()
-                && kept.len() > 1
-                && let Some(first) = kept.pop_front()
+            while kept.bytes() > 2 * decoder.budget()
+                && let Some(first) = kept.pop_unless_last()
             {
-                bytes -= first.bytes;
                 start = first.window.rows.end;
                 has_overflowed = true;
-                // The addresses of what has been freed may be used again.
-                counted.clear();
             }
         }
         self.segment_rows = match has_overflowed {
             true => rows.count_in(start..self.end).div_ceil(2).max(1),
-            false if bytes < decoder.budget() / 2 => {
+            false if kept.bytes() < decoder.budget() / 2 => {
                 self.most_rows.min(self.segment_rows.saturating_mul(2))
             }
             false => self.segment_rows,
         };
         self.end = start;
-        kept.into_iter().rev().map(|batch| reversed(reader, batch)).collect()
+        kept.batches.into_iter().rev().map(|(batch, _)| reversed(reader, batch)).collect()
+    }
+}
+
+/// The batches of a segment so far.
+#[derive(Default)]
+struct Kept {
+    /// Each with the memory that it added.
+    batches: VecDeque<(Assembled, usize)>,
+    weight: usize,
+    memory: usize,
+    /// The addresses of the buffers in `memory`.
+    counted: HashSet<usize>,
+}
+
+impl Kept {
+    /// Weight counts each use of a dictionary's entry, and memory all of a dictionary that is
+    /// hardly used. Neither is a reason to end a segment.
+    fn bytes(&self) -> usize {
+        self.weight.min(self.memory)
+    }
+
+    fn push(&mut self, batch: Assembled) {
+        let memory = batch.columns.iter().map(|one| one.memory_beside(&mut self.counted)).sum();
+        self.weight += batch.bytes;
+        self.memory += memory;
+        self.batches.push_back((batch, memory));
+    }
+
+    fn pop_unless_last(&mut self) -> Option<Assembled> {
+        if self.batches.len() < 2 {
+            return None;
+        }
+        let (first, memory) = self.batches.pop_front()?;
+        self.weight -= first.bytes;
+        self.memory -= memory;
+        // The addresses of what is freed may be used again.
+        self.counted.clear();
+        Some(first)
     }
 }
 
