@@ -67,6 +67,9 @@ fn reads_right(bytes: &Bytes, case: &str) {
     }
     check(bytes, |scan| scan.filter(col("id").gt(39)).morsel_rows(20), &all[40..], case);
     check(bytes, |scan| scan.filter(col("id").lt(40)).morsel_rows(20), &all[..40], case);
+    let picked = [99, 5, 60].map(|id| all[id].clone());
+    let take = |scan: Scan| scan.take([99, 5, 60]).filter(col("id").ge(0)).morsel_bytes(1);
+    check(bytes, take, &picked, case);
     let around = [&all[5..6], &all[40..41]].concat();
     check(
         bytes,

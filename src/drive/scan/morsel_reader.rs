@@ -193,11 +193,12 @@ impl MorselReader {
                     self.pending = picking.needs_stage().then_some(Pending::Stage);
                     Ok(Vec::from_iter(batch))
                 }
-                Err(Fault { error, task }) => match task.and_then(|index| self.tasks.remove(index))
-                {
-                    Some(task) => self.retry(error, task, 0..u64::MAX),
-                    None => Err(error),
-                },
+                Err(Fault { error, row_group }) => {
+                    match row_group.and_then(|index| self.take_row_group(index)) {
+                        Some(task) => self.retry(error, task, 0..u64::MAX),
+                        None => Err(error),
+                    }
+                }
             };
         }
         let Some(mut current) = self.current_part()? else { return Ok(Vec::new()) };
@@ -224,6 +225,19 @@ impl MorselReader {
             }
             Err(error) => self.retry(error, current.task, left),
         }
+    }
+
+    /// Takes all its tasks in one row group, as one. Its pages are left for a retry to replace.
+    fn take_row_group(&mut self, index: usize) -> Option<Task> {
+        let group = self.reader.scan().file.metadata().row_group(index).ok()?;
+        let start = self.tasks.partition_point(|task| task.part.row_group < index);
+        let end = self.tasks.partition_point(|task| task.part.row_group <= index);
+        let mut whole = self.tasks.drain(start..end.max(start)).reduce(|mut whole, next| {
+            whole.part.rows = whole.part.rows.union(&next.part.rows);
+            whole
+        })?;
+        whole.part.span = 0..group.num_rows();
+        Some(whole)
     }
 
     /// Sets up a second try at the rows `left` of `task`, if one may get past `error`.

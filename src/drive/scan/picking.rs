@@ -32,30 +32,24 @@ pub(super) struct Picking {
     budget: usize,
 }
 
-/// An error, and the task that a retry would have to replace.
+/// An error, and the row group that a retry would have to read again.
 pub(super) struct Fault {
     pub(super) error: Error,
-    pub(super) task: Option<usize>,
+    pub(super) row_group: Option<usize>,
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self { error, task: None }
+        Self { error, row_group: None }
     }
 }
 
 struct Run {
     picks: Vec<u64>,
     /// What each task has of its rows. The first `staged` are to be decoded next.
-    shares: VecDeque<Share>,
+    shares: VecDeque<Task>,
     staged: usize,
     decoded: Decoded,
-}
-
-struct Share {
-    task: Task,
-    /// The position of the morsel's task that it was cut from.
-    source: usize,
 }
 
 /// Rows of the file, in its order.
@@ -100,7 +94,7 @@ impl Picking {
         };
         let mut parts = Vec::new();
         let mut bytes = 0u64;
-        for Share { task, .. } in &run.shares {
+        for task in &run.shares {
             bytes = bytes.saturating_add(task.part.bytes());
             if bytes > reader.scan().morsel_bytes && !parts.is_empty() {
                 break;
@@ -110,7 +104,7 @@ impl Picking {
         run.staged = parts.len();
         let stores = reader.shared_stores(&parts, fetching);
         for (share, store) in run.shares.iter_mut().zip(stores) {
-            share.task.store = Some(store);
+            share.store = Some(store);
         }
         self.run = Some(run);
         Ok(())
@@ -118,7 +112,7 @@ impl Picking {
 
     #[cfg(feature = "async")]
     pub(super) fn staged(&self) -> impl Iterator<Item = &Task> {
-        self.run.iter().flat_map(|run| run.shares.range(..run.staged)).map(|share| &share.task)
+        self.run.iter().flat_map(|run| run.shares.range(..run.staged))
     }
 
     /// The next batch. There is none until a run is decoded, or if a filter left nothing of it.
@@ -163,12 +157,12 @@ impl Picking {
         let picks = picks[..run_len.min(picks.len())].to_vec();
         let rows = RowSelection::from_rows(&picks);
         let mut shares = VecDeque::new();
-        for (source, task) in tasks.iter().enumerate() {
+        for task in tasks {
             let first_row = task.part.first_row;
             let own = first_row..first_row.saturating_add(task.part.span.end);
             let wanted = rows.slice(own, first_row).intersection(&task.part.rows);
             if !wanted.is_empty() {
-                shares.push_back(Share { task: task.narrowed(reader, wanted)?, source });
+                shares.push_back(task.narrowed(reader, wanted)?);
             }
         }
         Ok(Run { picks, shares, staged: 0, decoded: Decoded::default() })
@@ -181,9 +175,10 @@ impl Picking {
         reader: &Reader,
         workers: Option<&Arc<Workers>>,
     ) -> Result<(), Fault> {
-        for Share { task, source } in run.shares.drain(..run.staged) {
+        for task in run.shares.drain(..run.staged) {
+            let row_group = Some(task.part.row_group);
             let fits = self.decode(reader, task, workers, &mut run.decoded);
-            if !fits.map_err(|error| Fault { error, task: Some(source) })? {
+            if !fits.map_err(|error| Fault { error, row_group })? {
                 self.run_len = Some((run.decoded.numbers.len() / 2).clamp(1, run.picks.len() / 2));
                 return Ok(());
             }
