@@ -264,3 +264,14 @@ fn categories_lead_the_dictionary_and_have_to_fit_the_leaf() {
     let refused = FileWriter::new(Vec::new(), file.schema(), with(integers([1])));
     assert_fails(refused, marquetry::error::ErrorKind::Misuse, "the categories have to be");
 }
+
+#[test]
+fn options_for_a_leaf_that_the_schema_lacks_are_refused() {
+    let schema: Schema = "message m { required int64 a; required int64 b; }".parse().unwrap();
+    let with = |index| {
+        let options = WriteOptions::default().leaf(index, |leaf| leaf.dictionary(false));
+        FileWriter::new(Vec::new(), &schema, options)
+    };
+    assert!(with(1).is_ok());
+    assert_fails(with(2), Misuse, "there is no leaf 2 among 2");
+}

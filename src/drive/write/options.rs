@@ -210,7 +210,7 @@ impl WriteOptions {
     }
 
     /// Changes the options of the leaf at this index, after [`Self::column`]. It serves where a path
-    /// is ambiguous, and does nothing if the schema has no such leaf.
+    /// is ambiguous. Making a writer fails with `Misuse` if the schema has no such leaf.
     pub fn leaf(
         mut self,
         index: usize,
@@ -248,10 +248,14 @@ impl WriteOptions {
                 options[leaf] = change(options[leaf].clone());
             }
         }
-        for (leaf, change) in &self.leaf_adjustments {
-            if let Some(options) = options.get_mut(*leaf) {
-                *options = change(options.clone());
-            }
+        for &(leaf, ref change) in &self.leaf_adjustments {
+            ensure!(
+                leaf < options.len(),
+                Misuse,
+                "there is no leaf {leaf} among {}",
+                options.len()
+            );
+            options[leaf] = change(options[leaf].clone());
         }
         Ok(options)
     }
