@@ -49,10 +49,11 @@ impl Sequence {
         let compare = keys.comparator(keys)?;
         for row in 0..len {
             let difference = if row == 0 { before_first } else { compare(row - 1, row) };
-            if let Some((key, ordering)) = difference
-                && is_break(ordering)
+            if let Some(difference) = difference
+                && is_break(difference.ordering())
             {
-                return Ok(Some(Break { row, number: self.rows_seen + row as u64, key }));
+                let number = self.rows_seen + row as u64;
+                return Ok(Some(Break { row, number, key: difference.key() }));
             }
         }
         self.last_row = Some(keys.slice(len - 1..len)?);

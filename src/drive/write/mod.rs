@@ -17,3 +17,4 @@ pub use writer::FileWriter;
 
 pub use crate::cpu::serialize::{ColumnOptions, PageVersion, StatisticsLevel};
 pub use crate::io::sinks::AtomicFile;
+pub use crate::model::ordering::KeyDifference;

@@ -1,12 +1,11 @@
 //! Comparing rows as a file's declared order does.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::base::error::Result;
 use crate::format::metadata::SortingColumn;
 use crate::model::column::{Batch, Column};
-use crate::model::ordering::{Direction, row_comparator};
+use crate::model::ordering::{Direction, KeyDifference, row_comparator};
 
 /// The sort keys of a batch's rows. They compare exactly as the writer checks a declared order.
 ///
@@ -16,7 +15,9 @@ use crate::model::ordering::{Direction, row_comparator};
 /// let batch = ParquetFile::open("testdata/trips.parquet")?.scan().batches()?.next().unwrap()?;
 /// let keys = RowKeys::new(&batch, &[SortingColumn { column: 0, descending: true, nulls_first: false }])?;
 /// let compare = keys.comparator(&keys)?;
-/// assert_eq!(compare(0, 1), Some((0, std::cmp::Ordering::Greater)));
+/// let difference = compare(0, 1).unwrap();
+/// assert_eq!(difference.key(), 0);
+/// assert!(difference.ordering().is_gt());
 /// assert_eq!(compare(1, 1), None);
 /// # Ok::<(), marquetry::Error>(())
 /// ```
@@ -57,8 +58,8 @@ impl RowKeys {
     }
 
     /// A function that compares one of its rows with one of `other`'s, in its own directions. That
-    /// gives the position of the first key that differs and how, or `None` if none does, and may
-    /// panic if there is no such row. Making one allocates, and calling it does not.
+    /// gives `None` if all their keys are equal, and may panic if there is no such row. Making one
+    /// allocates, and calling it does not.
     ///
     /// # Errors
     ///
@@ -66,7 +67,7 @@ impl RowKeys {
     pub fn comparator<'a>(
         &'a self,
         other: &'a Self,
-    ) -> Result<impl Fn(usize, usize) -> Option<(usize, Ordering)> + use<'a>> {
+    ) -> Result<impl Fn(usize, usize) -> Option<KeyDifference> + use<'a>> {
         let types = |keys: &'a Self| keys.columns.iter().map(Column::data_type);
         ensure!(types(self).eq(types(other)), Misuse, "keys of different types have no order");
         Ok(row_comparator(&self.columns, &other.columns, &self.directions))

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::jobs::sequence::Sequence;
 use crate::metadata::SortingColumn;
 use crate::scan::Batches;
-use crate::write::RowKeys;
+use crate::write::{KeyDifference, RowKeys};
 
 /// What a round reads at most, and what a batch of the output holds.
 pub(super) const BUDGET_BYTES: usize = 32 << 20;
@@ -67,8 +67,8 @@ impl PartialEq for Contender {
 impl Eq for Contender {}
 
 /// How two rows compare, whichever key decides it.
-pub(super) fn ordering(difference: Option<(usize, Ordering)>) -> Ordering {
-    difference.map_or(Ordering::Equal, |(_, ordering)| ordering)
+pub(super) fn ordering(difference: Option<KeyDifference>) -> Ordering {
+    difference.map_or(Ordering::Equal, KeyDifference::ordering)
 }
 
 pub(super) struct Tournament<'a> {

@@ -5,4 +5,5 @@ mod key;
 mod rows;
 
 pub(crate) use key::{Key, float_key, is_ordered};
+pub use rows::KeyDifference;
 pub(crate) use rows::{Direction, OrderCheck, row_comparator};

@@ -13,6 +13,26 @@ pub(crate) struct Direction {
     pub(crate) nulls_first: bool,
 }
 
+/// The first sort key in which two rows differ.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct KeyDifference {
+    key: usize,
+    ordering: Ordering,
+}
+
+impl KeyDifference {
+    /// The key's position among the sort keys, which need not be its leaf's index.
+    pub fn key(self) -> usize {
+        self.key
+    }
+
+    /// `Less` if the first row comes before the second in the declared order, and otherwise
+    /// `Greater`.
+    pub fn ordering(self) -> Ordering {
+        self.ordering
+    }
+}
+
 type Comparator<'a> = Box<dyn Fn(usize, usize) -> Ordering + 'a>;
 
 /// Compares a slot of `a` with one of `b`. Both are flat leaves of one type.
@@ -59,7 +79,7 @@ pub(crate) fn row_comparator<'a>(
     a: &'a [Column],
     b: &'a [Column],
     directions: &[Direction],
-) -> impl Fn(usize, usize) -> Option<(usize, Ordering)> + use<'a> {
+) -> impl Fn(usize, usize) -> Option<KeyDifference> + use<'a> {
     let keys: Vec<_> = a
         .iter()
         .zip(b)
@@ -67,7 +87,9 @@ pub(crate) fn row_comparator<'a>(
         .map(|((a, b), &direction)| comparator(a, b, direction))
         .collect();
     move |i, j| {
-        keys.iter().map(|compare| compare(i, j)).enumerate().find(|(_, ordering)| ordering.is_ne())
+        let orderings = keys.iter().map(|compare| compare(i, j));
+        let (key, ordering) = orderings.enumerate().find(|(_, ordering)| ordering.is_ne())?;
+        Some(KeyDifference { key, ordering })
     }
 }
 
@@ -96,8 +118,8 @@ impl OrderCheck {
     pub(crate) fn examine(&self, keys: &[Column], prefix_len: usize) -> Changes {
         let mut changes = Changes::default();
         let len = keys.first().map_or(0, Column::len);
-        let mut note = |row: usize, difference: Option<(usize, Ordering)>| {
-            let Some((key, ordering)) = difference else { return };
+        let mut note = |row: usize, difference: Option<KeyDifference>| {
+            let Some(KeyDifference { key, ordering }) = difference else { return };
             if ordering.is_gt() {
                 changes.out_of_order.push((row, key));
             }
