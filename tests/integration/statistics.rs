@@ -136,3 +136,22 @@ fn written_bounds_follow_the_rules_for_zeros_nans_and_long_text() {
         (Some(expected), None, true)
     );
 }
+
+#[test]
+fn extremes_are_the_first_least_and_the_last_greatest_slot_in_every_layout() {
+    let columns = [
+        Column::from(vec![0i32, -7, 9, -7, 9, 1]),
+        Column::from(vec![5u8, 1, 200, 1, 200, 7]),
+        Column::from(vec![1.0, 0.0, f64::NAN, -0.0, -f64::NAN, f64::INFINITY]),
+        Column::from_values(["a\0", "a", "zzzzz", "a", "zzzzz", "zz"]).unwrap(),
+        Column::from_options([None, Some("a"), Some("b"), Some("a"), Some("b"), None]).unwrap(),
+        Column::from_options([None, Some(1i64), Some(2), Some(1), Some(2), None]).unwrap(),
+    ];
+    for column in columns {
+        for layout in LAYOUTS {
+            let column = column.clone().with_layout(layout).unwrap();
+            assert_eq!(column.extremes(), Some([1, 4]), "{column:?}");
+            assert_eq!(column.slice(0..0).unwrap().extremes(), None);
+        }
+    }
+}

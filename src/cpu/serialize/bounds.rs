@@ -1,11 +1,10 @@
 //! The least and greatest values, in the column's own order and in the form in which they are stored.
 
 use crate::base::error::Result;
-use crate::base::kernel::dispatch;
-use crate::base::types::{Buffer, PhysicalType, View, Views};
+use crate::base::types::PhysicalType;
 use crate::format::statistics::decode_bounds;
-use crate::model::column::{Column, Data};
-use crate::model::ordering::{Key, is_ordered};
+use crate::model::column::Column;
+use crate::model::ordering::{Extreme, Key, is_ordered};
 use crate::model::schema::{ColumnDescriptor, DataType, LogicalType};
 
 /// Strings are shortened to this many bytes.
@@ -18,13 +17,6 @@ pub(crate) struct Bounds {
     values: Option<[Extreme; 2]>,
     nans: Option<[Extreme; 2]>,
     pub(crate) nan_count: usize,
-}
-
-/// Floats are keyed by IEEE total order here, so that each zero and NaN keeps its place.
-#[derive(Debug, Clone)]
-struct Extreme {
-    key: Key,
-    stored: Vec<u8>,
 }
 
 /// A bound as it is written.
@@ -51,65 +43,18 @@ impl Bounds {
         self.nan_count += other.nan_count;
     }
 
-    /// Takes in flat values, none of them null.
+    /// Takes in values that are neither null nor keys.
     pub(crate) fn add(&mut self, values: &Column, column: &ColumnDescriptor) -> Result<()> {
-        let data_type = values.data_type();
-        if values.is_empty()
-            || *data_type == DataType::Int96
-            || !is_ordered(column) && !data_type.is_float()
-        {
+        if let Some(floats) = values.float_extremes() {
+            widen(&mut self.values, floats.numbers);
+            widen(&mut self.nans, floats.nans);
+            self.nan_count += floats.nan_count;
             return Ok(());
         }
-        macro_rules! integers {
-            ($type:ty) => {{
-                let values: &[$type] = values.fixed();
-                let ends = dispatch!(_k => values.iter().fold([<$type>::MAX, <$type>::MIN], |[min, max], &v| [min.min(v), max.max(v)]));
-                Column::from_parts(data_type.clone(), 2, None, Data::Fixed(Buffer::from(ends.to_vec()).into_bytes()))
-            }};
+        if *values.data_type() == DataType::Int96 || !is_ordered(column) {
+            return Ok(());
         }
-        macro_rules! floats {
-            ($bits:ty, $infinity:expr) => {{
-                let ordered = |bits: $bits| bits ^ (bits >> (<$bits>::BITS - 1) & <$bits>::MAX);
-                let is_nan = |bits: $bits| bits & <$bits>::MAX > $infinity as $bits;
-                let extremes = |values: &[$bits]| {
-                    let keys = dispatch!(_k => values.iter().fold([<$bits>::MAX, <$bits>::MIN], |[min, max], &v| [min.min(ordered(v)), max.max(ordered(v))]));
-                    let extreme = |key: $bits| Extreme { key: Key::Int(key.into()), stored: ordered(key).to_le_bytes().to_vec() };
-                    (keys.iter().any(|&key| is_nan(ordered(key))), (!values.is_empty()).then(|| keys.map(extreme)))
-                };
-                // In total order a NaN is always at one end, so most batches need no second look.
-                let (has_nan, mut numbers) = extremes(values.fixed());
-                if has_nan {
-                    let (nans, others): (Vec<$bits>, Vec<$bits>) = values.fixed::<$bits>().iter().partition(|&&bits| is_nan(bits));
-                    self.nan_count += nans.len();
-                    widen(&mut self.nans, extremes(&nans).1);
-                    numbers = extremes(&others).1;
-                }
-                widen(&mut self.values, numbers);
-                return Ok(());
-            }};
-        }
-        let ends = match (data_type, values.data(), data_type.width(), data_type.is_unsigned()) {
-            (DataType::Float16, ..) => floats!(i16, 0x7c00),
-            (DataType::Float32, ..) => floats!(i32, f32::INFINITY.to_bits()),
-            (DataType::Float64, ..) => floats!(i64, f64::INFINITY.to_bits()),
-            (_, Data::Boolean(bits), ..) => Column::from_values([bits.all(), bits.any()])?,
-            (DataType::String | DataType::Binary, Data::Views(strings), ..) => {
-                values.taken(&string_ends(strings))?
-            }
-            _ if data_type.is_ordered_as_bytes() => {
-                values.taken(&ends_by(values.len(), |index| values.bytes_at(index)))?
-            }
-            (.., Some(1), false) => integers!(i8),
-            (.., Some(2), false) => integers!(i16),
-            (.., Some(4), false) => integers!(i32),
-            (.., Some(8), false) => integers!(i64),
-            (.., Some(16), _) => integers!(i128),
-            (.., Some(1), true) => integers!(u8),
-            (.., Some(2), true) => integers!(u16),
-            (.., Some(4), true) => integers!(u32),
-            (.., Some(8), true) => integers!(u64),
-            _ => values.taken(&ends_by(values.len(), |index| values.key(index)))?,
-        };
+        let Some(ends) = values.ends()? else { return Ok(()) };
         let stored = ends.to_stored(column.physical_type())?;
         let extreme = |index| {
             Some(Extreme { key: ends.key(index)?, stored: stored.bytes_at(index).to_vec() })
@@ -186,39 +131,4 @@ fn shorten(bytes: &[u8], is_text: bool, rounds_up: bool) -> Option<Vec<u8>> {
         text.push(next);
     }
     Some(text.into_bytes())
-}
-
-fn ends_by<K: Ord>(len: usize, key: impl Fn(usize) -> K) -> [u32; 2] {
-    [(0..len).min_by_key(|&index| key(index)), (0..len).max_by_key(|&index| key(index))]
-        .map(|index| index.unwrap_or(0) as u32)
-}
-
-/// The positions of the least and greatest string. A view's first four bytes settle most
-/// comparisons without following its pointer.
-fn string_ends(strings: &Views) -> [u32; 2] {
-    let views = &strings.views[..];
-    let buffers = &strings.buffers[..];
-    let prefix = |view: &View| ((view.words()[0] >> 32) as u32).swap_bytes();
-    let end = |index: usize| StringEnd {
-        prefix: prefix(&views[index]),
-        bytes: views[index].resolve(buffers),
-        index: index as u32,
-    };
-    let mut min = end(0);
-    let mut max = end(0);
-    for (index, view) in views.iter().enumerate() {
-        if prefix(view) <= min.prefix && view.resolve(buffers) < min.bytes {
-            min = end(index);
-        } else if prefix(view) >= max.prefix && view.resolve(buffers) > max.bytes {
-            max = end(index);
-        }
-    }
-    [min.index, max.index]
-}
-
-/// The least or the greatest string so far.
-struct StringEnd<'a> {
-    prefix: u32,
-    bytes: &'a [u8],
-    index: u32,
 }

@@ -53,14 +53,6 @@ pub(crate) fn is_ordered(column: &ColumnDescriptor) -> bool {
 }
 
 impl Column {
-    /// The slots of the least and the greatest value of a leaf, in the order that filters use.
-    pub fn extremes(&self) -> Option<[usize; 2]> {
-        let keys = (0..self.len())
-            .filter(|_| !self.data_type().is_nested())
-            .filter_map(|index| Some((self.key(index)?, index)));
-        Some([keys.clone().min()?.1, keys.max()?.1])
-    }
-
     /// The key of a leaf's slot, or `None` if it is null.
     pub(crate) fn key(&self, index: usize) -> Option<Key> {
         let bytes = self.is_valid(index).then(|| self.bytes_at(index))?;
