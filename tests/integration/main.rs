@@ -31,3 +31,4 @@ mod taking;
 mod verifying;
 mod writing;
 mod writing_budget;
+mod writing_layouts;

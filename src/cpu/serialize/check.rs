@@ -14,9 +14,20 @@ pub(crate) fn check_values(
 }
 
 fn check(column: &ColumnDescriptor, values: &Column, checks_precision: bool) -> Result<()> {
+    let is_wide = matches!(values.data_type(), DataType::Int96 | DataType::WideTimestamp { .. });
+    if !is_wide && !matches!(values.data_type(), DataType::Decimal { .. }) {
+        return Ok(());
+    }
+    // Sound entries make sound values. One that is not may be unused, and is no fault then.
+    if let Some(entries) = values.dictionary()
+        && entries.len() <= values.len()
+        && check(column, &entries, checks_precision).is_ok()
+    {
+        return Ok(());
+    }
+    let values = values.clone().without_keys()?;
     let beyond = values.first_beyond_precision();
     // An encoder's storage has room for every decimal within the precision.
-    let is_wide = matches!(values.data_type(), DataType::Int96 | DataType::WideTimestamp { .. });
     if is_wide || beyond.is_some() {
         values.to_stored(column.physical_type())?;
     }

@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::types::PhysicalType;
 #[cfg(feature = "bloom_filter")]
 use crate::format::bloom_filter::{BloomFilter, hash_stored};
-use crate::model::column::{Column, Data};
+use crate::model::column::Column;
 use crate::model::schema::ColumnDescriptor;
 
 /// Collects bounds, counts and sizes, for each page and for the chunk.
@@ -55,19 +55,19 @@ impl StatisticsCollector {
             return Ok(());
         }
         let values = &piece.values;
-        // Numbers are compared faster than their repeats are found.
-        let is_dear_to_compare = values.data_type().width().is_none_or(|width| width > 16);
-        match keys {
-            Some(keys) if is_dear_to_compare => {
-                let firsts = self.first_uses(keys);
-                self.bounds.add(&values.taken(&firsts)?, &self.column)?;
-            }
-            _ => self.bounds.add(values, &self.column)?,
-        }
+        let data_type = values.data_type();
+        // Numbers are looked up and compared faster than their repeats are found.
+        let is_dear_to_compare = data_type.width().is_none_or(|width| width > 16);
+        let candidates = match keys {
+            Some(keys) if is_dear_to_compare => values.taken(&self.first_uses(keys))?,
+            _ => values.clone(),
+        };
+        self.bounds.add(&candidates.without_keys()?, &self.column)?;
         if self.column.physical_type() == PhysicalType::ByteArray {
-            self.value_bytes += match values.data() {
-                Data::Views(_) => piece.plain_size - 4 * values.len(),
-                _ => stored_length(values)?,
+            self.value_bytes += if data_type.is_variable() {
+                piece.plain_size - 4 * values.len()
+            } else {
+                stored_length(values)?
             };
         }
         Ok(())
@@ -141,7 +141,7 @@ impl BloomCollector {
 
 #[cfg(feature = "bloom_filter")]
 impl BloomCollector {
-    /// Takes in flat values, none of them null.
+    /// Takes in values, none of them null.
     pub(super) fn add(&mut self, values: &Column) -> Result<()> {
         if self.false_positive_rate.is_none() {
             return Ok(());
@@ -151,7 +151,7 @@ impl BloomCollector {
             self.drop_repeats();
             self.hashes.reserve(self.hashes.len() + values.len());
         }
-        let stored = values.to_stored(self.column.physical_type())?;
+        let stored = values.to_stored_or_offsets(self.column.physical_type())?;
         hash_stored(&stored, |hash| self.hashes.push(hash));
         Ok(())
     }

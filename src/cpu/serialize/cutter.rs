@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::ColumnOptions;
 use super::pages::PageLevels;
 use crate::base::types::PhysicalType;
-use crate::model::column::{Column, Data, LeafBatch};
+use crate::format::encoding;
+use crate::model::column::{Column, LeafBatch};
 use crate::model::schema::ColumnDescriptor;
 
 /// What a dictionary key is taken to cost, before its bit width is known.
@@ -34,7 +35,7 @@ pub(super) enum Form {
 pub(super) struct Piece {
     entries: Range<usize>,
     pub(super) rows: usize,
-    /// Flat, and none of them null.
+    /// In the layout that they came in, and none of them null.
     pub(super) values: Column,
     /// What the values take as PLAIN.
     pub(super) plain_size: usize,
@@ -155,27 +156,23 @@ fn width_of(values: &Column, storage: PhysicalType) -> Option<usize> {
 }
 
 fn plain_size(values: &Column, storage: PhysicalType) -> usize {
-    match (width_of(values, storage), values.data()) {
-        (Some(width), _) => values.len() * width,
-        (None, Data::Views(strings)) => strings.views.iter().map(|view| 4 + view.len()).sum(),
-        (None, _) => values.len() / 8,
+    match width_of(values, storage) {
+        Some(width) => values.len() * width,
+        None if values.data_type().is_variable() => 4 * values.len() + values.string_bytes(),
+        None => values.len() / 8,
     }
 }
 
 /// How many of `values`, which take `size` as PLAIN, fit in `room`: more than there are, if there is
 /// room to spare.
 fn count_fitting(values: &Column, storage: PhysicalType, size: usize, room: usize) -> usize {
-    match (width_of(values, storage), values.data()) {
-        (Some(width), _) => room / width,
-        (None, Data::Views(_)) if size < room => usize::MAX,
-        (None, Data::Views(strings)) => {
-            let mut taken = 0;
-            let first_beyond = strings.views.iter().position(|view| {
-                taken += 4 + view.len();
-                taken > room
-            });
-            first_beyond.unwrap_or(values.len())
+    match width_of(values, storage) {
+        Some(width) => room / width,
+        None if !values.data_type().is_variable() => room.saturating_mul(8),
+        None if size < room => usize::MAX,
+        None => {
+            let lengths = (0..values.len()).map(|index| values.bytes_at(index).len());
+            encoding::count_fitting(lengths, 4, room)
         }
-        (None, _) => room.saturating_mul(8),
     }
 }

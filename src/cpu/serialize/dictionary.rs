@@ -1,6 +1,7 @@
 //! Giving each distinct value a key. Floats are told apart by their bits.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use bytemuck::Pod;
 
@@ -111,8 +112,9 @@ impl Dictionary {
             + self.arena.len()
     }
 
-    /// Writes the key of each of `values` to `keys`. If that would take the entries past `limit`
-    /// bytes it returns `false`, keeps only the entries that it had, and must not be called again.
+    /// Writes the key of each of `values`, which are not keys themselves, to `keys`. If that would
+    /// take the entries past `limit` bytes it returns `false`, keeps only the entries that it had,
+    /// and must not be called again.
     pub(super) fn intern(&mut self, values: &Column, limit: usize, keys: &mut [u32]) -> bool {
         let len_before = self.len();
         let size_before = self.size;
@@ -147,6 +149,12 @@ impl Dictionary {
                 keys,
             ),
             (Data::Views(strings), _) => self.intern_views(strings, limit, keys),
+            (Data::Offsets { offsets, bytes }, _) => {
+                let mut blocks = keys.chunks_mut(BLOCK).zip((0..).step_by(BLOCK));
+                blocks.all(|(keys, first)| {
+                    self.intern_offsets(&offsets[first..=first + keys.len()], bytes, limit, keys)
+                })
+            }
             _ => keys
                 .iter_mut()
                 .enumerate()
@@ -288,6 +296,29 @@ impl Dictionary {
             }
         }
         true
+    }
+
+    /// Takes one block of strings. A short one is hashed and compared as two words, as its entry is.
+    fn intern_offsets(
+        &mut self,
+        offsets: &[i32],
+        bytes: &[u8],
+        limit: usize,
+        keys: &mut [u32],
+    ) -> bool {
+        let spans = offsets.array_windows().map(|&[start, end]| start as usize..end as usize);
+        let words = |span: Range<usize>| View::new(bytes, 0, span.start, span.len()).words();
+        if spans.clone().fold(0, |longest, span| span.len().max(longest)) <= View::INLINE {
+            let mut block = [[0; 2]; BLOCK];
+            for (wide, span) in block.iter_mut().zip(spans) {
+                *wide = words(span);
+            }
+            return self.intern_block(&block[..keys.len()], limit, keys);
+        }
+        spans.zip(keys).all(|(span, key)| match span.len() {
+            ..=View::INLINE => self.intern_wide(words(span), limit, key),
+            _ => self.intern_bytes(&bytes[span], limit, key),
+        })
     }
 
     #[inline(always)]

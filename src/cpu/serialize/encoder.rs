@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::collectors::{BloomCollector, StatisticsCollector};
-use super::cutter::{Cursor, PageCutter};
+use super::cutter::{Cursor, Form, PageCutter};
 use super::sealer::Sealer;
 use super::values::ValueEncoder;
 use super::{ColumnOptions, EncodedChunk, check_values, shred};
@@ -75,7 +75,8 @@ impl ColumnEncoder {
     }
 
     /// Appends a row for each slot of `values`, for a leaf at the top level. Like every column, it
-    /// may be a dictionary and keys. Each page that fills up is compressed before this returns.
+    /// may be a dictionary and keys: an entry is then hashed once, for as long as the same `Arc` of
+    /// entries recurs. Each page that fills up is compressed before this returns.
     ///
     /// # Errors
     ///
@@ -168,8 +169,13 @@ impl ColumnEncoder {
     /// Appends as many of `rows` as the open page takes, and returns how many that is.
     fn push_piece(&mut self, batch: &LeafBatch, cursor: &mut Cursor, rows: usize) -> Result<usize> {
         self.values.take_in_order(batch)?;
-        let piece = self.cutter.next_piece(batch, *cursor, rows, self.values.form());
-        if !self.values.push(&piece.values) {
+        let form = self.values.form();
+        let mut piece = self.cutter.next_piece(batch, *cursor, rows, form);
+        if form == Form::Values {
+            // One lookup serves the page, the bounds and the bloom filter.
+            piece.values = piece.values.without_keys()?;
+        }
+        if !self.values.push(&piece.values)? {
             // The dictionary is full. Values cost more than keys, so the piece is cut afresh.
             if !self.values.is_first_page() {
                 self.end_page(false)?;

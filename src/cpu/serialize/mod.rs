@@ -11,6 +11,7 @@ mod collectors;
 mod cutter;
 mod dictionary;
 mod encoder;
+mod key_map;
 mod options;
 mod pages;
 mod sealer;

@@ -82,7 +82,7 @@ fn encode_keys(keys: &[u32], entries: usize, out: &mut Vec<u8>) {
     hybrid_rle::encode_fitting(keys, width, out);
 }
 
-/// Appends the values of `parts`, which are flat and not null.
+/// Appends the values of `parts`, which are not null.
 fn encode_values(
     encoding: Encoding,
     parts: &[Column],
@@ -92,8 +92,9 @@ fn encode_values(
     let storage = column.physical_type();
     if encoding == Encoding::Plain && storage != PhysicalType::Boolean {
         for part in parts {
-            match part.to_stored(storage)?.data() {
+            match part.to_stored_or_offsets(storage)?.data() {
                 Data::Views(strings) => plain::encode(strings, out),
+                Data::Offsets { offsets, bytes } => plain::encode_offsets(offsets, bytes, out),
                 Data::Fixed(bytes) => out.extend_from_slice(bytes),
                 _ => {}
             }

@@ -17,7 +17,8 @@ struct Above {
     reached: Option<Bitmap>,
 }
 
-/// Checks `column` against `field`, and gives a batch for each leaf beneath it.
+/// Checks `column` against `field`, and gives a batch for each leaf beneath it. Values keep their
+/// layout.
 pub(crate) fn shred(field: &Field, column: &Column) -> Result<Vec<LeafBatch>> {
     let len = column.len();
     let mut leaves = Vec::new();
@@ -62,7 +63,7 @@ fn descend(
         }
         _ if wanted == found => {
             let values = match &above.reached {
-                Some(reached) => column.filter(reached)?,
+                Some(reached) => reached_values(column, reached)?,
                 None => column.clone(),
             };
             let Above { rows, entries, repetition, definition, .. } = above;
@@ -72,7 +73,7 @@ fn descend(
                 repetition,
                 definition,
                 source_dictionary: column.dictionary(),
-                values: values.into_flat()?,
+                values,
             });
             Ok(())
         }
@@ -81,6 +82,22 @@ fn descend(
             bail!(Misuse, "field {name:?} is {wanted}, but its column is {found}")
         }
     }
+}
+
+/// The slots of a leaf that `reached` selects.
+fn reached_values(column: &Column, reached: &Bitmap) -> Result<Column> {
+    // Null strings are nearly always empty, and then the others need not be copied.
+    if let Data::Offsets { offsets, bytes } = column.data()
+        && (!reached.clone()).ones().all(|slot| offsets[slot] == offsets[slot + 1])
+    {
+        let len = reached.count_ones();
+        let mut kept = Vec::with_capacity(len + 1);
+        kept.extend(reached.ones().map(|slot| offsets[slot]));
+        kept.push(offsets[column.len()]);
+        let data = Data::Offsets { offsets: kept.into(), bytes: bytes.clone() };
+        return Ok(Column::from_parts(column.data_type().clone(), len, None, data));
+    }
+    column.filter(reached)
 }
 
 fn descend_each(
@@ -220,7 +237,7 @@ impl LeafBatch {
             entries,
             repetition,
             definition,
-            values: values.clone().into_flat()?,
+            values: values.clone(),
             source_dictionary: values.dictionary(),
         };
         let present = batch.values_in(0..entries);

@@ -4,7 +4,7 @@ use marquetry_format as format;
 
 use crate::base::error::Result;
 use crate::base::types::PhysicalType;
-use crate::model::column::{Column, Data, Levels};
+use crate::model::column::{Column, Levels};
 
 /// What a page or a chunk holds. A histogram is empty where the highest level is zero.
 #[derive(Debug, Clone, Default)]
@@ -53,8 +53,5 @@ fn add_counts(totals: &mut Vec<i64>, counts: &[i64]) {
 
 /// The total length of values, none of them null, once they are stored as byte arrays.
 pub(crate) fn stored_length(values: &Column) -> Result<usize> {
-    Ok(match values.to_stored(PhysicalType::ByteArray)?.data() {
-        Data::Views(strings) => strings.views.iter().map(|view| view.len()).sum(),
-        _ => 0,
-    })
+    Ok(values.to_stored_or_offsets(PhysicalType::ByteArray)?.string_bytes())
 }

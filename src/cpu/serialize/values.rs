@@ -6,11 +6,12 @@ use super::ColumnOptions;
 use super::categories::{LastDictionary, can_follow};
 use super::cutter::Form;
 use super::dictionary::Dictionary;
+use super::key_map::KeyMap;
 use super::pages::{Draft, Drafter, PageLevels};
 use crate::base::error::Result;
 use crate::base::types::BufferMut;
 use crate::format::encoding::{Encoding, bit_width};
-use crate::model::column::{Column, LeafBatch};
+use crate::model::column::{Column, Data, LeafBatch};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
 /// Holds the open page's values, and the chunk's dictionary.
@@ -23,6 +24,7 @@ pub(super) struct ValueEncoder {
     dictionary: Option<Dictionary>,
     /// Whether new values still go into the dictionary.
     interns: bool,
+    key_map: KeyMap,
     last_dictionary: LastDictionary,
     is_first_page: bool,
     keys: BufferMut<u32>,
@@ -44,6 +46,7 @@ impl ValueEncoder {
             encoding: options.encoding,
             dictionary: interns.then(|| Dictionary::new(data_type.clone(), width)),
             interns,
+            key_map: KeyMap::default(),
             last_dictionary: LastDictionary::default(),
             is_first_page: true,
             keys: BufferMut::default(),
@@ -72,6 +75,7 @@ impl ValueEncoder {
         self.keys.len() * size_of::<u32>()
             + self.values.iter().map(Column::size).sum::<usize>()
             + self.drafter.memory_size()
+            + self.key_map.memory()
             + self.dictionary.as_ref().map_or(0, Dictionary::memory)
     }
 
@@ -107,7 +111,7 @@ impl ValueEncoder {
         };
         if let (Some(entries), Some(dictionary)) = (entries, &mut self.dictionary) {
             let mut keys = vec![0; entries.len()];
-            let fits = dictionary.intern(&entries.into_flat()?, usize::MAX, &mut keys);
+            let fits = dictionary.intern(&entries.without_keys()?, usize::MAX, &mut keys);
             ensure!(fits, Limit, "an ordered dictionary cannot take more than 1 GiB");
         }
         Ok(())
@@ -115,29 +119,49 @@ impl ValueEncoder {
 
     /// Adds `values` to the open page. If the dictionary has no room for them it adds none and
     /// returns `false`, and the caller has to [stop interning](Self::stop_interning).
-    #[must_use]
-    pub(super) fn push(&mut self, values: &Column) -> bool {
+    pub(super) fn push(&mut self, values: &Column) -> Result<bool> {
         if self.interns
             && let Some(dictionary) = &mut self.dictionary
         {
             let ColumnOptions { ordered_dictionary, dictionary_bytes, .. } = self.options;
             let limit = if ordered_dictionary { usize::MAX } else { dictionary_bytes };
             let before = self.keys.len();
-            if !dictionary.intern(values, limit, self.keys.grow(values.len())) {
+            let keys = self.keys.grow(values.len());
+            let fits = match values.data() {
+                Data::Dictionary { keys: source_keys, values: source } => {
+                    self.key_map.intern(dictionary, source, source_keys, limit, keys)?
+                }
+                _ => dictionary.intern(values, limit, keys),
+            };
+            if !fits {
                 self.keys.truncate(before);
-                return false;
+                return Ok(false);
             }
         }
         if self.form() != Form::Keys {
-            self.values.push(values.clone());
+            self.hold(values)?;
         }
-        true
+        Ok(true)
+    }
+
+    /// Keeps `values` until the page ends. Keys keep their whole dictionary alive, so those into an
+    /// earlier one are looked up.
+    fn hold(&mut self, values: &Column) -> Result<()> {
+        let source_of = |values: &Column| values.dictionary().as_ref().map(Arc::as_ptr);
+        if self.values.last().and_then(source_of) != source_of(values) {
+            for held in self.values.iter_mut().rev().take_while(|held| held.has_keys()) {
+                *held = held.clone().without_keys()?;
+            }
+        }
+        self.values.push(values.clone());
+        Ok(())
     }
 
     /// Encodes values themselves from now on. An open page of keys has to end first, unless it is
     /// the chunk's first.
     pub(super) fn stop_interning(&mut self) {
         self.interns = false;
+        self.key_map = KeyMap::default();
         if self.is_first_page {
             self.dictionary = None;
         }

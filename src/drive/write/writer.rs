@@ -12,7 +12,7 @@ use crate::cpu::serialize::{ColumnEncoder, Cursor, EncodedChunk, check_values, s
 use crate::drive::workers::Workers;
 use crate::format::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
 use crate::io::sinks::AtomicFile;
-use crate::model::column::{Batch, Column, LeafBatch};
+use crate::model::column::{Batch, Column, LeafBatch, slot_bytes};
 use crate::model::schema::{Field, Schema};
 
 /// A row group's size is looked at after at most this many rows.
@@ -64,6 +64,17 @@ enum Origin {
 struct Pending {
     batch: LeafBatch,
     cursor: Cursor,
+    /// About what all of it takes before it is encoded. It is the same in every layout, so that
+    /// row groups end at the same rows.
+    size: usize,
+}
+
+impl Pending {
+    fn new(batch: LeafBatch) -> Self {
+        let values = &batch.values;
+        let size = batch.entries * slot_bytes(values.data_type()) + values.string_bytes();
+        Self { batch, cursor: Cursor::default(), size }
+    }
 }
 
 impl FileWriter<AtomicFile> {
@@ -193,22 +204,21 @@ impl<W: Write> FileWriter<W> {
 
     fn write_from(&mut self, batch: &Batch, origin: Origin) -> Result<()> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
-        let leaves = self.prepare(batch, origin)?;
-        let keys = self.declared.keys.iter().map(|key| leaves[key.column].to_flat());
+        let mut pending = self.prepare(batch, origin)?;
+        let keys = self.declared.keys.iter().map(|key| pending[key.column].batch.to_flat());
         let keys: Vec<Column> = keys.collect::<Result<_>>()?;
         let breaks = self.declared.admit(&keys, self.rows)?;
         if batch.is_empty() {
             return Ok(());
         }
-        for (leaf, values) in leaves.iter().enumerate() {
-            if !self.encoders[leaf].keeps_order_of(values)? {
+        for (index, leaf) in pending.iter().enumerate() {
+            if !self.encoders[index].keeps_order_of(&leaf.batch)? {
                 self.end_row_group()?;
             }
         }
 
-        let row_size = mean_row_size(batch, &leaves);
-        let pending = leaves.into_iter().map(|batch| Pending { batch, cursor: Cursor::default() });
-        let mut pending = Vec::from_iter(pending);
+        let size: usize = pending.iter().map(|leaf| leaf.size).sum();
+        let row_size = (size / batch.len()).max(1) as u64;
         let mut row = 0;
         while row < batch.len() {
             if self.declared.next_cut(&breaks, row) == Some(row) {
@@ -240,7 +250,7 @@ impl<W: Write> FileWriter<W> {
     }
 
     /// Splits `batch` into leaves, and finds whatever is wrong with it before anything changes.
-    fn prepare(&self, batch: &Batch, origin: Origin) -> Result<Vec<LeafBatch>> {
+    fn prepare(&self, batch: &Batch, origin: Origin) -> Result<Vec<Pending>> {
         let fields = self.schema.fields();
         if !fields.iter().map(Field::name).eq(batch.fields().iter().map(Field::name)) {
             let names =
@@ -261,7 +271,7 @@ impl<W: Write> FileWriter<W> {
                 let is_strict = origin == Origin::Caller && checks_precision[leaf];
                 check_values(&schema.columns()[leaf], batch, is_strict)?;
             }
-            Ok(leaves)
+            Ok(Vec::from_iter(leaves.into_iter().map(Pending::new)))
         };
         let columns = batch.columns().iter().cloned().enumerate().collect();
         let leaves: Vec<_> = self
@@ -418,15 +428,6 @@ impl<W: Write> FileWriter<W> {
             None => error,
         }
     }
-}
-
-/// About what a row of `batch`, which was split into `leaves`, takes before it is encoded.
-fn mean_row_size(batch: &Batch, leaves: &[LeafBatch]) -> u64 {
-    let given = batch.columns().iter().map(Column::size);
-    // A key is small, but the value that it stands for may not be.
-    let keyed = leaves.iter().filter(|leaf| leaf.source_dictionary.is_some());
-    let size: usize = given.chain(keyed.map(|leaf| leaf.values.size())).sum();
-    (size / batch.len().max(1)).max(1) as u64
 }
 
 /// Waking a thread costs about as much as encoding this many rows of a few columns.

@@ -171,3 +171,24 @@ pub(crate) fn encode_views(views: &[View], buffers: &[Bytes], out: &mut Vec<u8>)
         }
     }
 }
+
+/// Appends the strings that lie between `offsets` in `bytes`.
+pub(crate) fn encode_offsets(offsets: &[i32], bytes: &[u8], out: &mut Vec<u8>) {
+    const SHORT: usize = 16;
+    let count = offsets.len() - 1;
+    out.reserve(4 * count + (offsets[count] - offsets[0]) as usize + SHORT);
+    for &[start, end] in offsets.array_windows() {
+        let len = (end - start) as usize;
+        let tail = &bytes[start as usize..];
+        out.extend_from_slice(&(len as u32).to_le_bytes());
+        match tail.first_chunk::<SHORT>() {
+            // A copy of fixed size is no call.
+            Some(padded) if len <= SHORT => {
+                let end = out.len() + len;
+                out.extend_from_slice(padded);
+                out.truncate(end);
+            }
+            _ => out.extend_from_slice(&tail[..len]),
+        }
+    }
+}

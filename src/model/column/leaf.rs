@@ -117,7 +117,7 @@ pub(crate) struct LeafBatch {
     pub(crate) repetition: Levels,
     pub(crate) definition: Levels,
     pub(crate) values: Column,
-    /// For values to be written that came as keys: the dictionary that they were looked up in.
+    /// For values to be written that came as keys: the dictionary that they refer to.
     pub(crate) source_dictionary: Option<Arc<Column>>,
 }
 

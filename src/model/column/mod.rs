@@ -265,6 +265,10 @@ impl Column {
         }
     }
 
+    pub(crate) fn has_keys(&self) -> bool {
+        matches!(self.data, Data::Dictionary { .. })
+    }
+
     pub(crate) fn dictionary(&self) -> Option<Arc<Self>> {
         match &self.data {
             Data::Dictionary { values, .. } => Some(values.clone()),

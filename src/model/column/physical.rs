@@ -152,12 +152,23 @@ impl Column {
         Ok(Self::from_parts(data_type.clone(), len, None, data))
     }
 
-    /// The reverse of [`Self::from_stored`], for a leaf with no nulls and no keys.
+    /// As [`Self::to_stored`], but byte arrays that are held as offsets stay so.
+    pub(crate) fn to_stored_or_offsets(&self, physical_type: PhysicalType) -> Result<Self> {
+        match (&self.data, physical_type) {
+            (Data::Offsets { .. }, PhysicalType::ByteArray) => {
+                Ok(Self { data_type: storage_type(physical_type), ..self.clone() })
+            }
+            _ => self.to_stored(physical_type),
+        }
+    }
+
+    /// The reverse of [`Self::from_stored`], for a leaf with no nulls. The result is flat.
     pub(crate) fn to_stored(&self, physical_type: PhysicalType) -> Result<Self> {
         use {DataType as D, PhysicalType as P};
         let stored_type = storage_type(physical_type);
         let fit = |fits: bool, bytes: BufferMut<u8>| fits.then(|| Data::Fixed(bytes.into_bytes()));
-        let data = match (&self.clone().into_flat()?.data, &self.data_type, physical_type) {
+        let flat = self.clone().into_flat()?;
+        let data = match (&flat.data, &self.data_type, physical_type) {
             (Data::Null, ..) => Some(Self::nulls(stored_type.clone(), 0).data),
             (Data::Fixed(bytes), D::Decimal { .. }, P::ByteArray) => {
                 let width = self.data_type.width().unwrap_or(1);
@@ -174,7 +185,7 @@ impl Column {
                 let mut fits = true;
                 let shift = 128 - 8 * width;
                 let out = bytes.grow_padded(self.len * width);
-                for (index, &value) in self.fixed::<i128>().iter().enumerate() {
+                for (index, &value) in flat.fixed::<i128>().iter().enumerate() {
                     fits &= value << shift >> shift == value;
                     out[index * width..][..16].copy_from_slice(&(value << shift).to_be_bytes());
                 }
@@ -183,7 +194,7 @@ impl Column {
             (data, D::Decimal { .. }, P::FixedLenByteArray(width)) => {
                 let mut bytes = BufferMut::with_len(self.len * width);
                 let fits = bytes.chunks_exact_mut(width).enumerate().all(|(index, slot)| {
-                    let digits = self.bytes_at(index).iter().copied();
+                    let digits = flat.bytes_at(index).iter().copied();
                     let slot = slot.iter_mut().rev();
                     if matches!(data, Data::Fixed(_)) {
                         resize_signed(digits, slot)

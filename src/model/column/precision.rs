@@ -7,7 +7,7 @@ use crate::model::ordering::Key;
 use crate::model::schema::DataType;
 
 impl Column {
-    /// The first of a flat leaf's values, none of them null, that has more digits than its type.
+    /// The first of a leaf's values, neither null nor keys, that has more digits than its type.
     pub(crate) fn first_beyond_precision(&self) -> Option<usize> {
         match *self.data_type() {
             DataType::Decimal { precision: precision @ ..=38, .. } => {

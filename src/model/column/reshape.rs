@@ -3,7 +3,7 @@
 use super::{Batch, Column, Data};
 use crate::base::error::Result;
 use crate::base::limits::Limit;
-use crate::base::types::{Bitmap, BufferMut, View, Views};
+use crate::base::types::{Bitmap, BufferMut, Bytes, View, Views};
 use crate::model::schema::{DataType, Field, Fields};
 
 /// How a leaf's values are laid out in a [`Column`].
@@ -57,20 +57,26 @@ impl Column {
             Data::Dictionary { values, .. } if values.is_empty() => {
                 Self::try_nulls(self.data_type.clone(), self.len)?.data
             }
+            // A view of every entry would cost more than the lookups.
+            Data::Dictionary { keys, values }
+                if keys.len() < values.len
+                    && let Data::Offsets { offsets, bytes } = &values.data =>
+            {
+                let span = |&key: &u32| [offsets[key as usize], offsets[key as usize + 1]];
+                views_of(keys.iter().map(span), bytes)
+            }
             Data::Dictionary { keys, values } => {
                 Column::clone(values).into_flat()?.taken(keys)?.data
             }
-            Data::Offsets { offsets, bytes } => {
-                let mut views = BufferMut::with_len(self.len);
-                let buffer = &bytes[..];
-                for (view, &[start, end]) in views.iter_mut().zip(offsets.array_windows()) {
-                    *view = View::new(buffer, 0, start as usize, (end - start) as usize);
-                }
-                Data::Views(Views { views: views.freeze(), buffers: vec![bytes.clone()] })
-            }
+            Data::Offsets { offsets, bytes } => views_of(offsets.array_windows().copied(), bytes),
             _ => return Ok(self),
         };
         Ok(self)
+    }
+
+    /// Replaces keys by their entries, and leaves any other layout as it is.
+    pub(crate) fn without_keys(self) -> Result<Self> {
+        if self.has_keys() { self.into_flat() } else { Ok(self) }
     }
 
     /// A leaf's values, flat, with each dictionary entry only once. Floats keep every NaN.
@@ -139,6 +145,16 @@ impl Batch {
         let columns = clip_members(self.fields(), self.columns(), targets, self.len())?;
         Ok(Self::from_parts(targets.clone(), columns, self.len()))
     }
+}
+
+/// A view of each span of `bytes`.
+fn views_of(spans: impl ExactSizeIterator<Item = [i32; 2]>, bytes: &Bytes) -> Data {
+    let mut views = BufferMut::with_len(spans.len());
+    let buffer = &bytes[..];
+    for (view, [start, end]) in views.iter_mut().zip(spans) {
+        *view = View::new(buffer, 0, start as usize, (end - start) as usize);
+    }
+    Data::Views(Views { views: views.freeze(), buffers: vec![bytes.clone()] })
 }
 
 fn clip_members(

@@ -13,6 +13,29 @@ pub(crate) fn slot_bytes(data_type: &DataType) -> usize {
 }
 
 impl Column {
+    /// The total length of a leaf's strings, none of them null. It is zero for other types.
+    pub(crate) fn string_bytes(&self) -> usize {
+        match &self.data {
+            Data::Views(strings) => strings.views.iter().map(|view| view.len()).sum(),
+            Data::Offsets { offsets, .. } => (offsets[self.len] - offsets[0]) as usize,
+            Data::Dictionary { keys, values } => {
+                let keys = keys.iter().map(|&key| key as usize);
+                match &values.data {
+                    Data::Views(strings) => {
+                        let views = &strings.views[..];
+                        keys.map(|key| views[key].len()).sum()
+                    }
+                    Data::Offsets { offsets, .. } => {
+                        let offsets = &offsets[..];
+                        keys.map(|key| (offsets[key + 1] - offsets[key]) as usize).sum()
+                    }
+                    _ => 0,
+                }
+            }
+            _ => 0,
+        }
+    }
+
     /// What these slots count for. It is the same in every layout: keys count as their entries do,
     /// since whoever gets them may look them up.
     pub(crate) fn weight(&self, slots: Range<usize>) -> usize {
