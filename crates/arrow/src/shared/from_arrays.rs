@@ -1,5 +1,6 @@
 //! From arrays to columns, sharing their buffers.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use marquetry::column::{Data, Layout};
@@ -37,14 +38,65 @@ fn bitmap(bits: &BooleanBuffer) -> Bitmap {
 ///
 /// `Unsupported` if a value does not fit `target`, and `Misuse` if the array is not of such a type.
 pub fn from_arrow(array: &dyn Array, target: &Stored) -> Result<Column> {
-    let via = |data_type: &DataType| from_arrow(&cast(array, data_type)?, target);
+    convert(array, target, &mut Dictionaries::default())
+}
+
+/// The dictionaries of a batch, in the order in which they were met. The next batch usually has the
+/// same, and a writer hashes entries only once if they come in the same `Arc`.
+#[derive(Debug, Default)]
+pub(super) struct Dictionaries {
+    earlier: VecDeque<Entries>,
+    met: VecDeque<Entries>,
+}
+
+/// A dictionary's values, and what was made of them.
+#[derive(Debug, Clone)]
+struct Entries {
+    /// Holding it keeps other buffers from taking the addresses of its own.
+    given: ArrayRef,
+    validity: Option<Bitmap>,
+    /// Those that are not null.
+    values: Arc<Column>,
+}
+
+impl Dictionaries {
+    pub(super) fn start_batch(&mut self) {
+        self.earlier = std::mem::take(&mut self.met);
+    }
+
+    fn entries(&mut self, given: &ArrayRef, target: &Stored) -> Result<Entries> {
+        let is_same = |earlier: &Entries| {
+            earlier.values.data_type() == target && earlier.given.to_data().ptr_eq(&given.to_data())
+        };
+        let entries = match self.earlier.pop_front().filter(is_same) {
+            Some(earlier) => earlier,
+            None => Entries::new(given, target)?,
+        };
+        self.met.push_back(entries.clone());
+        Ok(entries)
+    }
+}
+
+impl Entries {
+    fn new(given: &ArrayRef, target: &Stored) -> Result<Self> {
+        let all = from_arrow(given, target)?.with_layout(Layout::Views)?;
+        let validity = all.validity().cloned();
+        let values = match &validity {
+            Some(valid) => all.filter(valid)?,
+            None => all,
+        };
+        Ok(Self { given: given.clone(), validity, values: Arc::new(values) })
+    }
+}
+
+/// As [`from_arrow`], but a dictionary that the batch before had too is not converted again.
+pub(super) fn convert(
+    array: &dyn Array,
+    target: &Stored,
+    dictionaries: &mut Dictionaries,
+) -> Result<Column> {
+    let mut via = |data_type: &DataType| convert(&cast(array, data_type)?, target, dictionaries);
     let offsets = |offsets: &Buffer| types::Buffer::from_bytes(bytes(offsets));
-    let list = |ends: &Buffer, items: &dyn Array, item: &Stored| {
-        Ok::<_, marquetry::Error>(Data::List {
-            offsets: offsets(ends),
-            items: Box::new(from_arrow(items, item)?),
-        })
-    };
     let views = |views: &Buffer, buffers: &[Buffer]| {
         Views::new(types::Buffer::from_bytes(bytes(views)), buffers.iter().map(bytes).collect())
             .map(Data::Views)
@@ -55,7 +107,7 @@ pub fn from_arrow(array: &dyn Array, target: &Stored) -> Result<Column> {
             if dictionary.values().is_empty() || target.is_nested() || *target == Stored::Null {
                 return via(value_type);
             }
-            return from_dictionary(dictionary, target);
+            return from_dictionary(dictionary, target, dictionaries);
         }
         (DataType::RunEndEncoded(_, values), _) => return via(values.data_type()),
         (DataType::Struct(given), Stored::Struct(fields))
@@ -64,7 +116,7 @@ pub fn from_arrow(array: &dyn Array, target: &Stored) -> Result<Column> {
                 .map(|field| &**field.name())
                 .eq(fields.iter().map(|field| field.name())) =>
         {
-            Data::Struct(members(array.as_struct().columns(), target)?)
+            Data::Struct(members(array.as_struct().columns(), target, dictionaries)?)
         }
         (DataType::Map(..), Stored::Map(entry)) => {
             let map = array.as_map();
@@ -73,7 +125,7 @@ pub fn from_arrow(array: &dyn Array, target: &Stored) -> Result<Column> {
                 entry.clone(),
                 map.entries().len(),
                 None,
-                Data::Struct(members(map.entries().columns(), entry)?),
+                Data::Struct(members(map.entries().columns(), entry, dictionaries)?),
             )?;
             Data::List { offsets: offsets(map.offsets().inner().inner()), items: Box::new(entries) }
         }
@@ -83,14 +135,12 @@ pub fn from_arrow(array: &dyn Array, target: &Stored) -> Result<Column> {
             let last = lists.offsets()[lists.len()];
             // A slice keeps all its parent's items, which would otherwise be checked for every slice.
             let items = lists.values().slice(first as usize, (last - first) as usize);
-            match first {
-                0 => list(lists.offsets().inner().inner(), &items, item.data_type())?,
-                _ => list(
-                    &Buffer::from_iter(lists.offsets().iter().map(|end| end - first)),
-                    &items,
-                    item.data_type(),
-                )?,
-            }
+            let items = Box::new(convert(&items, item.data_type(), dictionaries)?);
+            let offsets = match first {
+                0 => offsets(lists.offsets().inner().inner()),
+                _ => lists.offsets().iter().map(|end| end - first).collect(),
+            };
+            Data::List { offsets, items }
         }
         (other, Stored::List(_)) if let Some(item) = item_of(other) => {
             return via(&DataType::List(item.clone()));
@@ -126,18 +176,18 @@ pub fn from_arrow(array: &dyn Array, target: &Stored) -> Result<Column> {
 }
 
 /// A column's dictionary has no null entries, so the keys to those become nulls themselves.
-fn from_dictionary(array: &dyn AnyDictionaryArray, target: &Stored) -> Result<Column> {
-    let entries = from_arrow(array.values(), target)?.with_layout(Layout::Views)?;
+fn from_dictionary(
+    array: &dyn AnyDictionaryArray,
+    target: &Stored,
+    dictionaries: &mut Dictionaries,
+) -> Result<Column> {
+    let entries = dictionaries.entries(array.values(), target)?;
     let keys = array.normalized_keys().into_iter();
-    let data = match entries.validity() {
-        Some(valid) => Data::Dictionary {
-            keys: keys_among(valid, keys).into(),
-            values: Arc::new(entries.filter(valid)?),
-        },
-        None => {
-            Data::Dictionary { keys: keys.map(|key| key as u32).collect(), values: entries.into() }
-        }
+    let keys = match &entries.validity {
+        Some(valid) => keys_among(valid, keys).into(),
+        None => keys.map(|key| key as u32).collect(),
     };
+    let data = Data::Dictionary { keys, values: entries.values };
     let validity = array.logical_nulls().map(|nulls| bitmap(nulls.inner()));
     Column::new(target.clone(), array.len(), validity, data)
 }
@@ -148,11 +198,15 @@ fn is_stored_as(given: &DataType, target: &Stored) -> bool {
     })
 }
 
-fn members(arrays: &[ArrayRef], target: &Stored) -> Result<Vec<Column>> {
+fn members(
+    arrays: &[ArrayRef],
+    target: &Stored,
+    dictionaries: &mut Dictionaries,
+) -> Result<Vec<Column>> {
     arrays
         .iter()
         .zip(target.children())
-        .map(|(array, field)| from_arrow(array, field.data_type()))
+        .map(|(array, field)| convert(array, field.data_type(), dictionaries))
         .collect()
 }
 

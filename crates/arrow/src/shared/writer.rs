@@ -1,5 +1,6 @@
 use std::io::Write;
 use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use marquetry::error::ErrorKind;
 use marquetry::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
@@ -9,8 +10,9 @@ use marquetry::{Batch, Error, Result, schema};
 
 use super::arrow_array::RecordBatch;
 use super::arrow_schema::{DataType, Field, Schema};
+use super::from_arrays::{self, Dictionaries};
 use super::to_types::item_of;
-use super::{from_arrow, from_types, stored_schema};
+use super::{from_types, stored_schema};
 
 /// Turns record batches of one schema into batches for a writer. Use it with an async writer or
 /// column encoders; otherwise [`ArrowWriter`] does it all.
@@ -20,6 +22,8 @@ pub struct WriteConverter {
     key_values: Vec<KeyValue>,
     /// The leaves that are ordered dictionaries.
     ordered: Vec<ColumnPath>,
+    /// Those of the last batch.
+    dictionaries: Arc<Mutex<Dictionaries>>,
 }
 
 impl WriteConverter {
@@ -52,7 +56,7 @@ impl WriteConverter {
         schema.fields().iter().for_each(|field| list_orders(field, &mut is_ordered));
         let ordered = stored.columns().iter().zip(is_ordered).filter(|(_, is_ordered)| *is_ordered);
         let ordered = ordered.map(|(leaf, _)| leaf.path().clone()).collect();
-        Ok(Self { schema: stored, key_values, ordered })
+        Ok(Self { schema: stored, key_values, ordered, dictionaries: Arc::default() })
     }
 
     /// The schema to write.
@@ -68,7 +72,8 @@ impl WriteConverter {
         self.key_values.iter().cloned().fold(options, WriteOptions::key_value)
     }
 
-    /// Converts one record batch. Buffers are shared where the layouts agree.
+    /// Converts one record batch. Buffers are shared where the layouts agree. It keeps the batch's
+    /// dictionaries until the next call, so that one that recurs is checked and hashed only once.
     ///
     /// # Errors
     ///
@@ -84,19 +89,22 @@ impl WriteConverter {
                 format!("the batch has the columns {found:?}, but the schema has {wanted:?}");
             return Err(Error::new(ErrorKind::Misuse, message));
         }
-        let convert = |(field, array): (&schema::Field, _)| {
-            from_arrow(array, field.data_type()).map_err(|error| {
+        // They are taken out, so that threads which share the converter do not wait for each other.
+        let mut dictionaries = std::mem::take(&mut *self.last_dictionaries());
+        dictionaries.start_batch();
+        let mut columns = Vec::with_capacity(fields.len());
+        for (field, array) in fields.iter().zip(batch.columns()) {
+            let column = from_arrays::convert(array, field.data_type(), &mut dictionaries);
+            columns.push(column.map_err(|error| {
                 Error::new(error.kind(), format_args!("column {}: {error}", field.name()))
-            })
-        };
-        Batch::new(
-            fields.clone(),
-            fields
-                .iter()
-                .zip(batch.columns().iter().map(|array| &**array))
-                .map(convert)
-                .collect::<Result<_>>()?,
-        )
+            })?);
+        }
+        *self.last_dictionaries() = dictionaries;
+        Batch::new(fields.clone(), columns)
+    }
+
+    fn last_dictionaries(&self) -> MutexGuard<'_, Dictionaries> {
+        self.dictionaries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
