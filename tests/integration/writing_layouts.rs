@@ -131,3 +131,16 @@ fn an_open_page_lets_go_of_earlier_dictionaries() {
     assert_eq!(Arc::strong_count(&first), 1);
     assert_eq!(ids(open(&finish(writer)).scan()), [1, 11]);
 }
+
+#[test]
+fn a_few_keys_into_a_large_dictionary_take_little_memory() {
+    let data = Data::Dictionary {
+        keys: vec![999_999, 5].into(),
+        values: Arc::new(integers(0..1_000_000)),
+    };
+    let ids_of_two = batch([("id", Column::new(DataType::Int64, 2, None, data).unwrap())]);
+    let mut writer = writer(&ids_of_two, WriteOptions::default());
+    writer.write(&ids_of_two).unwrap();
+    assert!(writer.memory_size() < 100_000, "{}", writer.memory_size());
+    assert_eq!(ids(open(&finish(writer)).scan()), [999_999, 5]);
+}

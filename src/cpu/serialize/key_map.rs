@@ -10,12 +10,15 @@ use crate::base::kernel::gather;
 use crate::model::column::Column;
 
 const UNUSED: u32 = u32::MAX;
+/// The map is made once a key has come for this many entries, so that its cost follows the rows.
+const ENTRIES_PER_KEY: usize = 16;
 
 /// The chunk's key for each entry of the dictionary that values last came with.
 #[derive(Default)]
 pub(super) struct KeyMap {
     /// Holding it keeps another dictionary from taking its address.
     source: Option<Arc<Column>>,
+    keys_seen: usize,
     keys: Vec<u32>,
 }
 
@@ -35,10 +38,13 @@ impl KeyMap {
         keys: &mut [u32],
     ) -> Result<bool> {
         if !self.source.as_ref().is_some_and(|last| Arc::ptr_eq(last, source)) {
-            self.source = Some(source.clone());
-            self.keys.clear();
-            self.keys.resize(source.len(), UNUSED);
+            *self = Self { source: Some(source.clone()), ..Self::default() };
         }
+        self.keys_seen += source_keys.len();
+        if self.keys_seen < source.len() / ENTRIES_PER_KEY {
+            return Ok(dictionary.intern(&source.taken(source_keys)?, limit, keys));
+        }
+        self.keys.resize(source.len(), UNUSED);
         let firsts = self.first_uses(source_keys);
         if !firsts.is_empty() {
             let mut new_keys = vec![0; firsts.len()];
