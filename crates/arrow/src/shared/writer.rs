@@ -1,6 +1,7 @@
+use std::fmt;
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use marquetry::error::ErrorKind;
 use marquetry::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
@@ -22,8 +23,23 @@ pub struct WriteConverter {
     key_values: Vec<KeyValue>,
     /// The leaves that are ordered dictionaries.
     ordered: Vec<ColumnPath>,
-    /// Those of the last batch.
-    dictionaries: Arc<Mutex<Dictionaries>>,
+    dictionaries: LastDictionaries,
+}
+
+/// Those of the last batch. A clone starts with none, since it is likely to serve other batches.
+#[derive(Default)]
+struct LastDictionaries(Mutex<Dictionaries>);
+
+impl Clone for LastDictionaries {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl fmt::Debug for LastDictionaries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LastDictionaries").finish_non_exhaustive()
+    }
 }
 
 impl WriteConverter {
@@ -56,7 +72,7 @@ impl WriteConverter {
         schema.fields().iter().for_each(|field| list_orders(field, &mut is_ordered));
         let ordered = stored.columns().iter().zip(is_ordered).filter(|(_, is_ordered)| *is_ordered);
         let ordered = ordered.map(|(leaf, _)| leaf.path().clone()).collect();
-        Ok(Self { schema: stored, key_values, ordered, dictionaries: Arc::default() })
+        Ok(Self { schema: stored, key_values, ordered, dictionaries: LastDictionaries::default() })
     }
 
     /// The schema to write.
@@ -104,7 +120,7 @@ impl WriteConverter {
     }
 
     fn last_dictionaries(&self) -> MutexGuard<'_, Dictionaries> {
-        self.dictionaries.lock().unwrap_or_else(PoisonError::into_inner)
+        self.dictionaries.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
