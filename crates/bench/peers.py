@@ -1,54 +1,59 @@
-"""Time Polars, DuckDB and pyarrow on one file, as JSON lines: `peers.py FILE THREADS`."""
+"""DuckDB, Polars and pyarrow on one thread, for the benchmark to call in turn with its own contenders.
 
-import io
+Each line of input is a function's name and its arguments. Each line of output is the seconds that it took and what it
+counted.
+"""
+
 import json
-import os
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
+
+import duckdb
+import polars
+import pyarrow
+import pyarrow.parquet
+
+database = duckdb.connect(config={"threads": 1, "enable_external_file_cache": False})
 
 
-def race(section: str, case: str, contenders: dict[str, Callable[[], object]]) -> None:
-    """Runs the contenders in turn, five times after one to warm up, and prints each one's best."""
-    times: dict[str, list[float]] = {who: [] for who in contenders}
-    for _ in range(6):
-        for who, run in contenders.items():
-            start = time.perf_counter()
-            run()
-            times[who].append((time.perf_counter() - start) * 1e3)
-    for who, taken in times.items():
-        print(json.dumps({"section": section, "case": case, "who": who, "value": min(taken)}))
+def query(table: str, columns: list[str] | None, where: str | None) -> str:
+    chosen = ", ".join(f'"{name}"' for name in columns) if columns else "*"
+    return f"SELECT {chosen} FROM {table}" + (f" WHERE {where}" if where else "")
+
+
+def read_duckdb(path: str, columns: list[str] | None = None, where: str | None = None) -> int:
+    rows = query("read_parquet(?)", columns, where)
+    result = database.sql(f"SELECT count(*) AS count, last(columns(*)) FROM ({rows})", params=[path])
+    return int(result.to_arrow_table()["count"][0].as_py())
+
+
+def read_polars(path: str, columns: list[str] | None = None, where: str | None = None) -> int:
+    if where is None:
+        return polars.read_parquet(path).height
+    return polars.scan_parquet(path).sql(query("self", columns, where)).collect().height
+
+
+def read_pyarrow(path: str) -> int:
+    return int(pyarrow.parquet.read_table(path, use_threads=False).num_rows)
+
+
+def size_pyarrow(path: str) -> int:
+    """The bytes of the table as pyarrow writes it by default, but with zstd."""
+    sink = pyarrow.MockOutputStream()
+    pyarrow.parquet.write_table(pyarrow.parquet.read_table(path), sink, compression="zstd")
+    return int(sink.size())
 
 
 def main() -> None:
-    path, threads = Path(sys.argv[1]), int(sys.argv[2])
-    # Polars reads this when it is imported.
-    os.environ["POLARS_MAX_THREADS"] = str(threads)
-    import duckdb
-    import polars
-    import pyarrow
-    import pyarrow.parquet
-
-    pyarrow.set_cpu_count(threads)
-    pyarrow.set_io_thread_count(threads)
-    database = duckdb.connect(config={"threads": threads})
-    query = "SELECT last(columns(*)) FROM read_parquet(?)"
-    suffix = "" if threads == 1 else f", {threads} threads"
-    race("read", path.stem, {f"DuckDB{suffix}": lambda: database.sql(query, params=[str(path)]).to_arrow_table()})
-    kept: dict[str, Callable[[], object]] = {
-        f"Polars{suffix}": lambda: polars.read_parquet(path),
-        f"pyarrow{suffix}": lambda: pyarrow.parquet.read_table(path, use_threads=threads > 1),
-    }
-    race("keep", path.stem, kept)
-    if threads == 1:
-        codec = pyarrow.parquet.read_metadata(path).row_group(0).column(0).compression.lower()
-        table, level = polars.read_parquet(path), 1 if codec == "zstd" else None
-        race(
-            "write",
-            path.stem,
-            {"Polars": lambda: table.write_parquet(io.BytesIO(), compression=codec, compression_level=level)},
-        )
+    pyarrow.set_cpu_count(1)
+    pyarrow.set_io_thread_count(1)
+    functions: list[Callable[..., int]] = [read_duckdb, read_polars, read_pyarrow, size_pyarrow]
+    by_name = {function.__name__: function for function in functions}
+    for name, arguments in map(json.loads, sys.stdin):
+        start = time.perf_counter()
+        count = by_name[name](**arguments)
+        print(json.dumps([time.perf_counter() - start, count]), flush=True)
 
 
 if __name__ == "__main__":

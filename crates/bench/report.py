@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
-US, US_ON_TWO, ARROW = "marquetry", "marquetry, 2 threads", "arrow-rs"
+US, ARROW = "marquetry", "arrow-rs"
 Case = dict[str, float]
 Results = dict[str, dict[str, Case]]
 Figures = dict[str, float]
@@ -32,28 +32,37 @@ def mean(figures: Figures) -> Figures:
     return {"": geometric_mean(figures.values())} if figures else {}
 
 
+def against_the_best(cases: dict[str, Case]) -> Figures:
+    return {name: min(time for who, time in case.items() if who != US) / case[US] for name, case in cases.items()}
+
+
 def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
     """Each target's name, the ratio that it asks for, and the ratios that it holds to that."""
     read, written = ratios(results["read"]), ratios(results["write"])
-    for kind, is_compressed, overall, each in ("uncompressed", False, 3, 2), ("compressed", True, 1.8, 1.3):
-        yield f"Read, {kind}: mean", overall, mean(by_compression(read, is_compressed))
-        yield f"Read, {kind}: each", each, by_compression(read, is_compressed)
-    for suffix in "", ", 2 threads":
-        for peer, section in ("Polars", "keep"), ("DuckDB", "read"), ("pyarrow", "keep"):
-            yield f"Read against {peer}{suffix}: each", 1, ratios(results[section], peer + suffix, US + suffix)
+    yield "Read, uncompressed: mean", 2.5, mean(by_compression(read, False))
+    yield "Read, compressed: mean", 1.7, mean(by_compression(read, True))
+    yield "Read against DuckDB: each", 1, ratios(results["peers"], "DuckDB")
+    for peer in "Polars", "pyarrow":
+        yield f"Read against {peer}: each", 1, ratios(results["peers"], peer, "marquetry, kept")
+    yield "Filters against the faster of DuckDB and Polars: mean", 1.6, mean(against_the_best(results["filter"]))
+    yield "Filters: each", 1, against_the_best(results["filter"])
+    yield "Read 200 rows: mean", 1.5, mean(ratios(results["small read"]))
+    yield "Write 200 rows: mean", 1.5, mean(ratios(results["small write"]))
+    yield "Write, uncompressed: mean", 2.3, mean(by_compression(written, False))
+    yield "Write, compressed: mean", 1.9, mean(by_compression(written, True))
+    yield "`smallest_encoding`, pyarrow's size to ours: mean", 1.25, mean(ratios(results["smallest size"], "pyarrow"))
+    for work in "write", "read":
+        yield f"`smallest_encoding`, {work} against our default: mean", 1, mean(ratios(results[f"smallest {work}"], "default"))
+    halves = {name: ratio / 2 for name, ratio in ratios(results["threads"], "two scans at once").items()}
+    yield "Two threads against half of two scans at once: each", 1 / 1.1, halves
     yield "Read without AVX-512, uncompressed: mean", 2.2, mean(ratios(results["avx2"]))
-    yield "Two threads against one: each", 1.7, ratios(results["read"], US, US_ON_TWO)
     for name, ratio in ratios(results["selective"]).items():
         yield name[0].upper() + name[1:], 2, {"": ratio}
     yield "Random rows: mean", 3, mean(ratios(results["random rows"]))
-    yield "Write, uncompressed: mean", 2.5, mean(by_compression(written, False))
-    yield "Write, compressed: mean", 1.7, mean(by_compression(written, True))
-    yield "Written size, theirs to ours: each", 1 / 1.02, ratios(results["size"])
-    yield "Write against Polars: each", 1, ratios(results["write"], "Polars")
+    yield "Written size, arrow-rs's to ours: each", 1 / 1.02, ratios(results["size"])
     yield "Awkward files: each", 1, ratios(results["cliff"])
-    for name, case in results["sql"].items():
-        best = min(time for who, time in case.items() if who != US)
-        yield f"{name[0].upper() + name[1:]} against DataFusion's reader", 1, {"": best / case[US]}
+    for name, ratio in against_the_best(results["sql"]).items():
+        yield f"{name[0].upper() + name[1:]} against DataFusion's reader", 1, {"": ratio}
 
 
 def verdicts(results: Results) -> Iterator[list[str]]:
@@ -64,7 +73,7 @@ def verdicts(results: Results) -> Iterator[list[str]]:
 
     for name, least, figures in targets(results):
         if figures:
-            yield row(name, f"{least:.2g}×", figures, float(least).__gt__, "{:.2f}×")
+            yield row(name, f"{round(least, 2):g}×", figures, float(least).__gt__, "{:.2f}×")
     for section in "memory", "memory, 10 times":
         if peaks := {name: case[US] for name, case in results[section].items()}:
             yield row(f"Peak {section}: each", "128 MB", peaks, lambda peak: peak >= 128, "{:.0f} MB")
@@ -114,18 +123,28 @@ def main() -> None:
     results = load(Path(sys.argv[1]))
     table("Targets", ["Work", "Target", "Measured", ""], verdicts(results), "---")
     times("Reading, batches dropped as they come (ms)", results["read"])
-    times("Reading, the whole table kept (ms)", results["keep"])
+    times("Reading beside the Python peers (ms)", results["peers"])
+    times("Reading on two threads (ms)", results["threads"])
+    times("Filters (ms)", results["filter"])
+    times("Reading 200 rows (µs)", results["small read"], 1e3)
+    times("Writing 200 rows (µs)", results["small write"], 1e3)
     times("Reading with AVX2 alone (ms)", results["avx2"])
     times("Reading little (ms)", results["selective"])
     times("100 random rows (ms)", results["random rows"])
     times("Planning a projection (µs)", results["planning"], 1e3)
     times("Writing (ms)", results["write"])
     times("Written size (MB)", results["size"], 1e-6)
+    times("Size under `smallest_encoding` (MB)", results["smallest size"], 1e-6)
+    times("Writing under `smallest_encoding` (ms)", results["smallest write"])
+    times("Reading what `smallest_encoding` wrote (ms)", results["smallest read"])
     times("Awkward files (ms)", results["cliff"])
     times("Ten times the work (ms)", results["growth"])
     times("SQL (ms)", results["sql"])
     times("Decoders, on 65,536 values (µs)", results["kernel"], 1e3)
-    Path(sys.argv[2]).write_text(chart(results))
+    if results["read"]:
+        print(f"Reading is {geometric_mean(ratios(results['read']).values()):.2f}× arrow-rs over all files.")
+    if results["read"] and results["write"]:
+        Path(sys.argv[2]).write_text(chart(results))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 
-use crate::Result;
+use crate::race::Result;
 
 const ROWS: usize = 1 << 20;
 

@@ -6,7 +6,7 @@ use marquetry::types::Bytes;
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry::{Batch, Column, ParquetFile, col};
 
-use crate::{Result, race};
+use crate::race::{Race, Result};
 
 /// Writes a file, reads it whole and through a filter, and verifies it.
 fn round_trip(columns: usize, rows: usize, group_rows: u64, page_rows: usize) -> Result {
@@ -26,7 +26,7 @@ fn round_trip(columns: usize, rows: usize, group_rows: u64, page_rows: usize) ->
 
 pub fn run() -> Result {
     let compare = |case, work: &dyn Fn(usize) -> Result| {
-        race("growth", case, &mut [("once", &mut || work(1)), ("ten times", &mut || work(10))])
+        Race::new().with("once", || work(1)).with("ten times", || work(10)).run("growth", case)
     };
     compare("1,000,000 rows", &|times| round_trip(2, 1_000_000 * times, 1 << 20, 20_000))?;
     compare("2,000 columns", &|times| round_trip(2000 * times, 100, 100, 100))?;

@@ -1,6 +1,7 @@
 //! Each decoder on 65,536 values, beside a copy of its output and beside `ematix-parquet-codec`.
 
 use std::hint::black_box;
+use std::time::Duration;
 
 use ematix_parquet_codec as ematix;
 use marquetry::encoding::{
@@ -11,7 +12,7 @@ use marquetry::types::{Bitmap, Bytes, Views};
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry::{Batch, Column, ParquetFile};
 
-use crate::{Contender, Result, race};
+use crate::race::{Race, Result};
 
 const LEN: usize = 1 << 16;
 
@@ -28,16 +29,18 @@ fn beside_copy(
     rival: Option<&mut dyn FnMut() -> Result>,
 ) -> Result {
     let (from, mut to) = (vec![1u8; LEN * width], vec![0; LEN * width]);
-    let mut copy = || {
+    let copy = || {
         black_box(&mut to).copy_from_slice(&from);
         Ok(())
     };
-    let mut ours = || Ok(ours()?);
-    let mut contenders: Vec<Contender<'_>> = vec![("marquetry", &mut ours), ("memcpy", &mut copy)];
+    let mut race = Race::new()
+        .lasting(Duration::from_millis(30))
+        .with("marquetry", || Ok(ours()?))
+        .with("memcpy", copy);
     if let Some(rival) = rival {
-        contenders.push(("ematix", rival));
+        race = race.with("ematix", rival);
     }
-    race("kernel", case, &mut contenders)
+    race.run("kernel", case)
 }
 
 pub fn run() -> Result {

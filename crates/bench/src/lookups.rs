@@ -10,8 +10,8 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::file::metadata::PageIndexPolicy;
 
-use crate::reading::{check_equal, drain, schemas};
-use crate::{Result, name_of, race};
+use crate::race::{Race, Result, name_of};
+use crate::readers::{check_equal, drain, schemas};
 
 const REQUESTS: usize = 100;
 
@@ -52,16 +52,12 @@ pub fn random_rows(path: &Path) -> Result {
     };
     let mut our_rows = rows();
     let mut their_rows = rows();
-    race(
-        "random rows",
-        &name_of(path),
-        &mut [
-            ("arrow-rs", &mut || {
-                their_rows.by_ref().take(REQUESTS).try_for_each(|row| drain(theirs(row)?))
-            }),
-            ("marquetry", &mut || {
-                our_rows.by_ref().take(REQUESTS).try_for_each(|row| drain(ours(row)?))
-            }),
-        ],
-    )
+    Race::new()
+        .with("arrow-rs", || {
+            their_rows.by_ref().take(REQUESTS).try_for_each(|row| drain(theirs(row)?))
+        })
+        .with("marquetry", || {
+            our_rows.by_ref().take(REQUESTS).try_for_each(|row| drain(ours(row)?))
+        })
+        .run("random rows", &name_of(path))
 }

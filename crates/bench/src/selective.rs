@@ -22,8 +22,8 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::file::metadata::{PageIndexPolicy, ParquetStatisticsPolicy};
 
-use crate::reading::{BATCH, check_equal, drain, ours, schemas};
-use crate::{Result, race};
+use crate::race::{Race, Result};
+use crate::readers::{BATCH, check_equal, drain, ours, schemas};
 
 /// A column, and the least and greatest value that pass.
 type Range = (&'static str, Arc<dyn Array>, Arc<dyn Array>);
@@ -109,14 +109,10 @@ pub fn lineitem(path: &Path) -> Result {
         let our_reader = || ours(narrow(ParquetFile::open(path)?.scan().threads(1)), &projected);
         let their_reader = || their_reader(path, &schema, columns, ranges, rows);
         check_equal(our_reader()?, their_reader()?)?;
-        race(
-            "selective",
-            case,
-            &mut [
-                ("arrow-rs", &mut || drain(their_reader()?)),
-                ("marquetry", &mut || drain(our_reader()?)),
-            ],
-        )
+        Race::new()
+            .with("arrow-rs", || drain(their_reader()?))
+            .with("marquetry", || drain(our_reader()?))
+            .run("selective", case)
     };
     let file = ParquetFile::open(path)?;
     let total = file.metadata().num_rows();
@@ -174,14 +170,10 @@ pub fn one_column(path: &Path) -> Result {
         || ParquetFile::open(path).map(|file| file.scan().columns(["feature_1000"]).threads(1));
     let our_reader = || marquetry_arrow::v60::ArrowReader::new(scan()?, &Default::default());
     check_equal(our_reader()?, their_reader()?)?;
-    race(
-        "selective",
-        "one column of wide",
-        &mut [
-            ("arrow-rs", &mut || drain(their_reader()?)),
-            ("marquetry", &mut || drain(our_reader()?)),
-        ],
-    )?;
+    Race::new()
+        .with("arrow-rs", || drain(their_reader()?))
+        .with("marquetry", || drain(our_reader()?))
+        .run("selective", "one column of wide")?;
 
     let file = ParquetFile::open(path)?;
     let members = file.schema().fields()[..1000].to_vec();
@@ -202,14 +194,10 @@ pub fn one_column(path: &Path) -> Result {
         members.iter().map(|field| field.name()).collect();
     let clipped = marquetry::projection::Projection::new()
         .clip([group(&Vec::from_iter(members.iter().step_by(2).cloned()))]);
-    race(
-        "planning",
-        "1,000 of 2,000 columns",
-        &mut [("marquetry", &mut || Ok(by_name.resolve(file.metadata()).map(drop)?))],
-    )?;
-    race(
-        "planning",
-        "a struct clipped from 1,000 fields to 500",
-        &mut [("marquetry", &mut || Ok(clipped.resolve(&nested).map(drop)?))],
-    )
+    Race::new()
+        .with("marquetry", || Ok(by_name.resolve(file.metadata()).map(drop)?))
+        .run("planning", "1,000 of 2,000 columns")?;
+    Race::new()
+        .with("marquetry", || Ok(clipped.resolve(&nested).map(drop)?))
+        .run("planning", "a struct clipped from 1,000 fields to 500")
 }

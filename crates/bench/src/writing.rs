@@ -1,74 +1,103 @@
-//! The same record batches to memory, with the same codec, level and statistics, on one thread.
+//! The same record batches to memory on one thread, with the same codec and otherwise each side's
+//! defaults.
 
 use std::path::Path;
 
 use arrow_array::{RecordBatch, RecordBatchIterator};
+use marquetry::ParquetFile;
 use marquetry::compression::Compression;
 use marquetry::types::Bytes;
 use marquetry::write::WriteOptions;
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::{self, ZstdLevel};
 use parquet::file::properties::WriterProperties;
+use serde_json::json;
 
-use crate::reading::{check_equal, keep, schemas, theirs};
-use crate::{Result, name_of, race, record};
+use crate::python::Python;
+use crate::race::{Race, Result, checks_answers, name_of, record};
+use crate::readers::{check_equal, drain, keep, ours, schemas, theirs, theirs_from};
 
-fn our_write(batches: &[RecordBatch], codec: Compression, out: &mut Vec<u8>) -> Result {
+pub fn codec_of(path: &Path) -> Result<Compression> {
+    Ok(ParquetFile::open(path)?.metadata().row_group(0)?.column(0)?.compression())
+}
+
+pub fn our_options(codec: Compression) -> WriteOptions {
+    WriteOptions::default().threads(1).compression(codec)
+}
+
+pub fn our_write(batches: &[RecordBatch], options: WriteOptions, out: &mut Vec<u8>) -> Result {
     out.clear();
-    // arrow-rs writes no checksums.
-    let options = WriteOptions::default()
-        .threads(1)
-        .compression(codec)
-        .all_columns(|column| column.checksums(false));
     let mut writer = marquetry_arrow::v60::ArrowWriter::new(out, batches[0].schema_ref(), options)?;
     batches.iter().try_for_each(|batch| writer.write(batch))?;
     Ok(writer.finish().map(drop)?)
 }
 
-fn their_write(batches: &[RecordBatch], codec: Compression, out: &mut Vec<u8>) -> Result {
+pub fn their_write(batches: &[RecordBatch], codec: Compression, out: &mut Vec<u8>) -> Result {
     out.clear();
     let codec = match codec {
         Compression::Snappy => basic::Compression::SNAPPY,
         Compression::Zstd => basic::Compression::ZSTD(ZstdLevel::try_new(1)?),
         _ => basic::Compression::UNCOMPRESSED,
     };
-    let mut writer = parquet::arrow::ArrowWriter::try_new(
-        out,
-        batches[0].schema(),
-        Some(WriterProperties::builder().set_compression(codec).build()),
-    )?;
+    let properties = WriterProperties::builder().set_compression(codec).build();
+    let mut writer =
+        parquet::arrow::ArrowWriter::try_new(out, batches[0].schema(), Some(properties))?;
     batches.iter().try_for_each(|batch| writer.write(batch))?;
     Ok(writer.close().map(drop)?)
 }
 
-pub fn compare(path: &Path) -> Result {
-    let (name, codec) = (
-        name_of(path),
-        marquetry::ParquetFile::open(path)?.metadata().row_group(0)?.column(0)?.compression(),
-    );
-    let [_, schema] = schemas(path)?;
-    let (batches, mut our_bytes, mut their_bytes) =
-        (keep(theirs(path, &schema)?)?, Vec::new(), Vec::new());
-    if std::env::var_os("PROFILE").is_some() {
-        return race(
-            "profile",
-            &name,
-            &mut [("marquetry", &mut || our_write(&batches, codec, &mut our_bytes))],
-        );
+/// Fails unless arrow-rs reads `batches` from `file`.
+fn check_written(file: Bytes, batches: &[RecordBatch]) -> Result {
+    if !checks_answers() {
+        return Ok(());
     }
-    race(
-        "write",
-        &name,
-        &mut [
-            ("arrow-rs", &mut || their_write(&batches, codec, &mut their_bytes)),
-            ("marquetry", &mut || our_write(&batches, codec, &mut our_bytes)),
-        ],
-    )?;
+    let schema = batches[0].schema();
+    let read_back = theirs_from(file, &schema)?;
+    check_equal(read_back, RecordBatchIterator::new(batches.iter().cloned().map(Ok), schema))
+}
+
+pub fn compare(path: &Path) -> Result {
+    let name = name_of(path);
+    let codec = codec_of(path)?;
+    let [_, schema] = schemas(path)?;
+    let batches = keep(theirs(path, &schema)?)?;
+    let mut our_bytes = Vec::new();
+    let mut their_bytes = Vec::new();
+    Race::new()
+        .with("arrow-rs", || their_write(&batches, codec, &mut their_bytes))
+        .with("marquetry", || our_write(&batches, our_options(codec), &mut our_bytes))
+        .run("write", &name)?;
     record("size", &name, "arrow-rs", their_bytes.len() as f64);
     record("size", &name, "marquetry", our_bytes.len() as f64);
-    let read_back = ParquetRecordBatchReaderBuilder::try_new_with_options(
-        Bytes::from(our_bytes),
-        ArrowReaderOptions::new().with_schema(schema.clone()),
-    )?;
-    check_equal(read_back.build()?, RecordBatchIterator::new(batches.into_iter().map(Ok), schema))
+    check_written(our_bytes.into(), &batches)
+}
+
+/// What `smallest_encoding` saves beside pyarrow, and costs beside our default, all with zstd.
+pub fn smallest(path: &Path) -> Result {
+    let name = name_of(path);
+    let table = name.split('.').next().unwrap_or_default();
+    let [_, schema] = schemas(path)?;
+    let batches = keep(theirs(path, &schema)?)?;
+    let usual = our_options(Compression::Zstd);
+    let smallest = usual.clone().all_columns(|column| column.smallest_encoding(true));
+    let mut usual_bytes = Vec::new();
+    let mut smallest_bytes = Vec::new();
+    Race::new()
+        .with("default", || our_write(&batches, usual.clone(), &mut usual_bytes))
+        .with("marquetry", || our_write(&batches, smallest.clone(), &mut smallest_bytes))
+        .run("smallest write", table)?;
+
+    let pyarrow_size = Python::start()?.call("size_pyarrow", &json!({"path": path}))?.count;
+    record("smallest size", table, "pyarrow", pyarrow_size as f64);
+    record("smallest size", table, "default", usual_bytes.len() as f64);
+    record("smallest size", table, "marquetry", smallest_bytes.len() as f64);
+
+    let usual_file = Bytes::from(usual_bytes);
+    let smallest_file = Bytes::from(smallest_bytes);
+    let read =
+        |file: &Bytes| drain(ours(ParquetFile::new(file.clone())?.scan().threads(1), &schema)?);
+    Race::new()
+        .with("default", || read(&usual_file))
+        .with("marquetry", || read(&smallest_file))
+        .run("smallest read", table)?;
+    check_written(smallest_file, &batches)
 }
