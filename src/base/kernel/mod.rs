@@ -61,19 +61,58 @@ macro_rules! dispatch {
     ($isa:expr, $k:ident => $body:expr) => {
         match $isa {
             #[cfg(target_arch = "x86_64")]
-            $crate::base::kernel::Isa::Avx512($k) => $k.enter(#[inline(always)] || $body),
+            $crate::base::kernel::Isa::Avx512($k) => $crate::base::kernel::enter!(avx512, Avx512, $k, $body),
             #[cfg(target_arch = "x86_64")]
-            $crate::base::kernel::Isa::Avx2($k) => $k.enter(#[inline(always)] || $body),
+            $crate::base::kernel::Isa::Avx2($k) => $crate::base::kernel::enter!(avx2, Avx2, $k, $body),
             #[cfg(target_arch = "aarch64")]
-            $crate::base::kernel::Isa::Neon($k) => $k.enter(#[inline(always)] || $body),
+            $crate::base::kernel::Isa::Neon($k) => $crate::base::kernel::enter!(neon, Neon, $k, $body),
             $crate::base::kernel::Isa::Scalar => {
+                #[inline(never)]
+                fn scalar<R>(body: impl FnOnce() -> R) -> R {
+                    body()
+                }
                 let $k = $crate::base::kernel::Scalar;
-                $k.enter(#[inline(always)] || $body)
+                scalar(#[inline(always)] || $body)
             }
         }
     };
 }
 pub(crate) use dispatch;
+
+/// Runs `body` in a function with the features of `level`. The function is declared where it is
+/// used, so a profile names it after its caller: `Decoder::read::avx2`.
+#[allow(unused_macros, reason = "some targets have only the scalar path")]
+macro_rules! enter {
+    ($name:ident, $level:ident, $k:ident, $body:expr) => {{
+        fearless_simd::kernel!(
+            fn $name(simd: $level, body: impl FnOnce()) {
+                body()
+            }
+        );
+        // Such a function can have no type parameter, and so cannot return the result.
+        let mut result = None;
+        let slot = &mut result;
+        let body = $crate::base::kernel::once(
+            #[inline(always)]
+            || $body,
+        );
+        $name(
+            $k.0,
+            #[inline(always)]
+            move || *slot = Some(body()),
+        );
+        result.expect("the body has run")
+    }};
+}
+#[allow(unused_imports, reason = "some targets have only the scalar path")]
+pub(crate) use enter;
+
+/// Lets a closure consume and change what it captures.
+#[allow(dead_code, reason = "some targets have only the scalar path")]
+#[inline(always)]
+pub(crate) fn once<R, F: FnOnce() -> R>(body: F) -> F {
+    body
+}
 
 /// [`Kernels::gather`], compiled once.
 pub(crate) fn gather(values: &[u8], width: usize, keys: &[u32], out: &mut [u8]) {

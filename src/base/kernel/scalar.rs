@@ -182,13 +182,6 @@ pub(crate) trait Kernels: Copy {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Scalar;
 
-impl Scalar {
-    #[inline(never)]
-    pub(crate) fn enter<R>(self, body: impl FnOnce() -> R) -> R {
-        body()
-    }
-}
-
 impl Kernels for Scalar {}
 
 pub(super) struct BitWriter<'a> {

@@ -7,14 +7,7 @@ use fearless_simd::prelude::*;
 use super::scalar::{BitWriter, Kernels, Lane, Scalar, low_bits, read_bits, zero_padded};
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Vector<S>(pub(super) S);
-
-impl<S: Simd> Vector<S> {
-    #[inline(always)]
-    pub(crate) fn enter<R>(self, body: impl FnOnce() -> R) -> R {
-        self.0.vectorize(body)
-    }
-}
+pub(crate) struct Vector<S>(pub(crate) S);
 
 /// Bit extraction and deposit, which only x86 has instructions for.
 pub(crate) trait BitOps: Simd {
