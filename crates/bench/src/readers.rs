@@ -22,8 +22,8 @@ pub const BATCH: usize = 8192;
 
 fn with_views(field: &FieldRef) -> FieldRef {
     let data_type = match field.data_type() {
-        DataType::Utf8 => DataType::Utf8View,
-        DataType::Binary => DataType::BinaryView,
+        DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
+        DataType::Binary | DataType::LargeBinary => DataType::BinaryView,
         DataType::List(item) => DataType::List(with_views(item)),
         DataType::Map(entry, sorted) => DataType::Map(with_views(entry), *sorted),
         DataType::Struct(fields) => DataType::Struct(fields.iter().map(with_views).collect()),
