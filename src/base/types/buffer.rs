@@ -1,6 +1,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
+use std::sync::LazyLock;
 
 use bytemuck::Pod;
 use bytes::Bytes;
@@ -47,11 +48,23 @@ impl<T: Pod> Buffer<T> {
 }
 
 impl<T: Pod + Send> Buffer<T> {
-    /// Not from the pool: fresh zeros take no memory until they are written.
+    /// Few zeros are shared, and cost no stores. Many are not from the pool, since fresh zeros take
+    /// no memory until they are written.
     pub(crate) fn try_zeroed(len: usize) -> Result<Self> {
+        static SHARED: LazyLock<Vec<u128>> = LazyLock::new(|| vec![0; 16 << 10]);
+        let shared: &[u8] = bytemuck::cast_slice(&SHARED);
+        if let Some(zeros) = shared.get(..len.saturating_mul(size_of::<T>())) {
+            return Ok(Self { bytes: Bytes::from_static(zeros), element: PhantomData });
+        }
         let zeros = bytemuck::allocation::try_zeroed_vec(len);
         zeros.map(Self::from).map_err(|()| out_of_memory(len.saturating_mul(size_of::<T>())))
     }
+}
+
+/// `size` zeros, aligned for any type.
+pub(crate) fn try_zeros(size: usize) -> Result<Bytes> {
+    let words = Buffer::<u128>::try_zeroed(size.div_ceil(size_of::<u128>()))?;
+    Ok(words.bytes.slice(..size))
 }
 
 impl<T: Pod> Deref for Buffer<T> {

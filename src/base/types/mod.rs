@@ -8,7 +8,7 @@ mod view;
 
 pub use bitmap::Bitmap;
 pub use buffer::Buffer;
-pub(crate) use buffer::BufferMut;
+pub(crate) use buffer::{BufferMut, try_zeros};
 pub use bytes::Bytes;
 pub use numbers::{F16, I256, Int96, Interval};
 pub use pool::BufferPool;

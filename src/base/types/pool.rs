@@ -12,7 +12,7 @@ const SLACK: usize = 512;
 /// What each allocation has beyond its round size.
 const EXTRA: usize = SLACK + ALIGNMENT;
 const SMALLEST: usize = 256;
-const LARGEST: usize = 16 << 20;
+const LARGEST: usize = 32 << 20;
 const CLASSES: usize = Class::of(LARGEST).index + 1;
 
 static POOL: BufferPool = BufferPool::new();
@@ -34,7 +34,7 @@ impl Class {
 }
 
 /// The process's store of buffers that were dropped and wait to be used again. It holds only idle
-/// memory, in buffers of up to 16 MiB: what a scan has in use is bounded by
+/// memory, in buffers of up to 32 MiB: what a scan has in use is bounded by
 /// [`Limits`](crate::Limits).
 ///
 /// ```

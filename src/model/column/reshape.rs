@@ -65,9 +65,10 @@ impl Column {
                 let span = |&key: &u32| [offsets[key as usize], offsets[key as usize + 1]];
                 views_of(keys.iter().map(span), bytes)
             }
-            Data::Dictionary { keys, values } => {
+            Data::Dictionary { keys, values } if matches!(values.data, Data::Offsets { .. }) => {
                 Column::clone(values).into_flat()?.taken(keys)?.data
             }
+            Data::Dictionary { keys, values } => values.taken(keys)?.data,
             Data::Offsets { offsets, bytes } => views_of(offsets.array_windows().copied(), bytes),
             _ => return Ok(self),
         };

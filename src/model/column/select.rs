@@ -7,7 +7,7 @@ use super::{Column, Data, strings};
 use crate::base::error::Result;
 use crate::base::kernel::{Kernels, dispatch, gather};
 use crate::base::limits::Limit;
-use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, ViewsBuilder};
+use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, ViewsBuilder, try_zeros};
 
 pub(super) fn check_range(range: &Range<usize>, len: usize) -> Result<()> {
     ensure!(
@@ -242,7 +242,11 @@ impl Column {
             return Ok(self);
         }
         let expand = |dense: &[u8], width| {
-            let mut out = BufferMut::try_with_len(validity.len().saturating_mul(width))?;
+            let size = validity.len().saturating_mul(width);
+            if dense.is_empty() {
+                return try_zeros(size);
+            }
+            let mut out = BufferMut::try_with_len(size)?;
             dispatch!(k => k.expand(dense, width, validity.words(), &mut out));
             Ok(out.into_bytes())
         };

@@ -9,7 +9,7 @@ use super::{Column, Data};
 use crate::base::error::Result;
 use crate::base::kernel::{Kernels, dispatch};
 use crate::base::limits::Limit;
-use crate::base::types::{Bitmap, Buffer, BufferMut, View, Views};
+use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, Views};
 
 /// The most bytes that one fixed-size copy moves.
 const WIDEST_COPY: usize = 64;
@@ -22,6 +22,9 @@ impl Column {
         let data = match (&self.data, &self.validity) {
             (Data::Offsets { .. }, _) => return Ok(self),
             _ if !self.data_type.is_variable() => return self.into_flat(),
+            _ if self.is_empty() => {
+                Data::Offsets { offsets: Buffer::try_zeroed(1)?, bytes: Bytes::new() }
+            }
             // What a null slot holds is not worth copying.
             (Data::Views(_) | Data::Dictionary { .. }, Some(valid)) => {
                 return self.filter(valid)?.into_offsets(limit)?.spread(valid.clone());
@@ -171,6 +174,9 @@ fn copy_exactly(tail: &[u8], out: &mut [u8]) {
 
 /// The offsets of the same strings, with an empty one wherever `validity` is not set.
 pub(super) fn spread(dense: &[i32], validity: &Bitmap) -> Result<Buffer<i32>> {
+    if dense.len() == 1 {
+        return Buffer::try_zeroed(validity.len() + 1);
+    }
     // Lengths, unlike offsets, can be spread like any numbers: a null's is zero.
     let mut lengths = BufferMut::<i32>::with_len(dense.len() - 1);
     let mut offsets = BufferMut::<u32>::try_with_len(validity.len() + 1)?;
