@@ -1,10 +1,19 @@
 //! Validating many strings at once.
 
 use crate::base::error::{Remedy, Result};
-use crate::base::kernel::{Kernels, dispatch};
+use crate::base::kernel::dispatch;
+use crate::base::types::{BufferMut, View, Views};
 
-pub(crate) fn count_non_ascii(bytes: &[u8]) -> usize {
-    dispatch!(k => k.count_non_ascii(bytes))
+fn is_ascii(bytes: &[u8]) -> bool {
+    // A piece has no early exit, so it runs on vectors; between pieces there is one.
+    dispatch!(_k => {
+        for piece in bytes.chunks(1024) {
+            if piece.iter().fold(0, |bits, byte| bits | byte) >= 0x80 {
+                return false;
+            }
+        }
+        true
+    })
 }
 
 /// Whether `bytes` are UTF-8 made only of characters whose first byte allows any continuation: all
@@ -30,10 +39,7 @@ fn is_simple_text(bytes: &[u8]) -> bool {
 /// Checks strings that lie back to back in `bytes` and begin at `starts`. Valid text can still be
 /// cut inside a character, so each start is checked too.
 pub(crate) fn check_utf8(bytes: &[u8], mut starts: impl Iterator<Item = usize>) -> Result<()> {
-    let is_ascii =
-        |piece: &[u8]| dispatch!(_k => piece.iter().fold(0, |bits, byte| bits | byte)) < 0x80;
-    // A piece has no early exit, so it runs on vectors; between pieces there is one.
-    let valid = bytes.chunks(1024).all(is_ascii)
+    let valid = is_ascii(bytes)
         || (is_simple_text(bytes) || simdutf8::basic::from_utf8(bytes).is_ok())
             && starts.all(|start| bytes.get(start).is_none_or(|byte| byte & 0xc0 != 0x80));
     if !valid {
@@ -41,6 +47,87 @@ pub(crate) fn check_utf8(bytes: &[u8], mut starts: impl Iterator<Item = usize>) 
         return Err(error.with_remedy(Remedy::StringAsBinary));
     }
     Ok(())
+}
+
+/// Checks strings wherever they lie.
+pub(crate) fn check_views(strings: &Views) -> Result<()> {
+    let (longest, [head_bits, tail_bits]) = strings.survey();
+    let inline_is_ascii = (head_bits | tail_bits) & 0x8080_8080_8080_8080 == 0;
+    if inline_is_ascii && (longest <= View::INLINE || lie_in_ascii(strings)) {
+        return Ok(());
+    }
+    if inline_is_ascii && share_valid_text(strings) {
+        return Ok(());
+    }
+    // A call for each short string would cost more than lining them up, with a zero after each.
+    let mut line = BufferMut::<u8>::default();
+    let buffers = &strings.buffers[..];
+    for view in strings.views.iter() {
+        match view.resolve(buffers) {
+            long if long.len() >= 512 => check_utf8(long, std::iter::empty())?,
+            short if short.len() <= View::INLINE && inline_is_ascii => {}
+            short => {
+                let room = line.grow(short.len() + 1);
+                room[..short.len()].copy_from_slice(short);
+                room[short.len()] = 0;
+            }
+        }
+        if line.len() >= 16 << 10 {
+            check_utf8(&line, std::iter::empty())?;
+            line.truncate(0);
+        }
+    }
+    check_utf8(&line, std::iter::empty())
+}
+
+/// Whether the long strings outweigh their buffers, as after a join, and are whole characters of
+/// those, which are valid. Looking at each string would then cost far more.
+fn share_valid_text(strings: &Views) -> bool {
+    let buffers = &strings.buffers[..];
+    let mut long = strings.views.iter().filter(|view| view.len() > View::INLINE);
+    let stored: usize = buffers.iter().map(|buffer| buffer.len()).sum();
+    let is_boundary =
+        |buffer: &[u8], at: usize| buffer.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
+    long.clone().map(|view| view.len()).sum::<usize>() > 2 * stored
+        && buffers.iter().all(|buffer| check_utf8(buffer, std::iter::empty()).is_ok())
+        && long.all(|view| {
+            let buffer = &buffers[view.buffer()];
+            is_boundary(buffer, view.offset()) && is_boundary(buffer, view.offset() + view.len())
+        })
+}
+
+/// Whether the long strings are in stretches of ASCII that are not much larger than they are.
+fn lie_in_ascii(strings: &Views) -> bool {
+    let views = &strings.views[..];
+    // A pass for each buffer has no branch, and so runs on vectors. There is seldom more than one.
+    let (first, last, total) = dispatch!(_k => {
+        let mut first = u64::MAX;
+        let mut last = 0;
+        let mut total = 0;
+        for view in views {
+            let if_long = u64::from(view.len() > View::INLINE).wrapping_neg();
+            first = first.min(view.buffer() as u64 | !if_long);
+            last = last.max(view.buffer() as u64 & if_long);
+            total += view.len() as u64;
+        }
+        (first as usize, last as usize, total as usize)
+    });
+    let is_ascii_in = |buffer: usize| {
+        let (start, end) = dispatch!(_k => {
+            let mut start = u64::MAX;
+            let mut end = 0;
+            for view in views {
+                let is_here = (view.len() > View::INLINE) & (view.buffer() == buffer);
+                let if_here = u64::from(is_here).wrapping_neg();
+                start = start.min(view.offset() as u64 | !if_here);
+                end = end.max((view.offset() + view.len()) as u64 & if_here);
+            }
+            (start as usize, end as usize)
+        });
+        let span = strings.buffers[buffer].get(start..end);
+        span.is_none_or(|span| span.len() <= total * 8 && is_ascii(span))
+    };
+    last - first < 8 && (first..=last).all(is_ascii_in)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@ use bytes::Bytes;
 
 use super::{Buffer, BufferMut};
 use crate::base::error::Result;
-use crate::base::kernel::zero_padded;
+use crate::base::kernel::{dispatch, zero_padded};
 
 /// A byte string in Arrow's 16-byte form: its length, then either its bytes (up to twelve) or its
 /// first four, a buffer's index and an offset.
@@ -67,6 +67,12 @@ impl View {
         self.0
     }
 
+    /// The first four bytes, padded with zeros, as a number that is ordered as they are.
+    #[inline(always)]
+    pub(crate) fn prefix(self) -> u32 {
+        ((self.0[0] >> 32) as u32).swap_bytes()
+    }
+
     #[inline(always)]
     pub(crate) fn buffer(self) -> usize {
         self.0[1] as u32 as usize
@@ -117,7 +123,43 @@ impl Views {
         strings.check().map(|()| strings)
     }
 
+    /// The length of the longest string, and the bits that are set in any view of a short one.
+    pub(crate) fn survey(&self) -> (usize, [u64; 2]) {
+        let views = &self.views[..];
+        dispatch!(_k => {
+            let mut longest = 0;
+            let mut bits = [0; 2];
+            for view in views {
+                let len = view.len() as u64;
+                let if_inline = u64::from(len <= View::INLINE as u64).wrapping_neg();
+                longest = longest.max(len);
+                bits = [bits[0] | view.0[0] & if_inline, bits[1] | view.0[1] & if_inline];
+            }
+            (longest as usize, bits)
+        })
+    }
+
+    /// Whether all strings are short, with zeros after them. Shifts stand in for [`OWN_BITS`],
+    /// since they run on vectors.
+    fn are_inline_and_sound(views: &[View]) -> bool {
+        dispatch!(_k => {
+            let mut faults = 0;
+            for view in views {
+                let len = view.len() as u64;
+                let [head, tail] = view.0;
+                faults |= u64::from(len > View::INLINE as u64);
+                faults |= head >> 32 >> (8 * len.min(4));
+                let half_of_tail = 4 * (len.clamp(4, 12) - 4);
+                faults |= tail >> half_of_tail >> half_of_tail;
+            }
+            faults == 0
+        })
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
+        if self.views.chunks(512).all(Self::are_inline_and_sound) {
+            return Ok(());
+        }
         let slices: Vec<&[u8]> = self.buffers.iter().map(|buffer| &buffer[..]).collect();
         let is_sound = |view: &View| match view.len() {
             len @ ..=View::INLINE => {

@@ -4,8 +4,13 @@
 
 use super::{count_fitting, varint};
 use crate::base::error::Result;
-use crate::base::types::{Bitmap, Bytes, View, Views, ViewsBuilder};
-use crate::base::utf8::{self, check_utf8};
+use crate::base::types::{Bitmap, BufferMut, Bytes, View, Views, ViewsBuilder};
+use crate::base::utf8::check_utf8;
+
+/// How many strings are walked before they are validated, while they are in the nearest cache.
+const STRETCH: usize = 256;
+/// Strings this long on average are worth validating one by one.
+const LONG: usize = 512;
 
 /// Decodes byte arrays as views into the page.
 #[derive(Debug, Clone)]
@@ -70,18 +75,20 @@ impl Decoder {
         if count > (self.data.len() - self.at) / 4 {
             return Err(varint::ended());
         }
-        let (data, index) = (&self.data[..], out.share(&self.data));
-        let (views, mut at) = (out.views.grow(count), self.at);
-        // Each length is needed to find the next, so the walk waits on every load. Short stretches
-        // keep what it touched in the nearest cache for the validation.
-        for views in views.chunks_mut(256) {
-            let (start, first) = (at, length_at(data, at)?);
+        let data = &self.data[..];
+        let index = out.share(&self.data);
+        let mut at = self.at;
+        for views in out.views.grow(count).chunks_mut(STRETCH) {
+            let start = at;
+            let first = length_at(data, at)?;
             let mut length_bits = first;
             if is_uniform(&data[start..], first, views.len()) {
                 for view in views.iter_mut() {
-                    (*view, at) = (View::new(data, index, at + 4, first), at + 4 + first);
+                    *view = View::new(data, index, at + 4, first);
+                    at += 4 + first;
                 }
             } else {
+                // Each length is needed to find the next, so the walk waits on every load.
                 for view in views.iter_mut() {
                     let len = length_at(data, at)?;
                     *view = View::new(data, index, at + 4, len);
@@ -90,6 +97,7 @@ impl Decoder {
                 }
             }
             if is_text && length_bits < 0x80 {
+                // Such lengths are ASCII, which is valid text and ends any character before it.
                 check_utf8(&data[start..at], std::iter::empty())?;
             } else if is_text {
                 check_text(&data[start..at], views)?;
@@ -129,27 +137,24 @@ fn is_uniform(data: &[u8], len: usize, count: usize) -> bool {
     })
 }
 
-/// Validates strings together with their length prefixes. An ASCII prefix is valid text and ends
-/// any character before it, so only the other prefixes have to be cut out.
-fn check_text(mut region: &[u8], views: &[View]) -> Result<()> {
-    let in_prefix =
-        |view: &View| (view.len() as u32 >> 7 & 0x0101_0101).wrapping_mul(0x0101_0101) >> 24;
-    // Short strings would be cut into many pieces, which one count spares if all are ASCII.
-    if region.len() < views.len() * 512
-        && utf8::count_non_ascii(region) == views.iter().map(|view| in_prefix(view) as usize).sum()
-    {
+/// Validates the strings of `region`, whose lengths may be anything.
+fn check_text(region: &[u8], views: &[View]) -> Result<()> {
+    let mut at = 0;
+    if region.len() >= views.len() * LONG {
+        for view in views {
+            check_utf8(&region[at + 4..][..view.len()], std::iter::empty())?;
+            at += 4 + view.len();
+        }
         return Ok(());
     }
-    let mut end = 0;
+    // A copy with the lengths blanked takes one pass, which costs less than a call for each string.
+    let mut copy = BufferMut::copy_of(region);
+    let text = &mut copy[..];
     for view in views {
-        if in_prefix(view) > 0 {
-            check_utf8(&region[..end], std::iter::empty())?;
-            (region, end) = (&region[end + 4..], view.len());
-        } else {
-            end += 4 + view.len();
-        }
+        text[at..at + 4].fill(0);
+        at += 4 + view.len();
     }
-    check_utf8(region, std::iter::empty())
+    check_utf8(text, std::iter::empty())
 }
 
 /// Appends `values`.

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{Column, Data, Element, Native};
 use crate::base::error::Result;
-use crate::base::types::{Bitmap, Buffer, Bytes, View, Views};
-use crate::base::utf8::check_utf8;
+use crate::base::types::{Bitmap, Buffer, Bytes, Views, try_zeros};
+use crate::base::utf8::{check_utf8, check_views};
 use crate::model::schema::{DataType, Field};
 
 impl Column {
@@ -65,7 +65,7 @@ impl Column {
             (Data::Views(strings), _) if data_type.is_variable() => {
                 slots(strings.len())?;
                 if is_text {
-                    check_text_views(strings)?;
+                    check_views(strings).map_err(not_text)?;
                 }
             }
             (Data::Offsets { offsets, bytes }, _) if data_type.is_variable() => {
@@ -196,12 +196,7 @@ impl Column {
                 Data::Struct(fields.iter().map(nulls).collect::<Result<_>>()?)
             }
             _ => match data_type.width() {
-                Some(width) => {
-                    // The widest words, so that the bytes are aligned for any type.
-                    let size = len.saturating_mul(width);
-                    let words = Buffer::<u128>::try_zeroed(size.div_ceil(size_of::<u128>()))?;
-                    Data::Fixed(words.bytes().slice(..size))
-                }
+                Some(width) => Data::Fixed(try_zeros(len.saturating_mul(width))?),
                 None => Data::Views(Views { views: Buffer::try_zeroed(len)?, buffers: Vec::new() }),
             },
         };
@@ -231,50 +226,6 @@ pub(super) fn aligned(bytes: Bytes, data_type: &DataType) -> Bytes {
         Some(16 | 32) => Buffer::<u128>::from_bytes(bytes).into_bytes(),
         _ => bytes,
     }
-}
-
-/// Validates the stretch of each buffer that the views span, if that is not much more than the
-/// strings themselves, and only otherwise each string alone.
-fn check_text_views(strings: &Views) -> Result<()> {
-    let mut inline_bits = 0;
-    let mut long_bytes = 0;
-    // Each starts inside out, so that the first string of its buffer replaces it.
-    let mut spans = vec![Range { start: usize::MAX, end: 0 }; strings.buffers.len()];
-    for view in strings.views.iter() {
-        if view.len() <= View::INLINE {
-            inline_bits |= view.words()[0] | view.words()[1];
-        } else {
-            let span = &mut spans[view.buffer()];
-            span.start = span.start.min(view.offset());
-            span.end = span.end.max(view.offset() + view.len());
-            long_bytes += view.len();
-        }
-    }
-    let inline_is_ascii = inline_bits & 0x8080_8080_8080_8080 == 0;
-    if inline_is_ascii && long_bytes == 0 {
-        return Ok(());
-    }
-
-    let is_utf8 = |bytes: &[u8]| simdutf8::basic::from_utf8(bytes).is_ok();
-    let is_dense = spans.iter().map(Range::len).sum::<usize>() <= long_bytes * 16;
-    let span_is_valid: Vec<bool> = (strings.buffers.iter().zip(&spans))
-        .map(|(buffer, span)| is_dense && buffer.get(span.clone()).is_none_or(is_utf8))
-        .collect();
-    // A string within valid text is valid if it starts and ends between characters.
-    let is_settled = |view: &View| match view.len() {
-        ..=View::INLINE => inline_is_ascii,
-        len => {
-            let buffer = view.buffer();
-            let end = view.offset() + len;
-            let starts_character = |byte: u8| byte as i8 >= -0x40;
-            span_is_valid[buffer]
-                && starts_character((view.words()[0] >> 32) as u8)
-                && (end == spans[buffer].end || starts_character(strings.buffers[buffer][end]))
-        }
-    };
-    let is_valid = |view: &View| is_settled(view) || is_utf8(view.resolve(&strings.buffers));
-    ensure!(strings.views.iter().all(is_valid), Misuse, "a string is not valid UTF-8");
-    Ok(())
 }
 
 fn check_offsets(offsets: &[i32], len: usize, items: usize) -> Result<Range<usize>> {

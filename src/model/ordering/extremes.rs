@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use super::Key;
 use crate::base::error::Result;
 use crate::base::kernel::{dispatch, zero_padded};
-use crate::base::types::{Buffer, Bytes, View, Views};
+use crate::base::types::{Buffer, Bytes, Views};
 use crate::model::column::{Column, Data};
 use crate::model::schema::DataType;
 
@@ -192,8 +192,7 @@ fn float_extremes<T: FloatBits>(values: &[T]) -> FloatExtremes {
 fn ends_of_views(strings: &Views) -> Option<[usize; 2]> {
     let views = &strings.views[..];
     let buffers = &strings.buffers[..];
-    let prefix = |view: &View| ((view.words()[0] >> 32) as u32).swap_bytes();
-    string_ends(views.iter().map(prefix), |slot| views[slot].resolve(buffers))
+    string_ends(views.iter().map(|view| view.prefix()), |slot| views[slot].resolve(buffers))
 }
 
 fn ends_of_offsets(offsets: &[i32], bytes: &[u8]) -> Option<[usize; 2]> {

@@ -152,6 +152,10 @@ pub(super) fn convert(
             ));
         }
         (DataType::Null, _) => Data::Null,
+        // Checking its slots would read memory that nothing else does.
+        (DataType::Utf8View | DataType::BinaryView, _) if array.null_count() == array.len() => {
+            return Ok(Column::nulls(target.clone(), array.len()));
+        }
         (DataType::Boolean, _) => Data::Boolean(bitmap(array.as_boolean().values())),
         (DataType::Utf8, _) => Data::Offsets {
             offsets: offsets(array.as_string::<i32>().offsets().inner().inner()),
