@@ -3,6 +3,7 @@
 
 mod lookup;
 mod scalar;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod vector;
@@ -53,7 +54,8 @@ impl Isa {
 }
 
 /// Compiles `body` once for each instruction set, and runs the best with `k` as its [`Kernels`].
-/// Whatever `body` calls must be `#[inline(always)]` to benefit. Use it per page or batch.
+/// Whatever `body` calls must be `#[inline(always)]` to benefit. Use it per page or batch, and
+/// declare what a loop changes inside `body`: what it captures stays in memory.
 macro_rules! dispatch {
     ($k:ident => $body:expr) => {
         $crate::base::kernel::dispatch!($crate::base::kernel::Isa::chosen(), $k => $body)
@@ -112,6 +114,19 @@ pub(crate) use enter;
 #[inline(always)]
 pub(crate) fn once<R, F: FnOnce() -> R>(body: F) -> F {
     body
+}
+
+/// Whether [`Kernels::gather`] looks up so few `entries` of `width` bytes by shuffles.
+pub(crate) fn is_shuffled(entries: usize, width: usize) -> bool {
+    match Isa::chosen() {
+        Isa::Scalar => false,
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx512(_) => entries <= lookup::most_shuffled(64, width),
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx2(_) => entries <= lookup::most_shuffled(32, width),
+        #[cfg(target_arch = "aarch64")]
+        Isa::Neon(_) => entries <= lookup::most_shuffled(16, width),
+    }
 }
 
 /// [`Kernels::gather`], compiled once.

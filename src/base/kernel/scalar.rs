@@ -117,6 +117,12 @@ pub(crate) trait Kernels: Copy {
         }
     }
 
+    /// Which of the first 64 values equal the one after them.
+    #[inline(always)]
+    fn equal_to_next<T: Lane>(self, values: &[T; 65]) -> u64 {
+        values.array_windows().rev().fold(0, |word, [a, b]| word << 1 | u64::from(a == b))
+    }
+
     /// Spreads values of `width` bytes to the slots of `out` that `mask` selects, and zeroes the
     /// other slots.
     #[inline(always)]
@@ -171,12 +177,6 @@ pub(crate) trait Kernels: Copy {
             }
         }
     }
-
-    /// How many bytes are not ASCII.
-    #[inline(always)]
-    fn count_non_ascii(self, bytes: &[u8]) -> usize {
-        bytes.iter().filter(|byte| !byte.is_ascii()).count()
-    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -184,7 +184,7 @@ pub(crate) struct Scalar;
 
 impl Kernels for Scalar {}
 
-pub(super) struct BitWriter<'a> {
+struct BitWriter<'a> {
     out: &'a mut [u8],
     at: usize,
     pending: u64,
@@ -193,12 +193,12 @@ pub(super) struct BitWriter<'a> {
 
 impl<'a> BitWriter<'a> {
     #[inline(always)]
-    pub(super) fn new(out: &'a mut [u8]) -> Self {
+    fn new(out: &'a mut [u8]) -> Self {
         Self { out, at: 0, pending: 0, used: 0 }
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, bits: u64, count: usize) {
+    fn push(&mut self, bits: u64, count: usize) {
         self.pending |= bits << self.used;
         if self.used + count >= 64 {
             self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
@@ -209,7 +209,7 @@ impl<'a> BitWriter<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn finish(self) {
+    fn finish(self) {
         self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
     }
 }

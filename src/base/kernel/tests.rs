@@ -74,10 +74,9 @@ fn bit_extraction_and_tests() {
         dispatch!(isa, k => k.test(&values, |value| value > 99, &mut bits));
         Scalar.test(&values, |value| value > 99, &mut expected);
         assert_eq!(bits, expected);
-        assert_eq!(
-            dispatch!(isa, k => k.count_non_ascii(&values)),
-            Scalar.count_non_ascii(&values)
-        );
+
+        let keys: [u32; 65] = std::array::from_fn(|_| rng.u32(..3));
+        assert_eq!(dispatch!(isa, k => k.equal_to_next(&keys)), Scalar.equal_to_next(&keys));
     });
 }
 
@@ -123,7 +122,8 @@ fn byte_streams() {
 fn gathering() {
     for_each_case(|isa, rng| {
         let width = [1, 2, 4, 7, 8, 16][rng.usize(..6)];
-        let entries = rng.usize(1..40);
+        let most = [8, 40, 300][rng.usize(..3)];
+        let entries = rng.usize(1..most);
         let values = bytes(rng, entries * width);
         let keys: Vec<u32> = (0..rng.usize(..40))
             .flat_map(|_| vec![rng.u32(..entries as u32); [1, 1, 90][rng.usize(..3)]])

@@ -4,7 +4,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use super::scalar::{BitWriter, Kernels, Lane, Scalar, low_bits, read_bits, zero_padded};
+use super::scalar::{Kernels, Lane, Scalar, low_bits, read_bits, zero_padded};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Vector<S>(pub(crate) S);
@@ -105,35 +105,65 @@ impl<S: BitOps> Kernels for Vector<S> {
         if !cfg!(target_arch = "x86_64") {
             return Scalar.pack(values, width, out);
         }
-        let mut writer = BitWriter::new(out);
+        if width > 32 {
+            return Scalar.pack(values, width, out);
+        }
+        // Eight values fill `width` whole bytes. Each group is stored whole, over what the one
+        // before had to spare, so nothing is carried between them.
         let (groups, rest) = values.as_chunks::<8>();
-        // Narrowed, eight values are one word or two, and `pext` squeezes out their spare bits.
-        for group in groups {
-            match width {
-                0..=8 => {
-                    let word =
-                        u64::from_le_bytes(std::array::from_fn(|index| group[index].into() as u8));
-                    writer.push(self.pext(word, low_bits(width) * EVERY_BYTE), 8 * width);
+        let mut store =
+            |at: usize, bits: u128| out[at..at + 16].copy_from_slice(&bits.to_le_bytes());
+        let starts = (0..).map(|index| index * width);
+        match width {
+            // Narrowed, they are one word or two, and `pext` squeezes out their spare bits.
+            0..=8 => {
+                let mut narrow = [0; 256];
+                for (block, first) in groups.chunks(32).zip((0..).step_by(32)) {
+                    for (byte, &value) in narrow.iter_mut().zip(block.as_flattened()) {
+                        *byte = value.into() as u8;
+                    }
+                    for (&word, group) in narrow.as_chunks().0[..block.len()].iter().zip(first..) {
+                        let bits =
+                            self.pext(u64::from_le_bytes(word), low_bits(width) * EVERY_BYTE);
+                        store(group * width, bits.into());
+                    }
                 }
-                9..=16 => {
-                    let narrow: [u16; 8] = std::array::from_fn(|index| group[index].into() as u16);
-                    for word in bytemuck::cast::<_, [u64; 2]>(narrow) {
-                        writer.push(
-                            self.pext(word, low_bits(width) * 0x0001_0001_0001_0001),
-                            4 * width,
+            }
+            9..=16 => {
+                let mask = low_bits(width) * 0x0001_0001_0001_0001;
+                let mut narrow = [0; 256];
+                for (block, first) in groups.chunks(32).zip((0..).step_by(32)) {
+                    for (half, &value) in narrow.iter_mut().zip(block.as_flattened()) {
+                        *half = value.into() as u16;
+                    }
+                    for (&words, group) in
+                        narrow.as_chunks::<8>().0[..block.len()].iter().zip(first..)
+                    {
+                        let [low, high] = bytemuck::cast::<_, [u64; 2]>(words);
+                        let [low, high] = [self.pext(low, mask), self.pext(high, mask)];
+                        // Two shifts, since one of 64 would overflow.
+                        let first_word = low | high << 1 << (4 * width - 1);
+                        let second_word = high >> (64 - 4 * width);
+                        store(
+                            group * width,
+                            u128::from(first_word) | u128::from(second_word) << 64,
                         );
                     }
                 }
-                17..=32 => {
-                    for &[low, high] in group.as_chunks().0 {
-                        writer.push(low.into() | high.into() << width, 2 * width);
-                    }
+            }
+            _ => {
+                let join = |low: T, high: T| u128::from(low.into() | high.into() << width);
+                for (&[a, b, c, d, e, f, g, h], start) in groups.iter().zip(starts) {
+                    let low = join(a, b) | join(c, d) << (2 * width);
+                    let high = join(e, f) | join(g, h) << (2 * width);
+                    store(start, low);
+                    // With an odd width, the two halves share a byte.
+                    let shared = if width % 2 == 1 { low >> (width / 2 * 8) } else { 0 };
+                    store(start + width / 2, shared | high << (width % 2 * 4));
                 }
-                _ => group.iter().for_each(|&value| writer.push(value.into(), width)),
             }
         }
-        rest.iter().for_each(|&value| writer.push(value.into(), width));
-        writer.finish();
+        Scalar.pack(rest, width, &mut out[groups.len() * width..]);
     }
 
     #[inline(always)]
@@ -161,6 +191,15 @@ impl<S: BitOps> Kernels for Vector<S> {
             *word = self.high_bits(&flags);
         }
         Scalar.test(rest, passes, &mut out[blocks.len()..]);
+    }
+
+    #[inline(always)]
+    fn equal_to_next<T: Lane>(self, values: &[T; 65]) -> u64 {
+        let mut flags = [0; 64];
+        for (index, flag) in flags.iter_mut().enumerate() {
+            *flag = u8::from(values[index] == values[index + 1]).wrapping_neg();
+        }
+        self.high_bits(&flags)
     }
 
     #[inline(always)]
@@ -221,16 +260,6 @@ impl<S: BitOps> Kernels for Vector<S> {
         };
         Scalar.split_streams(&values[done * width..], width, stride, &mut out[done..]);
     }
-
-    #[inline(always)]
-    fn count_non_ascii(self, bytes: &[u8]) -> usize {
-        let (blocks, rest) = bytes.as_chunks::<64>();
-        let mut count = Scalar.count_non_ascii(rest);
-        for block in blocks {
-            count += self.high_bits(block).count_ones() as usize;
-        }
-        count
-    }
 }
 
 impl<S: BitOps> Vector<S> {
@@ -287,8 +316,10 @@ impl<S: BitOps> Vector<S> {
             let step = (V::LEN * width / 8).min(V::BYTES);
             let mut rest = bits.get(start / 8..).unwrap_or_default();
             let mut padded;
+            // Short runs then all take as many turns, and the loop's end is foreseen.
+            let rounded = count.next_multiple_of(32);
             loop {
-                while done < count && rest.len() >= V::BYTES {
+                while done < rounded && rest.len() >= V::BYTES {
                     let Some(out) = outs.next() else { return done };
                     (V::load(simd, rest).swizzle_dyn(shuffle) >> shifts & mask).store(out);
                     rest = &rest[step..];
@@ -373,6 +404,10 @@ impl<S: BitOps> Vector<S> {
         out: &mut [u8],
     ) {
         let step = V::BYTES / WIDTH;
+        // With fewer values than vectors, one long fill and a store for each is less work.
+        if dense.len() * step.max(8) < out.len() {
+            return Scalar.expand(dense, WIDTH, mask, out);
+        }
         for (&word, out) in mask.iter().zip(out.chunks_mut(64 * WIDTH)) {
             let used = word.count_ones() as usize * WIDTH;
             if used == 64 * WIDTH {
@@ -422,55 +457,5 @@ impl<S: BitOps> Vector<S> {
             }
             out = &mut out[kept * WIDTH..];
         }
-    }
-
-    /// A transpose by rounds of perfect shuffles.
-    #[inline(always)]
-    fn join<const N: usize>(self, streams: &[u8], stride: usize, out: &mut [u8]) -> usize {
-        let len = S::u8s::LEN;
-        let mut done = 0;
-        for out in out.chunks_exact_mut(N * len) {
-            let mut rows = [S::u8s::splat(self.0, 0); N];
-            for (stream, row) in rows.iter_mut().enumerate() {
-                *row = S::u8s::from_slice(self.0, &streams[stream * stride + done..][..len]);
-            }
-            for _ in 0..N.ilog2() {
-                let before = rows;
-                for pair in 0..N / 2 {
-                    (rows[2 * pair], rows[2 * pair + 1]) =
-                        before[pair].interleave(before[pair + N / 2]);
-                }
-            }
-            for (row, out) in rows.iter().zip(out.chunks_exact_mut(len)) {
-                row.store_slice(out);
-            }
-            done += len;
-        }
-        done
-    }
-
-    /// The reverse of [`Self::join`].
-    #[inline(always)]
-    fn split<const N: usize>(self, values: &[u8], stride: usize, out: &mut [u8]) -> usize {
-        let len = S::u8s::LEN;
-        let mut done = 0;
-        for values in values.chunks_exact(N * len) {
-            let mut rows = [S::u8s::splat(self.0, 0); N];
-            for (row, values) in rows.iter_mut().zip(values.chunks_exact(len)) {
-                *row = S::u8s::from_slice(self.0, values);
-            }
-            for _ in 0..N.ilog2() {
-                let before = rows;
-                for pair in 0..N / 2 {
-                    (rows[pair], rows[pair + N / 2]) =
-                        before[2 * pair].deinterleave(before[2 * pair + 1]);
-                }
-            }
-            for (stream, row) in rows.iter().enumerate() {
-                row.store_slice(&mut out[stream * stride + done..][..len]);
-            }
-            done += len;
-        }
-        done
     }
 }

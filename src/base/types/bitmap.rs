@@ -90,7 +90,9 @@ impl Bitmap {
     }
 
     pub(crate) fn all(&self) -> bool {
-        self.count_ones() == self.len
+        let (full, rest) = self.words.split_at(self.len / 64);
+        full.iter().all(|&word| word == u64::MAX)
+            && rest.iter().all(|&word| word == low_bits(self.len % 64))
     }
 
     pub(crate) fn any(&self) -> bool {
@@ -104,26 +106,32 @@ impl Bitmap {
         let words = &self.words[range.start / 64..range.end.div_ceil(64)];
         let before = words[0] & low_bits(range.start % 64);
         let after = words[words.len() - 1] & !low_bits((range.end - 1) % 64 + 1);
-        dispatch!(_k => words.iter().map(|word| word.count_ones() as usize).sum::<usize>()
-            - (before.count_ones() + after.count_ones()) as usize)
+        dispatch!(_k => {
+            let mut count = 0;
+            for word in words {
+                count += u64::from(word.count_ones());
+            }
+            (count - u64::from(before.count_ones() + after.count_ones())) as usize
+        })
     }
 
     /// Where the `nth` bit equal to `bit` is, counting from zero and starting at `from`.
-    pub(crate) fn find(&self, bit: bool, from: usize, mut nth: usize) -> Option<usize> {
+    pub(crate) fn find(&self, bit: bool, from: usize, nth: usize) -> Option<usize> {
         let flip = if bit { 0 } else { u64::MAX };
-        let mut wanted = !low_bits(from % 64);
-        let found = dispatch!(k => self.words.iter().enumerate().skip(from / 64).find_map(
-            #[inline(always)]
-            |(index, word)| {
-                let word = (word ^ flip) & std::mem::replace(&mut wanted, u64::MAX);
+        let found = dispatch!(k => {
+            let mut wanted = !low_bits(from % 64);
+            let mut left = nth;
+            for (index, word) in self.words.iter().enumerate().skip(from / 64) {
+                let word = (word ^ flip) & wanted;
                 let count = word.count_ones() as usize;
-                if nth < count {
-                    return Some(index * 64 + k.pdep(1 << nth, word).trailing_zeros() as usize);
+                if left < count {
+                    return Some(index * 64 + k.pdep(1 << left, word).trailing_zeros() as usize);
                 }
-                nth -= count;
-                None
+                left -= count;
+                wanted = u64::MAX;
             }
-        ));
+            None
+        });
         found.filter(|&index| index < self.len)
     }
 
@@ -151,6 +159,17 @@ impl Bitmap {
 
     #[inline]
     pub(crate) fn set_range(&mut self, range: Range<usize>) {
+        self.change_range(range, |word, mask| *word |= mask);
+    }
+
+    #[inline]
+    pub(crate) fn flip_range(&mut self, range: Range<usize>) {
+        self.change_range(range, |word, mask| *word ^= mask);
+    }
+
+    /// Calls `change` with each word that `range` touches, and a mask of the bits that it covers.
+    #[inline(always)]
+    fn change_range(&mut self, range: Range<usize>, change: impl Fn(&mut u64, u64)) {
         if range.is_empty() {
             return;
         }
@@ -158,34 +177,55 @@ impl Bitmap {
         let tail = low_bits((range.end - 1) % 64 + 1);
         match &mut self.words[range.start / 64..range.end.div_ceil(64)] {
             [] => {}
-            [only] => *only |= head & tail,
+            [only] => change(only, head & tail),
             [first, middle @ .., last] => {
-                *first |= head;
-                middle.fill(u64::MAX);
-                *last |= tail;
+                change(first, head);
+                middle.iter_mut().for_each(|word| change(word, u64::MAX));
+                change(last, tail);
             }
         }
     }
 
-    /// Copies the bits `range` of `bytes` over the zeros at `at`.
-    #[inline]
+    /// Flips those of the 64 bits from `at` on that are set in `bits`. None may be past the end.
+    #[inline(always)]
+    pub(crate) fn flip_word(&mut self, at: usize, bits: u64) {
+        self.words[at / 64] ^= bits << (at % 64);
+        if let Some(next) = self.words.get_mut(at / 64 + 1) {
+            // Two shifts, since one of 64 would overflow.
+            *next ^= bits >> 1 >> (63 - at % 64);
+        }
+    }
+
+    /// Copies the bits `range` of `bytes` over those at `at`.
+    #[inline(always)]
     pub(crate) fn write_bytes(&mut self, mut at: usize, bytes: &[u8], mut range: Range<usize>) {
         while !range.is_empty() {
             if at.is_multiple_of(64) && range.len() >= 256 {
-                let count =
-                    copy_words(&mut self.words[at / 64..][..range.len() / 64], bytes, range.start)
-                        * 64;
+                let words = &mut self.words[at / 64..][..range.len() / 64];
+                let count = copy_words(words, bytes, range.start) * 64;
                 at += count;
                 range.start += count;
             }
             // What is left of this word, which also brings `at` to a boundary for the copy above.
             let count = range.len().min(64 - at % 64);
             if let Some(word) = self.words.get_mut(at / 64) {
+                *word &= !(low_bits(count) << (at % 64));
                 *word |= read_bits(bytes, range.start, count) << (at % 64);
             }
             at += count;
             range.start += count;
         }
+    }
+
+    /// Clears each set bit whose position `keep` refuses.
+    #[inline(always)]
+    pub(crate) fn retain(mut self, mut keep: impl FnMut(usize) -> bool) -> Self {
+        for (index, word) in self.words.iter_mut().enumerate() {
+            for bit in ones(*word) {
+                *word ^= u64::from(!keep(index * 64 + bit)) << bit;
+            }
+        }
+        self
     }
 
     pub(crate) fn extend_from_bytes(&mut self, bytes: &[u8], range: Range<usize>) {
@@ -206,33 +246,41 @@ impl Bitmap {
 
     /// The bits at the places where `mask` is set.
     pub(crate) fn filter(&self, mask: &Self) -> Self {
-        let mut words = Vec::with_capacity(self.words.len());
-        let mut pending = 0;
-        let mut len = 0;
-        dispatch!(k => for (&word, &mask) in self.words.iter().zip(&mask.words) {
-            let bits = k.pext(word, mask);
-            let used = len % 64;
-            pending |= bits << used;
-            len += mask.count_ones() as usize;
-            if used + mask.count_ones() as usize >= 64 {
-                words.push(pending);
+        if mask.len == self.len && mask.all() {
+            return self.clone();
+        }
+        dispatch!(k => {
+            let mut words = vec![0; self.words.len() + 1];
+            let mut pending = 0;
+            let mut len = 0;
+            for (&word, &mask) in self.words.iter().zip(&mask.words) {
+                let bits = k.pext(word, mask);
+                let used = len % 64;
+                let count = mask.count_ones() as usize;
+                // Storing each time spares a branch on whether the word is full.
+                pending |= bits << used;
+                words[len / 64] = pending;
                 // Two shifts, since one of 64 would overflow.
-                pending = bits >> 1 >> (63 - used);
+                let carried = bits >> 1 >> (63 - used);
+                pending = std::hint::select_unpredictable(used + count >= 64, carried, pending);
+                len += count;
             }
-        });
-        words.push(pending);
-        Self::from_words(words, len)
+            words[len / 64] = pending;
+            Self::from_words(words, len)
+        })
     }
 
     /// The reverse of [`Self::filter`]: our bits at the places where `mask` is set, else zeros.
     pub(crate) fn spread(&self, mask: &Self) -> Self {
         let bytes = self.as_bytes();
-        let mut at = 0;
         let mut spread = mask.clone();
-        dispatch!(k => for word in &mut spread.words {
-            let count = word.count_ones() as usize;
-            *word = k.pdep(read_bits(bytes, at, count), *word);
-            at += count;
+        dispatch!(k => {
+            let mut at = 0;
+            for word in &mut spread.words {
+                let count = word.count_ones() as usize;
+                *word = k.pdep(read_bits(bytes, at, count), *word);
+                at += count;
+            }
         });
         spread
     }

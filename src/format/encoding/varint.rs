@@ -4,6 +4,14 @@ use crate::base::error::Result;
 
 #[inline(always)]
 pub(super) fn read(data: &[u8], at: &mut usize) -> Result<u64> {
+    // One byte or two, with no branch on which: the lengths of runs are as good as random.
+    if let Some(&[low, high, ..]) = data.get(*at..)
+        && low & high < 0x80
+    {
+        let has_second = low >> 7;
+        *at += 1 + usize::from(has_second);
+        return Ok(u64::from(low & 0x7f) | u64::from(high & has_second.wrapping_neg()) << 7);
+    }
     let mut value = 0;
     for shift in (0..64).step_by(7) {
         let Some(&byte) = data.get(*at) else { return Err(ended()) };
