@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::base::kernel::{dispatch, low_bits, ones};
 use crate::base::limits::Limit;
 use crate::base::types::{Bitmap, Buffer, BufferMut};
-use crate::model::column::{Column, Data, Layout, LeafBatch};
+use crate::model::column::{Column, Data, Layout, LeafBatch, Levels};
 use crate::model::schema::{ColumnDescriptor, Field};
 
 /// A leaf's finished column, and the shape that its levels give each field above it.
@@ -39,6 +39,54 @@ fn within(bits: Option<&Bitmap>, slots: Option<&Bitmap>, len: usize) -> Bitmap {
     }
 }
 
+/// The shape that a leaf's levels give each field, from the top down to the leaf itself.
+fn shapes_of(
+    column: &ColumnDescriptor,
+    entries: usize,
+    repetition: &Levels,
+    definition: &Levels,
+) -> Result<Vec<Shape>> {
+    // The entries that are slots of the current field: at the top, those that start a row.
+    let mut slots = repetition.above(0).map(|continues| !continues.clone());
+    // The definition level at which the current field is present, and the one at which it has a slot.
+    let mut defined = 0;
+    let mut slot_level = 0;
+    let mut depth = 0;
+    let mut shapes = Vec::new();
+    for layer in column.layers() {
+        defined += usize::from(layer.nullable);
+        let len = slots.as_ref().map_or(entries, Bitmap::count_ones);
+        let validity = (defined > slot_level)
+            .then(|| within(definition.at_least(defined), slots.as_ref(), entries));
+        let mut shape = Shape { len, validity, list: None };
+        if layer.is_list {
+            defined += 1;
+            slot_level = defined;
+            depth += 1;
+            let mut items = within(definition.at_least(defined), None, entries);
+            ensure!(
+                repetition.continue_only(depth, &items)
+                    || definition
+                        .at_least(defined - 1)
+                        .is_some_and(|lists| repetition.continue_or_pad(depth, &items, lists)),
+                Corrupt,
+                "the repetition levels go on with a list that is null or empty"
+            );
+            if let Some(deeper) = repetition.above(depth) {
+                items &= &!deeper.clone();
+            }
+            let starts = within(slots.as_ref(), None, entries);
+            let mut either = starts.clone();
+            either |= &items;
+            shape.list =
+                Some(List { starts: starts.filter(&either), items: items.filter(&either) });
+            slots = Some(items);
+        }
+        shapes.push(shape);
+    }
+    Ok(shapes)
+}
+
 impl LeafColumn {
     pub(crate) fn new(
         batch: LeafBatch,
@@ -46,48 +94,23 @@ impl LeafColumn {
         layout: Layout,
         limit: Limit,
     ) -> Result<Self> {
-        let LeafBatch { entries, repetition, definition, values, .. } = batch;
-        // The entries that are slots of the current field: at the top, those that start a row.
-        let mut slots = repetition.above(0).map(|continues| !continues.clone());
-        // The definition level at which the current field is present, and the one at which it has a slot.
-        let mut defined = 0;
-        let mut slot_level = 0;
-        let mut depth = 0;
+        let LeafBatch { entries, repetition, mut definition, values, .. } = batch;
         let mut shapes = Vec::new();
-        for layer in column.layers() {
-            defined += usize::from(layer.nullable);
-            let len = slots.as_ref().map_or(entries, Bitmap::count_ones);
-            let validity = (defined > slot_level)
-                .then(|| within(definition.at_least(defined), slots.as_ref(), entries));
-            let mut shape = Shape { len, validity, list: None };
-            if layer.is_list {
-                defined += 1;
-                slot_level = defined;
-                depth += 1;
-                let mut items = within(definition.at_least(defined), None, entries);
-                ensure!(
-                    repetition.continue_only(depth, &items)
-                        || definition
-                            .at_least(defined - 1)
-                            .is_some_and(|lists| repetition.continue_or_pad(depth, &items, lists)),
-                    Corrupt,
-                    "the repetition levels go on with a list that is null or empty"
-                );
-                if let Some(deeper) = repetition.above(depth) {
-                    items &= &!deeper.clone();
-                }
-                let starts = within(slots.as_ref(), None, entries);
-                let mut either = starts.clone();
-                either |= &items;
-                shape.list =
-                    Some(List { starts: starts.filter(&either), items: items.filter(&either) });
-                slots = Some(items);
-            }
-            shapes.push(shape);
-        }
-        // Nulls hold no bytes, so strings are copied before they are spread among them.
-        let values = if layout == Layout::Offsets { values.into_offsets(limit)? } else { values };
-        let column = match shapes.pop().and_then(|leaf| leaf.validity) {
+        let validity = if column.is_top_level() {
+            definition.0.pop()
+        } else {
+            shapes = shapes_of(column, entries, &repetition, &definition)?;
+            shapes.pop().and_then(|leaf| leaf.validity)
+        };
+        let slots = validity.as_ref().map_or(values.len(), Bitmap::len);
+        let values = match layout {
+            // Nulls hold no bytes, so strings are copied before they are spread among them.
+            Layout::Offsets => values.into_offsets(limit)?,
+            // Keys are cheaper to spread than values, but then each null is looked up too.
+            Layout::Views if values.len() <= slots / 2 => values.into_flat()?,
+            _ => values,
+        };
+        let column = match validity {
             Some(validity) => values.spread(validity)?,
             None => values,
         };
@@ -158,16 +181,20 @@ fn build(field: &Field, leaves: &mut impl Iterator<Item = LeafColumn>) -> Result
 fn offsets(starts: &Bitmap, items: &Bitmap, len: usize) -> Result<Buffer<i32>> {
     let mut offsets = BufferMut::with_len(len + 1);
     let out = &mut offsets[..];
-    let mut list = 0;
-    let mut before = 0;
-    dispatch!(_k => for (&starts, &items) in starts.words().iter().zip(items.words()) {
-        for bit in ones(starts) {
-            out[list] = (before + (items & low_bits(bit)).count_ones() as usize) as i32;
-            list += 1;
+    let total = dispatch!(_k => {
+        let out = &mut *out;
+        let mut list = 0;
+        let mut before = 0;
+        for (&starts, &items) in starts.words().iter().zip(items.words()) {
+            for bit in ones(starts) {
+                out[list] = (before + (items & low_bits(bit)).count_ones() as usize) as i32;
+                list += 1;
+            }
+            before += items.count_ones() as usize;
         }
-        before += items.count_ones() as usize;
+        before
     });
-    out[len] = i32::try_from(before)
-        .map_err(|_| error!(Limit, "{before} list items are too many for one batch"))?;
+    out[len] = i32::try_from(total)
+        .map_err(|_| error!(Limit, "{total} list items are too many for one batch"))?;
     Ok(offsets.freeze())
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::allowance::{Allowance, Held};
 use super::assemble::LeafColumn;
 use super::feed::PageFeed;
-use super::leaf::{LeafReader, Stretch};
+use super::leaf::{Keys, LeafReader, Stretch};
 use super::window::Window;
 use crate::base::error::Result;
 
@@ -60,7 +60,7 @@ impl<'a> Cursor<'a> {
         if let Some(stretch) = self.recall(window)? {
             return Ok(stretch);
         }
-        let stretch = self.decode(window, allowance)?;
+        let stretch = self.decode(window, allowance, Keys::Kept)?;
         let window = window.part(window.rows.start..stretch.end);
         self.kept.push_back(Kept { window, stretch: stretch.clone() });
         Ok(stretch)
@@ -82,8 +82,8 @@ impl<'a> Cursor<'a> {
         }))
     }
 
-    fn decode(&mut self, window: &Window, allowance: &Allowance) -> Result<Stretch> {
-        let stretch = self.reader.read_within(window, allowance)?;
+    fn decode(&mut self, window: &Window, allowance: &Allowance, keys: Keys) -> Result<Stretch> {
+        let stretch = self.reader.read_within(window, allowance, keys)?;
         let is_complete = window.nth_from(window.rows.start, stretch.batch.rows) == stretch.end;
         if !is_complete {
             let error = error!(Corrupt, "the chunk ends before row {}", window.rows.end - 1);
@@ -124,7 +124,7 @@ impl<'a> Cursor<'a> {
         let window = rest.as_ref().unwrap_or(window);
         let Stretch { batch, end, bytes } = match self.recall(window)? {
             Some(stretch) => stretch,
-            None => self.decode(window, allowance)?,
+            None => self.decode(window, allowance, Keys::AsLaidOut)?,
         };
         self.next_row = end;
         let rows = batch.rows;

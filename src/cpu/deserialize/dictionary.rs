@@ -6,7 +6,7 @@ use crate::model::column::{Column, Data};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Dictionary {
-    pub(super) entries: Arc<Column>,
+    pub(crate) entries: Arc<Column>,
     /// The length of its longest string.
     pub(super) longest: usize,
     /// What it takes in memory.

@@ -1,11 +1,14 @@
 //! What a batch's values are gathered into.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::dictionary::Dictionary;
 use crate::base::error::Result;
-use crate::base::kernel::dispatch;
+use crate::base::kernel::{dispatch, is_shuffled};
 use crate::base::limits::{Budget, Limit};
-use crate::base::types::{Bitmap, BufferMut, Bytes, PhysicalType, ViewsBuilder};
+use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, PhysicalType, View, ViewsBuilder};
+use crate::format::encoding::hybrid_rle::{Decoder, FUSED_WIDTH, unknown_key};
 use crate::model::column::{Column, Data, slot_bytes};
 use crate::model::schema::DataType;
 
@@ -17,18 +20,40 @@ pub(super) struct Values {
     pub(super) budget: Budget,
     /// Whether its strings will end up as offsets.
     pub(super) as_offsets: bool,
-    /// Finished stretches. Most batches have one.
+    /// Finished stretches. Most batches have only the open one.
     parts: Vec<Column>,
     pub(super) len: usize,
     /// How many values to make room for at first, so that a second page causes no copy.
     pub(super) expected: usize,
     dictionary: Option<Arc<Column>>,
+    /// Whether keys are looked up as they are decoded, into `looked_up`. It may yet be given up
+    /// when the dictionary is first seen.
+    pub(super) looks_up: bool,
+    looked_up: BufferMut<u8>,
     pub(super) keys: BufferMut<u32>,
     pub(super) bits: Bitmap,
     /// PLAIN values that stay in their page for as long as nothing follows them.
-    pub(super) borrowed: Bytes,
+    borrowed: Bytes,
     fixed: BufferMut<u8>,
     pub(super) views: ViewsBuilder,
+}
+
+/// A dictionary's slots, if each entry has one.
+fn entry_slots(entries: &Column) -> &[u8] {
+    match entries.data() {
+        Data::Fixed(bytes) => bytes,
+        Data::Views(strings) => strings.views.bytes(),
+        _ => &[],
+    }
+}
+
+/// Whether looking keys up as they are decoded beats doing so afterwards.
+fn suits_fusing(entries: &Column) -> bool {
+    let width = slot_bytes(entries.data_type());
+    matches!(width, 2 | 4 | 8 | 16)
+        && !entry_slots(entries).is_empty()
+        && !is_shuffled(entries.len(), width)
+        && entries.len() <= 1 << FUSED_WIDTH
 }
 
 impl Values {
@@ -42,6 +67,8 @@ impl Values {
             len: 0,
             expected: 0,
             dictionary: None,
+            looks_up: false,
+            looked_up: BufferMut::default(),
             keys: BufferMut::default(),
             bits: Bitmap::default(),
             borrowed: Bytes::new(),
@@ -71,17 +98,58 @@ impl Values {
     /// Gets ready for `count` more values, which are keys if there is a `dictionary`.
     pub(super) fn begin(&mut self, count: usize, dictionary: Option<&Arc<Column>>) -> Result<()> {
         if self.dictionary.is_some() != dictionary.is_some() {
-            self.close_part()?;
+            self.set_part_aside()?;
             self.dictionary = dictionary.cloned();
+            self.looks_up &= dictionary.is_none_or(|entries| suits_fusing(entries));
         }
         let room = if self.len == 0 { self.expected.max(count) } else { count };
         match (dictionary, self.physical_type) {
+            (Some(_), _) if self.looks_up => {
+                self.looked_up.try_reserve(room.saturating_mul(slot_bytes(&self.data_type)))?
+            }
             (Some(_), _) => self.keys.try_reserve(room)?,
             (None, PhysicalType::ByteArray) => self.views.views.try_reserve(room)?,
             _ => {}
         }
         self.len += count;
         Ok(())
+    }
+
+    /// Decodes the last `count` values, which are keys into `entries`.
+    pub(super) fn add_keys(
+        &mut self,
+        keys: &mut Decoder,
+        count: usize,
+        entries: &Column,
+    ) -> Result<()> {
+        fn look_up<const N: usize>(
+            keys: &mut Decoder,
+            count: usize,
+            entries: &Column,
+            out: &mut [u8],
+        ) -> Result<()> {
+            keys.look_up::<N>(entry_slots(entries).as_chunks().0, count, out.as_chunks_mut().0)
+        }
+        if !self.looks_up {
+            return keys.read_padded(count, self.keys.grow_padded(count));
+        }
+        let width = slot_bytes(&self.data_type);
+        let out = self.looked_up.grow_padded(count * width);
+        match width {
+            2 => look_up::<2>(keys, count, entries, out),
+            4 => look_up::<4>(keys, count, entries, out),
+            8 => look_up::<8>(keys, count, entries, out),
+            _ => look_up::<16>(keys, count, entries, out),
+        }
+    }
+
+    /// The total length of the last `count` values, which are strings from `dictionary`.
+    pub(super) fn length_of_last(&self, count: usize, dictionary: &Dictionary) -> usize {
+        if !self.looks_up {
+            return dictionary.lengths(&self.keys[self.keys.len() - count..]).sum();
+        }
+        let views: &[View] = bytemuck::cast_slice(&self.looked_up);
+        views[views.len() - count..].iter().map(|view| view.len()).sum()
     }
 
     /// Room for `count` fixed-width values, and some to spare.
@@ -98,46 +166,78 @@ impl Values {
         Ok(bytemuck::cast_slice_mut(&mut self.slots(count)?[..size]))
     }
 
-    fn close_part(&mut self) -> Result<()> {
+    /// Takes the bytes `range` of a page as the last `count` values.
+    pub(super) fn add_plain(
+        &mut self,
+        page: &Bytes,
+        range: Range<usize>,
+        count: usize,
+    ) -> Result<()> {
+        let held = self.borrowed.len();
+        let start = range.start.saturating_sub(held);
+        let follows = held == 0 || std::ptr::eq(&page[start..range.start], &self.borrowed[..]);
+        if self.fixed.is_empty() && follows {
+            self.borrowed = page.slice(start..range.end);
+        } else {
+            self.exact_slots(count)?.copy_from_slice(&page[range]);
+        }
+        Ok(())
+    }
+
+    fn set_part_aside(&mut self) -> Result<()> {
+        let part = self.close_part()?;
+        self.parts.extend(part);
+        Ok(())
+    }
+
+    fn close_part(&mut self) -> Result<Option<Column>> {
         use std::mem::take;
         let len = take(&mut self.len);
         let stored = match self.physical_type {
-            _ if len == 0 => return Ok(()),
+            _ if len == 0 => return Ok(None),
+            _ if let Some(entries) = self.dictionary.take_if(|_| self.looks_up) => {
+                let slots = take(&mut self.looked_up).into_bytes();
+                let data = match entries.data() {
+                    Data::Views(strings) => {
+                        Data::Views(strings.with_views(Buffer::from_bytes(slots)))
+                    }
+                    _ => Data::Fixed(slots),
+                };
+                return Ok(Some(Column::from_parts(self.data_type.clone(), len, None, data)));
+            }
             _ if let Some(values) = self.dictionary.take() => {
                 let keys = take(&mut self.keys).freeze();
                 let largest =
                     dispatch!(_k => keys.iter().fold(0, |largest, &key| key.max(largest))) as usize;
-                ensure!(
-                    largest < values.len(),
-                    Corrupt,
-                    "dictionary key {largest} is out of range ({} entries)",
-                    values.len()
-                );
+                if largest >= values.len() {
+                    return Err(unknown_key(largest, values.len()));
+                }
                 let data = if self.data_type == DataType::Null {
                     Data::Null
                 } else {
                     Data::Dictionary { keys, values }
                 };
-                self.parts.push(Column::from_parts(self.data_type.clone(), len, None, data));
-                return Ok(());
+                return Ok(Some(Column::from_parts(self.data_type.clone(), len, None, data)));
             }
             PhysicalType::Boolean => Data::Boolean(take(&mut self.bits)),
             PhysicalType::ByteArray => Data::Views(take(&mut self.views).finish()),
             _ if self.fixed.is_empty() => Data::Fixed(take(&mut self.borrowed)),
             _ => Data::Fixed(take(&mut self.fixed).into_bytes()),
         };
-        self.parts.push(Column::from_stored(&self.data_type, self.physical_type, len, stored)?);
-        Ok(())
+        Column::from_stored(&self.data_type, self.physical_type, len, stored).map(Some)
     }
 
     pub(super) fn push(&mut self, part: Column) -> Result<()> {
-        self.close_part()?;
+        self.set_part_aside()?;
         self.parts.push(part);
         Ok(())
     }
 
     pub(super) fn finish(mut self) -> Result<Column> {
-        self.close_part()?;
+        match self.close_part()? {
+            Some(only) if self.parts.is_empty() => return Ok(only),
+            last => self.parts.extend(last),
+        }
         match self.parts.len() {
             0 => Ok(Column::nulls(self.data_type, 0)),
             1 => Ok(self.parts.swap_remove(0)),

@@ -28,6 +28,9 @@ pub(crate) struct LeafReader<F: ?Sized> {
     page: Option<OpenPage>,
     /// How many rows have started so far.
     row: u64,
+    /// The entries in a row of the last stretch, on average, and in all of it.
+    last_density: usize,
+    last_entries: usize,
     feed: Box<F>,
 }
 
@@ -39,6 +42,14 @@ pub(crate) struct Stretch {
     pub(crate) end: u64,
     /// At least what the rows count for.
     pub(super) bytes: usize,
+}
+
+/// What a read does with dictionary keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Keys {
+    Kept,
+    /// They may be looked up at once, if the leaf's layout will have them looked up anyway.
+    AsLaidOut,
 }
 
 /// A stretch in the making.
@@ -85,6 +96,8 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             categories: None,
             page: None,
             row: 0,
+            last_density: 0,
+            last_entries: 0,
             feed,
         }
     }
@@ -93,6 +106,12 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         // Only strings have offsets, so nothing below needs to ask again.
         let is_moot = layout == Layout::Offsets && !self.data_type.is_variable();
         self.layout = if is_moot { Layout::Views } else { layout };
+    }
+
+    /// Has it make room for about this many entries in a row, and `most` in all, until it knows better.
+    pub(crate) fn expect(&mut self, entries_per_row: usize, most: usize) {
+        self.last_density = entries_per_row;
+        self.last_entries = most;
     }
 
     pub(crate) fn column(&self) -> &ColumnDescriptor {
@@ -138,8 +157,8 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
     /// Each call must start at or after the end of the last.
     pub(crate) fn read(&mut self, rows: Range<u64>, mask: Option<&Bitmap>) -> Result<LeafBatch> {
         let window = Window { rows, mask: mask.cloned() };
-        let stretch = self.gather(&window, None).map_err(|error| self.locate(error))?;
-        Ok(stretch.batch)
+        let stretch = self.gather(&window, None, Keys::Kept).map_err(|error| self.locate(error))?;
+        Ok(self.with_all_levels(stretch.batch))
     }
 
     /// As [`Self::read`], but it also stops before a row that `allowance` has no room for, unless
@@ -148,8 +167,9 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         &mut self,
         window: &Window,
         allowance: &Allowance,
+        keys: Keys,
     ) -> Result<Stretch> {
-        self.gather(window, Some(allowance)).map_err(|error| self.locate(error))
+        self.gather(window, Some(allowance), keys).map_err(|error| self.locate(error))
     }
 
     /// As many of the first of `rows` as the usual batch holds, and at least one.
@@ -157,10 +177,20 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         let rows = rows.start..rows.end.min(rows.start + BATCH_ROWS as u64);
         let budget = BATCH_BYTES.min(self.limits.batch_bytes.most);
         let allowance = Allowance::new(budget, 1, Held::default(), Limit::NONE);
-        let stretch = self.read_within(&Window { rows: rows.clone(), mask: None }, &allowance)?;
+        let stretch =
+            self.read_within(&Window { rows: rows.clone(), mask: None }, &allowance, Keys::Kept)?;
         let is_complete = rows.start + stretch.batch.rows as u64 == stretch.end;
         ensure!(is_complete, Corrupt, "the chunk ends before row {}", rows.end - 1);
-        Ok(stretch.batch)
+        Ok(self.with_all_levels(stretch.batch))
+    }
+
+    /// Gives `batch` the bitmap that was left out for its having no nulls.
+    fn with_all_levels(&self, mut batch: LeafBatch) -> LeafBatch {
+        if batch.definition.at_max().is_none() {
+            let max = self.column.max_definition_level();
+            batch.definition = Levels::repeated(max, max, batch.entries);
+        }
+        batch
     }
 
     fn locate(&self, error: Error) -> Error {
@@ -170,8 +200,15 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         }
     }
 
-    fn gather(&mut self, window: &Window, allowance: Option<&Allowance>) -> Result<Stretch> {
+    fn gather(
+        &mut self,
+        window: &Window,
+        allowance: Option<&Allowance>,
+        keys: Keys,
+    ) -> Result<Stretch> {
         let mut out = self.start_gathering(window);
+        out.values.looks_up =
+            keys == Keys::AsLaidOut && self.layout == Layout::Views && window.mask.is_none();
         let mut end = window.rows.end;
         let mut page_bytes = self.page_bytes();
         while self.seek_wanted(window, &mut out.row_is_open)? {
@@ -199,6 +236,8 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             }
         }
         out.values.budget.limit = self.limit_for(out.rows);
+        self.last_density = out.entries.div_ceil(out.rows.max(1));
+        self.last_entries = out.entries;
         let batch = LeafBatch {
             rows: out.rows,
             entries: out.entries,
@@ -214,11 +253,17 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         let limit = self.limits.batch_bytes;
         let mut values = Values::new(self.data_type.clone(), self.column.physical_type(), limit);
         values.as_offsets = self.layout == Layout::Offsets;
-        values.expected = window.count().min(1 << 16);
+        let rows = window.count();
+        let like_last = rows.saturating_mul(self.last_density).min(self.last_entries / 8 * 9);
+        values.expected = rows.min(1 << 16).max(like_last);
+        let definition = match self.column.is_top_level() {
+            true => Levels::default(),
+            false => Levels::new(self.column.max_definition_level()),
+        };
         Gathering {
             values,
             repetition: Levels::new(self.column.max_repetition_level()),
-            definition: Levels::new(self.column.max_definition_level()),
+            definition,
             rows: 0,
             entries: 0,
             bytes: 0,
@@ -280,9 +325,14 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         out: &mut Gathering,
     ) -> Result<usize> {
         let first = (self.row - window.rows.start) as usize;
+        let is_top_level = self.column.is_top_level();
         let page = self.open_page()?;
         let Passed { entries, rows, values } = page.pass(most);
         let continues = page.repetition.above(0);
+        if out.entries == 0 && is_top_level && (rows / 2 + 1..rows).contains(&values) {
+            // Among a few nulls, keys are cheaper to spread than values.
+            out.values.looks_up = false;
+        }
 
         // The mask is carried from rows to entries, and from those to values.
         let chosen = window.mask.as_ref().map(|mask| mask.slice(first..first + rows));
@@ -295,11 +345,20 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             && page.block.is_empty()
             && chosen.as_ref().is_none_or(|chosen| chosen.get(entries.len() - 1));
         let chosen_entries = chosen.as_ref().map_or(entries.len(), Bitmap::count_ones);
-        out.entries += chosen_entries;
         out.limited_entries += chosen_entries;
         out.values.check_room(out.limited_entries)?;
         out.repetition.extend(&page.repetition, entries.clone(), chosen.as_ref());
-        out.definition.extend(&page.definition, entries.clone(), chosen.as_ref());
+        match (&mut out.definition.0[..], page.definition.at_max()) {
+            ([], None) => {}
+            ([present], None) => present.extend_filled(true, chosen_entries),
+            (planes, _) => {
+                if planes.is_empty() {
+                    out.definition = Levels::repeated(1, 1, out.entries);
+                }
+                out.definition.extend(&page.definition, entries.clone(), chosen.as_ref());
+            }
+        }
+        out.entries += chosen_entries;
         let chosen = chosen.map(|chosen| match page.definition.at_max() {
             Some(present) => chosen.filter(&present.slice(entries)),
             None => chosen,

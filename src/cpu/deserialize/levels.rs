@@ -42,10 +42,23 @@ impl LevelDecoder {
         }
     }
 
+    /// Passes over the next `count` levels if they are all `level`, and says whether it did.
+    pub(super) fn skip_if_all(&mut self, level: u8, count: usize) -> Result<bool> {
+        let Self::Hybrid(decoder) = self else { return Ok(false) };
+        let is_run = |(value, len)| value == u32::from(level) && len >= count;
+        let are_all = count > 0 && decoder.peek_repeat()?.is_some_and(is_run);
+        if are_all {
+            decoder.skip(count)?;
+        }
+        Ok(are_all)
+    }
+
     pub(super) fn read(&mut self, count: usize, max: u8) -> Result<Levels> {
+        if max == 0 || self.skip_if_all(max, count)? {
+            return Ok(Levels::repeated(max, max, count));
+        }
         let mut levels = BufferMut::<u8>::default();
         match self {
-            _ if max == 0 => return Ok(Levels::default()),
             Self::Hybrid(decoder) if max == 1 => {
                 let mut plane = Bitmap::default();
                 decoder.read_bits(count, &mut plane)?;

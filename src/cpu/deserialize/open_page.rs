@@ -68,10 +68,15 @@ impl OpenPage {
             .repetition_decoder
             .read(count, column.max_repetition_level())
             .map_err(in_levels)?;
-        self.definition = self
-            .definition_decoder
-            .read(count, column.max_definition_level())
-            .map_err(in_levels)?;
+        let max = column.max_definition_level();
+        let decoder = &mut self.definition_decoder;
+        // Most leaves may be null and never are. They then cost no more than required ones.
+        let has_no_nulls =
+            column.is_top_level() && decoder.skip_if_all(max, count).map_err(in_levels)?;
+        self.definition = match has_no_nulls {
+            true => Levels::default(),
+            false => decoder.read(count, max).map_err(in_levels)?,
+        };
         self.block = 0..count;
         self.undecoded -= count;
         Ok(())

@@ -1,5 +1,7 @@
 //! A page's values, whatever their encoding.
 
+use std::ops::Range;
+
 use super::dictionary::Dictionary;
 use super::gathered::Values;
 use crate::base::error::Result;
@@ -17,7 +19,7 @@ pub(super) enum ValueDecoder {
     Keys(hybrid_rle::Decoder, Dictionary),
     PlainBits { data: Bytes, at: usize },
     RleBits(hybrid_rle::Decoder),
-    PlainFixed { data: Bytes, width: usize },
+    PlainFixed { data: Bytes, at: usize, width: usize },
     PlainStrings(plain::Decoder),
     Delta(delta_binary_packed::Decoder),
     DeltaLengths(delta_length_byte_array::Decoder),
@@ -27,15 +29,17 @@ pub(super) enum ValueDecoder {
     AlpDoubles(alp::Decoder<f64>),
 }
 
-fn split_plain(data: &mut Bytes, size: usize) -> Result<Bytes> {
-    ensure!(size <= data.len(), Corrupt, "the page ends before its last value");
-    Ok(data.split_to(size))
+/// Moves `at` past the next `size` bytes of `data`, and returns their range.
+fn pass_plain(data: &[u8], at: &mut usize, size: usize) -> Result<Range<usize>> {
+    ensure!(size <= data.len() - *at, Corrupt, "the page ends before its last value");
+    *at += size;
+    Ok(*at - size..*at)
 }
 
 impl ValueDecoder {
     pub(super) fn plain(data: Bytes, physical_type: PhysicalType) -> Self {
         match physical_type.width() {
-            Some(width) => Self::PlainFixed { data, width },
+            Some(width) => Self::PlainFixed { data, at: 0, width },
             None if physical_type == PhysicalType::Boolean => Self::PlainBits { data, at: 0 },
             None => Self::PlainStrings(plain::Decoder::new(data)),
         }
@@ -100,7 +104,7 @@ impl ValueDecoder {
         };
         out.begin(count, entries)?;
         match self {
-            Self::Keys(decoder, _) => decoder.read_padded(count, out.keys.grow_padded(count)),
+            Self::Keys(decoder, dictionary) => out.add_keys(decoder, count, &dictionary.entries),
             Self::PlainBits { data, at } => {
                 ensure!(
                     *at + count <= data.len() * 8,
@@ -112,14 +116,8 @@ impl ValueDecoder {
                 Ok(())
             }
             Self::RleBits(decoder) => decoder.read_bits(count, &mut out.bits),
-            Self::PlainFixed { data, width } => {
-                let values = split_plain(data, count * *width)?;
-                if out.len == count {
-                    out.borrowed = values;
-                } else {
-                    out.exact_slots(count)?.copy_from_slice(&values);
-                }
-                Ok(())
+            Self::PlainFixed { data, at, width } => {
+                out.add_plain(data, pass_plain(data, at, count * *width)?, count)
             }
             Self::PlainStrings(decoder) => decoder.append(count, out.is_text(), &mut out.views),
             Self::Delta(decoder) if out.width() == 4 => {
@@ -169,9 +167,9 @@ impl ValueDecoder {
                 compress(all.as_ref(), 4, bytemuck::cast_slice_mut(keys));
                 Ok(())
             }
-            Self::PlainFixed { data, width } => {
+            Self::PlainFixed { data, at, width } => {
                 out.begin(count, None)?;
-                compress(&split_plain(data, len * *width)?, *width, out.slots(count)?);
+                compress(&data[pass_plain(data, at, len * *width)?], *width, out.slots(count)?);
                 Ok(())
             }
             Self::PlainStrings(decoder) if count < len / 4 => {
@@ -224,9 +222,9 @@ impl ValueDecoder {
         let Self::Keys(_, dictionary) = self else {
             return Ok(if out.width() == 0 { self.position() - start } else { 0 });
         };
-        let keys = &out.keys[out.keys.len() - mask.map_or(count, Bitmap::count_ones)..];
-        let at_most = keys.len() * dictionary.longest;
-        Ok(if at_most <= slack { at_most } else { dictionary.lengths(keys).sum() })
+        let added = mask.map_or(count, Bitmap::count_ones);
+        let at_most = added * dictionary.longest;
+        Ok(if at_most <= slack { at_most } else { out.length_of_last(added, dictionary) })
     }
 
     /// The bytes of the strings so far.
@@ -246,7 +244,7 @@ impl ValueDecoder {
                 *at += count;
                 Ok(())
             }
-            Self::PlainFixed { data, width } => split_plain(data, count * *width).map(drop),
+            Self::PlainFixed { data, at, width } => pass_plain(data, at, count * *width).map(drop),
             Self::PlainStrings(decoder) => decoder.skip(count),
             Self::Delta(decoder) => decoder.skip(count),
             Self::DeltaLengths(decoder) => decoder.skip(count),

@@ -10,13 +10,18 @@ use crate::base::kernel::{Kernels, dispatch};
 use crate::base::types::Bitmap;
 
 /// One bitmap for each level below the maximum, saying which entries exceed it. One-bit levels
-/// already are their only bitmap.
+/// already are their only bitmap. A top-level leaf that is read with no nulls may have none.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Levels(pub(crate) Vec<Bitmap>);
 
 impl Levels {
     pub(crate) fn new(max: u8) -> Self {
         Self(vec![Bitmap::default(); max.into()])
+    }
+
+    /// `len` entries at one `level`.
+    pub(crate) fn repeated(level: u8, max: u8, len: usize) -> Self {
+        Self((0..max).map(|floor| Bitmap::filled(level > floor, len)).collect())
     }
 
     /// The bitmaps of `levels`, or the highest level if that exceeds `max`.

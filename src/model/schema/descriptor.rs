@@ -92,6 +92,11 @@ impl ColumnDescriptor {
         format!("{} stored as {layers} {}", self.data_type(), self.physical_type())
     }
 
+    /// Whether it is in no struct, list or map.
+    pub(crate) fn is_top_level(&self) -> bool {
+        self.layers().len() == 1
+    }
+
     /// One layer for each field from the top down to the leaf itself.
     pub(crate) fn layers(&self) -> &[Layer] {
         &self.0.layers
