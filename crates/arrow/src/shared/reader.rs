@@ -1,4 +1,4 @@
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use marquetry::column::Layout;
@@ -93,7 +93,7 @@ impl ReadOptions {
             .schema
             .clone()
             .unwrap_or_else(|| Arc::new(self.schema_of(&fields, scan.file().metadata())));
-        let mut layouts = HashMap::new();
+        let mut layouts = BTreeMap::new();
         choose_layouts(&fields, schema.fields(), &mut layouts);
         let scan =
             scan.layout_by(move |leaf| layouts.get(&leaf.index()).copied().unwrap_or_default());
@@ -107,7 +107,7 @@ impl ReadOptions {
 fn choose_layouts(
     fields: &[schema::Field],
     targets: &Fields,
-    layouts: &mut HashMap<usize, Layout>,
+    layouts: &mut BTreeMap<usize, Layout>,
 ) {
     let found = to_types::positions(
         targets.iter().map(|target| &**target.name()),
@@ -122,7 +122,7 @@ fn choose_layouts(
     }
 }
 
-fn choose_layout(field: &schema::Field, target: &Field, layouts: &mut HashMap<usize, Layout>) {
+fn choose_layout(field: &schema::Field, target: &Field, layouts: &mut BTreeMap<usize, Layout>) {
     match (field.data_type(), target.data_type(), to_types::item_of(target.data_type())) {
         (Stored::Struct(fields), DataType::Struct(targets), _) => {
             choose_layouts(fields, targets, layouts)
@@ -142,7 +142,9 @@ fn choose_layout(field: &schema::Field, target: &Field, layouts: &mut HashMap<us
             let is_ordered = target.dict_is_ordered() == Some(true);
             let layout =
                 if is_ordered { Layout::Categories } else { layout_for(target.data_type()) };
-            layouts.extend(field.leaves().map(|leaf| (leaf, layout)));
+            if layout != Layout::default() {
+                layouts.extend(field.leaves().map(|leaf| (leaf, layout)));
+            }
         }
     }
 }

@@ -181,7 +181,12 @@ pub fn layout_for(target: &DataType) -> Layout {
 fn leaf(column: &Column, target: &DataType) -> Result<ArrayRef> {
     let layout =
         if layout_for(target) == Layout::Offsets { Layout::Offsets } else { Layout::Views };
-    let column = &column.clone().with_layout(layout)?;
+    let column = match (column.data(), layout) {
+        (Data::Boolean(_) | Data::Fixed(_), _)
+        | (Data::Views(_), Layout::Views)
+        | (Data::Offsets { .. }, Layout::Offsets) => column,
+        _ => &column.clone().with_layout(layout)?,
+    };
     let array: ArrayRef = match (column.data(), column.data_type()) {
         (_, Stored::Int96) => timestamps(column, 1, target)?,
         (_, Stored::WideTimestamp { unit, .. }) => timestamps(column, unit.nanos(), target)?,
@@ -197,6 +202,11 @@ fn leaf(column: &Column, target: &DataType) -> Result<ArrayRef> {
             }
             (usual, _) => fixed(buffer(bytes.clone()), column, usual)?,
         },
+        _ if matches!(target, DataType::LargeUtf8 | DataType::LargeBinary)
+            && let Some(array) = unchecked::large_strings(column) =>
+        {
+            array
+        }
         _ => unchecked::strings(column)
             .ok_or_else(|| unfit(format_args!("{} has no Arrow type", column.data_type())))?,
     };

@@ -8,7 +8,10 @@ use marquetry::column::Data;
 use marquetry::schema::DataType;
 use marquetry::types::Bytes;
 
-use super::arrow_array::{ArrayRef, BinaryArray, BinaryViewArray, StringArray, StringViewArray};
+use super::arrow_array::{
+    ArrayRef, BinaryArray, BinaryViewArray, LargeBinaryArray, LargeStringArray, StringArray,
+    StringViewArray,
+};
 use super::arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 
 pub fn buffer(bytes: Bytes) -> Buffer {
@@ -70,4 +73,21 @@ pub fn strings(column: &Column) -> Option<ArrayRef> {
         }
         _ => return None,
     })
+}
+
+/// A column of strings or bytes that are held as offsets, with those widened to 64 bits.
+pub fn large_strings(column: &Column) -> Option<ArrayRef> {
+    let Data::Offsets { offsets: ends, bytes } = column.data() else { return None };
+    let first = ends[0];
+    let bytes = buffer(bytes.slice(first as usize..ends[column.len()] as usize));
+    let ends = Vec::from_iter(ends.iter().map(|end| i64::from(end - first)));
+    let nulls = nulls(column);
+    // SAFETY: as for `offsets` and `strings`.
+    unsafe {
+        let offsets = OffsetBuffer::new_unchecked(ends.into());
+        Some(match *column.data_type() == DataType::String {
+            true => Arc::new(LargeStringArray::new_unchecked(offsets, bytes, nulls)),
+            false => Arc::new(LargeBinaryArray::new_unchecked(offsets, bytes, nulls)),
+        })
+    }
 }
