@@ -144,3 +144,29 @@ structs! {
         2: optional key_metadata: Vec<u8>,
     }
 }
+
+structs! {
+    /// What it takes to find a [`ColumnChunk`]'s pages and indexes. It is far cheaper to read.
+    struct ColumnChunkOutline {
+        1: optional file_path: String,
+        3: optional meta_data: ColumnMetaDataOutline,
+        4: optional offset_index_offset: i64,
+        5: optional offset_index_length: i32,
+        6: optional column_index_offset: i64,
+        7: optional column_index_length: i32,
+        8: optional crypto_metadata: Empty,
+    }
+
+    /// The fields of [`ColumnMetaData`] that are single numbers.
+    struct ColumnMetaDataOutline {
+        1: required physical_type: Type,
+        4: required codec: CompressionCodec,
+        5: required num_values: i64,
+        6: required total_uncompressed_size: i64,
+        7: required total_compressed_size: i64,
+        9: required data_page_offset: i64,
+        11: optional dictionary_page_offset: i64,
+        14: optional bloom_filter_offset: i64,
+        15: optional bloom_filter_length: i32,
+    }
+}

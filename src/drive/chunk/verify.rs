@@ -98,6 +98,8 @@ impl Tally {
 pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<()> {
     let column = chunk.descriptor();
     let rows = chunk.row_group().num_rows();
+    // A scan would set damaged statistics aside.
+    chunk.whole()?;
     let offsets = file.stored_offset_index(chunk)?.filter(|_| rows > 0);
     let bounds = file.column_index(chunk)?.filter(|_| rows > 0);
     let locations = offsets.as_ref().map(|index| index.pages());

@@ -34,7 +34,7 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
             batch?;
         }
     }
-    let details = chunk.to_thrift().meta_data.unwrap_or_default();
+    let details = chunk.whole()?.meta_data.clone().unwrap_or_default();
     copy.statistics = details.statistics;
     copy.size_statistics = details.size_statistics;
     copy.geospatial_statistics = details.geospatial_statistics;

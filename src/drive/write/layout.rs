@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::cpu::serialize::EncodedChunk;
 use crate::format::encoding::Encoding;
-use crate::format::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, SortingColumn};
+use crate::format::metadata::{FileMetaData, KeyValue, SortingColumn};
 use crate::format::page::{PageKind, to_i32};
 use crate::format::thrift::write_thrift;
 use crate::io::read::MAGIC;
@@ -128,7 +128,7 @@ impl<W: Write> FileLayout<W> {
         let mut uncompressed_size = 0;
         let mut locations = Vec::new();
         let mut page_counts = BTreeMap::new();
-        let mut encodings = Vec::new();
+        let mut encodings = Vec::with_capacity(3 * chunk.pages.len());
         for page in &chunk.pages {
             header.clear();
             write_thrift(page.header().stored(), &mut header)?;
@@ -294,12 +294,11 @@ pub fn write_summary<'a>(
             "{path}: its schema or column orders differ from those of {first_path}"
         );
         for group in file.row_groups() {
-            let relocated = |chunk: ColumnChunkMetaData| format::ColumnChunk {
-                file_path: Some(path.to_owned()),
-                ..chunk.to_thrift()
-            };
-            let columns =
-                group.columns().map(|chunk| chunk.map(relocated)).collect::<Result<_>>()?;
+            let mut columns = Vec::new();
+            for chunk in group.columns() {
+                let stored = chunk?.whole()?.clone();
+                columns.push(format::ColumnChunk { file_path: Some(path.to_owned()), ..stored });
+            }
             let format::RowGroup {
                 total_byte_size,
                 num_rows,

@@ -5,6 +5,7 @@ use marquetry_format as format;
 
 use super::{Fault, FileMetaData, KeyValue, RowGroupMetaData, StoredChunk};
 use crate::base::error::{Error, Result};
+use crate::base::types::PhysicalType;
 use crate::format::compression::Compression;
 use crate::format::encoding::Encoding;
 use crate::model::schema::ColumnDescriptor;
@@ -65,9 +66,13 @@ pub struct BoundingBox {
     pub m: (Option<f64>, Option<f64>),
 }
 
+fn corrupt(error: &format::Error) -> Error {
+    error!(Corrupt, "corrupt chunk metadata: {error}")
+}
+
 fn parse_chunk(column: &ColumnDescriptor, bytes: &[u8]) -> Result<StoredChunk> {
-    let (mut outer, _) = format::decode::<format::ColumnChunk>(bytes)
-        .map_err(|error| error!(Corrupt, "corrupt chunk metadata: {error}"))?;
+    let (mut outer, _) =
+        format::decode::<format::ColumnChunkOutline>(bytes).map_err(|error| corrupt(&error))?;
     let Some(details) = outer.meta_data.take() else {
         ensure!(outer.crypto_metadata.is_none(), Unsupported, "the column is encrypted");
         bail!(Corrupt, "the chunk has no metadata");
@@ -84,7 +89,7 @@ fn parse_chunk(column: &ColumnDescriptor, bytes: &[u8]) -> Result<StoredChunk> {
         Corrupt,
         "the chunk's type is not the schema's {storage}"
     );
-    Ok(StoredChunk { outer, details })
+    Ok(StoredChunk { outer, details, whole: OnceLock::new() })
 }
 
 impl<'a> RowGroupMetaData<'a> {
@@ -169,7 +174,11 @@ impl ColumnChunkMetaData {
 
     /// The encodings of its values and levels.
     pub fn encodings(&self) -> impl Iterator<Item = Encoding> + '_ {
-        self.stored.details.encodings.iter().copied().map(Encoding::from_thrift)
+        self.extras()
+            .into_iter()
+            .flat_map(|extras| &extras.encodings)
+            .copied()
+            .map(Encoding::from_thrift)
     }
 
     /// How many values it holds, counting nulls and empty lists.
@@ -202,6 +211,30 @@ impl ColumnChunkMetaData {
         start..start + self.compressed_size()
     }
 
+    /// Where its dictionary page is, if the footer shows that every value is in that.
+    pub(crate) fn complete_dictionary_range(&self) -> Option<Range<u64>> {
+        let details = self.extras()?;
+        let counts = details.encoding_stats.iter().flatten();
+        let mut data_pages = counts
+            .filter(|pages| pages.page_type != format::PageType::DICTIONARY_PAGE)
+            .map(|pages| Encoding::from_thrift(pages.encoding))
+            .peekable();
+        // In the older list, PLAIN may be the dictionary's own encoding or that of later pages.
+        let is_boolean = self.descriptor().physical_type() == PhysicalType::Boolean;
+        let is_for_levels =
+            |encoding| matches!(encoding, Encoding::Rle | Encoding::BitPacked) && !is_boolean;
+        let is_all_keys = match data_pages.peek() {
+            Some(_) => data_pages.all(Encoding::is_dictionary),
+            None => {
+                self.encodings().any(Encoding::is_dictionary)
+                    && self.encodings().all(|one| one.is_dictionary() || is_for_levels(one))
+            }
+        };
+        let start = details.dictionary_page_offset.filter(|&start| start > 0)? as u64;
+        let range = start..details.data_page_offset as u64;
+        (is_all_keys && !range.is_empty() && self.check_readable().is_ok()).then_some(range)
+    }
+
     /// The bytes that its pages take in the file.
     pub fn compressed_size(&self) -> u64 {
         self.stored.details.total_compressed_size as u64
@@ -214,11 +247,12 @@ impl ColumnChunkMetaData {
 
     /// Its statistics as stored. [`statistics`](crate::statistics) has those that can be trusted.
     pub fn raw_statistics(&self) -> RawStatistics<'_> {
-        self.stored.details.statistics.as_ref().map(RawStatistics::from_thrift).unwrap_or_default()
+        let stored = self.extras().and_then(|extras| extras.statistics.as_ref());
+        stored.map(RawStatistics::from_thrift).unwrap_or_default()
     }
 
     pub(crate) fn size_statistics(&self) -> Option<&format::SizeStatistics> {
-        self.stored.details.size_statistics.as_ref()
+        self.extras()?.size_statistics.as_ref()
     }
 
     /// Whether the total lengths in its size statistics and its offset index are to be ignored.
@@ -229,7 +263,7 @@ impl ColumnChunkMetaData {
 
     /// The bounds of a geometry or geography column.
     pub fn bounding_box(&self) -> Option<BoundingBox> {
-        let b = self.stored.details.geospatial_statistics.as_ref()?.bbox.as_ref()?;
+        let b = self.extras()?.geospatial_statistics.as_ref()?.bbox.as_ref()?;
         Some(BoundingBox {
             x: (b.xmin, b.xmax),
             y: (b.ymin, b.ymax),
@@ -240,7 +274,8 @@ impl ColumnChunkMetaData {
 
     /// Its own key-value metadata.
     pub fn key_values(&self) -> Vec<KeyValue> {
-        self.stored.details.key_value_metadata.iter().flatten().cloned().map(KeyValue).collect()
+        let entries = self.extras().and_then(|extras| extras.key_value_metadata.as_ref());
+        entries.into_iter().flatten().cloned().map(KeyValue).collect()
     }
 
     /// The file that holds its pages, if this footer is a summary of others.
@@ -305,10 +340,16 @@ impl ColumnChunkMetaData {
         error.in_row_group(self.row_group).in_column(self.descriptor().path())
     }
 
-    pub(crate) fn to_thrift(&self) -> format::ColumnChunk {
-        format::ColumnChunk {
-            meta_data: Some(self.stored.details.clone()),
-            ..self.stored.outer.clone()
-        }
+    /// All that is stored of it. It is parsed the first time.
+    pub(crate) fn whole(&self) -> Result<&format::ColumnChunk> {
+        let span = self.row_group().stored().columns[self.leaf];
+        let parse =
+            || format::decode(&self.file.0.bytes[span.range()]).map(|(all, _)| Box::new(all));
+        self.stored.whole.get_or_init(parse).as_deref().map_err(|error| self.locate(corrupt(error)))
+    }
+
+    /// What is said about its pages. That is set aside if it is damaged, as an index is.
+    fn extras(&self) -> Option<&format::ColumnMetaData> {
+        self.whole().ok()?.meta_data.as_ref()
     }
 }

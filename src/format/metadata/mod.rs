@@ -64,8 +64,10 @@ type ChunkSlots = Box<[OnceLock<Arc<StoredChunk>>]>;
 #[derive(Debug)]
 struct StoredChunk {
     /// Without its `meta_data`, which is in `details`.
-    outer: format::ColumnChunk,
-    details: format::ColumnMetaData,
+    outer: format::ColumnChunkOutline,
+    details: format::ColumnMetaDataOutline,
+    /// All of it. Few scans need more than the outline.
+    whole: OnceLock<Result<Box<format::ColumnChunk>, format::Error>>,
 }
 
 /// An entry of a file's or a chunk's key-value metadata. Both are usually text, but not always.
