@@ -104,6 +104,13 @@ impl Projection {
         }
         found.leaves.sort_unstable();
         found.leaves.dedup();
+        if found.leaves.len() == schema.columns().len() {
+            return Ok(Projected {
+                missing: found.missing,
+                missing_ids,
+                ..Projected::all(metadata)
+            });
+        }
         let mut leaves = Vec::new();
         let fields = keep(schema.fields(), &found.leaves, &mut leaves).into_iter().collect();
         Ok(Projected { fields, leaves, missing: found.missing, missing_ids })

@@ -48,7 +48,8 @@ pub struct FileWriter<W> {
     narrow_keys: NarrowKeys,
     workers: Arc<Workers>,
     declared: DeclaredOrder,
-    encoders: Vec<ColumnEncoder>,
+    #[expect(clippy::vec_box, reason = "they are large, and are handed to workers for each batch")]
+    encoders: Vec<Box<ColumnEncoder>>,
     open_rows: u64,
     rows: u64,
 }
@@ -122,7 +123,7 @@ impl<W: Write> FileWriter<W> {
         for (leaf, options) in schema.columns().iter().zip(columns) {
             total_order.push(options.total_order && leaf.data_type().is_float());
             checks_precision.push(options.checks_precision);
-            encoders.push(ColumnEncoder::new(leaf, options)?);
+            encoders.push(Box::new(ColumnEncoder::new(leaf, options)?));
         }
         let mut writer = Self {
             layout: FileLayout::new(sink),
@@ -157,7 +158,7 @@ impl<W: Write> FileWriter<W> {
 
     /// About how many bytes it holds in memory.
     pub fn memory_size(&self) -> usize {
-        self.encoders.iter().map(ColumnEncoder::memory_size).sum::<usize>()
+        self.encoders.iter().map(|encoder| encoder.memory_size()).sum::<usize>()
             + self.layout.memory_size()
     }
 
@@ -285,7 +286,7 @@ impl<W: Write> FileWriter<W> {
     /// Encodes the next `rows` of each leaf. Jobs on other threads cannot borrow, so the encoders
     /// and the leaves are handed over and come back.
     fn encode(&mut self, pending: Vec<Pending>, rows: usize) -> Result<Vec<Pending>> {
-        let push = move |(mut encoder, mut leaf): (ColumnEncoder, Pending)| {
+        let push = move |(mut encoder, mut leaf): (Box<ColumnEncoder>, Pending)| {
             let outcome = encoder.push(&leaf.batch, &mut leaf.cursor, rows);
             (encoder, outcome.map(|()| leaf))
         };
@@ -299,7 +300,7 @@ impl<W: Write> FileWriter<W> {
     }
 
     fn encoded_size(&self) -> u64 {
-        self.encoders.iter().map(ColumnEncoder::encoded_size).sum::<usize>() as u64
+        self.encoders.iter().map(|encoder| encoder.encoded_size()).sum::<usize>() as u64
     }
 
     /// Ends the open row group, if it has any rows, and writes it out.
@@ -314,16 +315,23 @@ impl<W: Write> FileWriter<W> {
     }
 
     fn end_row_group(&mut self) -> Result<()> {
-        let rows = std::mem::take(&mut self.open_rows);
-        if rows == 0 {
+        if self.open_rows == 0 {
             return Ok(());
         }
-        let fresh = self.encoders.iter().map(ColumnEncoder::fresh).collect();
-        let chunks = self.workers.map_if(
-            is_worth_sharing(rows as usize),
-            std::mem::replace(&mut self.encoders, fresh),
-            ColumnEncoder::finish,
-        );
+        let fresh = self.encoders.iter().map(|encoder| Box::new(encoder.fresh())).collect();
+        let used = std::mem::replace(&mut self.encoders, fresh);
+        self.write_row_group(used)
+    }
+
+    /// Writes out what `encoders` hold, which is the open row group.
+    fn write_row_group(
+        &mut self,
+        encoders: impl IntoIterator<Item = Box<ColumnEncoder>>,
+    ) -> Result<()> {
+        let rows = std::mem::take(&mut self.open_rows);
+        let shares = is_worth_sharing(rows as usize);
+        let chunks =
+            self.workers.map_if(shares, Vec::from_iter(encoders), |encoder| encoder.finish());
         let chunks = chunks.into_iter().collect::<Result<_>>().map_err(|error| self.fail(error))?;
         self.lay_out(rows, chunks)
     }
@@ -337,7 +345,7 @@ impl<W: Write> FileWriter<W> {
 
     /// An encoder for each leaf, with this file's options, to fill on threads of your own.
     pub fn column_encoders(&self) -> Vec<ColumnEncoder> {
-        self.encoders.iter().map(ColumnEncoder::fresh).collect()
+        self.encoders.iter().map(|encoder| encoder.fresh()).collect()
     }
 
     /// Ends the open row group, and appends one made of a chunk for each leaf. Only the chunks of
@@ -402,7 +410,10 @@ impl<W: Write> FileWriter<W> {
     ///
     /// As [`Self::finish`].
     pub fn finish_into_sink(mut self) -> Result<(FileMetaData, W)> {
-        self.end_row_group()?;
+        if self.open_rows > 0 {
+            let used = std::mem::take(&mut self.encoders);
+            self.write_row_group(used)?;
+        }
         let mut key_values = std::mem::take(&mut self.options.key_values);
         self.narrow_keys.widen(&self.schema, &mut key_values);
         if let Some(len) = self.declared.prefix_len {

@@ -112,6 +112,10 @@ impl ArrowSchema {
 
 /// The position among `hints` of each of a struct's `fields`: for the nth of a name, the nth.
 fn positions(fields: &[Field], hints: &[Hint]) -> Vec<Option<usize>> {
+    let names = fields.iter().map(|field| field.name().as_bytes());
+    if names.eq(hints.iter().map(|hint| &hint.name[..])) {
+        return (0..fields.len()).map(Some).collect();
+    }
     let mut by_name = std::collections::HashMap::<&[u8], Vec<usize>>::new();
     for (position, hint) in hints.iter().enumerate().rev() {
         by_name.entry(&hint.name).or_default().push(position);

@@ -315,7 +315,12 @@ impl Fields {
         targets: &'a [Field],
     ) -> impl Iterator<Item = Option<usize>> + 'a {
         let mut seen = HashMap::<&str, usize>::new();
-        targets.iter().map(move |target| {
+        // The usual case needs no index of names.
+        let is_in_order = self.iter().map(Field::name).eq(targets.iter().map(Field::name));
+        targets.iter().enumerate().map(move |(position, target)| {
+            if is_in_order {
+                return Some(position);
+            }
             let nth = seen.entry(target.name()).and_modify(|nth| *nth += 1).or_default();
             self.positions(target.name()).get(*nth).copied()
         })

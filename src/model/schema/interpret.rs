@@ -10,7 +10,8 @@ use super::{
 use crate::base::types::PhysicalType;
 
 pub(super) fn interpret(root: &Node) -> (Fields, Vec<ColumnDescriptor>) {
-    let mut walk = Interpreter::default();
+    let columns = Vec::with_capacity(root.children.len());
+    let mut walk = Interpreter { columns, ..Interpreter::default() };
     let fields = walk.members(root);
     (fields, walk.columns)
 }
@@ -116,12 +117,17 @@ impl Interpreter {
         let layers = [&self.layers[..], &[Layer { nullable, is_list: false }]].concat();
         let lists = layers.iter().filter(|layer| layer.is_list).count();
         let optionals = layers.iter().filter(|layer| layer.nullable).count();
+        let path = ColumnPath(self.path[..].into());
+        let stored_path = match self.stored_path == self.path {
+            true => path.clone(),
+            false => ColumnPath(self.stored_path[..].into()),
+        };
         self.columns.push(ColumnDescriptor(Arc::new(DescriptorParts {
             field: field.clone(),
             physical_type,
             lacks_length: node.lacks_length,
-            path: ColumnPath(self.path.clone()),
-            stored_path: ColumnPath(self.stored_path.clone()),
+            path,
+            stored_path,
             layers,
             max_definition_level: (lists + optionals) as u8,
             max_repetition_level: lists as u8,

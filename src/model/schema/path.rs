@@ -16,7 +16,7 @@ use crate::base::lexer::{Lexer, Name};
 /// assert_eq!(ColumnPath::from(r#"s."a.b""#), ColumnPath::new(["s", "a.b"]));
 /// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct ColumnPath(pub(super) Vec<Arc<str>>);
+pub struct ColumnPath(pub(super) Arc<[Arc<str>]>);
 
 impl ColumnPath {
     /// The path of exactly these names.
@@ -46,7 +46,7 @@ impl From<&str> for ColumnPath {
             names.push(name);
             match rest {
                 Some(rest) => text = rest,
-                None => return Self(names),
+                None => return Self(names.into()),
             }
         }
     }
@@ -117,9 +117,10 @@ impl Fields {
 fn suggestion(scopes: &[&Fields], path: &ColumnPath, depth: usize) -> String {
     let wanted: String = path.0[depth].to_lowercase().chars().take(200).collect();
     let distance = |field: &&Field| strsim::osa_distance(&wanted, &field.name().to_lowercase());
-    let mut nearest = ColumnPath(path.0[..depth].to_vec());
-    nearest.0.extend(
-        scopes.iter().flat_map(|scope| scope.iter()).min_by_key(distance).map(|f| f.name.clone()),
-    );
-    if nearest.0.is_empty() { String::new() } else { format!("; the nearest is {nearest}") }
+    let nearest = scopes.iter().flat_map(|scope| scope.iter()).min_by_key(distance);
+    let names = path.0[..depth].iter().chain(nearest.map(|field| &field.name));
+    match ColumnPath::new(names.cloned()) {
+        nearest if nearest.0.is_empty() => String::new(),
+        nearest => format!("; the nearest is {nearest}"),
+    }
 }
