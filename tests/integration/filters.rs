@@ -67,6 +67,21 @@ fn random_test(rng: &mut Rng, table: &Table) -> (Predicate, Truth) {
         _ => leaf_of(&data_type, rng.i64(-300..700)),
     };
     let (a, b) = (constant(), constant());
+    if matches!(data_type, DataType::String | DataType::Binary | DataType::FixedBinary(_))
+        && let Some(bytes) = a.bytes().filter(|_| rng.u8(..3) == 0)
+    {
+        let part = bytes[rng.usize(..=bytes.len())..].to_vec();
+        let is_suffix = rng.bool();
+        let predicate = match is_suffix {
+            true => col(path).ends_with(&part[..]),
+            false => col(path).contains(&part[..]),
+        };
+        let holds = move |value: &[u8]| match is_suffix {
+            true => value.ends_with(&part),
+            false => (0..=value.len()).any(|start| value[start..].starts_with(&part)),
+        };
+        return (predicate, Box::new(move |row| get(row).bytes().map(&holds)));
+    }
     let [x, y] = [&a, &b].map(|datum| Literal::from(column_of(&data_type, &[datum]).value(0)));
     let test = move |value: &Datum, constant: &Datum, holds: fn(Ordering) -> bool| {
         Some(holds(compare(&data_type, value.bytes()?, constant.bytes()?)))
@@ -277,6 +292,12 @@ fn literals_keep_their_mathematical_meaning() {
             ("x = 'it''s'", &[0]),
             (r"x LIKE 'a\_%'", &[1]),
             ("x not like 'a%'", &[0, 3, 4]),
+            ("x like 'a_b'", &[1, 2]),
+            ("x like '_'", &[3]),
+            (r"x like '%\_%'", &[1]),
+            ("x not like '%b'", &[0, 3, 4]),
+            ("x like '%t%s' or x like '%x%'", &[0, 2]),
+            ("x like 'a%b' and x not like '%x%' and x > 'a'", &[1]),
             ("x > 'z'", &[3]),
             ("x >= X'c3'", &[3]),
             ("\"x\" = ''", &[4]),
@@ -297,7 +318,7 @@ fn bad_filters_are_pointed_at() {
     fails("x > 1 y", "x > 1 y\n        ^");
     fails("id = 1 and xx = 1", "the nearest is x\n  id = 1 and xx = 1\n             ^");
     fails("x = 'one'", "which is int64\n  x = 'one'\n      ^");
-    fails("x like '%a'", "LIKE takes only");
+    fails("x like '%a'", "which is int64\n  x like '%a'\n         ^");
     fails("x = 'open", "never closed");
     assert_fails("(".repeat(100_000).parse::<Predicate>(), ErrorKind::Limit, "brackets");
     assert_eq!(

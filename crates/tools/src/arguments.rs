@@ -182,7 +182,7 @@ pub struct Query {
     /// Only these columns, or fields within them
     #[arg(long, value_name = "a,b.c")]
     pub columns: Option<String>,
-    /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE 'prefix%', IS [NOT] NULL, AND, OR, NOT
+    /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE, IS [NOT] NULL, AND, OR, NOT
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub filter: Option<String>,
     /// At most this many rows

@@ -28,11 +28,48 @@ pub(super) struct Accepted {
 #[derive(Debug)]
 pub(super) enum Lookup {
     /// The keys that pass, as after `IN`, or those that do not.
-    Integers { keys: HashSet<i128, RandomState>, negated: bool },
+    Integers { keys: IntegerSet, negated: bool },
     /// The same for strings.
     Bytes { keys: HashSet<Vec<u8>, RandomState>, negated: bool },
     /// Too many to list: a search among the ranges of integer keys, with both ends included.
     Ranges(Vec<(i128, i128)>),
+}
+
+/// A hash set behind a sieve, which turns most other keys away with one load and no branch.
+#[derive(Debug)]
+pub(super) struct IntegerSet {
+    keys: HashSet<i128, RandomState>,
+    sieve: Vec<u64>,
+}
+
+impl IntegerSet {
+    fn new(keys: HashSet<i128, RandomState>) -> Self {
+        let mut sieve = vec![0; (keys.len() + 1).next_power_of_two()];
+        for &key in &keys {
+            let (word, bit) = place_in_sieve(key, sieve.len());
+            sieve[word] |= bit;
+        }
+        Self { keys, sieve }
+    }
+
+    #[inline(always)]
+    pub(super) fn may_contain(&self, key: i128) -> bool {
+        let (word, bit) = place_in_sieve(key, self.sieve.len());
+        self.sieve[word] & bit != 0
+    }
+
+    pub(super) fn contains(&self, key: i128) -> bool {
+        self.keys.contains(&key)
+    }
+}
+
+/// A key's word among a power of two of them, and its bit there.
+#[inline(always)]
+fn place_in_sieve(key: i128, words: usize) -> (usize, u64) {
+    // The high half is folded in, since round floats differ only there.
+    let key = key as u64 ^ (key as u64) >> 32;
+    let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((hash >> 32) as usize & (words - 1), 1 << (hash >> 58))
 }
 
 impl Accepted {
@@ -85,7 +122,8 @@ impl Lookup {
         if data_type.is_ordered_as_bytes() {
             Self::Bytes { keys: members.filter_map(Key::into_bytes).collect(), negated }
         } else {
-            Self::Integers { keys: members.filter_map(Key::into_integer).collect(), negated }
+            let keys = IntegerSet::new(members.filter_map(Key::into_integer).collect());
+            Self::Integers { keys, negated }
         }
     }
 }

@@ -11,7 +11,7 @@ pub(super) const MOST_DEPTH: usize = 200;
 
 /// A [`Predicate`] for one schema: [`Test`]s under `AND` and `OR`, with no `NOT` left.
 #[derive(Debug, Clone)]
-pub struct Filter(pub(crate) Node);
+pub struct Filter(Node);
 
 #[derive(Debug, Clone)]
 pub(crate) enum Node {
@@ -38,15 +38,15 @@ impl Filter {
 
     /// Every test in it.
     pub fn tests(&self) -> Vec<&Test> {
-        let mut tests = Vec::new();
-        let mut pending = vec![&self.0];
-        while let Some(node) = pending.pop() {
-            match node {
-                Node::All(parts) | Node::Any(parts) => pending.extend(parts.iter().rev()),
-                Node::Test(test) => tests.push(test),
-            }
+        self.0.tests()
+    }
+
+    /// The parts that a row has to pass, all of them.
+    pub(crate) fn conjuncts(&self) -> &[Node] {
+        match &self.0 {
+            Node::All(parts) => parts,
+            only => std::slice::from_ref(only),
         }
-        tests
     }
 
     /// The rows that may pass, given those that may pass each test. `None` stands for all rows.
@@ -78,6 +78,27 @@ impl Filter {
 }
 
 impl Node {
+    pub(crate) fn tests(&self) -> Vec<&Test> {
+        let mut tests = Vec::new();
+        let mut pending = vec![self];
+        while let Some(node) = pending.pop() {
+            match node {
+                Self::All(parts) | Self::Any(parts) => pending.extend(parts.iter().rev()),
+                Self::Test(test) => tests.push(test),
+            }
+        }
+        tests
+    }
+
+    /// Whether every row passes, given whether every row passes each test.
+    pub(crate) fn must_match(&self, for_test: &impl Fn(&Test) -> bool) -> bool {
+        match self {
+            Self::Test(test) => for_test(test),
+            Self::All(parts) => parts.iter().all(|part| part.must_match(for_test)),
+            Self::Any(parts) => parts.iter().any(|part| part.must_match(for_test)),
+        }
+    }
+
     fn candidates(
         &self,
         for_test: &mut dyn FnMut(&Test) -> Result<Option<RowSelection>>,
@@ -150,8 +171,8 @@ fn testable_leaf<'a>(schema: &'a Schema, path: &ColumnPath) -> Result<&'a Column
 /// Tests of one column merge into one, which prunes better and reads the column once. They keep
 /// the order in which their columns were first named, and come before the nested parts.
 ///
-/// A long list stays a test of its own, after the column's others. Merged, it would be a new set,
-/// to be sorted and hashed again for each file.
+/// A pattern stays a test of its own, after the column's others. So does a long list: merged, it
+/// would be a new set, to be sorted and hashed again for each file.
 fn merge_tests(members: Vec<Node>, all: bool) -> Vec<Node> {
     let mut group_of_leaf = BTreeMap::new();
     let mut groups: Vec<Vec<Test>> = Vec::new();
@@ -169,12 +190,11 @@ fn merge_tests(members: Vec<Node>, all: bool) -> Vec<Node> {
     }
     let mut nodes = Vec::new();
     for tests in groups {
-        let (long, short): (Vec<_>, Vec<_>) =
-            tests.into_iter().partition(Test::is_too_long_to_merge);
-        if !short.is_empty() {
-            nodes.push(Node::Test(Test::combine(&short, all)));
+        let (merged, apart): (Vec<_>, Vec<_>) = tests.into_iter().partition(Test::can_merge);
+        if !merged.is_empty() {
+            nodes.push(Node::Test(Test::combine(&merged, all)));
         }
-        nodes.extend(long.into_iter().map(Node::Test));
+        nodes.extend(apart.into_iter().map(Node::Test));
     }
     nodes.extend(nested);
     nodes

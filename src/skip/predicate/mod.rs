@@ -18,6 +18,8 @@ mod in_list;
 mod literal;
 mod origin;
 mod parse;
+mod pattern;
+mod slots;
 mod test;
 mod value_set;
 
@@ -31,6 +33,7 @@ use std::sync::Arc;
 
 use self::in_list::InList;
 use self::origin::TextOrigin;
+use self::pattern::{Token, tokens_of};
 use crate::model::schema::ColumnPath;
 
 /// A condition on leaves outside lists. It is checked against a schema when a scan starts.
@@ -54,6 +57,7 @@ enum Condition {
     Range(Bound<Literal>, Bound<Literal>),
     In(Arc<InList>),
     StartsWith(Literal),
+    Matches(Vec<Token<Literal>>),
 }
 
 /// A column to put a condition on. See [`col`].
@@ -121,6 +125,33 @@ impl ColumnRef {
     /// `column LIKE 'prefix%'`, for strings and bytes.
     pub fn starts_with(self, prefix: impl Into<Literal>) -> Predicate {
         self.meets(Condition::StartsWith(prefix.into()))
+    }
+
+    /// `column LIKE '%suffix'`, for strings and bytes.
+    pub fn ends_with(self, suffix: impl Into<Literal>) -> Predicate {
+        self.meets(Condition::Matches(vec![Token::Any, Token::Literal(suffix.into())]))
+    }
+
+    /// `column LIKE '%part%'`, for strings and bytes.
+    pub fn contains(self, part: impl Into<Literal>) -> Predicate {
+        self.meets(Condition::Matches(vec![Token::Any, Token::Literal(part.into()), Token::Any]))
+    }
+
+    /// `column LIKE pattern`, for strings and bytes. `%` stands for any text, and `_` for one
+    /// character, or one byte in a column of bytes. `\%`, `\_` and `\\` stand for those characters
+    /// themselves. Only the text before the first wildcard lets statistics prune.
+    pub fn like(self, pattern: &str) -> Predicate {
+        self.like_at(pattern, &TextOrigin::default())
+    }
+
+    fn like_at(self, pattern: &str, origin: &TextOrigin) -> Predicate {
+        let literal = |text: String| Literal { origin: origin.clone(), ..text.into() };
+        let tokens = Vec::from_iter(tokens_of(pattern).into_iter().map(|token| token.map(literal)));
+        match &tokens[..] {
+            [Token::Literal(whole)] => self.eq(whole.clone()),
+            [Token::Literal(prefix), Token::Any] => self.starts_with(prefix.clone()),
+            _ => self.meets(Condition::Matches(tokens)),
+        }
     }
 
     /// `column IS NULL`, which also holds where a struct above it is null.

@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::lexer::Lexer;
 use crate::model::schema::ColumnPath;
 
-/// Reads `= != < <= > >=`, `IN`, `BETWEEN`, `LIKE 'prefix%'`, `IS [NOT] NULL`, `AND`, `OR`, `NOT`
+/// Reads `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like), `IS [NOT] NULL`, `AND`, `OR`, `NOT`
 /// and brackets, in any letter case. `s.v` is a struct's field, `"a.b"` is one name, a quoted
 /// literal takes its column's type, and `X'9c00'` is binary.
 ///
@@ -163,26 +163,7 @@ impl Parser<'_> {
         let Some(pattern) = self.lexer.quoted('\'')? else {
             return Err(self.lexer.expected("a pattern in single quotes"));
         };
-        let mut prefix = String::new();
-        let mut characters = pattern.chars();
-        while let Some(character) = characters.next() {
-            match character {
-                '\\' if characters.as_str().starts_with(['%', '_', '\\']) => {
-                    prefix.extend(characters.next())
-                }
-                '%' if characters.as_str().trim_start_matches('%').is_empty() => {
-                    return Ok(column.starts_with(Literal { origin, ..prefix.into() }));
-                }
-                '%' | '_' => {
-                    return Err(origin.point(error!(
-                        Misuse,
-                        r"LIKE takes only 'prefix%'; write \% and \_ for the characters themselves"
-                    )));
-                }
-                other => prefix.push(other),
-            }
-        }
-        Ok(column.eq(Literal { origin, ..prefix.into() }))
+        Ok(column.like_at(&pattern, &origin))
     }
 
     fn literal(&mut self) -> Result<Literal> {

@@ -3,14 +3,15 @@
 use std::ops::{Bound, Range};
 use std::sync::Arc;
 
-use super::accepted::{Accepted, Lookup};
+use super::accepted::Accepted;
+use super::pattern::{Pattern, Token};
 use super::value_set::{Cut, ValueSet};
-use super::{Condition, Literal};
+use super::{Condition, Literal, slots};
 use crate::base::error::Result;
-use crate::base::types::{Bitmap, View};
+use crate::base::types::Bitmap;
 use crate::format::statistics::Statistics;
 use crate::model::column::{Column, Data, Value};
-use crate::model::ordering::{Key, float_key};
+use crate::model::ordering::Key;
 use crate::model::schema::{ColumnDescriptor, DataType};
 
 /// The values of one leaf that pass, and whether null does. Every comparison, with any `NOT`s above
@@ -19,11 +20,10 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 pub struct Test {
     column: ColumnDescriptor,
     accepted: Arc<Accepted>,
+    /// With a pattern, `accepted` holds more than what passes, and serves only to prune.
+    pattern: Option<Arc<Pattern>>,
     accepts_null: bool,
 }
-
-/// Up to this many ranges, a vector pass for each beats a lookup for each value.
-const FEW_RANGES: usize = 8;
 
 /// Up to this many ranges, a set is cheap enough to merge with others anew for each file.
 const MOST_MERGED_RANGES: usize = 256;
@@ -35,6 +35,10 @@ impl Test {
         negated: bool,
     ) -> Result<Self> {
         let accept = |ranges| Arc::new(Accepted::new(ValueSet::of_comparisons(ranges, negated)));
+        let bytes_of = |literal: &Literal| {
+            literal.bytes(column.data_type()).ok_or_else(|| literal.mismatch(column))
+        };
+        let mut pattern = None;
         let accepted = match condition {
             Condition::IsNull => accept(Vec::new()),
             Condition::Range(low, high) => {
@@ -43,19 +47,32 @@ impl Test {
                 accept(vec![start.zip(end).map(|(start, end)| start..end)])
             }
             Condition::In(list) => list.bind(column, negated)?,
-            Condition::StartsWith(prefix) => {
-                let bytes =
-                    prefix.bytes(column.data_type()).ok_or_else(|| prefix.mismatch(column))?;
-                accept(vec![Some(starting_with(bytes))])
+            Condition::StartsWith(prefix) => accept(vec![Some(starting_with(bytes_of(prefix)?))]),
+            Condition::Matches(written) => {
+                let mut tokens = Vec::new();
+                for token in written {
+                    tokens.push(match token {
+                        Token::Literal(literal) => Token::Literal(bytes_of(literal)?),
+                        Token::One => Token::One,
+                        Token::Any => Token::Any,
+                    });
+                }
+                let prefix = match tokens.first() {
+                    Some(Token::Literal(prefix)) if !negated => prefix.clone(),
+                    _ => Vec::new(),
+                };
+                let is_text = *column.data_type() == DataType::String;
+                pattern = Some(Arc::new(Pattern::new(tokens, is_text, negated)));
+                Arc::new(Accepted::new(ValueSet::new([starting_with(prefix)])))
             }
         };
         let accepts_null = matches!(condition, Condition::IsNull) && !negated;
-        Ok(Self { column: column.clone(), accepted, accepts_null })
+        Ok(Self { column: column.clone(), accepted, pattern, accepts_null })
     }
 
-    /// Whether [`Self::combine`] would take long over it, as over a long `IN` list.
-    pub(super) fn is_too_long_to_merge(&self) -> bool {
-        self.set().ranges().len() > MOST_MERGED_RANGES
+    /// Whether [`Self::combine`] can take it. It would take long over a long `IN` list.
+    pub(super) fn can_merge(&self) -> bool {
+        self.pattern.is_none() && self.set().ranges().len() <= MOST_MERGED_RANGES
     }
 
     /// One test that passes what all of `tests` do, or what any does. They share a column.
@@ -73,6 +90,7 @@ impl Test {
         Self {
             column: tests[0].column.clone(),
             accepted: Arc::new(Accepted::new(set)),
+            pattern: None,
             accepts_null,
         }
     }
@@ -115,9 +133,7 @@ impl Test {
         if *min.data_type() == DataType::Null {
             return Ok(Bitmap::filled(self.accepts_null, min.len()));
         }
-        let nan = Literal::from(f64::NAN).to_column(&self.column).ok().and_then(|nan| nan.key(0));
-        let accepts_nan = min.data_type().is_float() && self.set().overlaps(nan.clone(), nan);
-        let is_zero = |counts: &Column, entry| matches!(counts.value(entry), Value::UInt(0));
+        let accepts_nan = self.accepts_nan();
         let may_match = |entry| {
             if self.accepts_null && !is_zero(statistics.null_count(), entry) {
                 return true;
@@ -134,6 +150,28 @@ impl Test {
         Ok((0..min.len()).map(may_match).collect())
     }
 
+    /// Whether the first entry of the leaf's `statistics` proves that every row there passes.
+    pub(crate) fn must_match(&self, statistics: &Statistics) -> bool {
+        let has_nans = self.column.data_type().is_float() && !is_zero(statistics.nan_count(), 0);
+        let bounds = statistics.min_value().key(0).zip(statistics.max_value().key(0));
+        // Writers differ on whether a null struct counts as a null of its leaves.
+        let counts_all_nulls =
+            self.column.is_top_level() || self.column.max_definition_level() == 0;
+        let has_no_nulls = counts_all_nulls && is_zero(statistics.null_count(), 0);
+        self.pattern.is_none()
+            && (self.accepts_null || has_no_nulls)
+            && (!has_nans || self.accepts_nan())
+            && bounds.is_some_and(|(min, max)| self.set().covers(min, max))
+    }
+
+    fn accepts_nan(&self) -> bool {
+        if !self.column.data_type().is_float() {
+            return false;
+        }
+        let nan = Literal::from(f64::NAN).to_column(&self.column).ok().and_then(|nan| nan.key(0));
+        self.set().overlaps(nan.clone(), nan)
+    }
+
     /// Which slots pass, of a column of the leaf's type. A dictionary's entries are each tested
     /// once, and a long `IN` list is a hash set.
     ///
@@ -147,7 +185,7 @@ impl Test {
                 let entries = self.evaluate(values)?;
                 Bitmap::testing(keys, |key| entries.get(key as usize))
             }
-            _ => self.evaluate_slots(column),
+            _ => self.evaluate_slots(column)?,
         };
         if let Some(valid) = column.validity() {
             passed &= valid;
@@ -165,101 +203,23 @@ impl Test {
         Ok(())
     }
 
-    /// `None` for a set of few ranges.
-    fn lookup(&self) -> Option<&Lookup> {
-        let is_long = self.set().ranges().len() > FEW_RANGES;
-        is_long.then(|| self.accepted.lookup(self.column.data_type()))
-    }
-
-    fn evaluate_slots(&self, column: &Column) -> Bitmap {
-        macro_rules! integers {
-            ($key:ty) => {
-                integers!($key, |value: $key| value)
-            };
-            ($key:ty, $to_key:expr) => {
-                match self.lookup() {
-                    Some(lookup) => look_up(column.fixed(), $to_key, lookup),
-                    None => {
-                        let ranges =
-                            self.set().integer_ranges(<$key>::MIN.into(), <$key>::MAX.into());
-                        let ranges = ranges.map(|(low, high)| (low as $key, high as $key));
-                        within(column.fixed(), $to_key, ranges)
-                    }
-                }
-            };
+    fn evaluate_slots(&self, column: &Column) -> Result<Bitmap> {
+        // Strings are tested as views, which have their first bytes at hand.
+        if let Data::Offsets { .. } = column.data() {
+            return self.evaluate_slots(&column.clone().into_flat()?);
         }
-        let each = |passes: &dyn Fn(usize) -> bool| (0..column.len()).map(passes).collect();
-        let data_type = column.data_type();
-        match (data_type, column.data(), self.set().ranges()) {
-            (.., []) => Bitmap::filled(false, column.len()),
-            (.., [Range { start: Cut::Start, end: Cut::End }]) => {
-                Bitmap::filled(true, column.len())
+        Ok(match (&self.pattern, column.data()) {
+            (None, _) => slots::accepted_in(column, &self.accepted),
+            (Some(pattern), Data::Views(strings)) => pattern.evaluate(strings),
+            (Some(pattern), _) => {
+                (0..column.len()).map(|slot| pattern.passes(column.bytes_at(slot))).collect()
             }
-            (DataType::String | DataType::Binary, Data::Views(strings), _)
-                if let Some([Key::Bytes(only)]) = self.set().members(1).as_deref() =>
-            {
-                // The length and first four bytes settle nearly every case without a pointer chase.
-                let head = View::new(only, 0, 0, only.len()).words()[0];
-                let alike = Bitmap::testing(&strings.views, |view| view.words()[0] == head);
-                let equal: Bitmap = alike.ones().map(|index| strings[index] == **only).collect();
-                equal.spread(&alike)
-            }
-            _ if data_type.is_ordered_as_bytes() => match self.lookup() {
-                Some(Lookup::Bytes { keys, negated }) => {
-                    each(&|index| keys.contains(column.bytes_at(index)) != *negated)
-                }
-                _ => each(&|index| self.set().contains_bytes(column.bytes_at(index))),
-            },
-            (DataType::Float16, ..) => integers!(i64, |bits: i16| float_key::<16>(bits.into())),
-            (DataType::Float32, ..) => {
-                integers!(i32, |bits: i32| float_key::<32>(bits.into()) as i32)
-            }
-            (DataType::Float64, ..) => integers!(i64, float_key::<64>),
-            _ => match (data_type.width(), data_type.is_unsigned()) {
-                (Some(1), false) => integers!(i8),
-                (Some(2), false) => integers!(i16),
-                (Some(4), false) => integers!(i32),
-                (Some(8), false) => integers!(i64),
-                (Some(16), _) => integers!(i128),
-                (Some(1), true) => integers!(u8),
-                (Some(2), true) => integers!(u16),
-                (Some(4), true) => integers!(u32),
-                (Some(8), true) => integers!(u64),
-                _ => each(&|index| self.set().overlaps(column.key(index), column.key(index))),
-            },
-        }
+        })
     }
 }
 
-/// Which of `values` have a key in one of a few `ranges`, whose ends are both included.
-fn within<T: Copy, K: Copy + Ord>(
-    values: &[T],
-    key: impl Fn(T) -> K,
-    ranges: impl Iterator<Item = (K, K)>,
-) -> Bitmap {
-    let mut passed = Bitmap::filled(false, values.len());
-    for (low, high) in ranges {
-        // `&` has no branch, so the pass runs on vectors.
-        passed |= &Bitmap::testing(values, |value| (low <= key(value)) & (key(value) <= high));
-    }
-    passed
-}
-
-fn look_up<T: Copy, K: Into<i128>>(values: &[T], key: impl Fn(T) -> K, lookup: &Lookup) -> Bitmap {
-    let wanted = values.iter().map(|&value| key(value).into());
-    match lookup {
-        Lookup::Integers { keys, negated } => {
-            wanted.map(|key| keys.contains(&key) != *negated).collect()
-        }
-        Lookup::Ranges(ranges) => {
-            let holds = |key: i128| {
-                let first_to_reach = ranges.partition_point(|&(_, high)| high < key);
-                ranges.get(first_to_reach).is_some_and(|&(low, _)| low <= key)
-            };
-            wanted.map(holds).collect()
-        }
-        Lookup::Bytes { negated, .. } => Bitmap::filled(*negated, values.len()),
-    }
+fn is_zero(counts: &Column, entry: usize) -> bool {
+    matches!(counts.value(entry), Value::UInt(0))
 }
 
 /// Where a range starts or ends, or `None` if its bound is null. `side` is the cut for no bound.

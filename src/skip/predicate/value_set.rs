@@ -67,6 +67,15 @@ impl ValueSet {
             .is_some_and(|range| range.start <= max)
     }
 
+    /// Whether it holds every value from `min` to `max`.
+    pub(super) fn covers(&self, min: Key, max: Key) -> bool {
+        let min = Cut::Before(min);
+        let max = Cut::Before(max);
+        self.0
+            .get(self.0.partition_point(|range| range.end <= min))
+            .is_some_and(|range| range.start <= min && max < range.end)
+    }
+
     pub(super) fn contains_bytes(&self, value: &[u8]) -> bool {
         let is_behind = |cut: &Cut| match cut {
             Cut::Before(Key::Bytes(key)) => **key <= *value,
