@@ -3,7 +3,10 @@
 
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::Operator;
+use datafusion::functions::string::contains::ContainsFunc;
+use datafusion::functions::string::ends_with::EndsWithFunc;
+use datafusion::logical_expr::{Operator, ScalarUDFImpl};
+use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_expr::expressions::{
     BinaryExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, Literal, NotExpr,
 };
@@ -42,6 +45,25 @@ fn constant(expr: &Expr) -> Option<&ScalarValue> {
     expr.downcast_ref::<Literal>().map(Literal::value)
 }
 
+/// The two arguments of a call to `F`, if the second is constant text.
+fn text_arguments<F: ScalarUDFImpl + 'static>(expr: &Expr) -> Option<(&Expr, &str)> {
+    let [leaf, text] = ScalarFunctionExpr::try_downcast_func::<F>(&**expr)?.args() else {
+        return None;
+    };
+    Some((leaf, constant(text)?.try_as_str()??))
+}
+
+/// The engine drops a backslash before any other character, where we keep it.
+fn has_only_plain_escapes(pattern: &str) -> bool {
+    let mut characters = pattern.chars();
+    while characters.any(|character| character == '\\') {
+        if !matches!(characters.next(), Some('%' | '_' | '\\')) {
+            return false;
+        }
+    }
+    true
+}
+
 impl Translator<'_> {
     /// `None` if nothing can be ruled out.
     pub fn translate(self, expr: &Expr) -> Option<Translation> {
@@ -72,12 +94,16 @@ impl Translator<'_> {
                 Some(negate_if(negated, column.is_in(values)))
             })
         } else if let Some(like) = expr.downcast_ref::<LikeExpr>() {
-            let prefix = constant(like.pattern())?.try_as_str()??.strip_suffix('%')?;
-            let is_prefix = !like.case_insensitive() && !prefix.contains(['%', '_', '\\']);
-            let starts = |column: ColumnRef, _| {
-                Some(negate_if(negated != like.negated(), column.starts_with(prefix)))
-            };
-            is_prefix.then(|| self.test(like.expr(), &[], starts))?
+            let pattern = constant(like.pattern())?.try_as_str()??;
+            let can_run = !like.case_insensitive()
+                && has_only_plain_escapes(pattern)
+                && !(pattern.contains('_') && self.is_stored_as_bytes(like.expr()));
+            let negated = negated != like.negated();
+            can_run.then(|| self.text(like.expr(), negated, |column| column.like(pattern)))?
+        } else if let Some((leaf, part)) = text_arguments::<ContainsFunc>(expr) {
+            self.text(leaf, negated, |column| column.contains(part))
+        } else if let Some((leaf, suffix)) = text_arguments::<EndsWithFunc>(expr) {
+            self.text(leaf, negated, |column| column.ends_with(suffix))
         } else if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
             self.binary(binary, negated)
         } else {
@@ -132,6 +158,22 @@ impl Translator<'_> {
                 _ => column.ne(value),
             })
         })
+    }
+
+    /// In such a leaf, `_` would be a byte and not a character.
+    fn is_stored_as_bytes(self, leaf: &Expr) -> bool {
+        let stored = self.file.zip(self.path(leaf));
+        let field = stored.and_then(|(file, names)| file.field(ColumnPath::new(names)).ok());
+        field.is_some_and(|field| *field.data_type() != marquetry::schema::DataType::String)
+    }
+
+    fn text(
+        self,
+        leaf: &Expr,
+        negated: bool,
+        build: impl FnOnce(ColumnRef) -> Predicate,
+    ) -> Option<Translation> {
+        self.test(leaf, &[], |column, _| Some(negate_if(negated, build(column))))
     }
 
     fn nulls(self, leaf: &Expr, negated: bool) -> Option<Translation> {

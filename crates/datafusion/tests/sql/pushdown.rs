@@ -60,7 +60,13 @@ async fn random_filters_agree() {
                 values.join(", "),
                 [value, "NULL"][rng.usize(..2)]
             ),
-            9 => format!("c3 {not} LIKE '{}%'", ["k1", "k_", ""][rng.usize(..3)]),
+            9 if rng.u8(..3) == 0 => {
+                format!("{not} {}(c3, '1')", ["contains", "ends_with"][rng.usize(..2)])
+            }
+            9 => {
+                let patterns = ["k1%", "k_%", "%", "%1", "%1%", "k_", "_%2_", r"\k%", r"k\_%"];
+                format!("c3 {not} LIKE '{}'", patterns[rng.usize(..patterns.len())])
+            }
             _ => "n % 3 = 0".to_owned(),
         }
     };
