@@ -33,8 +33,44 @@ pub(super) type Verdicts = BTreeMap<usize, Verdict>;
 
 pub(super) struct Verdict {
     entries: Arc<Column>,
+    passing: Passing,
+}
+
+/// Which entries of a dictionary pass.
+enum Passing {
+    All(bool),
+    /// As after `=`.
+    Only(u32),
     /// A byte for each entry, which is not zero if it passes.
-    passes: Vec<u8>,
+    Some(Vec<u8>),
+}
+
+impl Passing {
+    fn new(passed: &Bitmap) -> Self {
+        let mut entries = passed.ones();
+        match passed.count_ones() {
+            0 => Self::All(false),
+            count if count == passed.len() => Self::All(true),
+            1 if let Some(entry) = entries.next() => Self::Only(entry as u32),
+            _ => {
+                let mut passes = vec![0; passed.len()];
+                entries.for_each(|entry| passes[entry] = 1);
+                Self::Some(passes)
+            }
+        }
+    }
+
+    fn evaluate(&self, keys: &[u32]) -> Bitmap {
+        match self {
+            Self::All(passes) => Bitmap::filled(*passes, keys.len()),
+            &Self::Only(entry) => Bitmap::testing(keys, |key| key == entry),
+            Self::Some(passes) => {
+                let mut passed = BufferMut::with_len(keys.len());
+                gather(passes, 1, keys, &mut passed);
+                Bitmap::testing(&passed, |passed| passed != 0)
+            }
+        }
+    }
 }
 
 /// Runs filters on one stretch of a row group.
@@ -48,15 +84,7 @@ pub(super) struct Tester<'a> {
 impl Tester<'_> {
     /// The rows of `alive` that pass `node`.
     pub(super) fn filter(&mut self, node: &Node, alive: Bitmap) -> Result<Bitmap, Stop> {
-        let conjuncts =
-            if let Node::All(parts) = node { parts } else { std::slice::from_ref(node) };
-        let mut passed = alive;
-        for conjunct in conjuncts {
-            if passed.any() {
-                passed &= &self.apply(conjunct, &passed)?;
-            }
-        }
-        Ok(passed)
+        if alive.any() { self.apply(node, &alive) } else { Ok(alive) }
     }
 
     /// Every leaf beneath `node` is decoded for all of `alive`. Beneath an OR, a row that fails one
@@ -100,13 +128,10 @@ impl Tester<'_> {
         };
         let address = std::ptr::from_ref(test).addr();
         if self.verdicts.get(&address).is_none_or(|known| !Arc::ptr_eq(&known.entries, entries)) {
-            let mut passes = vec![0; entries.len()];
-            test.evaluate(entries)?.ones().for_each(|entry| passes[entry] = 1);
-            self.verdicts.insert(address, Verdict { entries: entries.clone(), passes });
+            let passing = Passing::new(&test.evaluate(entries)?);
+            self.verdicts.insert(address, Verdict { entries: entries.clone(), passing });
         }
-        let mut passed = BufferMut::with_len(keys.len());
-        gather(&self.verdicts[&address].passes, 1, keys, &mut passed);
-        Ok(Bitmap::testing(&passed, |passed| passed != 0))
+        Ok(self.verdicts[&address].passing.evaluate(keys))
     }
 
     /// The rows of `alive` that a caller's closure keeps. It is called only once they all fit.

@@ -6,6 +6,7 @@
 mod backward;
 mod batches;
 mod builder;
+mod conjuncts;
 mod feed;
 mod fetching;
 mod file;

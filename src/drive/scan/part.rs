@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::conjuncts::Conjunct;
 use super::feed::Feeding;
 use super::fetching::Store;
 use super::filtering::{Stop, Tester, Verdicts};
@@ -13,15 +14,17 @@ use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::types::Bitmap;
 use crate::cpu::deserialize::{
-    Assembled, BATCH_ROWS, Cursor, LeafReader, Leaves, Window, Windows, rows_within_budget,
+    Assembled, BATCH_BYTES, BATCH_ROWS, Cursor, LeafReader, Leaves, Window, Windows,
+    rows_within_budget,
 };
 use crate::drive::workers::Workers;
 use crate::format::indexes::pages_for;
 use crate::format::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use crate::io::read::{Requests, Source};
-use crate::model::column::{Batch, Column};
+use crate::model::column::{Batch, Column, slot_bytes};
 use crate::model::selection::RowSelection;
 use crate::skip::predicate::{Filter, Predicate};
+use crate::skip::prune::StatisticsPruner;
 
 /// Batches decoded in one go when columns are spread over threads, to pay for waking them.
 const WINDOWS_PER_FAN_OUT: u64 = 4;
@@ -86,6 +89,8 @@ pub(super) struct PartReader {
     leaves: Leaves<'static>,
     /// The row after the last that has been yielded or filtered out.
     next_row: u64,
+    /// Of the row filter, in the order in which they run.
+    conjuncts: Vec<Conjunct>,
     dynamic: Option<Dynamic>,
     verdicts: Verdicts,
 }
@@ -109,7 +114,8 @@ impl PartReader {
         let metadata = scan.file.metadata();
         let chunks = task.chunks(reader)?;
         let Task { mut part, store, is_retry } = task;
-        let group_rows = metadata.row_group(part.row_group)?.num_rows();
+        let group = metadata.row_group(part.row_group)?;
+        let group_rows = group.num_rows();
         let span_rows = part.span.end.saturating_sub(part.span.start);
         let is_selective = part.rows.count() <= (span_rows / SELECTIVE).max(1);
         if is_selective && !is_retry && store.is_none() && scan.file.cache.keeps_data() {
@@ -134,6 +140,13 @@ impl PartReader {
             let mut leaf =
                 LeafReader::new(column, column.data_type().clone(), metadata.limits(), feed);
             leaf.set_layout((scan.layout)(column));
+            if is_repeated(chunk) {
+                // All claims together earn no more room than the file's own size bears out.
+                let share = scan.file.size() as usize / chunks.len();
+                let bytes = share.min(scan.batch_bytes).min(BATCH_BYTES);
+                let density = chunk.num_values().div_ceil(group_rows.max(1)) as usize;
+                leaf.expect(density, bytes / slot_bytes(column.data_type()).max(4));
+            }
             let is_output = reader.projected().leaves().binary_search(&column.index()).is_ok();
             cursors.push(Cursor::new(leaf, is_output));
         }
@@ -144,6 +157,12 @@ impl PartReader {
         let mut windows = Windows::new(part.rows, batch_rows);
         windows.spans_runs =
             scan.batch_size.is_none() && reader.fields().is_empty() && !reader.drops_rows();
+        let trusts_statistics =
+            scan.pruners.iter().any(|pruner| pruner.name() == StatisticsPruner::NAME);
+        let conjuncts = match reader.row_filter() {
+            Some(filter) => Conjunct::needed(filter, group, trusts_statistics)?,
+            None => Vec::new(),
+        };
         Ok(Self {
             reader: reader.clone(),
             row_group: part.row_group,
@@ -154,6 +173,7 @@ impl PartReader {
             untested: Vec::new(),
             leaves,
             next_row: 0,
+            conjuncts,
             dynamic: None,
             verdicts: Verdicts::new(),
         })
@@ -209,8 +229,10 @@ impl PartReader {
 
     /// Hands the leaves what the filters leave of up to `count` windows.
     fn test_windows(&mut self, count: u64) -> Result<()> {
-        // What was decoded for the rest of a window serves only the filter that it was decoded for.
+        // What was decoded for the rest of a window serves only the filter that it was decoded for,
+        // and only in the order in which that ran.
         if self.untested.is_empty() {
+            Conjunct::reorder(&mut self.conjuncts);
             self.follow_dynamic_filter()?;
         }
         for _ in 0..count {
@@ -256,8 +278,14 @@ impl PartReader {
             return tester.closure(&self.reader.closures()[stage - 1], &alive);
         }
         let dynamic = self.dynamic.as_ref().and_then(|dynamic| dynamic.filter.as_ref());
-        for filter in self.reader.row_filter().into_iter().chain(dynamic) {
-            alive = tester.filter(&filter.0, alive)?;
+        let nodes = self.reader.row_filter().map_or(&[][..], Filter::conjuncts);
+        for conjunct in &mut self.conjuncts {
+            let tested = alive.count_ones();
+            alive = tester.filter(&nodes[conjunct.index], alive)?;
+            conjunct.record(tested, alive.count_ones());
+        }
+        for node in dynamic.into_iter().flat_map(Filter::conjuncts) {
+            alive = tester.filter(node, alive)?;
         }
         Ok(alive)
     }

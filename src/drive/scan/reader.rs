@@ -91,7 +91,10 @@ impl Reader {
                 .transpose()
         };
         let row_filter = bind(scan.predicates.clone())?;
-        let pruning_filter = bind([&scan.predicates[..], &scan.hints].concat())?;
+        let pruning_filter = match scan.hints.is_empty() {
+            true => row_filter.clone(),
+            false => bind([&scan.predicates[..], &scan.hints].concat())?,
+        };
         let mut closures = Vec::new();
         for (columns, keep) in &scan.closures {
             closures.push(Closure { columns: columns.resolve(metadata)?, keep: keep.clone() });

@@ -4,13 +4,18 @@ use crate::format::statistics::Statistics;
 use crate::model::selection::AccessPlan;
 use crate::skip::predicate::Test;
 
-/// Skips row groups by their chunks' bounds and null counts. It needs only the footer.
+/// Skips row groups by their chunks' bounds and null counts. It needs only the footer. A scan that
+/// has it also leaves out the tests that those prove every row to pass.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct StatisticsPruner;
 
+impl StatisticsPruner {
+    pub(crate) const NAME: &str = "statistics";
+}
+
 impl Pruner for StatisticsPruner {
     fn name(&self) -> &str {
-        "statistics"
+        Self::NAME
     }
 
     fn needs_filter(&self) -> bool {
