@@ -136,11 +136,11 @@ impl Batches {
         scans: impl IntoIterator<Item = Result<Scan>, IntoIter: Send + 'static>,
     ) -> Result<Self> {
         let mut scans = Box::new(scans.into_iter());
-        let first =
-            scans.next().ok_or_else(|| error!(Misuse, "there are no files to scan"))??.reader()?;
+        let first = scans.next().ok_or_else(|| error!(Misuse, "there are no files to scan"))??;
+        let workers = Workers::new(&first.threads);
+        let first = first.shared_among(workers.size()).reader()?;
         let scan = first.scan();
         let plan = first.plan()?;
-        let workers = Workers::new(&scan.threads);
         let mut queue = match workers.size() {
             1 => MorselQueue::new(scan.order, 1).read_ahead(0),
             // With one more, a thread finds work while the first morsel's batches are taken.
@@ -202,7 +202,8 @@ impl Batches {
         let offset = state.queue.offset_of_next().map_or(0, std::mem::take);
         let limit = state.queue.rows_wanted();
         drop(state);
-        let reader = Scan { order: self.first.scan().order, limit, offset, ..scan }.reader()?;
+        let scan = Scan { order: self.first.scan().order, limit, offset, ..scan };
+        let reader = scan.shared_among(self.shared.workers.size()).reader()?;
         let plan = reader.plan()?;
         if let Some(left) = lock(&self.shared.state).queue.offset_of_next() {
             *left += plan.offset();

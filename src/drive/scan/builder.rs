@@ -37,8 +37,10 @@ pub struct Scan {
     pub(super) row_numbers: Option<Arc<str>>,
     pub(super) batch_size: Option<usize>,
     pub(super) batch_bytes: usize,
-    pub(super) morsel_rows: u64,
-    pub(super) morsel_bytes: u64,
+    pub(super) morsel_rows: Option<u64>,
+    pub(super) morsel_bytes: Option<u64>,
+    /// Whether one thread runs all its morsels.
+    pub(super) runs_alone: bool,
     pub(crate) limit: Option<u64>,
     pub(super) offset: u64,
     pub(super) order: Order,
@@ -97,8 +99,9 @@ impl ParquetFile {
             row_numbers: None,
             batch_size: None,
             batch_bytes: BATCH_BYTES,
-            morsel_rows: 100_000,
-            morsel_bytes: 64 << 20,
+            morsel_rows: None,
+            morsel_bytes: None,
+            runs_alone: false,
             limit: None,
             offset: 0,
             order: Order::default(),
@@ -236,14 +239,16 @@ impl Scan {
         Self { batch_bytes: bytes, ..self }
     }
 
-    /// The rows that a morsel aims to stay within. Default: 100,000.
+    /// The rows that a morsel aims to stay within. Default: 100,000, or fewer if they would decode
+    /// to more than a thread may keep waiting for its turn. On one thread, [`Self::batches`] cuts
+    /// the row groups of a local file only if this or [`Self::morsel_bytes`] is set.
     pub fn morsel_rows(self, rows: u64) -> Self {
-        Self { morsel_rows: rows, ..self }
+        Self { morsel_rows: Some(rows), ..self }
     }
 
     /// The compressed bytes that a morsel aims to stay within. Default: 64 MiB.
     pub fn morsel_bytes(self, bytes: u64) -> Self {
-        Self { morsel_bytes: bytes, ..self }
+        Self { morsel_bytes: Some(bytes), ..self }
     }
 
     /// The compressed bytes that [`Self::stream`] fetches ahead, or one morsel if that is more.

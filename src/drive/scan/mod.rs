@@ -21,6 +21,7 @@ mod planner;
 mod queue;
 mod reader;
 mod retry;
+mod sizing;
 mod split;
 mod walk;
 

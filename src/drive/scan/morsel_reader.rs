@@ -108,7 +108,11 @@ impl MorselReader {
     /// Whether what is left of it is too large to leave to one thread.
     pub(crate) fn is_large(&self) -> bool {
         let mut tasks = self.tasks.iter().chain(self.current.iter().map(|current| &current.task));
-        tasks.any(|task| task.part.rows.count() > self.reader.scan().morsel_rows)
+        tasks.any(|task| {
+            let is_large =
+                |chunks: Vec<_>| self.reader.scan().is_large(task.part.rows.count(), &chunks);
+            task.chunks(&self.reader).is_ok_and(is_large)
+        })
     }
 
     /// Whether it can take a step without [`Self::planner`] and [`Self::prepare`].

@@ -96,7 +96,7 @@ impl Picking {
         let mut bytes = 0u64;
         for task in &run.shares {
             bytes = bytes.saturating_add(task.part.bytes());
-            if bytes > reader.scan().morsel_bytes && !parts.is_empty() {
+            if bytes > reader.scan().most_in_morsel().bytes && !parts.is_empty() {
                 break;
             }
             parts.push(std::slice::from_ref(&task.part));

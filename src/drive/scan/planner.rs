@@ -245,7 +245,8 @@ impl Planner {
         let morsels = match reader.picks() {
             Some(picks) => self.split_picks(picks, &mut wanted)?,
             None => {
-                let budget = Cost { rows: scan.morsel_rows, bytes: scan.morsel_bytes };
+                let budget =
+                    |chunks: &[_], may_skip_pages| scan.morsel_budget(chunks, may_skip_pages);
                 let mut morsels = self.split(&self.plan, budget, &mut wanted)?;
                 if scan.order == Order::Reverse {
                     morsels.reverse();
@@ -305,14 +306,14 @@ impl Planner {
 
     /// A morsel for each stretch of `picks`, with all the rows that it needs.
     fn split_picks(&self, picks: &[u64], wanted: &mut Vec<Range<u64>>) -> Result<Vec<Morsel>> {
-        let most = self.reader.scan().morsel_rows.clamp(1, u32::MAX.into()) as usize;
+        let most = self.reader.scan().most_in_morsel().rows.clamp(1, u32::MAX.into()) as usize;
         let mut morsels = Vec::new();
         for start in (0..picks.len()).step_by(most) {
             let own = start..picks.len().min(start + most);
             let mut plan = self.plan.clone();
             plan.select_file_rows(&RowSelection::from_rows(&picks[own.clone()]))?;
-            let budget = Cost { rows: u64::MAX, bytes: self.reader.scan().morsel_bytes };
-            let pieces = self.split(&plan, budget, wanted)?;
+            let budget = Cost { rows: u64::MAX, ..self.reader.scan().most_in_morsel() };
+            let pieces = self.split(&plan, |_, _| budget, wanted)?;
             let parts = Vec::from_iter(pieces.into_iter().flat_map(|piece| piece.parts));
             if !parts.is_empty() {
                 morsels.push(Morsel { parts, picks: Some(own) });
@@ -325,10 +326,10 @@ impl Planner {
     fn split(
         &self,
         plan: &AccessPlan,
-        budget: Cost,
+        budget_for: impl Fn(&[ColumnChunkMetaData], bool) -> Cost,
         wanted: &mut Vec<Range<u64>>,
     ) -> Result<Vec<Morsel>> {
-        let mut splitter = Splitter::new(budget);
+        let mut splitter = Splitter::default();
         for index in plan.row_groups() {
             let group = self.reader.scan().file.metadata().row_group(index)?;
             let rows = plan.rows(index);
@@ -338,6 +339,7 @@ impl Planner {
             let cost = Cost { rows: rows.count(), bytes: sizes.fold(0, u64::saturating_add) };
             let may_skip_pages =
                 self.reader.drops_rows() || matches!(plan.access(index), Access::Select(_));
+            let budget = budget_for(&chunks, may_skip_pages);
             let needs_index = may_skip_pages || cost.exceeds(budget);
             let layouts = Vec::from_iter(chunks.iter().map(|chunk| ChunkLayout {
                 leaf: chunk.descriptor().index(),
@@ -345,7 +347,7 @@ impl Planner {
                 index: needs_index.then(|| self.trusted_offsets(chunk, wanted)).flatten(),
             }));
             if wanted.is_empty() {
-                splitter.add(group, &rows, &layouts);
+                splitter.add(group, &rows, &layouts, budget);
             }
         }
         Ok(splitter.finish())

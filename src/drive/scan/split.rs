@@ -34,18 +34,14 @@ impl Cost {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Splitter {
-    budget: Cost,
     morsels: Vec<Morsel>,
     /// The cost of the last morsel, while more row groups may join it.
     open: Option<Cost>,
 }
 
 impl Splitter {
-    pub(super) fn new(budget: Cost) -> Self {
-        Self { budget, morsels: Vec::new(), open: None }
-    }
-
     pub(super) fn finish(self) -> Vec<Morsel> {
         self.morsels
     }
@@ -55,6 +51,7 @@ impl Splitter {
         group: RowGroupMetaData<'_>,
         rows: &RowSelection,
         chunks: &[ChunkLayout],
+        budget: Cost,
     ) {
         let part = |span: Range<u64>| {
             let rows = rows.slice(span.clone(), 0);
@@ -63,16 +60,15 @@ impl Splitter {
         };
         let whole = part(0..group.num_rows());
         let cost = Cost { rows: rows.count(), bytes: whole.bytes() };
-        if cost.exceeds(self.budget) {
-            let parts = self
-                .spans(rows, chunks)
+        if cost.exceeds(budget) {
+            let parts = Self::spans(rows, chunks, budget)
                 .map_or_else(|| vec![whole], |spans| spans.into_iter().map(part).collect());
             self.morsels
                 .extend(parts.into_iter().map(|part| Morsel { parts: vec![part], picks: None }));
             self.open = None;
         } else if let (Some(last), Some(open)) =
             (self.morsels.last_mut(), self.open.map(|open| open.plus(cost)))
-            && !open.exceeds(self.budget)
+            && !open.exceeds(budget)
         {
             last.parts.push(whole);
             self.open = Some(open);
@@ -84,7 +80,7 @@ impl Splitter {
 
     /// Stretches within the budget, cut between the pages of the column that has the most. `None`
     /// unless every chunk has an offset index.
-    fn spans(&self, rows: &RowSelection, chunks: &[ChunkLayout]) -> Option<Vec<Range<u64>>> {
+    fn spans(rows: &RowSelection, chunks: &[ChunkLayout], budget: Cost) -> Option<Vec<Range<u64>>> {
         let indexes: Vec<&[PageLocation]> = chunks
             .iter()
             .map(|chunk| chunk.index.as_deref().map(OffsetIndex::pages))
@@ -104,7 +100,7 @@ impl Splitter {
         for (step, cost) in steps.iter().zip(costs).filter(|(_, cost)| cost.rows > 0) {
             open = open.plus(cost);
             match spans.last_mut() {
-                Some(span) if !open.exceeds(self.budget) => span.end = step.rows.end,
+                Some(span) if !open.exceeds(budget) => span.end = step.rows.end,
                 _ => {
                     spans.push(step.rows());
                     open = cost;
