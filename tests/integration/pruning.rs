@@ -68,7 +68,7 @@ fn each_pruner_reports_and_can_be_switched_off() {
     let (found, metrics) = metrics_of(file.scan().filter(col("id").eq(4321)));
     assert_eq!(
         Vec::from_iter(metrics.row_groups_pruned_by()),
-        [("statistics", 9), ("bloom_filter", 0), ("page_index", 0)]
+        [("statistics", 9), ("bloom_filter", 0), ("page_index", 0), ("dictionary", 0)]
     );
     assert_eq!(
         (found, metrics.page_index_rows_pruned(), metrics.rows_filtered, metrics.morsels),

@@ -11,6 +11,7 @@ mod feed;
 mod fetching;
 mod file;
 mod filtering;
+mod indexes;
 mod metrics;
 mod morsel;
 mod morsel_reader;

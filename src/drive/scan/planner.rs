@@ -1,18 +1,17 @@
 //! From a scan to its morsels, with no IO of its own.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::indexes::Indexes;
 use super::split::{ChunkLayout, Cost, Splitter};
 use super::{Morsel, Order, Reader};
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::ranges::{Loading, merge_ranges};
 use crate::base::types::Bytes;
-use crate::format::indexes::{ColumnIndex, OffsetIndex};
+use crate::format::indexes::OffsetIndex;
 use crate::format::metadata::ColumnChunkMetaData;
-use crate::io::cache::{FileCache, Loaded};
 use crate::io::read::{Supplied, is_remote, read_bytes};
 use crate::model::selection::{Access, AccessPlan, RowSelection};
 use crate::skip::predicate::Filter;
@@ -78,40 +77,6 @@ impl Reader {
     }
 }
 
-/// What a planner has been handed, and what its file remembers.
-struct Indexes {
-    supplied: Supplied,
-    cache: Arc<FileCache>,
-}
-
-impl Known for Indexes {
-    fn bytes(&self, range: Range<u64>) -> Option<Bytes> {
-        self.supplied.get(range)
-    }
-
-    fn offset_index(&self, chunk: &ColumnChunkMetaData) -> Loaded<OffsetIndex> {
-        self.cache.offset_index(chunk, &self.supplied)
-    }
-
-    fn column_index(&self, chunk: &ColumnChunkMetaData) -> Loaded<ColumnIndex> {
-        self.cache.column_index(chunk, &self.supplied)
-    }
-
-    #[cfg(feature = "bloom_filter")]
-    fn bloom_filter(
-        &self,
-        chunk: &ColumnChunkMetaData,
-    ) -> Loaded<crate::format::bloom_filter::BloomFilter> {
-        self.cache.bloom_filter(chunk, &self.supplied)
-    }
-}
-
-impl fmt::Debug for Indexes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.supplied.fmt(f)
-    }
-}
-
 /// What a [`Planner`] is for. Only a whole scan is cut into morsels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -153,7 +118,13 @@ impl Planner {
             filter,
             plan,
             steps: Vec::new(),
-            indexes: Indexes { supplied: Supplied::empty(file.size, 0), cache: file.cache.clone() },
+            indexes: Indexes {
+                supplied: Supplied::empty(file.size, 0),
+                cache: file.cache.clone(),
+                is_remote: is_eager,
+                // Each morsel of a row group would read them again.
+                reads_dictionaries: purpose != Purpose::Narrow || file.cache.keeps_data(),
+            },
             offset: None,
             purpose,
             is_eager,

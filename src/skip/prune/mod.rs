@@ -3,11 +3,13 @@
 
 #[cfg(feature = "bloom_filter")]
 mod bloom;
+mod dictionary;
 mod pages;
 mod statistics;
 
 #[cfg(feature = "bloom_filter")]
 pub use bloom::BloomFilterPruner;
+pub use dictionary::DictionaryPruner;
 pub use pages::PageIndexPruner;
 pub use statistics::StatisticsPruner;
 
@@ -23,6 +25,7 @@ use crate::base::types::Bytes;
 use crate::format::bloom_filter::BloomFilter;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
 use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
+use crate::model::column::Column;
 use crate::model::selection::AccessPlan;
 use crate::skip::predicate::Filter;
 
@@ -73,6 +76,11 @@ type Loaded<T> = Result<Loading<Option<Arc<T>>>>;
 pub(crate) trait Known: fmt::Debug + Sync + RefUnwindSafe {
     fn bytes(&self, range: Range<u64>) -> Option<Bytes>;
 
+    fn is_remote(&self) -> bool;
+
+    /// The entries of the dictionary page at `range`.
+    fn dictionary(&self, chunk: &ColumnChunkMetaData, range: Range<u64>) -> Loaded<Column>;
+
     fn offset_index(&self, chunk: &ColumnChunkMetaData) -> Loaded<OffsetIndex>;
 
     fn column_index(&self, chunk: &ColumnChunkMetaData) -> Loaded<ColumnIndex>;
@@ -105,6 +113,7 @@ pub fn default_pruners() -> Vec<Arc<dyn Pruner>> {
         #[cfg(feature = "bloom_filter")]
         Arc::new(BloomFilterPruner),
         Arc::new(PageIndexPruner),
+        Arc::new(DictionaryPruner::default()),
     ]
 }
 
