@@ -6,13 +6,17 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 use crate::base::error::Result;
-use crate::base::types::{View, Views};
+use crate::base::kernel::dispatch;
+use crate::base::types::{Buffer, View, Views};
 use crate::model::column::{Column, Data};
 use crate::model::schema::DataType;
 
 const EMPTY: u32 = u32::MAX;
 const BLOCK: usize = 256;
 const WIDEST_DIRECT: u64 = 1 << 18;
+/// Filling the direct table must not cost more than hashing the values would.
+const DIRECT_PER_VALUE: u64 = 32;
+const SLOTS_PER_ENTRY: usize = 4;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// An open-addressed table of keys, kept at most a quarter full so that probes rarely mispredict.
@@ -28,6 +32,7 @@ pub(super) struct Dictionary {
     /// For integers in a narrow range: the key of each from `direct_base` on, with no hashing.
     direct: Vec<u32>,
     direct_base: i64,
+    values_seen: u64,
     /// What the entries take as PLAIN values.
     size: usize,
     stored_width: Option<usize>,
@@ -68,6 +73,11 @@ fn is_same(a: &[u8], b: &[u8]) -> bool {
     }
 }
 
+#[inline(always)]
+fn is_same_wide(a: [u64; 2], b: [u64; 2]) -> bool {
+    a[0] ^ b[0] | a[1] ^ b[1] == 0
+}
+
 /// The key whose entry `is_match` accepts, or else the free slot where it belongs.
 #[inline(always)]
 fn probe(slots: &[u32], hash: u32, is_match: impl Fn(usize) -> bool) -> Result<u32, usize> {
@@ -81,17 +91,22 @@ fn probe(slots: &[u32], hash: u32, is_match: impl Fn(usize) -> bool) -> Result<u
     }
 }
 
+fn narrowed<T: Pod + Send>(words: &[u64], narrow: impl Fn(u64) -> T) -> Data {
+    Data::Fixed(Buffer::from_iter(words.iter().map(|&word| narrow(word))).into_bytes())
+}
+
 impl Dictionary {
     pub(super) fn new(data_type: DataType, stored_width: Option<usize>) -> Self {
         Self {
             data_type,
-            slots: vec![EMPTY; 256],
+            slots: Vec::new(),
             hashes: Vec::new(),
             words: Vec::new(),
             wide: Vec::new(),
             arena: Vec::new(),
             direct: Vec::new(),
             direct_base: 0,
+            values_seen: 0,
             size: 0,
             stored_width,
         }
@@ -116,6 +131,17 @@ impl Dictionary {
     /// take the entries past `limit` bytes it returns `false`, keeps only the entries that it had,
     /// and must not be called again.
     pub(super) fn intern(&mut self, values: &Column, limit: usize, keys: &mut [u32]) -> bool {
+        if self.slots.is_empty() {
+            // Room for a small file's entries from the start spares it all growing.
+            let entries = values.len().clamp(16, 256).next_power_of_two();
+            self.slots = vec![EMPTY; entries * SLOTS_PER_ENTRY];
+            self.hashes.reserve(entries);
+            match self.data_type.width() {
+                Some(1 | 2 | 4 | 8) => self.words.reserve(entries),
+                _ => self.wide.reserve(entries),
+            }
+        }
+        self.values_seen += values.len() as u64;
         let len_before = self.len();
         let size_before = self.size;
         // Views into the arena have 32-bit offsets.
@@ -211,9 +237,10 @@ impl Dictionary {
         let covered = (!self.direct.is_empty()).then(|| {
             (self.direct_base, self.direct_base.wrapping_add(self.direct.len() as i64 - 1))
         });
+        let widest = WIDEST_DIRECT.min(self.values_seen * DIRECT_PER_VALUE);
         let widen = |(low, high): (i64, i64), integer: Option<i64>| {
             Some((low.min(integer?), high.max(integer?)))
-                .filter(|(low, high)| high.abs_diff(*low) < WIDEST_DIRECT)
+                .filter(|(low, high)| high.abs_diff(*low) < widest)
         };
         let Some((low, high)) = integers.try_fold(covered.unwrap_or((i64::MAX, i64::MIN)), widen)
         else {
@@ -234,21 +261,36 @@ impl Dictionary {
     }
 
     /// Takes each step of a lookup for the whole block before the next, with no branch on what it
-    /// finds, so that the cache misses overlap. Only what is not in its first slot goes alone.
+    /// finds, so that the cache misses overlap. Only what is in neither of its first two slots goes
+    /// alone.
     fn intern_block<T: Pod>(&mut self, values: &[T], limit: usize, keys: &mut [u32]) -> bool {
-        for (key, value) in keys.iter_mut().zip(values) {
+        let slots = &self.slots[..];
+        let words = &self.words[..];
+        let wide = &self.wide[..];
+        let is_entry = |key: u32, value: &T| match size_of::<T>() {
+            16 => wide.get(key as usize).is_some_and(|entry| is_same_wide(*entry, widen(value))),
+            _ => words.get(key as usize) == Some(&widen(value)[0]),
+        };
+        let mut places = [0; BLOCK];
+        dispatch!(_k => for (place, value) in places.iter_mut().zip(values) {
             let wide = widen(value);
             let hash = if size_of::<T>() == 16 { hash_wide(wide) } else { hash_word(wide[0]) };
-            *key = self.slots[first_slot(&self.slots, hash)];
+            *place = first_slot(slots, hash) as u32;
+        });
+        for (key, &place) in keys.iter_mut().zip(&places) {
+            *key = slots[place as usize];
         }
         let mut missed = [0; BLOCK];
         let mut count = 0;
         for (index, (&key, value)) in keys.iter().zip(values).enumerate() {
             missed[count % BLOCK] = index as u8;
-            count += usize::from(match size_of::<T>() {
-                16 => self.wide.get(key as usize) != Some(&widen(value)),
-                _ => self.words.get(key as usize) != Some(&widen(value)[0]),
-            });
+            count += usize::from(!is_entry(key, value));
+        }
+        for nth in 0..std::mem::take(&mut count) {
+            let index = usize::from(missed[nth]);
+            keys[index] = slots[(places[index] as usize + 1) & (slots.len() - 1)];
+            missed[count % BLOCK] = index as u8;
+            count += usize::from(!is_entry(keys[index], &values[index]));
         }
         let mut missed = missed[..count].iter().map(|&index| usize::from(index));
         missed.all(|index| self.intern_number(&values[index], limit, &mut keys[index]))
@@ -272,30 +314,47 @@ impl Dictionary {
     }
 
     fn intern_views(&mut self, strings: &Views, limit: usize, keys: &mut [u32]) -> bool {
-        if strings.views.iter().fold(0, |longest, view| view.len().max(longest)) <= View::INLINE {
-            let mut blocks = strings.views.chunks(BLOCK).zip(keys.chunks_mut(BLOCK));
+        let views = &strings.views[..];
+        if strings.survey().0 <= View::INLINE {
+            let mut blocks = views.chunks(BLOCK).zip(keys.chunks_mut(BLOCK));
             return blocks.all(|(views, keys)| self.intern_block(views, limit, keys));
         }
         // Equal views are equal strings, so one that recurs in a batch needs no look at its bytes.
-        let views = &strings.views[..];
-        let mut recent = [0u32; 4096];
+        // That holds for short and long ones alike, which spares a branch on which it is.
+        let mut recent = vec![0u32; views.len().next_power_of_two().min(4096)];
+        let mask = recent.len() - 1;
+        let buffers = &strings.buffers[..];
         for (index, view) in views.iter().enumerate() {
+            let place = (hash_wide(view.words()) >> 20) as usize & mask;
+            let earlier = recent[place] as usize;
+            if is_same_wide(views[earlier].words(), view.words()) && earlier < index {
+                keys[index] = keys[earlier];
+                continue;
+            }
+            recent[place] = index as u32;
             let fits = if view.len() <= View::INLINE {
                 self.intern_wide(view.words(), limit, &mut keys[index])
             } else {
-                let earlier = std::mem::replace(
-                    &mut recent[(hash_word(view.words()[1]) >> 20) as usize],
-                    index as u32,
-                ) as usize;
-                keys[index] = keys[earlier];
-                earlier < index && views[earlier] == *view
-                    || self.intern_bytes(view.resolve(&strings.buffers), limit, &mut keys[index])
+                self.intern_after(view.resolve(buffers), limit, &mut keys[..=index])
             };
             if !fits {
                 return false;
             }
         }
         true
+    }
+
+    /// Finds the last of `keys`. If the two before it are equal, it is likely to go on with their run.
+    #[inline(always)]
+    fn intern_after(&mut self, bytes: &[u8], limit: usize, keys: &mut [u32]) -> bool {
+        match keys {
+            [.., a, b, key] if a == b && is_same(self.bytes_of(*b as usize), bytes) => {
+                *key = *b;
+                true
+            }
+            [.., key] => self.intern_bytes(bytes, limit, key),
+            [] => true,
+        }
     }
 
     /// Takes one block of strings. A short one is hashed and compared as two words, as its entry is.
@@ -315,17 +374,15 @@ impl Dictionary {
             }
             return self.intern_block(&block[..keys.len()], limit, keys);
         }
-        spans.zip(keys).all(|(span, key)| match span.len() {
-            ..=View::INLINE => self.intern_wide(words(span), limit, key),
-            _ => self.intern_bytes(&bytes[span], limit, key),
+        spans.enumerate().all(|(index, span)| match span.len() {
+            ..=View::INLINE => self.intern_wide(words(span), limit, &mut keys[index]),
+            _ => self.intern_after(&bytes[span], limit, &mut keys[..=index]),
         })
     }
 
     #[inline(always)]
     fn intern_wide(&mut self, wide: [u64; 2], limit: usize, key: &mut u32) -> bool {
-        match probe(&self.slots, hash_wide(wide), |key| {
-            self.wide[key][0] ^ wide[0] | self.wide[key][1] ^ wide[1] == 0
-        }) {
+        match probe(&self.slots, hash_wide(wide), |key| is_same_wide(self.wide[key], wide)) {
             Ok(found) => *key = found,
             Err(slot) => {
                 self.wide.push(wide);
@@ -363,35 +420,42 @@ impl Dictionary {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn add(&mut self, slot: usize, hash: u32, len: usize, limit: usize, key: &mut u32) -> bool {
         *key = self.len() as u32;
         self.slots[slot] = *key;
         self.hashes.push(hash);
         self.size += self.stored_width.unwrap_or(4 + len);
-        // A table that still fits the nearest cache is kept even emptier.
-        let slots_per_entry = if self.len() < 512 { 16 } else { 4 };
-        if self.len() * slots_per_entry > self.slots.len() {
-            self.slots = vec![EMPTY; self.slots.len() * 2];
-            for (key, &hash) in self.hashes.iter().enumerate() {
-                if let Err(slot) = probe(&self.slots, hash, |_| false) {
-                    self.slots[slot] = key as u32;
-                }
-            }
+        if self.is_crowded() && self.size <= limit {
+            self.grow();
         }
         self.size <= limit
+    }
+
+    fn is_crowded(&self) -> bool {
+        // A table that is used often and still fits the nearest cache is kept even emptier.
+        let is_hot = self.len() < 512 && self.values_seen >= 1024;
+        self.len() * SLOTS_PER_ENTRY * if is_hot { 4 } else { 1 } > self.slots.len()
+    }
+
+    #[inline(never)]
+    fn grow(&mut self) {
+        self.slots = vec![EMPTY; self.slots.len() * 2];
+        for (key, &hash) in self.hashes.iter().enumerate() {
+            if let Err(slot) = probe(&self.slots, hash, |_| false) {
+                self.slots[slot] = key as u32;
+            }
+        }
     }
 
     /// The entries, in the order of their keys.
     pub(super) fn entries(&self) -> Result<Column> {
         let len = self.len();
         let data = match self.data_type.width() {
-            Some(width @ (1 | 2 | 4 | 8)) => Data::Fixed(
-                self.words[..len]
-                    .iter()
-                    .flat_map(|word| word.to_le_bytes().into_iter().take(width))
-                    .collect(),
-            ),
+            Some(1) => narrowed(&self.words[..len], |word| word as u8),
+            Some(2) => narrowed(&self.words[..len], |word| word as u16),
+            Some(4) => narrowed(&self.words[..len], |word| word as u32),
+            Some(8) => narrowed(&self.words[..len], |word| word),
             Some(16) => {
                 Data::Fixed(bytemuck::cast_slice::<_, u8>(&self.wide[..len]).to_vec().into())
             }

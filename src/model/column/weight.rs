@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{Column, Data};
+use crate::base::kernel::dispatch;
 use crate::model::schema::DataType;
 
 /// What each value or null of a leaf counts for, before the bytes of any string.
@@ -16,7 +17,9 @@ impl Column {
     /// The total length of a leaf's strings, none of them null. It is zero for other types.
     pub(crate) fn string_bytes(&self) -> usize {
         match &self.data {
-            Data::Views(strings) => strings.views.iter().map(|view| view.len()).sum(),
+            Data::Views(strings) => {
+                dispatch!(_k => strings.views.iter().fold(0, |total, view| total + view.len()))
+            }
             Data::Offsets { offsets, .. } => (offsets[self.len] - offsets[0]) as usize,
             Data::Dictionary { keys, values } => {
                 let keys = keys.iter().map(|&key| key as usize);
