@@ -85,7 +85,7 @@ impl ColumnEncoder {
     /// `Limit` if a page or an ordered dictionary grows too large, which ends the chunk.
     pub fn write(&mut self, values: &Column) -> Result<()> {
         ensure!(
-            self.column.layers().len() == 1,
+            self.column.is_top_level(),
             Misuse,
             "{} is nested, so it needs write_levels()",
             self.column.path()
@@ -199,7 +199,12 @@ impl ColumnEncoder {
             self.bloom_filter.add(values)?;
         }
         self.statistics.end_page(&page);
-        self.sealer.push(self.values.data_page(&page)?)
+        let before = self.sealer.sealed_size();
+        self.sealer.push(self.values.data_page(&page)?)?;
+        if !is_last {
+            self.values.review(&page, self.sealer.sealed_size() - before);
+        }
+        Ok(())
     }
 
     /// Ends the chunk: compresses its last page and its dictionary, and builds its bloom filter.

@@ -18,6 +18,7 @@ mod sealer;
 mod shred;
 mod sizes;
 mod summary;
+mod trial;
 mod values;
 
 pub(crate) use bounds::Bounds;

@@ -37,7 +37,7 @@ pub struct ColumnOptions {
     pub(super) compression_level: Option<i32>,
     pub(crate) encoding: Encoding,
     pub(super) dictionary: bool,
-    pub(super) dictionary_bytes: usize,
+    dictionary_bytes: Option<usize>,
     pub(super) smallest_encoding: bool,
     pub(super) page_version: PageVersion,
     pub(super) page_bytes: usize,
@@ -66,7 +66,7 @@ impl Default for ColumnOptions {
             compression_level: None,
             encoding: Encoding::Plain,
             dictionary: true,
-            dictionary_bytes: 1 << 20,
+            dictionary_bytes: None,
             smallest_encoding: false,
             page_version: PageVersion::default(),
             page_bytes: 1 << 20,
@@ -119,9 +119,10 @@ impl ColumnOptions {
         Self { ordered_dictionary: true, categories: Some(entries), ..self }
     }
 
-    /// The size at which a dictionary stops growing. Default: 1 MiB.
+    /// The size at which a dictionary stops growing. Default: 1 MiB, or up to 16 MiB under
+    /// [`Self::smallest_encoding`] for as long as it pays.
     pub fn dictionary_bytes(self, bytes: usize) -> Self {
-        Self { dictionary_bytes: bytes, ..self }
+        Self { dictionary_bytes: Some(bytes), ..self }
     }
 
     /// Whether each chunk tries every encoding on its first page, and keeps the smallest. One that
@@ -187,6 +188,16 @@ impl ColumnOptions {
         Self { checks_precision, ..self }
     }
 
+    pub(super) fn dictionary_limit(&self, is_first_page: bool) -> usize {
+        self.dictionary_bytes.unwrap_or(match (self.smallest_encoding, is_first_page) {
+            (false, _) => 1 << 20,
+            // All that the first page holds is tried in every encoding.
+            (true, true) => 2 << 20,
+            // It has won its trial, and is given up if it stops paying.
+            (true, false) => 16 << 20,
+        })
+    }
+
     /// The encodings among which [`Self::smallest_encoding`] chooses.
     pub(super) fn candidates(&self, column: &ColumnDescriptor) -> Vec<Encoding> {
         use Encoding::*;
@@ -205,7 +216,8 @@ impl ColumnOptions {
                 ByteStreamSplit,
             ],
         };
-        let all = common.iter().copied().chain([self.encoding]);
+        let chosen = Some(self.encoding).filter(|chosen| !common.contains(chosen));
+        let all = common.iter().copied().chain(chosen);
         all.filter(|encoding| encoding.can_write(column.physical_type())).collect()
     }
 

@@ -76,10 +76,30 @@ fn encode_levels(levels: &Levels, out: &mut Vec<u8>) {
     }
 }
 
-fn encode_keys(keys: &[u32], entries: usize, out: &mut Vec<u8>) {
-    let width = bit_width(entries.saturating_sub(1) as u64);
-    out.push(width as u8);
-    hybrid_rle::encode_fitting(keys, width, out);
+/// How dictionary keys are laid out.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum KeyStyle {
+    /// In the fewest bytes before compression.
+    Tight,
+    /// No key straddles two bytes that it need not, and short runs get no header. Codecs see bytes,
+    /// so they then find the keys that are common and the sequences that recur.
+    ForCodec,
+}
+
+fn encode_keys(keys: &[u32], entries: usize, style: KeyStyle, out: &mut Vec<u8>) {
+    let least = bit_width(entries.saturating_sub(1) as u64);
+    match style {
+        KeyStyle::ForCodec if least > 0 => {
+            let width =
+                if least <= 8 { least.next_power_of_two() } else { least.next_multiple_of(8) };
+            out.push(width as u8);
+            hybrid_rle::encode_with_repeats(keys, width, 256, out);
+        }
+        _ => {
+            out.push(least as u8);
+            hybrid_rle::encode_fitting(keys, least, out);
+        }
+    }
 }
 
 /// Appends the values of `parts`, which are not null.
@@ -173,9 +193,10 @@ impl Drafter {
         levels: &PageLevels,
         keys: &[u32],
         entries: usize,
+        style: KeyStyle,
     ) -> Result<Draft<'_>> {
         self.data_page(levels, Encoding::RleDictionary, |_, out| {
-            encode_keys(keys, entries, out);
+            encode_keys(keys, entries, style, out);
             Ok(())
         })
     }
@@ -196,6 +217,7 @@ impl Drafter {
         append_values: impl FnOnce(&ColumnDescriptor, &mut Vec<u8>) -> Result<()>,
     ) -> Result<Draft<'_>> {
         self.body.clear();
+        self.body.reserve(256);
         let repetition_len = self.append_levels(&levels.repetition);
         let definition_len = self.append_levels(&levels.definition);
         append_values(&self.column, &mut self.body)?;

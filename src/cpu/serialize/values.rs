@@ -7,7 +7,8 @@ use super::categories::{LastDictionary, can_follow};
 use super::cutter::Form;
 use super::dictionary::Dictionary;
 use super::key_map::KeyMap;
-use super::pages::{Draft, Drafter, PageLevels};
+use super::pages::{Draft, Drafter, KeyStyle, PageLevels};
+use super::trial::{Growth, Trial};
 use crate::base::error::Result;
 use crate::base::types::BufferMut;
 use crate::format::encoding::{Encoding, bit_width};
@@ -20,6 +21,8 @@ pub(super) struct ValueEncoder {
     options: ColumnOptions,
     /// The encoding of values outside the dictionary.
     encoding: Encoding,
+    key_style: KeyStyle,
+    trial: Option<Trial>,
     /// It outlives its use if a page refers to it.
     dictionary: Option<Dictionary>,
     /// Whether new values still go into the dictionary.
@@ -44,6 +47,8 @@ impl ValueEncoder {
             column: column.clone(),
             options: options.clone(),
             encoding: options.encoding,
+            key_style: KeyStyle::Tight,
+            trial: None,
             dictionary: interns.then(|| Dictionary::new(data_type.clone(), width)),
             interns,
             key_map: KeyMap::default(),
@@ -123,8 +128,12 @@ impl ValueEncoder {
         if self.interns
             && let Some(dictionary) = &mut self.dictionary
         {
-            let ColumnOptions { ordered_dictionary, dictionary_bytes, .. } = self.options;
-            let limit = if ordered_dictionary { usize::MAX } else { dictionary_bytes };
+            let is_ordered = self.options.ordered_dictionary;
+            let limit = if is_ordered {
+                usize::MAX
+            } else {
+                self.options.dictionary_limit(self.is_first_page)
+            };
             let before = self.keys.len();
             let keys = self.keys.grow(values.len());
             let fits = match values.data() {
@@ -219,8 +228,29 @@ impl ValueEncoder {
         let entries = measure(&self.drafter.dictionary_page(&dictionary.entries()?)?)?;
         // Later pages reuse entries about as often as this one did.
         let share = if is_last { entries } else { entries * distinct / page.values.max(1) };
-        let keys = measure(&self.drafter.keys_page(page, &self.keys, distinct)?)?;
+        let mut keys = usize::MAX;
+        for style in [KeyStyle::Tight, KeyStyle::ForCodec] {
+            let size = measure(&self.drafter.keys_page(page, &self.keys, distinct, style)?)?;
+            if size < keys {
+                keys = size;
+                self.key_style = style;
+            }
+        }
+        self.trial = Some(Trial {
+            values_ratio: smallest as f64 / page.plain_size.max(1) as f64,
+            entries_ratio: entries as f64 / dictionary.size().max(1) as f64,
+            last: Growth::default(),
+        });
         Ok(keys + share < smallest)
+    }
+
+    /// Gives up a dictionary that no longer pays, after a page that took `sealed_size`.
+    pub(super) fn review(&mut self, page: &PageLevels, sealed_size: usize) {
+        let size = self.dictionary_size();
+        if self.trial.as_mut().is_some_and(|trial| !trial.still_pays(page, sealed_size, size)) {
+            self.trial = None;
+            self.stop_interning();
+        }
     }
 
     fn dictionary_is_likely_to_pay(&self, page: &PageLevels, is_last: bool) -> bool {
@@ -237,7 +267,7 @@ impl ValueEncoder {
         let repeats = (page.values - distinct) as f64;
         let all_distinct = (page.values as f64).powi(2) / (2.0 * repeats + 1.0);
         let entry_size = dictionary.size() as f64 / distinct as f64;
-        all_distinct * entry_size <= 4.0 * self.options.dictionary_bytes as f64
+        all_distinct * entry_size <= 4.0 * self.options.dictionary_limit(true) as f64
     }
 
     /// Ends the open page.
@@ -247,7 +277,7 @@ impl ValueEncoder {
         self.is_first_page = false;
         match &self.dictionary {
             Some(dictionary) if self.interns => {
-                self.drafter.keys_page(page, &keys, dictionary.len())
+                self.drafter.keys_page(page, &keys, dictionary.len(), self.key_style)
             }
             _ => self.drafter.values_page(page, self.encoding, &values),
         }
