@@ -26,6 +26,7 @@ mod scheduling;
 mod schemas;
 #[path = "../common/setting.rs"]
 mod setting;
+mod shortcuts;
 mod statistics;
 mod support;
 mod taking;
