@@ -52,7 +52,11 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
     yield "Write, compressed: mean", 1.9, mean(by_compression(written, True))
     yield "`smallest_encoding`, pyarrow's size to ours: mean", 1.25, mean(ratios(results["smallest size"], "pyarrow"))
     for work in "write", "read":
-        yield f"`smallest_encoding`, {work} against our default: mean", 1, mean(ratios(results[f"smallest {work}"], "default"))
+        yield (
+            f"`smallest_encoding`, {work} against our default: mean",
+            1,
+            mean(ratios(results[f"smallest {work}"], "default")),
+        )
     halves = {name: ratio / 2 for name, ratio in ratios(results["threads"], "two scans at once").items()}
     yield "Two threads against half of two scans at once: each", 1 / 1.1, halves
     yield "Read without AVX-512, uncompressed: mean", 2.2, mean(ratios(results["avx2"]))
