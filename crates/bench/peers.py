@@ -24,8 +24,8 @@ def query(table: str, columns: list[str] | None, where: str | None) -> str:
 
 def read_duckdb(path: str, columns: list[str] | None = None, where: str | None = None) -> int:
     rows = query("read_parquet(?)", columns, where)
-    result = database.sql(f"SELECT count(*) AS count, last(columns(*)) FROM ({rows})", params=[path])
-    return int(result.to_arrow_table()["count"][0].as_py())
+    result = database.sql(f"SELECT count(*), last(columns(*)) FROM ({rows})", params=[path])
+    return int(result.to_arrow_table().column(0)[0].as_py())
 
 
 def read_polars(path: str, columns: list[str] | None = None, where: str | None = None) -> int:
