@@ -265,4 +265,14 @@ mod tests {
         buffer.try_reserve(1000).unwrap();
         assert_eq!(*buffer, [1, 2]);
     }
+
+    #[test]
+    fn a_buffer_grows_past_the_sizes_that_are_pooled() {
+        let mut buffer = BufferMut::copy_of(&[1u128, 2]);
+        let more = (33 << 20) / size_of::<u128>();
+        buffer.grow(more)[more - 1] = 3;
+        let buffer = buffer.freeze();
+        assert_eq!(buffer.len(), more + 2);
+        assert_eq!([buffer[0], buffer[1], buffer[more + 1]], [1, 2, 3]);
+    }
 }

@@ -152,35 +152,64 @@ impl fmt::Debug for BufferPool {
     }
 }
 
-/// Aligned bytes with arbitrary contents, which go back to the pool when dropped.
-#[derive(Debug, Default)]
-pub(super) struct Block {
-    storage: Vec<u8>,
-    start: usize,
+/// Aligned bytes with arbitrary contents.
+#[derive(Debug)]
+pub(super) enum Block {
+    /// Goes back to the pool when dropped, if the pool keeps its size.
+    Allocated { storage: Vec<u8>, start: usize },
+    /// Too large for the pool, and so faulted in afresh each time. In huge pages that takes one
+    /// fault in place of 512. DuckDB writes a whole chunk as one page, which can be this large.
+    #[cfg(target_os = "linux")]
+    Huge(memmap2::MmapMut),
 }
 
 impl Block {
-    /// At least `bytes`, or `None` if the allocator refuses them.
+    /// At least `bytes`, or `None` if the system refuses them.
     pub(super) fn try_new(bytes: usize) -> Option<Self> {
+        #[cfg(target_os = "linux")]
+        if bytes > LARGEST {
+            let memory = memmap2::MmapMut::map_anon(bytes).ok()?;
+            // A kernel without huge pages turns the advice down, and the memory serves all the same.
+            let _ = memory.advise(memmap2::Advice::HugePage);
+            return Some(Self::Huge(memory));
+        }
         let storage = POOL.take(bytes)?;
         let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Some(Self { storage, start })
+        Some(Self::Allocated { storage, start })
     }
 
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
-        &self.storage[self.start..]
+        match self {
+            Self::Allocated { storage, start } => &storage[*start..],
+            #[cfg(target_os = "linux")]
+            Self::Huge(memory) => memory,
+        }
     }
 
     #[inline]
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.storage[self.start..]
+        match self {
+            Self::Allocated { storage, start } => &mut storage[*start..],
+            #[cfg(target_os = "linux")]
+            Self::Huge(memory) => memory,
+        }
+    }
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        Self::Allocated { storage: Vec::new(), start: 0 }
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        POOL.give_back(std::mem::take(&mut self.storage));
+        match self {
+            Self::Allocated { storage, .. } => POOL.give_back(std::mem::take(storage)),
+            #[cfg(target_os = "linux")]
+            Self::Huge(_) => {}
+        }
     }
 }
 
