@@ -205,10 +205,15 @@ pub fn scan(query: &Query, as_json: bool, threads: usize, out: &mut impl Write) 
     writeln!(out, "read: {} in {} reads", size(metrics.bytes_read), count(metrics.reads))?;
     writeln!(out, "morsels: {}", count(metrics.morsels))?;
     for (name, groups) in metrics.row_groups_pruned_by() {
+        let pruned = metrics.rows_pruned_by(name);
+        // Scripts read these lines, and few filters give this pruner anything to do.
+        if name == "dictionary" && pruned == 0 {
+            continue;
+        }
         writeln!(
             out,
             "pruned by {name}: {} rows, {} whole row groups",
-            count(metrics.rows_pruned_by(name)),
+            count(pruned),
             count(groups)
         )?;
     }
