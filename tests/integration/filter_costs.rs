@@ -59,6 +59,35 @@ fn a_dictionary_that_was_given_up_rules_out_nothing() {
 }
 
 #[test]
+fn verify_finds_values_outside_a_dictionary_that_is_said_to_hold_all() {
+    let bytes = tens(uncompressed().column("x", |x| x.page_rows(100).dictionary_bytes(80)));
+    assert_verifies(&open(&bytes));
+    let lying = tamper(&bytes, |footer, _| {
+        let chunk = footer.row_groups[1].columns[1].meta_data.as_mut().unwrap();
+        let counts = chunk.encoding_stats.as_mut().unwrap();
+        counts.retain(|pages| pages.encoding == marquetry_format::Encoding::RLE_DICTIONARY);
+    });
+    let faults = marquetry::inspect::verify(&open(&lying), |_| {});
+    assert_eq!(faults.len(), 1);
+    assert!(faults[0].to_string().contains("every value is in the dictionary"), "{faults:?}");
+}
+
+#[test]
+fn planning_stops_decoding_dictionaries_that_turn_out_large() {
+    for (length, pruned) in [(10, 100), (9 << 20, 0)] {
+        let entries = ["a".repeat(length), "b".repeat(length), "c".into()];
+        let column = || strings((0..100).map(|row| entries[row.min(2)].as_str()));
+        let table = batch([("id", integers(0..100)), ("x", column()), ("y", column())]);
+        let options = WriteOptions::default()
+            .compression(Compression::Zstd)
+            .all_columns(|column| column.dictionary_bytes(32 << 20));
+        let bytes = write(&table, options);
+        assert_eq!(pruned_by_dictionary(&bytes, "x like '%z%'"), (vec![], 100));
+        assert_eq!(pruned_by_dictionary(&bytes, "x like '%z%' or y like '%z%'"), (vec![], pruned));
+    }
+}
+
+#[test]
 fn a_damaged_dictionary_stays_in_the_plan() {
     let bytes = tens(uncompressed());
     let start = open(&bytes).metadata().row_group(0).unwrap().column(1).unwrap().byte_range().start;

@@ -116,11 +116,13 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
     }
     let mut value_checks = ValueChecks::new(file, chunk)?;
 
+    let claims_only_keys = chunk.complete_dictionary_range().is_some();
     let page_sizes = RefCell::new(Vec::new());
     let pages_end = Cell::new(0);
     let pages = get_page_iterator(chunk, file.source(), Vec::new())?.into_iter().map(|page| {
         let page = page?;
-        check_page(&page, locations).map_err(|error| page.header().locate(error))?;
+        check_page(&page, locations, claims_only_keys)
+            .map_err(|error| page.header().locate(error))?;
         if page.header().kind() != PageKind::Dictionary {
             page_sizes.borrow_mut().push(page.header().num_values());
         }
@@ -233,7 +235,11 @@ impl ValueChecks {
     }
 }
 
-fn check_page(page: &CompressedPage, locations: Option<&[PageLocation]>) -> Result<()> {
+fn check_page(
+    page: &CompressedPage,
+    locations: Option<&[PageLocation]>,
+    claims_only_keys: bool,
+) -> Result<()> {
     let header = page.header();
     if page.has_blank_checksum() {
         page.check_checksum()?;
@@ -242,6 +248,12 @@ fn check_page(page: &CompressedPage, locations: Option<&[PageLocation]>) -> Resu
         // Nothing else opens these if no value needs them.
         return page.decompress().map(drop);
     }
+    let encoding = header.encoding();
+    ensure!(
+        encoding.is_dictionary() || !claims_only_keys,
+        Corrupt,
+        "the footer says that every value is in the dictionary, but the page is {encoding}"
+    );
     let Some(locations) = locations else { return Ok(()) };
     let place = locations.get(header.ordinal()).map(PageLocation::byte_range);
     ensure!(

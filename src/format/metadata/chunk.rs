@@ -98,7 +98,8 @@ impl<'a> RowGroupMetaData<'a> {
     /// # Errors
     ///
     /// `Misuse` if there is no such leaf, `Corrupt` if the chunk's metadata is damaged, and
-    /// `Unsupported` if it is encrypted.
+    /// `Unsupported` if it is encrypted. Damage only to its statistics, encodings, bounding box or
+    /// key-value metadata is no error: all four then come back empty, and `verify` reports it.
     pub fn column(self, index: usize) -> Result<ColumnChunkMetaData> {
         let spans = &self.stored().columns;
         let leaves = spans.len();

@@ -60,12 +60,21 @@ impl Pruner for DictionaryPruner {
             }
             // Several tests may be of one leaf.
             let mut loaded = BTreeMap::new();
+            let mut decoded_bytes = 0;
             let may_match = |test: &Test| {
                 let leaf = test.column().index();
                 let chunk = group.column(leaf)?;
                 let range = small_dictionary(&chunk).filter(|_| is_in_doubt(test, &chunk));
                 let Some(range) = range else { return Ok(true) };
-                let load = || needs.get(needs.known.dictionary(&chunk, range));
+                let load = || {
+                    // A few stored bytes can decode to very many.
+                    if decoded_bytes > MOST_BYTES {
+                        return None;
+                    }
+                    let entries = needs.get(needs.known.dictionary(&chunk, range))?;
+                    decoded_bytes += entries.weight(0..entries.len()) as u64;
+                    Some(entries)
+                };
                 match loaded.entry(leaf).or_insert_with(load) {
                     Some(entries) => Ok(test.evaluate(entries)?.any()),
                     None => Ok(true),
