@@ -28,7 +28,9 @@ describe() {
     cargo doc --quiet --locked --no-deps --all-features --lib --examples --manifest-path "$1/crates/datafusion/Cargo.toml"
     mv "$CARGO_TARGET_DIR"/doc/marquetry*.json "$2"
 }
-describe "$work/release" "$work/before"
+# Cargo would take the release's crates for this tree's, which have the same names and relative
+# paths. It keeps what is built through a wrapper apart.
+RUSTC_WORKSPACE_WRAPPER=$(command -v env) describe "$work/release" "$work/before"
 describe . "$work/after"
 
 for crate in marquetry{,_format,_arrow,_object_store,_datafusion}; do
