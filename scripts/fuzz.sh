@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs fuzz targets, or all of them, with overflow checks on: fuzz.sh [SECONDS [TARGET...]]
-# It needs `cargo install cargo-fuzz`. Safe Rust needs no sanitizer, and so no nightly compiler.
+# It needs `cargo install --locked cargo-fuzz`. Safe Rust needs no sanitizer, and so no nightly.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=${1:-300} targets=${*:2}
