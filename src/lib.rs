@@ -47,7 +47,7 @@ pub use format::{compression, encoding, indexes, metadata, page, statistics};
 pub use io::read;
 pub use jobs::{inspect, merge};
 pub use model::{column, schema, selection};
-pub use skip::{predicate, projection, prune};
+pub use skip::{evolution, predicate, projection, prune};
 
 pub use base::limits::Limits;
 pub use column::{Batch, Column};

@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::format::metadata::FileMetaData;
-use crate::model::schema::{ColumnPath, DataType, Field, Fields};
+use crate::model::schema::{ColumnPath, DataType, Field, Fields, Schema};
 
 /// Which parts of a file to read: the union of everything added to it. What comes out is always in
 /// the file's order; [`Batch::clip`](crate::Batch::clip) gives each target its own shape.
@@ -75,7 +75,15 @@ impl Projection {
     /// `Misuse` if the file lacks a path or a leaf, and `Corrupt` if clipping has to look at a
     /// chunk whose metadata is.
     pub fn resolve(&self, metadata: &FileMetaData) -> Result<Projected> {
-        let schema = metadata.schema();
+        self.resolve_in(metadata.schema(), Some(metadata))
+    }
+
+    /// As [`Self::resolve`], for a schema that need not be a file's.
+    pub(crate) fn resolve_in(
+        &self,
+        schema: &Schema,
+        metadata: Option<&FileMetaData>,
+    ) -> Result<Projected> {
         let mut found =
             Clipper { metadata, leaves: Vec::new(), path: Vec::new(), missing: Vec::new() };
         let mut missing_ids = Vec::new();
@@ -105,11 +113,7 @@ impl Projection {
         found.leaves.sort_unstable();
         found.leaves.dedup();
         if found.leaves.len() == schema.columns().len() {
-            return Ok(Projected {
-                missing: found.missing,
-                missing_ids,
-                ..Projected::all(metadata)
-            });
+            return Ok(Projected { missing: found.missing, missing_ids, ..Projected::all(schema) });
         }
         let mut leaves = Vec::new();
         let fields = keep(schema.fields(), &found.leaves, &mut leaves).into_iter().collect();
@@ -124,9 +128,9 @@ impl<P: Into<ColumnPath>> FromIterator<P> for Projection {
 }
 
 impl Projected {
-    pub(crate) fn all(metadata: &FileMetaData) -> Self {
-        let fields = metadata.schema().fields().clone();
-        let leaves = (0..metadata.schema().columns().len()).collect();
+    pub(crate) fn all(schema: &Schema) -> Self {
+        let fields = schema.fields().clone();
+        let leaves = (0..schema.columns().len()).collect();
         Self { fields, leaves, missing: Vec::new(), missing_ids: Vec::new() }
     }
 
@@ -185,7 +189,7 @@ fn keep(fields: &[Field], mut wanted: &[usize], kept: &mut Vec<usize>) -> Vec<Fi
 }
 
 struct Clipper<'a> {
-    metadata: &'a FileMetaData,
+    metadata: Option<&'a FileMetaData>,
     leaves: Vec<usize>,
     path: Vec<&'a str>,
     missing: Vec<ColumnPath>,
@@ -222,26 +226,28 @@ impl<'a> Clipper<'a> {
             _ => self.leaves.extend(field.leaves()),
         }
         if self.leaves.len() == before {
-            self.leaves.push(self.cheapest_leaf(field)?);
+            self.leaves.push(cheapest_leaf(field, self.metadata)?);
         }
         Ok(())
     }
+}
 
-    /// A struct that shares no field with its target still has nulls, which any leaf can tell.
-    fn cheapest_leaf(&self, field: &Field) -> Result<usize> {
-        let mut cheapest = field.leaves().start;
-        let mut least_size = u64::MAX;
-        for leaf in field.leaves() {
-            // A few row groups are sample enough. Quarters, so that their sum cannot overflow.
-            let mut size = 0;
-            for group in self.metadata.row_groups().take(4) {
-                size += group.column(leaf)?.compressed_size() / 4;
-            }
-            if size < least_size {
-                cheapest = leaf;
-                least_size = size;
-            }
+/// A struct that shares no field with its target still has nulls, which any leaf can tell. Without
+/// `metadata`, all cost the same.
+pub(crate) fn cheapest_leaf(field: &Field, metadata: Option<&FileMetaData>) -> Result<usize> {
+    let mut cheapest = field.leaves().start;
+    let Some(metadata) = metadata.filter(|_| field.leaves().len() > 1) else { return Ok(cheapest) };
+    let mut least_size = u64::MAX;
+    for leaf in field.leaves() {
+        // A few row groups are sample enough. Quarters, so that their sum cannot overflow.
+        let mut size = 0;
+        for group in metadata.row_groups().take(4) {
+            size += group.column(leaf)?.compressed_size() / 4;
         }
-        Ok(cheapest)
+        if size < least_size {
+            cheapest = leaf;
+            least_size = size;
+        }
     }
+    Ok(cheapest)
 }

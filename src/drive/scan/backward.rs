@@ -138,5 +138,5 @@ fn reversed(reader: &Reader, batch: Assembled) -> Result<Batch> {
         let order = Vec::from_iter((0..len as u32).rev());
         columns = columns.iter().map(|column| column.taken(&order)).collect::<Result<_>>()?;
     }
-    Ok(Batch::from_parts(reader.fields().clone(), columns, len))
+    Ok(Batch::from_parts(reader.stored_fields().clone(), columns, len))
 }

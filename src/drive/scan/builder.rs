@@ -12,6 +12,7 @@ use crate::drive::workers::Threads;
 use crate::model::column::{Batch, Layout};
 use crate::model::schema::{ColumnDescriptor, ColumnPath};
 use crate::model::selection::{AccessPlan, RowSelection};
+use crate::skip::evolution::Target;
 use crate::skip::predicate::Predicate;
 use crate::skip::projection::Projection;
 use crate::skip::prune::{Pruner, default_pruners};
@@ -23,6 +24,7 @@ pub(super) type RowFilter = Arc<dyn Fn(&Batch) -> Result<Bitmap> + Send + Sync>;
 #[must_use]
 pub struct Scan {
     pub(super) file: ParquetFile,
+    pub(super) target: Option<Target>,
     pub(super) projection: Option<Projection>,
     pub(super) predicates: Vec<Predicate>,
     pub(super) hints: Vec<Predicate>,
@@ -85,6 +87,7 @@ impl ParquetFile {
     pub fn scan(&self) -> Scan {
         Scan {
             file: self.clone(),
+            target: None,
             projection: None,
             predicates: Vec::new(),
             hints: Vec::new(),
@@ -116,6 +119,36 @@ impl Scan {
     /// The file that it reads.
     pub fn file(&self) -> &ParquetFile {
         &self.file
+    }
+
+    /// Reads the file as if it had the schema of `target`. Every projection, filter and choice of
+    /// layouts, given before or after, then goes by the target's names, types and order of fields.
+    /// Filters prune as well as they do on the file's own schema.
+    ///
+    /// A promoted value counts towards [`Self::batch_bytes`] as it is stored. Nulls, defaults and
+    /// constants have a budget of that size to themselves.
+    pub fn read_as(self, target: Target) -> Self {
+        Self { target: Some(target), ..self }
+    }
+
+    /// What was given to [`Self::read_as`].
+    pub fn target(&self) -> Option<&Target> {
+        self.target.as_ref()
+    }
+
+    /// Whether it is sure to yield every row of its file once, in the file's order.
+    pub fn yields_every_row(&self) -> bool {
+        let has_filter = !self.predicates.is_empty()
+            || !self.hints.is_empty()
+            || !self.closures.is_empty()
+            || self.dynamic_filter.is_some();
+        let has_choice = self.selection.is_some()
+            || self.taken.is_some()
+            || self.skipped.is_some()
+            || self.access_plan.is_some();
+        let has_own_pruner = self.pruners.iter().any(|pruner| !pruner.needs_filter());
+        let is_cut = self.limit.is_some() || self.offset > 0;
+        !has_filter && !has_choice && !has_own_pruner && !is_cut && self.order == Order::Forward
     }
 
     /// Reads only the fields at these paths, in place of any earlier choice. They come out in the

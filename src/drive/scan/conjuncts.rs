@@ -26,9 +26,9 @@ impl Conjunct {
         group: RowGroupMetaData<'_>,
         trusts_statistics: bool,
     ) -> Result<Vec<Self>> {
-        let chunk_of = |test: &Test| group.column(test.column().index());
         let is_proven = |test: &Test| {
-            let statistics = chunk_of(test).and_then(|chunk| Statistics::of_chunk(&chunk));
+            let chunk = group.column(test.column().index());
+            let statistics = chunk.and_then(|chunk| Statistics::of_chunk(&chunk));
             statistics.is_ok_and(|statistics| test.must_match(&statistics))
         };
         let cost = |chunk: ColumnChunkMetaData| {
@@ -39,7 +39,7 @@ impl Conjunct {
             if trusts_statistics && node.must_match(&is_proven) {
                 continue;
             }
-            let costs = node.tests().into_iter().map(|test| chunk_of(test).map(cost));
+            let costs = node.leaves().into_iter().map(|leaf| group.column(leaf).map(cost));
             let bytes_per_row = costs.sum::<Result<_>>()?;
             needed.push(Self { index, bytes_per_row, tested: 0, removed: 0 });
         }

@@ -92,6 +92,7 @@ impl Tester<'_> {
     fn apply(&mut self, node: &Node, alive: &Bitmap) -> Result<Bitmap, Stop> {
         match node {
             Node::Test(test) => self.test(test, alive),
+            Node::Null(test) => Ok(test.evaluate(&self.read(test.leaf, alive)?).spread(alive)),
             Node::All(parts) => {
                 let mut passed = alive.clone();
                 for part in parts {

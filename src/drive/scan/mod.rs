@@ -24,6 +24,7 @@ mod reader;
 mod retry;
 mod sizing;
 mod split;
+mod view;
 mod walk;
 
 pub use batches::Batches;

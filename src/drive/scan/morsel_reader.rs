@@ -16,7 +16,6 @@ use super::{DynamicFilter, Morsel, Order, Plan, Planner, Reader};
 use crate::base::error::{Error, Result};
 use crate::drive::workers::Workers;
 use crate::model::column::Batch;
-use crate::skip::predicate::Filter;
 
 impl Reader {
     /// The batches of one morsel, decoded as they are asked for. The scan's limit and
@@ -133,7 +132,7 @@ impl MorselReader {
         };
         let rows = self.tasks.iter().map(|task| (task.part.row_group, &task.part.rows));
         let plan = scan.file.metadata().access_plan().only(rows);
-        let filter = Filter::new(&predicate, scan.file.schema())?;
+        let filter = self.reader.bind_filter(&predicate)?;
         Ok(Some(Planner::new(&self.reader, Some(filter), plan, Purpose::Narrow)))
     }
 
@@ -177,7 +176,11 @@ impl MorselReader {
 
     /// Does a bounded amount of work, and returns the batches that came of it.
     pub(crate) fn step(&mut self, workers: Option<&Arc<Workers>>) -> Result<Vec<Batch>> {
-        self.decode(workers).map_err(|error| {
+        let decoded = self.decode(workers);
+        let convert = |batches: Vec<Batch>| {
+            batches.into_iter().map(|batch| self.reader.convert(batch)).collect()
+        };
+        decoded.and_then(convert).map_err(|error| {
             self.tasks.clear();
             self.picking = None;
             self.pending = None;

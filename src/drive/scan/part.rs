@@ -139,7 +139,7 @@ impl PartReader {
             let feed = feeding.feed(chunk, listed, shared.clone())?;
             let mut leaf =
                 LeafReader::new(column, column.data_type().clone(), metadata.limits(), feed);
-            leaf.set_layout((scan.layout)(column));
+            leaf.set_layout(reader.layout_of(column));
             if is_repeated(chunk) {
                 // All claims together earn no more room than the file's own size bears out.
                 let share = scan.file.size() as usize / chunks.len();
@@ -298,9 +298,9 @@ impl PartReader {
         if self.dynamic.as_ref().is_some_and(|seen| Arc::ptr_eq(&seen.predicate, &predicate)) {
             return Ok(());
         }
-        let filter = Filter::new(&predicate, scan.file.schema())?;
+        let filter = self.reader.bind_filter(&predicate)?;
         let is_read = |index| self.reader.leaves().any(|leaf| leaf == index);
-        let can_run = filter.tests().iter().all(|test| is_read(test.column().index()));
+        let can_run = filter.leaves().into_iter().all(is_read);
         self.verdicts.clear();
         self.dynamic = Some(Dynamic { predicate, filter: can_run.then_some(filter) });
         Ok(())
@@ -318,7 +318,7 @@ impl PartReader {
     }
 }
 
-/// Gives the columns of a step the reader's fields.
+/// Gives the columns of a step the reader's stored fields.
 pub(super) fn batch_of(reader: &Reader, assembled: Assembled) -> Batch {
-    Batch::from_parts(reader.fields().clone(), assembled.columns, assembled.window.count())
+    Batch::from_parts(reader.stored_fields().clone(), assembled.columns, assembled.window.count())
 }

@@ -139,7 +139,7 @@ impl Picking {
         }
         let columns = self.columns.iter().map(|column| column.taken(&slots));
         let columns = columns.collect::<Result<_>>()?;
-        Ok(Some(Batch::from_parts(reader.fields().clone(), columns, slots.len())))
+        Ok(Some(Batch::from_parts(reader.stored_fields().clone(), columns, slots.len())))
     }
 
     fn start_run(&mut self, reader: &Reader, tasks: &VecDeque<Task>) -> Result<Run> {
@@ -198,7 +198,7 @@ impl Picking {
         let found = picks.iter().filter_map(|row| decoded.numbers.binary_search(row).ok());
         self.slots = found.map(|slot| slot as u32).collect();
         if !self.slots.is_empty() {
-            for (index, field) in reader.fields().iter().enumerate() {
+            for (index, field) in reader.stored_fields().iter().enumerate() {
                 let parts = decoded.batches.iter().map(|columns| columns[index].clone());
                 // Row numbers are no leaf of the file.
                 let field = Some(field).filter(|_| index < reader.projected().fields().len());
@@ -259,7 +259,7 @@ fn lay_out(reader: &Reader, field: &Field, column: Column, first: &Column) -> Re
             Data::Struct(members.map(lay).collect::<Result<_>>()?)
         }
         _ => {
-            let layout = (scan.layout)(&scan.file.schema().columns()[field.leaves().start]);
+            let layout = reader.layout_of(&scan.file.schema().columns()[field.leaves().start]);
             let Some(entries) = first.dictionary().filter(|_| layout == Layout::Categories) else {
                 return column.with_layout(layout);
             };

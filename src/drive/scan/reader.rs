@@ -7,11 +7,15 @@ use std::sync::{Arc, Mutex};
 use super::builder::RowFilter;
 use super::feed::SharedChunk;
 use super::morsel::Part;
+use super::view::{Selected, View};
 use super::{DynamicFilter, Metrics, Order, Scan};
 use crate::base::error::Result;
 use crate::base::locks::lock;
-use crate::model::schema::{DataType, Field, Fields};
+use crate::cpu::deserialize::BATCH_ROWS;
+use crate::model::column::{Batch, Layout};
+use crate::model::schema::{ColumnDescriptor, DataType, Field, Fields};
 use crate::model::selection::{AccessPlan, RowSelection};
+use crate::skip::evolution::{Conversion, Target};
 use crate::skip::predicate::{Filter, Predicate};
 use crate::skip::projection::Projected;
 
@@ -32,7 +36,11 @@ pub struct Reader(Arc<Shared>);
 
 struct Shared {
     scan: Scan,
+    view: View,
     projected: Projected,
+    /// Of a batch as it is decoded, before any `conversion`.
+    stored_fields: Fields,
+    conversion: Option<Conversion>,
     fields: Fields,
     row_filter: Option<Filter>,
     pruning_filter: Option<Filter>,
@@ -52,6 +60,17 @@ pub(super) struct Closure {
     pub(super) keep: RowFilter,
 }
 
+impl Closure {
+    fn new(Selected { stored, conversion }: Selected, keep: RowFilter) -> Self {
+        let Some(conversion) = conversion else { return Self { columns: stored, keep } };
+        let keep = move |batch: &Batch| {
+            let columns = conversion.apply(batch)?;
+            keep(&Batch::from_parts(conversion.wanted().clone(), columns, batch.len()))
+        };
+        Self { columns: stored, keep: Arc::new(keep) }
+    }
+}
+
 pub(super) type SharedChunks = Arc<[Arc<SharedChunk>]>;
 
 impl Scan {
@@ -60,7 +79,7 @@ impl Scan {
     /// # Errors
     ///
     /// `Misuse` if it names a column that the file lacks, compares one with a value of another type,
-    /// or has a batch size of zero.
+    /// has a batch size of zero, or has a [target](Self::read_as) that the file does not fit.
     pub fn reader(self) -> Result<Reader> {
         let file = self.file.clone();
         Reader::bind(self).map_err(|error| file.locate(error))
@@ -68,26 +87,33 @@ impl Scan {
 }
 
 impl Reader {
-    fn bind(scan: Scan) -> Result<Self> {
+    fn bind(mut scan: Scan) -> Result<Self> {
         if let Some(rows) = scan.batch_size {
             let is_possible = (1..=i32::MAX as usize).contains(&rows);
             ensure!(is_possible, Misuse, "a batch cannot have {rows} rows");
         }
-        let metadata = scan.file.metadata();
-        let projected = match &scan.projection {
-            Some(projection) => projection.resolve(metadata)?,
-            None => Projected::all(metadata),
-        };
-        let fields = match &scan.row_numbers {
+        let view = View::new(&scan)?;
+        let Selected { stored: projected, conversion } =
+            view.select(&scan, scan.projection.as_ref())?;
+        let with_numbers = |fields: &Fields| match &scan.row_numbers {
             Some(name) => {
                 let numbers = Field::new(name.clone(), DataType::UInt64, false);
-                projected.fields().iter().cloned().chain([numbers]).collect()
+                fields.iter().cloned().chain([numbers]).collect()
             }
-            None => projected.fields().clone(),
+            None => fields.clone(),
         };
+        let stored_fields = with_numbers(projected.fields());
+        let mut fields = stored_fields.clone();
+        if let Some(conversion) = &conversion {
+            fields = with_numbers(conversion.wanted());
+            let most_rows = (scan.batch_bytes / conversion.added_bytes().max(1)).max(1);
+            if most_rows < scan.batch_size.unwrap_or(BATCH_ROWS) {
+                scan.batch_size = Some(most_rows);
+            }
+        }
         let bind = |predicates: Vec<Predicate>| {
             (!predicates.is_empty())
-                .then(|| Filter::new(&Predicate::all(predicates), metadata.schema()))
+                .then(|| view.filter(&scan, &Predicate::all(predicates)))
                 .transpose()
         };
         let row_filter = bind(scan.predicates.clone())?;
@@ -97,11 +123,10 @@ impl Reader {
         };
         let mut closures = Vec::new();
         for (columns, keep) in &scan.closures {
-            closures.push(Closure { columns: columns.resolve(metadata)?, keep: keep.clone() });
+            closures.push(Closure::new(view.select(&scan, Some(columns))?, keep.clone()));
         }
-
         let mut leaves = projected.leaves().to_vec();
-        leaves.extend(row_filter.iter().flat_map(Filter::tests).map(|test| test.column().index()));
+        leaves.extend(row_filter.iter().flat_map(Filter::leaves));
         leaves.extend(closures.iter().flat_map(|closure| closure.columns.leaves()));
         leaves.sort_unstable();
         leaves.dedup();
@@ -113,7 +138,10 @@ impl Reader {
         }
         Ok(Self(Arc::new(Shared {
             scan,
+            view,
             projected,
+            stored_fields,
+            conversion,
             fields,
             row_filter,
             pruning_filter,
@@ -130,9 +158,40 @@ impl Reader {
         &self.0.fields
     }
 
-    /// The leaves that it yields, and what the projection asked for in vain.
+    /// The leaves that it yields, and what the projection asked for in vain. Under a
+    /// [target](Scan::read_as), they are the file's leaves from which its fields are made.
     pub fn projected(&self) -> &Projected {
         &self.0.projected
+    }
+
+    /// The file's leaf from which a `leaf` of [`Self::fields`] is read. There is none for row numbers,
+    /// nor for what a [target](Scan::read_as) fills in.
+    pub fn source(&self, leaf: &Field) -> Option<&ColumnDescriptor> {
+        let Shared { scan, view, .. } = &*self.0;
+        let schema = scan.target().map_or(scan.file.schema(), Target::schema);
+        let index = leaf.leaves().next().filter(|&index| index < schema.columns().len())?;
+        Some(&scan.file.schema().columns()[view.source(index)?])
+    }
+
+    pub(super) fn stored_fields(&self) -> &Fields {
+        &self.0.stored_fields
+    }
+
+    /// Gives a batch of the stored fields those that it yields.
+    pub(super) fn convert(&self, batch: Batch) -> Result<Batch> {
+        let Some(conversion) = &self.0.conversion else { return Ok(batch) };
+        let mut columns = conversion.apply(&batch)?;
+        let row_numbers = &batch.columns()[self.projected().fields().len()..];
+        columns.extend_from_slice(row_numbers);
+        Ok(Batch::from_parts(self.fields().clone(), columns, batch.len()))
+    }
+
+    pub(super) fn bind_filter(&self, predicate: &Predicate) -> Result<Filter> {
+        self.0.view.filter(self.scan(), predicate)
+    }
+
+    pub(super) fn layout_of(&self, stored: &ColumnDescriptor) -> Layout {
+        self.0.view.layout(self.scan(), stored)
     }
 
     /// What it and its clones have done so far.
@@ -174,7 +233,7 @@ impl Reader {
     pub(super) fn pruning_columns(&self) -> Vec<String> {
         let scan = self.scan();
         let predicate = scan.dynamic_filter.as_ref().and_then(DynamicFilter::get);
-        let dynamic = predicate.and_then(|latest| Filter::new(&latest, scan.file.schema()).ok());
+        let dynamic = predicate.and_then(|latest| self.bind_filter(&latest).ok());
         let tests = self.pruning_filter().into_iter().chain(&dynamic).flat_map(Filter::tests);
         tests.map(|test| test.column().path().to_string()).collect()
     }

@@ -164,6 +164,72 @@ impl Column {
         )
     }
 
+    /// Structs of these named `members`, which are null where `validity` is not set.
+    ///
+    /// ```
+    /// use marquetry::Column;
+    ///
+    /// let points = Column::from_structs([("x", vec![1, 2].into()), ("y", vec![3, 4].into())], None)?;
+    /// assert_eq!(points.value(1).to_string(), "{x: 2, y: 4}");
+    /// # Ok::<(), marquetry::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` unless there is a member, and all of them and `validity` have one length.
+    pub fn from_structs<'a>(
+        members: impl IntoIterator<Item = (&'a str, Self)>,
+        validity: Option<Bitmap>,
+    ) -> Result<Self> {
+        let named = |(name, column): (&str, Self)| {
+            (Field::new(name, column.data_type.clone(), true), column)
+        };
+        let (fields, columns): (Vec<_>, Vec<_>) = members.into_iter().map(named).unzip();
+        let Some(len) = columns.first().map(Self::len) else {
+            bail!(Misuse, "a struct needs a member")
+        };
+        Self::new(
+            DataType::Struct(fields.into_iter().collect()),
+            len,
+            validity,
+            Data::Struct(columns),
+        )
+    }
+
+    /// Maps from `keys` to `values`, where map `n` has the entries `offsets[n]..offsets[n + 1]`.
+    ///
+    /// ```
+    /// use marquetry::Column;
+    ///
+    /// let keys = Column::from_values(["a", "b"])?;
+    /// let maps = Column::from_maps(vec![0, 0, 2], keys, vec![7, 8].into(), None)?;
+    /// assert_eq!(maps.value(1).to_string(), "[{key: a, value: 7}, {key: b, value: 8}]");
+    /// # Ok::<(), marquetry::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` if a key is null or there are not as many as values, and otherwise as
+    /// [`Self::from_lists`].
+    pub fn from_maps(
+        offsets: Vec<i32>,
+        keys: Self,
+        values: Self,
+        validity: Option<Bitmap>,
+    ) -> Result<Self> {
+        ensure!(keys.validity.is_none(), Misuse, "a map's key cannot be null");
+        let data_type = DataType::map(keys.data_type.clone(), values.data_type.clone(), true);
+        let entry = data_type.children()[0].data_type().clone();
+        let entries = Self::new(entry, keys.len, None, Data::Struct(vec![keys, values]))?;
+        let len = offsets.len().saturating_sub(1);
+        Self::new(
+            data_type,
+            len,
+            validity,
+            Data::List { offsets: offsets.into(), items: Box::new(entries) },
+        )
+    }
+
     /// The same buffers under another type that they can hold: `i64` as timestamps, say.
     ///
     /// # Errors

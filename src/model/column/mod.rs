@@ -8,6 +8,7 @@ mod leaf;
 mod offsets;
 mod physical;
 mod precision;
+mod promote;
 mod reshape;
 mod select;
 mod strings;

@@ -7,14 +7,17 @@ mod interpret;
 mod logical;
 mod node;
 mod path;
+mod promotion;
 mod standard;
 mod text;
+mod union;
 
 pub use descriptor::ColumnDescriptor;
 pub use field::{DataType, Field, Fields};
 pub use logical::{EdgeAlgorithm, LogicalType, TimeUnit};
 pub use node::{Node, Repetition};
 pub use path::ColumnPath;
+pub(crate) use promotion::Promotion;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -117,6 +120,27 @@ impl Schema {
                 bail!(Misuse, "{path} is not a leaf: name one, such as {}", several[0].path())
             }
         }
+    }
+
+    /// The fields that lead from the top to `field`, which is one of its own, and that field.
+    pub(crate) fn fields_down_to(&self, field: &Field) -> Vec<&Field> {
+        // A field and its only child have the same leaves, but not the same depth beneath them.
+        let depth = |field: &Field| {
+            std::iter::successors(Some(field), |above| above.data_type().children().first()).count()
+        };
+        let first_leaf = field.leaves().start;
+        let mut fields = Vec::new();
+        let mut members = &self.fields()[..];
+        while let Some(next) =
+            members.get(members.partition_point(|one| one.leaves().end <= first_leaf))
+        {
+            fields.push(next);
+            if next.leaves() == field.leaves() && depth(next) == depth(field) {
+                break;
+            }
+            members = next.data_type().children();
+        }
+        fields
     }
 
     /// The first field, at any depth, that has this id.

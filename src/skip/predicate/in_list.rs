@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Literal;
 use super::accepted::Accepted;
+use super::promoted::before_promotion;
 use super::value_set::ValueSet;
 use crate::base::error::Result;
 use crate::base::types::PhysicalType;
@@ -18,6 +19,7 @@ pub(super) struct InList {
 
 struct Binding {
     data_type: DataType,
+    wanted_type: DataType,
     /// Bloom filters hash values as they are stored.
     physical_type: PhysicalType,
     negated: bool,
@@ -29,23 +31,32 @@ impl InList {
         Self { literals, bindings: Mutex::default() }
     }
 
-    /// The values of `column` that are in the list, or under `NOT` those that are not.
-    pub(super) fn bind(&self, column: &ColumnDescriptor, negated: bool) -> Result<Arc<Accepted>> {
+    /// The values of `column` that are in the list once they are read as those of `wanted`, or
+    /// under `NOT` those that are not.
+    pub(super) fn bind(
+        &self,
+        column: &ColumnDescriptor,
+        wanted: &ColumnDescriptor,
+        negated: bool,
+    ) -> Result<Arc<Accepted>> {
         // The lock is held throughout, so that files planned side by side bind the list once.
         let mut bindings = self.bindings.lock().unwrap_or_else(PoisonError::into_inner);
         let earlier = bindings.iter().find(|binding| {
             binding.data_type == *column.data_type()
                 && binding.physical_type == column.physical_type()
+                && binding.wanted_type == *wanted.data_type()
                 && binding.negated == negated
         });
         if let Some(binding) = earlier {
             return Ok(binding.accepted.clone());
         }
-        let ranges = self.literals.iter().map(|literal| literal.equal_range(column));
+        let ranges = self.literals.iter().map(|literal| literal.equal_range(wanted));
         let set = ValueSet::of_comparisons(ranges.collect::<Result<_>>()?, negated);
+        let set = before_promotion(set, column.data_type(), wanted.data_type());
         let accepted = Arc::new(Accepted::new(set));
         bindings.push(Binding {
             data_type: column.data_type().clone(),
+            wanted_type: wanted.data_type().clone(),
             physical_type: column.physical_type(),
             negated,
             accepted: accepted.clone(),

@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::types::{F16, Views};
 use crate::model::column::{Column, Data, Value, calendar};
 use crate::model::ordering::Key;
-use crate::model::schema::{ColumnDescriptor, DataType};
+use crate::model::schema::{ColumnDescriptor, DataType, TimeUnit};
 
 /// A constant to compare a column with, made from a number, `bool`, text, bytes or a [`Value`].
 /// Text takes the column's type, as `"2021-12-01 00:00:00"` or `"NaN"`.
@@ -28,13 +28,52 @@ pub(super) enum Constant {
     Number(String),
     Text(String),
     Bytes(Vec<u8>),
+    /// Nanoseconds since 1970.
+    Instant(i128),
+    /// Nanoseconds since midnight.
+    TimeOfDay(i128),
+}
+
+impl Literal {
+    /// The number `unscaled` × 10^-`scale`, for any column of numbers.
+    pub fn decimal(unscaled: i128, scale: u32) -> Self {
+        Constant::Number(format!("{unscaled}e-{scale}")).into_literal()
+    }
+
+    /// This many steps of `unit` since 1970, for a column of timestamps in any unit or of dates.
+    /// It counts as the column does, in UTC or not.
+    ///
+    /// ```
+    /// use marquetry::{col, predicate::Literal, schema::TimeUnit};
+    ///
+    /// let recent = col("start").ge(Literal::timestamp(1_638_316_800_000, TimeUnit::Millis));
+    /// ```
+    pub fn timestamp(steps: i64, unit: TimeUnit) -> Self {
+        Constant::Instant(i128::from(steps) * i128::from(unit.nanos())).into_literal()
+    }
+
+    /// The start of the day this many days after 1970, for a column of dates or timestamps.
+    pub fn date(days: i32) -> Self {
+        Constant::Instant(i128::from(days) * calendar::DAY).into_literal()
+    }
+
+    /// This many steps of `unit` since midnight, for a column of times in any unit.
+    pub fn time(steps: i64, unit: TimeUnit) -> Self {
+        Constant::TimeOfDay(i128::from(steps) * i128::from(unit.nanos())).into_literal()
+    }
+}
+
+impl Constant {
+    fn into_literal(self) -> Literal {
+        Literal { constant: self, origin: TextOrigin::default() }
+    }
 }
 
 macro_rules! literals {
     ($($($type:ty),+ => |$value:ident| $constant:expr;)*) => {$($(
         impl From<$type> for Literal {
             fn from($value: $type) -> Self {
-                Self { constant: $constant, origin: TextOrigin::default() }
+                $constant.into_literal()
             }
         }
     )+)*};
@@ -89,18 +128,13 @@ impl Exact {
     }
 
     /// The whole numbers that equal it: one or none.
-    fn equal_integers(self, is_big: bool) -> Range<Cut> {
+    fn equal_integers(self, data_type: &DataType) -> Range<Cut> {
         let (numerator, denominator) = match self {
             Self::Below => return Cut::Start..Cut::Start,
             Self::Above => return Cut::End..Cut::End,
             Self::Ratio(numerator, denominator) => (numerator, denominator),
         };
-        let before = |number: BigInt| match i128::try_from(&number) {
-            _ if is_big => Cut::Before(Key::Big(number)),
-            Ok(number) => Cut::Before(Key::Int(number)),
-            Err(_) if number.sign() == Sign::Minus => Cut::Start,
-            Err(_) => Cut::End,
-        };
+        let before = |number| Cut::before_integer(number, data_type);
         let quotient = &numerator / &denominator;
         let remainder = (numerator % denominator).sign();
         before(&quotient + u8::from(remainder == Sign::Plus))
@@ -151,28 +185,13 @@ impl Literal {
             (Constant::Text(text), DataType::Boolean) => {
                 steps(text.trim().to_lowercase().parse::<bool>().ok()?.into(), 1)
             }
-            (Constant::Text(text), DataType::Date) => {
-                steps(calendar::parse_timestamp(text.trim())?, calendar::DAY)
+            (_, DataType::Boolean) => return None,
+            (_, DataType::Date) => steps(self.instant()?, calendar::DAY),
+            (_, DataType::Timestamp { unit, .. } | DataType::WideTimestamp { unit, .. }) => {
+                steps(self.instant()?, unit.nanos().into())
             }
-            (Constant::Text(text), DataType::Time { unit, .. }) => {
-                steps(calendar::parse_time(text.trim())?, unit.nanos().into())
-            }
-            (
-                Constant::Text(text),
-                DataType::Timestamp { unit, .. } | DataType::WideTimestamp { unit, .. },
-            ) => steps(calendar::parse_timestamp(text.trim())?, unit.nanos().into()),
-            (Constant::Text(text), DataType::Int96) => {
-                steps(calendar::parse_timestamp(text.trim())?, 1)
-            }
-            (
-                _,
-                DataType::Boolean
-                | DataType::Date
-                | DataType::Time { .. }
-                | DataType::Timestamp { .. }
-                | DataType::WideTimestamp { .. }
-                | DataType::Int96,
-            ) => return None,
+            (_, DataType::Int96) => steps(self.instant()?, 1),
+            (_, DataType::Time { unit, .. }) => steps(self.time_of_day()?, unit.nanos().into()),
             (Constant::Number(text) | Constant::Text(text), _) => match data_type {
                 DataType::Decimal { scale, .. } => Exact::parse(text.trim(), *scale)?,
                 _ if data_type.is_float() => return equal_floats(text.trim(), data_type),
@@ -180,7 +199,23 @@ impl Literal {
             },
             _ => return None,
         };
-        Some(exact.equal_integers(matches!(data_type, DataType::Decimal { precision: 39.., .. })))
+        Some(exact.equal_integers(data_type))
+    }
+
+    fn instant(&self) -> Option<i128> {
+        match &self.constant {
+            Constant::Instant(nanos) => Some(*nanos),
+            Constant::Text(text) => calendar::parse_timestamp(text.trim()),
+            _ => None,
+        }
+    }
+
+    fn time_of_day(&self) -> Option<i128> {
+        match &self.constant {
+            Constant::TimeOfDay(nanos) => Some(*nanos),
+            Constant::Text(text) => calendar::parse_time(text.trim()),
+            _ => None,
+        }
     }
 
     /// Its bytes, if it is compared with `data_type` as bytes.
@@ -206,6 +241,8 @@ impl Literal {
             Constant::Number(text) => format!("the number {text}"),
             Constant::Text(text) => format!("{text:?}"),
             Constant::Bytes(bytes) => format!("X'{}'", Value::Binary(bytes)),
+            &Constant::Instant(nanos) => Value::Timestamp { nanos, utc: false }.to_string(),
+            &Constant::TimeOfDay(nanos) => Value::Time { nanos, utc: false }.to_string(),
         };
         self.origin.point(error!(
             Misuse,
@@ -213,6 +250,16 @@ impl Literal {
             column.path(),
             column.data_type()
         ))
+    }
+
+    /// One slot of the column's type that holds it, or a null.
+    pub(crate) fn to_value(&self, column: &ColumnDescriptor) -> Result<Column> {
+        if matches!(self.constant, Constant::Null) {
+            return Column::try_nulls(column.data_type().clone(), 1);
+        }
+        let value = self.to_column(column)?;
+        let fits = value.len() == 1 && value.first_beyond_precision().is_none();
+        if fits { Ok(value) } else { Err(self.mismatch(column)) }
     }
 
     /// The value of the column's type that equals it, or no value.

@@ -13,19 +13,23 @@
 //! ```
 
 mod accepted;
+mod bind;
 mod filter;
 mod in_list;
 mod literal;
+mod node;
 mod origin;
 mod parse;
 mod pattern;
+mod promoted;
 mod slots;
 mod test;
 mod value_set;
 
+pub(crate) use bind::{Binder, Found};
 pub use filter::Filter;
-pub(crate) use filter::Node;
 pub use literal::Literal;
+pub(crate) use node::Node;
 pub use test::Test;
 
 use std::ops::Bound;
@@ -36,7 +40,7 @@ use self::origin::TextOrigin;
 use self::pattern::{Token, tokens_of};
 use crate::model::schema::ColumnPath;
 
-/// A condition on leaves outside lists. It is checked against a schema when a scan starts.
+/// A condition on fields outside lists. It is checked against a schema when a scan starts.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Predicate {
@@ -68,7 +72,7 @@ pub struct ColumnRef {
     origin: TextOrigin,
 }
 
-/// Starts a [`Predicate`] on the leaf at `path`.
+/// Starts a [`Predicate`] on the field at `path`.
 pub fn col(path: impl Into<ColumnPath>) -> ColumnRef {
     ColumnRef { path: path.into(), origin: TextOrigin::default() }
 }
@@ -154,7 +158,8 @@ impl ColumnRef {
         }
     }
 
-    /// `column IS NULL`, which also holds where a struct above it is null.
+    /// `column IS NULL`, which also holds where a struct above it is null. It is the one condition
+    /// that a struct, a list or a map can have. An empty list is not null.
     pub fn is_null(self) -> Predicate {
         self.meets(Condition::IsNull)
     }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::filter::MOST_DEPTH;
+use super::bind::MOST_DEPTH;
 use super::literal::{Constant, parse_hex};
 use super::origin::TextOrigin;
 use super::{ColumnRef, Literal, Predicate};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::accepted::Accepted;
 use super::pattern::{Pattern, Token};
+use super::promoted::before_promotion;
 use super::value_set::{Cut, ValueSet};
 use super::{Condition, Literal, slots};
 use crate::base::error::Result;
@@ -29,24 +30,29 @@ pub struct Test {
 const MOST_MERGED_RANGES: usize = 256;
 
 impl Test {
+    /// A test of the leaf `stored`, whose values are read as those of `wanted`.
     pub(super) fn new(
-        column: &ColumnDescriptor,
+        stored: &ColumnDescriptor,
+        wanted: &ColumnDescriptor,
         condition: &Condition,
         negated: bool,
     ) -> Result<Self> {
-        let accept = |ranges| Arc::new(Accepted::new(ValueSet::of_comparisons(ranges, negated)));
+        let accept = |ranges| {
+            let set = ValueSet::of_comparisons(ranges, negated);
+            Arc::new(Accepted::new(before_promotion(set, stored.data_type(), wanted.data_type())))
+        };
         let bytes_of = |literal: &Literal| {
-            literal.bytes(column.data_type()).ok_or_else(|| literal.mismatch(column))
+            literal.bytes(wanted.data_type()).ok_or_else(|| literal.mismatch(wanted))
         };
         let mut pattern = None;
         let accepted = match condition {
             Condition::IsNull => accept(Vec::new()),
             Condition::Range(low, high) => {
-                let start = cut_at(low, Cut::Start, column)?;
-                let end = cut_at(high, Cut::End, column)?;
+                let start = cut_at(low, Cut::Start, wanted)?;
+                let end = cut_at(high, Cut::End, wanted)?;
                 accept(vec![start.zip(end).map(|(start, end)| start..end)])
             }
-            Condition::In(list) => list.bind(column, negated)?,
+            Condition::In(list) => list.bind(stored, wanted, negated)?,
             Condition::StartsWith(prefix) => accept(vec![Some(starting_with(bytes_of(prefix)?))]),
             Condition::Matches(written) => {
                 let mut tokens = Vec::new();
@@ -61,13 +67,13 @@ impl Test {
                     Some(Token::Literal(prefix)) if !negated => prefix.clone(),
                     _ => Vec::new(),
                 };
-                let is_text = *column.data_type() == DataType::String;
+                let is_text = *wanted.data_type() == DataType::String;
                 pattern = Some(Arc::new(Pattern::new(tokens, is_text, negated)));
                 Arc::new(Accepted::new(ValueSet::new([starting_with(prefix)])))
             }
         };
         let accepts_null = matches!(condition, Condition::IsNull) && !negated;
-        Ok(Self { column: column.clone(), accepted, pattern, accepts_null })
+        Ok(Self { column: stored.clone(), accepted, pattern, accepts_null })
     }
 
     /// Whether [`Self::combine`] can take it. It would take long over a long `IN` list.

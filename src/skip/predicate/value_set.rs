@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use num_bigint::{BigInt, Sign};
+
 use crate::model::ordering::Key;
+use crate::model::schema::DataType;
 
 /// A place between values: just before a key, or after them all.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,6 +13,20 @@ pub(super) enum Cut {
     Start,
     Before(Key),
     End,
+}
+
+impl Cut {
+    /// The cut before `number`, among values of a type that is ordered as whole numbers.
+    pub(super) fn before_integer(number: BigInt, data_type: &DataType) -> Self {
+        match i128::try_from(&number) {
+            _ if matches!(data_type, DataType::Decimal { precision: 39.., .. }) => {
+                Self::Before(Key::Big(number))
+            }
+            Ok(number) => Self::Before(Key::Int(number)),
+            Err(_) if number.sign() == Sign::Minus => Self::Start,
+            Err(_) => Self::End,
+        }
+    }
 }
 
 /// Half-open ranges that are in order and do not touch.

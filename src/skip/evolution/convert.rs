@@ -1,0 +1,209 @@
+//! Giving a file's columns the shape of some fields of a target.
+
+use std::sync::Arc;
+
+use super::mapping::{Mapped, Mapping, Origin, member_with};
+use crate::base::error::{Error, Result};
+use crate::base::types::{Bitmap, Buffer};
+use crate::format::metadata::FileMetaData;
+use crate::model::column::{Batch, Column, Data, Layout, slot_bytes};
+use crate::model::schema::{DataType, Field, Fields};
+use crate::skip::projection::{Projected, Projection, cheapest_leaf};
+
+/// What to read of a file for some fields of its target, and how to make those of it.
+#[derive(Debug)]
+pub(crate) struct Conversion {
+    mapping: Arc<Mapping>,
+    wanted: Fields,
+    stored: Projected,
+    /// For each leaf of the target.
+    layouts: Arc<[Layout]>,
+}
+
+/// The slots that a struct or a list has for its children.
+#[derive(Clone, Copy)]
+struct Parent<'a> {
+    len: usize,
+    validity: Option<&'a Bitmap>,
+    /// What has been read of the children, in the file's order.
+    fields: &'a [Field],
+    columns: &'a [Column],
+}
+
+impl Conversion {
+    /// For what `projection` names of the target, or for all of it.
+    pub(crate) fn new(
+        mapping: &Arc<Mapping>,
+        projection: Option<&Projection>,
+        metadata: &FileMetaData,
+        layouts: Arc<[Layout]>,
+    ) -> Result<Self> {
+        let wanted = match projection {
+            Some(projection) => projection.resolve_in(&mapping.target, None)?.fields().clone(),
+            None => mapping.target.fields().clone(),
+        };
+        let mut leaves = Vec::new();
+        add_stored_leaves(&wanted, &mapping.members, metadata, &mut leaves)?;
+        let stored = leaves.into_iter().fold(Projection::new(), Projection::leaf);
+        Ok(Self { mapping: mapping.clone(), wanted, stored: stored.resolve(metadata)?, layouts })
+    }
+
+    pub(crate) fn wanted(&self) -> &Fields {
+        &self.wanted
+    }
+
+    pub(crate) fn stored(&self) -> &Projected {
+        &self.stored
+    }
+
+    /// What the nulls, defaults and constants of a row count for, if each list has one item.
+    pub(crate) fn added_bytes(&self) -> usize {
+        added_bytes(&self.wanted, &self.mapping.members)
+    }
+
+    /// The wanted columns, from a batch that starts with the stored ones.
+    pub(crate) fn apply(&self, batch: &Batch) -> Result<Vec<Column>> {
+        let fields = self.stored.fields();
+        let columns = &batch.columns()[..fields.len()];
+        let rows = Parent { len: batch.len(), validity: None, fields, columns };
+        self.children(&self.wanted, &self.mapping.members, rows)
+    }
+
+    fn children(
+        &self,
+        wanted: &[Field],
+        members: &[Mapped],
+        parent: Parent<'_>,
+    ) -> Result<Vec<Column>> {
+        let mut columns = Vec::with_capacity(wanted.len());
+        for field in wanted {
+            let leaf = &self.mapping.target.columns()[field.leaves().start];
+            let locate = |error: Error| error.in_column(leaf.path());
+            let mapped = member_with(members, leaf.index());
+            let column = self.column(field, mapped, parent).map_err(locate)?;
+            if !field.is_nullable() && has_nulls_of_its_own(&column, parent) {
+                let name = field.name();
+                let refusal = error!(Unsupported, "field {name:?} is required, but holds a null");
+                return Err(locate(refusal));
+            }
+            columns.push(column);
+        }
+        Ok(columns)
+    }
+
+    fn column(&self, field: &Field, mapped: &Mapped, parent: Parent<'_>) -> Result<Column> {
+        let data_type = field.data_type();
+        let layout = self.layouts[field.leaves().start];
+        let filled = |data| {
+            Column::from_parts(data_type.clone(), parent.len, parent.validity.cloned(), data)
+        };
+        match &mapped.origin {
+            Origin::Null => self.nulls(field, parent.len),
+            Origin::Value(value) => {
+                let keys = Buffer::try_zeroed(parent.len)?;
+                let column = filled(Data::Dictionary { keys, values: Arc::new(value.clone()) });
+                column.with_layout(layout)
+            }
+            Origin::Members => {
+                let members = self.children(data_type.children(), &mapped.children, parent)?;
+                Ok(filled(Data::Struct(members)))
+            }
+            Origin::Stored(stored) => {
+                let first = stored.leaves().start;
+                let position = parent.fields.partition_point(|read| read.leaves().end <= first);
+                self.converted(field, mapped, &parent.columns[position])
+            }
+        }
+    }
+
+    fn converted(&self, field: &Field, mapped: &Mapped, stored: &Column) -> Result<Column> {
+        let data_type = field.data_type();
+        let children = |len, validity, columns| {
+            let parent = Parent { len, validity, fields: stored.data_type().children(), columns };
+            self.children(data_type.children(), &mapped.children, parent)
+        };
+        let data = match stored.data() {
+            Data::Struct(members) => {
+                Data::Struct(children(stored.len(), stored.validity(), members)?)
+            }
+            Data::List { offsets, items } => {
+                let mut items = children(items.len(), None, std::slice::from_ref(items))?;
+                Data::List { offsets: offsets.clone(), items: Box::new(items.swap_remove(0)) }
+            }
+            _ if stored.data_type() == data_type => return Ok(stored.clone()),
+            _ => {
+                let layout = self.layouts[field.leaves().start];
+                return stored.promoted(data_type)?.with_layout(layout);
+            }
+        };
+        Ok(Column::from_parts(data_type.clone(), stored.len(), stored.validity().cloned(), data))
+    }
+
+    /// Nulls, with each leaf in its own layout.
+    fn nulls(&self, field: &Field, len: usize) -> Result<Column> {
+        let data_type = field.data_type();
+        let (validity, data) = Column::try_nulls(data_type.clone(), len)?.into_parts();
+        let data = match data {
+            Data::Struct(_) => {
+                let members = data_type.children().iter().map(|member| self.nulls(member, len));
+                Data::Struct(members.collect::<Result<_>>()?)
+            }
+            Data::List { offsets, .. } => {
+                Data::List { offsets, items: Box::new(self.nulls(&data_type.children()[0], 0)?) }
+            }
+            leaf => {
+                let column = Column::from_parts(data_type.clone(), len, validity, leaf);
+                return column.with_layout(self.layouts[field.leaves().start]);
+            }
+        };
+        Ok(Column::from_parts(data_type.clone(), len, validity, data))
+    }
+}
+
+/// Whether `column` is null anywhere that its parent is not.
+fn has_nulls_of_its_own(column: &Column, parent: Parent<'_>) -> bool {
+    match (column.validity(), parent.validity) {
+        (Some(valid), Some(reached)) => !valid.filter(reached).all(),
+        (valid, _) => valid.is_some(),
+    }
+}
+
+fn add_stored_leaves(
+    wanted: &[Field],
+    members: &[Mapped],
+    metadata: &FileMetaData,
+    leaves: &mut Vec<usize>,
+) -> Result<()> {
+    for field in wanted {
+        let mapped = member_with(members, field.leaves().start);
+        let Origin::Stored(stored) = &mapped.origin else { continue };
+        let before = leaves.len();
+        add_stored_leaves(field.data_type().children(), &mapped.children, metadata, leaves)?;
+        // A leaf is its own cheapest. A group needs one for its nulls and its lengths.
+        if leaves.len() == before {
+            leaves.push(cheapest_leaf(stored, Some(metadata))?);
+        }
+    }
+    Ok(())
+}
+
+fn added_bytes(wanted: &[Field], members: &[Mapped]) -> usize {
+    let of_field = |field: &Field| {
+        let mapped = member_with(members, field.leaves().start);
+        match &mapped.origin {
+            Origin::Value(value) => value.weight(0..1),
+            Origin::Null => null_bytes(field.data_type()),
+            _ => added_bytes(field.data_type().children(), &mapped.children),
+        }
+    };
+    wanted.iter().map(of_field).fold(0, usize::saturating_add)
+}
+
+fn null_bytes(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::Struct(members) => {
+            members.iter().map(|one| null_bytes(one.data_type())).fold(0, usize::saturating_add)
+        }
+        other => slot_bytes(other),
+    }
+}

@@ -1,0 +1,214 @@
+//! Finding each field of a target in one file.
+
+use std::collections::HashMap;
+
+use super::Target;
+use crate::base::error::Result;
+use crate::model::column::Column;
+use crate::model::schema::{ColumnPath, DataType, Field, Fields, Schema};
+use crate::skip::predicate::{Binder, Filter, Found, Predicate};
+
+/// Where one file has the values of each field of a target.
+#[derive(Debug)]
+pub(crate) struct Mapping {
+    pub(super) target: Schema,
+    stored: Schema,
+    pub(super) members: Vec<Mapped>,
+}
+
+/// A field of the target.
+#[derive(Debug)]
+pub(super) struct Mapped {
+    pub(super) field: Field,
+    pub(super) origin: Origin,
+    /// One for each of the field's children, unless it is null.
+    pub(super) children: Vec<Mapped>,
+}
+
+#[derive(Debug)]
+pub(super) enum Origin {
+    /// This field of the file.
+    Stored(Field),
+    Null,
+    /// A default or a constant, in one slot.
+    Value(Column),
+    /// A struct that the file lacks, but that is not null.
+    Members,
+}
+
+/// The one of `members` that has `leaf` at or beneath it.
+pub(super) fn member_with(members: &[Mapped], leaf: usize) -> &Mapped {
+    &members[members.partition_point(|member| member.field.leaves().end <= leaf)]
+}
+
+impl Mapping {
+    pub(crate) fn new(target: &Target, stored: &Schema) -> Result<Self> {
+        let has_ids = stored.fields().iter().any(|field| field.id().is_some());
+        ensure!(
+            has_ids || !target.matches_ids() || stored.fields().is_empty(),
+            Misuse,
+            "the file has no field ids, so its columns can only be matched by name"
+        );
+        let mut matcher = Matcher { target, stored, path: Vec::new() };
+        let members = matcher.members(target.schema().fields(), stored.fields())?;
+        Ok(Self { target: target.schema().clone(), stored: stored.clone(), members })
+    }
+
+    /// The index of the file's leaf that the target's `leaf` is read from.
+    pub(crate) fn source(&self, leaf: usize) -> Option<usize> {
+        let mut members = &self.members[..];
+        loop {
+            let member = member_with(members, leaf);
+            let Origin::Stored(stored) = &member.origin else { return None };
+            if member.children.is_empty() {
+                return Some(stored.leaves().start);
+            }
+            members = &member.children;
+        }
+    }
+
+    /// A predicate on the target, as tests of the file's leaves.
+    pub(crate) fn filter(&self, predicate: &Predicate) -> Result<Filter> {
+        let binder = Binder {
+            named: &self.target,
+            stored: &self.stored,
+            find: Some(&|fields| self.find(fields)),
+            allows_unknown: false,
+        };
+        Filter::bound(predicate, &binder)
+    }
+
+    fn find(&self, fields: &[&Field]) -> Result<Found<'_>> {
+        let wanted = fields[fields.len() - 1];
+        let mut members = &self.members[..];
+        let mut within = None;
+        let mut is_stored = true;
+        for field in fields {
+            let member = member_with(members, field.leaves().start);
+            match &member.origin {
+                Origin::Stored(stored) => within = Some(stored),
+                Origin::Members => is_stored = false,
+                Origin::Value(value) => return Ok(Found::Filled { value: value.clone(), within }),
+                Origin::Null => {
+                    let value = Column::try_nulls(wanted.data_type().clone(), 1)?;
+                    return Ok(Found::Filled { value, within });
+                }
+            }
+            members = &member.children;
+        }
+        Ok(match within {
+            Some(stored) if is_stored => Found::Stored(stored),
+            // Of a struct, a filter can only ask whether it is null.
+            _ => Found::Filled { value: Column::from_values([true])?, within },
+        })
+    }
+}
+
+struct Matcher<'a> {
+    target: &'a Target,
+    stored: &'a Schema,
+    /// The names that lead to the field at hand, in the target.
+    path: Vec<&'a str>,
+}
+
+impl<'a> Matcher<'a> {
+    fn members(&mut self, wanted: &'a [Field], stored: &Fields) -> Result<Vec<Mapped>> {
+        let mut by_id = HashMap::<_, Vec<_>>::new();
+        for field in stored.iter().filter(|_| self.target.matches_ids()) {
+            by_id.entry(field.id()).or_default().push(field);
+        }
+        let mut members = Vec::new();
+        for (field, position) in wanted.iter().zip(stored.matching(wanted)) {
+            self.path.push(field.name());
+            let found = match self.target.fill_of(field) {
+                Some(fill) if fill.is_constant => None,
+                _ if self.target.matches_ids() => self.with_id_of(field, &by_id)?,
+                _ => position.map(|position| &stored[position]),
+            };
+            members.push(match found {
+                Some(found) => self.stored_field(field, found)?,
+                None => self.missing_field(field)?,
+            });
+            self.path.pop();
+        }
+        Ok(members)
+    }
+
+    fn with_id_of<'b>(
+        &self,
+        field: &Field,
+        siblings: &HashMap<Option<i32>, Vec<&'b Field>>,
+    ) -> Result<Option<&'b Field>> {
+        let Some(id) = field.id() else {
+            bail!(Misuse, "column {} of the target has no field id to match by", self.path());
+        };
+        match siblings.get(&Some(id)).map(Vec::as_slice) {
+            Some([only]) => Ok(Some(only)),
+            Some(_) => bail!(Misuse, "several of the file's columns have the field id {id}"),
+            // To take it for a new field would hide the values that it has.
+            None if let Some(moved) = self.stored.field_by_id(id) => bail!(
+                Misuse,
+                "column {} has the field id {id}, which the file has for {:?} in another struct",
+                self.path(),
+                moved.name()
+            ),
+            None => Ok(None),
+        }
+    }
+
+    fn stored_field(&mut self, field: &'a Field, stored: &Field) -> Result<Mapped> {
+        let children = match (field.data_type(), stored.data_type()) {
+            (_, DataType::Null) => return Ok(unstored(field, Origin::Null)),
+            (DataType::Struct(wanted), DataType::Struct(stored)) => self.members(wanted, stored)?,
+            (DataType::List(item), DataType::List(stored)) => {
+                vec![self.stored_field(item, stored)?]
+            }
+            (DataType::Map(entry), DataType::Map(stored)) => {
+                let pairs = entry.data_type().children().iter().zip(stored.data_type().children());
+                let parts = pairs.map(|(part, stored)| self.stored_field(part, stored));
+                vec![Mapped {
+                    field: Field::clone(entry),
+                    origin: Origin::Stored(Field::clone(stored)),
+                    children: parts.collect::<Result<_>>()?,
+                }]
+            }
+            (wanted, found) if found.promotes_to(wanted) => Vec::new(),
+            (wanted, found) => bail!(
+                Misuse,
+                "column {} is {found} in the file, which cannot be read as {wanted} without loss",
+                self.path()
+            ),
+        };
+        Ok(Mapped { field: field.clone(), origin: Origin::Stored(stored.clone()), children })
+    }
+
+    fn missing_field(&mut self, field: &'a Field) -> Result<Mapped> {
+        if let Some(fill) = self.target.fill_of(field) {
+            let is_null = !fill.value.is_valid(0);
+            let origin = if is_null { Origin::Null } else { Origin::Value(fill.value.clone()) };
+            return Ok(unstored(field, origin));
+        }
+        match field.data_type() {
+            DataType::Struct(members)
+                if !field.is_nullable() || self.target.holds_constant(field) =>
+            {
+                let children = self.members(members, &Fields::default())?;
+                Ok(Mapped { field: field.clone(), origin: Origin::Members, children })
+            }
+            _ if field.is_nullable() => Ok(unstored(field, Origin::Null)),
+            _ => bail!(
+                Misuse,
+                "the file lacks column {}, which is required and has no default",
+                self.path()
+            ),
+        }
+    }
+
+    fn path(&self) -> ColumnPath {
+        ColumnPath::new(self.path.iter().copied())
+    }
+}
+
+fn unstored(field: &Field, origin: Origin) -> Mapped {
+    Mapped { field: field.clone(), origin, children: Vec::new() }
+}

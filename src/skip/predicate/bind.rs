@@ -1,0 +1,153 @@
+//! From a predicate to the tests of one file's leaves.
+
+use std::collections::BTreeMap;
+
+use super::node::{Node, NullTest};
+use super::{ColumnRef, Condition, Expression, Predicate, Test};
+use crate::base::error::Result;
+use crate::model::column::Column;
+use crate::model::schema::{DataType, Field, Schema};
+
+pub(super) const MOST_DEPTH: usize = 200;
+
+/// Where a file has the values of a field that a predicate names.
+pub(crate) enum Found<'a> {
+    Stored(&'a Field),
+    /// It has this one value, but is null where the stored struct that it is `within` is.
+    Filled {
+        value: Column,
+        within: Option<&'a Field>,
+    },
+}
+
+/// Finds the last of some fields, which lead to it from the top of the named schema.
+pub(crate) type Find<'a> = &'a dyn Fn(&[&'a Field]) -> Result<Found<'a>>;
+
+pub(crate) struct Binder<'a> {
+    /// The schema whose names and types the predicate uses.
+    pub(crate) named: &'a Schema,
+    pub(crate) stored: &'a Schema,
+    /// `None` if the two are the same.
+    pub(crate) find: Option<Find<'a>>,
+    /// Whether a condition on a column that is not in `named` passes.
+    pub(crate) allows_unknown: bool,
+}
+
+impl<'a> Binder<'a> {
+    /// Pushes each `NOT` down to the tests, by De Morgan's laws.
+    pub(super) fn bind(&self, predicate: &Predicate, negated: bool, depth: usize) -> Result<Node> {
+        ensure!(depth <= 4 * MOST_DEPTH, Limit, "the filter nests too deeply");
+        let negated = negated != predicate.negated;
+        let (parts, all) = match &predicate.expression {
+            Expression::All(parts) => (parts, !negated),
+            Expression::Any(parts) => (parts, negated),
+            Expression::Leaf(column, condition) => {
+                return self.condition(column, condition, negated);
+            }
+        };
+        let mut members = Vec::new();
+        for part in parts {
+            match self.bind(part, negated, depth + 1)? {
+                Node::All(inner) if all => members.extend(inner),
+                Node::Any(inner) if !all => members.extend(inner),
+                other => members.push(other),
+            }
+        }
+        // One constant that goes against the rest settles it, and no leaf need be read.
+        if members.iter().any(|member| member.constant() == Some(!all)) {
+            return Ok(Node::always(!all));
+        }
+        let mut nodes = merge_tests(members, all);
+        Ok(match nodes.len() {
+            1 => nodes.swap_remove(0),
+            _ if all => Node::All(nodes),
+            _ => Node::Any(nodes),
+        })
+    }
+
+    fn condition(&self, column: &ColumnRef, condition: &Condition, negated: bool) -> Result<Node> {
+        if self.allows_unknown && self.named.field(&column.path).is_err() {
+            return Ok(Node::always(true));
+        }
+        let fields =
+            self.testable(column, condition).map_err(|error| column.origin.point(error))?;
+        let field = fields[fields.len() - 1];
+        let wanted = &self.named.columns()[field.leaves().start];
+        let found = match self.find {
+            Some(find) => find(&fields)?,
+            None => Found::Stored(field),
+        };
+        match found {
+            Found::Stored(stored) if stored.data_type().is_nested() => {
+                Ok(NullTest::node(self.stored, stored, !negated))
+            }
+            Found::Stored(stored) => {
+                let leaf = &self.stored.columns()[stored.leaves().start];
+                Test::new(leaf, wanted, condition, negated).map(Node::Test)
+            }
+            Found::Filled { value, within } => {
+                let (value_passes, null_passes) = if field.data_type().is_nested() {
+                    (value.is_valid(0) == negated, !negated)
+                } else {
+                    let test = Test::new(wanted, wanted, condition, negated)?;
+                    (test.evaluate(&value)?.get(0), test.accepts_null())
+                };
+                Ok(match within {
+                    Some(parent) if value_passes != null_passes => {
+                        NullTest::node(self.stored, parent, null_passes)
+                    }
+                    _ => Node::always(value_passes),
+                })
+            }
+        }
+    }
+
+    /// The fields that lead to `column`, itself included.
+    fn testable(&self, column: &ColumnRef, condition: &Condition) -> Result<Vec<&'a Field>> {
+        let path = &column.path;
+        let field = self.named.field(path)?;
+        let fields = self.named.fields_down_to(field);
+        let is_struct = |above: &&Field| matches!(above.data_type(), DataType::Struct(_));
+        let is_outside_lists = fields[..fields.len() - 1].iter().all(is_struct);
+        let suits = !field.data_type().is_nested() || matches!(condition, Condition::IsNull);
+        ensure!(
+            is_outside_lists && suits,
+            Misuse,
+            "{path} is not a leaf outside lists, so it cannot be filtered on{}",
+            if is_outside_lists { ", but for IS NULL" } else { "" }
+        );
+        Ok(fields)
+    }
+}
+
+/// Tests of one column merge into one, which prunes better and reads the column once. They keep
+/// the order in which their columns were first named, and come before the nested parts.
+///
+/// A pattern stays a test of its own, after the column's others. So does a long list: merged, it
+/// would be a new set, to be sorted and hashed again for each file.
+fn merge_tests(members: Vec<Node>, all: bool) -> Vec<Node> {
+    let mut group_of_leaf = BTreeMap::new();
+    let mut groups: Vec<Vec<Test>> = Vec::new();
+    let mut nested = Vec::new();
+    for member in members {
+        let Node::Test(test) = member else {
+            nested.push(member);
+            continue;
+        };
+        let group = *group_of_leaf.entry(test.column().index()).or_insert(groups.len());
+        match groups.get_mut(group) {
+            Some(tests) => tests.push(test),
+            None => groups.push(vec![test]),
+        }
+    }
+    let mut nodes = Vec::new();
+    for tests in groups {
+        let (merged, apart): (Vec<_>, Vec<_>) = tests.into_iter().partition(Test::can_merge);
+        if !merged.is_empty() {
+            nodes.push(Node::Test(Test::combine(&merged, all)));
+        }
+        nodes.extend(apart.into_iter().map(Node::Test));
+    }
+    nodes.extend(nested);
+    nodes
+}

@@ -1,0 +1,135 @@
+//! The tree of a filter.
+
+use super::Test;
+use crate::base::error::Result;
+use crate::base::types::Bitmap;
+use crate::model::column::LeafBatch;
+use crate::model::schema::{Field, Schema};
+use crate::model::selection::RowSelection;
+
+/// With no parts, `All` always holds and `Any` never does.
+#[derive(Debug, Clone)]
+pub(crate) enum Node {
+    All(Vec<Node>),
+    Any(Vec<Node>),
+    Test(Test),
+    Null(NullTest),
+}
+
+/// Whether a struct, list or map is null, which the levels of any leaf beneath it tell. It prunes
+/// nothing, since writers differ on what they count as a null of such a leaf.
+#[derive(Debug, Clone)]
+pub(crate) struct NullTest {
+    pub(crate) leaf: usize,
+    /// The definition level from which on the field is present.
+    level: usize,
+    accepts_null: bool,
+}
+
+impl NullTest {
+    /// For a `field` of `schema` that is outside lists.
+    pub(super) fn node(schema: &Schema, field: &Field, accepts_null: bool) -> Node {
+        let level = schema.fields_down_to(field).iter().filter(|one| one.is_nullable()).count();
+        // The fewer lists a leaf lies within, the fewer entries it has.
+        let leaf = field.leaves().min_by_key(|&leaf| schema.columns()[leaf].max_repetition_level());
+        match leaf {
+            Some(leaf) if level > 0 => Node::Null(Self { leaf, level, accepts_null }),
+            _ => Node::always(!accepts_null),
+        }
+    }
+
+    /// Which of the rows of its leaf pass.
+    pub(crate) fn evaluate(&self, batch: &LeafBatch) -> Bitmap {
+        let present = match (batch.definition.at_least(self.level), batch.repetition.above(0)) {
+            (Some(present), Some(continues)) => present.filter(&!continues.clone()),
+            (Some(present), None) => present.clone(),
+            (None, _) => Bitmap::filled(true, batch.rows),
+        };
+        if self.accepts_null { !present } else { present }
+    }
+}
+
+impl Node {
+    pub(super) fn always(holds: bool) -> Self {
+        if holds { Self::All(Vec::new()) } else { Self::Any(Vec::new()) }
+    }
+
+    /// What it comes to for every row, if it has no tests.
+    pub(crate) fn constant(&self) -> Option<bool> {
+        match self {
+            Self::All(parts) if parts.is_empty() => Some(true),
+            Self::Any(parts) if parts.is_empty() => Some(false),
+            _ => None,
+        }
+    }
+
+    /// It and every node beneath it, in written order.
+    fn nodes(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            if let Self::All(parts) | Self::Any(parts) = node {
+                pending.extend(parts.iter().rev());
+            }
+            Some(node)
+        })
+    }
+
+    pub(super) fn tests(&self) -> Vec<&Test> {
+        self.nodes()
+            .filter_map(|node| if let Self::Test(test) = node { Some(test) } else { None })
+            .collect()
+    }
+
+    /// The leaf of each test.
+    pub(crate) fn leaves(&self) -> Vec<usize> {
+        let leaf_of = |node: &Self| match node {
+            Self::Test(test) => Some(test.column().index()),
+            Self::Null(test) => Some(test.leaf),
+            Self::All(_) | Self::Any(_) => None,
+        };
+        self.nodes().filter_map(leaf_of).collect()
+    }
+
+    /// Whether every row passes, given whether every row passes each test.
+    pub(crate) fn must_match(&self, for_test: &impl Fn(&Test) -> bool) -> bool {
+        match self {
+            Self::Test(test) => for_test(test),
+            Self::Null(_) => false,
+            Self::All(parts) => parts.iter().all(|part| part.must_match(for_test)),
+            Self::Any(parts) => parts.iter().any(|part| part.must_match(for_test)),
+        }
+    }
+
+    pub(super) fn candidates(
+        &self,
+        for_test: &mut dyn FnMut(&Test) -> Result<Option<RowSelection>>,
+    ) -> Result<Option<RowSelection>> {
+        match self {
+            Self::Test(test) => for_test(test),
+            Self::Null(_) => Ok(None),
+            Self::All(parts) => {
+                let mut rows: Option<RowSelection> = None;
+                for part in parts {
+                    // Asking about the other parts might cost IO.
+                    if rows.as_ref().is_some_and(RowSelection::is_empty) {
+                        break;
+                    }
+                    rows = match (rows, part.candidates(for_test)?) {
+                        (Some(rows), Some(more)) => Some(more.intersection(&rows)),
+                        (rows, more) => rows.or(more),
+                    };
+                }
+                Ok(rows)
+            }
+            Self::Any(parts) => {
+                let mut rows = RowSelection::from_range(0..0);
+                for part in parts {
+                    let Some(more) = part.candidates(for_test)? else { return Ok(None) };
+                    rows = more.union(&rows);
+                }
+                Ok(Some(rows))
+            }
+        }
+    }
+}
