@@ -6,6 +6,7 @@ pub(crate) mod calendar;
 mod chunk;
 mod flatbuffer;
 mod leniency;
+mod memory;
 mod row_counts;
 mod row_group;
 mod writers;

@@ -1,0 +1,48 @@
+//! What a parsed footer holds in memory.
+
+use marquetry_format::{self as format, Span};
+
+use super::{ChunkSlots, FileMetaData, Footer, StoredChunk};
+use crate::model::schema::{ColumnDescriptor, Field, Node};
+
+/// What a leaf's descriptor, paths and layers take beside its node and field, at a usual depth.
+const LEAF_BYTES: usize = size_of::<ColumnDescriptor>() + size_of::<Field>() + 128;
+
+impl FileMetaData {
+    /// About how many bytes it holds in memory, for a cache of footers to count. It grows as chunks
+    /// are parsed, and clones share it all. The call takes a look at each chunk's slot.
+    pub fn memory_size(&self) -> usize {
+        let Footer { bytes, stored, schema, key_values, chunks, .. } = &*self.0;
+        let entries = key_values.iter().map(|entry| {
+            size_of_val(entry) + entry.key().len() + entry.value().map_or(0, <[u8]>::len)
+        });
+        let groups = stored.row_groups.iter().zip(chunks).map(|(group, slots)| {
+            let parsed = slots.get().map_or(0, |slots| parsed_size(slots, &group.columns));
+            size_of_val(group) + size_of_val(slots) + size_of_val(&group.columns[..]) + parsed
+        });
+        size_of::<Footer>()
+            + bytes.len()
+            + tree_size(schema.root())
+            + schema.columns().len() * LEAF_BYTES
+            + entries.sum::<usize>()
+            + groups.sum::<usize>()
+    }
+}
+
+fn tree_size(node: &Node) -> usize {
+    let own = size_of::<Node>() + size_of::<Field>() + node.name().len();
+    own + node.children().iter().map(tree_size).sum::<usize>()
+}
+
+fn parsed_size(slots: &ChunkSlots, spans: &[Span]) -> usize {
+    let mut size = size_of_val(&slots[..]);
+    for (slot, span) in slots.iter().zip(spans) {
+        let Some(chunk) = slot.get() else { continue };
+        size += size_of::<StoredChunk>();
+        if chunk.whole.get().is_some() {
+            // Its paths, bounds and lists are copies of the stored ones, with their own headers.
+            size += size_of::<format::ColumnChunk>() + 2 * span.range().len();
+        }
+    }
+    size
+}
