@@ -225,6 +225,12 @@ fn refused(error: &Error) -> ! {
     panic!("{error}")
 }
 
+impl<T: Pod + Send> Clone for BufferMut<T> {
+    fn clone(&self) -> Self {
+        Self::copy_of(self)
+    }
+}
+
 impl<T> AsRef<[u8]> for BufferMut<T> {
     #[inline]
     fn as_ref(&self) -> &[u8] {

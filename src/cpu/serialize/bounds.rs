@@ -7,9 +7,7 @@ use crate::model::column::Column;
 use crate::model::ordering::{Extreme, Key, is_ordered};
 use crate::model::schema::{ColumnDescriptor, DataType, LogicalType};
 
-/// Strings are shortened to this many bytes.
-const SHORT_BOUND: usize = 64;
-/// A bound that cannot be shortened is left out beyond this.
+/// A bound that cannot be shortened is left out beyond this, unless longer ones are asked for.
 const LONGEST_BOUND: usize = 1024;
 
 #[derive(Debug, Clone, Default)]
@@ -76,7 +74,9 @@ impl Bounds {
         &self,
         column: &ColumnDescriptor,
         total_order: bool,
+        bound_bytes: Option<usize>,
     ) -> Option<[StoredBound; 2]> {
+        let most = bound_bytes.unwrap_or(usize::MAX);
         let extremes = self
             .values
             .as_ref()
@@ -102,27 +102,24 @@ impl Bounds {
         {
             let is_text = *column.data_type() == DataType::String;
             for (bound, rounds_up) in [(&mut min, false), (&mut max, true)] {
-                if let Some(bytes) = (bound.bytes.len() > SHORT_BOUND)
-                    .then(|| shorten(&bound.bytes, is_text, rounds_up))
+                if let Some(bytes) = (bound.bytes.len() > most)
+                    .then(|| shorten(&bound.bytes[..most], is_text, rounds_up))
                     .flatten()
                 {
                     *bound = StoredBound { key: Key::Bytes(bytes.clone()), bytes, is_exact: false };
                 }
             }
         }
-        (min.bytes.len().max(max.bytes.len()) <= LONGEST_BOUND).then_some([min, max])
+        (min.bytes.len().max(max.bytes.len()) <= LONGEST_BOUND.max(most)).then_some([min, max])
     }
 }
 
-/// A short string before `bytes`, or one after it if there is any. Text stays text.
-fn shorten(bytes: &[u8], is_text: bool, rounds_up: bool) -> Option<Vec<u8>> {
-    let head = &bytes[..SHORT_BOUND];
+/// A short string before all that start with `head`, or one after them if there is any. Text stays
+/// text.
+fn shorten(head: &[u8], is_text: bool, rounds_up: bool) -> Option<Vec<u8>> {
     if !is_text {
-        let last = if rounds_up {
-            head.iter().rposition(|&byte| byte < u8::MAX)?
-        } else {
-            SHORT_BOUND - 1
-        };
+        let last =
+            if rounds_up { head.iter().rposition(|&byte| byte < u8::MAX)? } else { head.len() - 1 };
         return Some([&head[..last], &[head[last] + u8::from(rounds_up)]].concat());
     }
     let mut text = head.utf8_chunks().next()?.valid().to_owned();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::model::column::Column;
 
 /// The dictionary that a chunk last took in. Batches usually repeat it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct LastDictionary(Option<Arc<Column>>);
 
 impl LastDictionary {

@@ -13,9 +13,11 @@ use crate::model::column::Column;
 use crate::model::schema::ColumnDescriptor;
 
 /// Collects bounds, counts and sizes, for each page and for the chunk.
+#[derive(Clone)]
 pub(super) struct StatisticsCollector {
     column: ColumnDescriptor,
     level: StatisticsLevel,
+    has_offset_index: bool,
     total_order: bool,
     /// Of the open page.
     bounds: Bounds,
@@ -34,6 +36,7 @@ impl StatisticsCollector {
         Self {
             column: column.clone(),
             level: options.statistics,
+            has_offset_index: options.has_offset_index(),
             total_order: options.total_order && column.data_type().is_float(),
             bounds: Bounds::default(),
             value_bytes: 0,
@@ -106,7 +109,7 @@ impl StatisticsCollector {
     /// Gives `chunk` its statistics and its page index.
     pub(super) fn finish(self, distinct_count: Option<usize>, chunk: &mut EncodedChunk) {
         chunk.total_order = self.total_order;
-        if self.level == StatisticsLevel::Page {
+        if self.has_offset_index {
             chunk.first_rows = Some(self.first_rows);
         }
         if self.level != StatisticsLevel::None {
@@ -116,6 +119,7 @@ impl StatisticsCollector {
 }
 
 /// Collects the hashes of values, since a bloom filter is sized only once they can be counted.
+#[derive(Clone)]
 #[cfg_attr(not(feature = "bloom_filter"), expect(dead_code))]
 pub(super) struct BloomCollector {
     column: ColumnDescriptor,

@@ -45,6 +45,7 @@ pub(super) struct Piece {
 
 /// Ends a page at a number of rows, or with the row in which it reaches a number of bytes. It keeps
 /// the open page's levels, since those say where rows start.
+#[derive(Clone)]
 pub(super) struct PageCutter {
     column: ColumnDescriptor,
     page_rows: usize,

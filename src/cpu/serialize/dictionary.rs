@@ -20,6 +20,7 @@ const SLOTS_PER_ENTRY: usize = 4;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// An open-addressed table of keys, kept at most a quarter full so that probes rarely mispredict.
+#[derive(Clone)]
 pub(super) struct Dictionary {
     data_type: DataType,
     slots: Vec<u32>,

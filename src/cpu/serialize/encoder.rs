@@ -24,6 +24,7 @@ use crate::model::schema::ColumnDescriptor;
 /// assert_eq!(encoder.finish()?.num_rows(), 3);
 /// # Ok::<(), marquetry::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct ColumnEncoder {
     column: ColumnDescriptor,
     options: ColumnOptions,

@@ -14,7 +14,7 @@ const UNUSED: u32 = u32::MAX;
 const ENTRIES_PER_KEY: usize = 16;
 
 /// The chunk's key for each entry of the dictionary that values last came with.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct KeyMap {
     /// Holding it keeps another dictionary from taking its address.
     source: Option<Arc<Column>>,

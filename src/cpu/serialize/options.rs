@@ -22,7 +22,7 @@ pub enum PageVersion {
 pub enum StatisticsLevel {
     /// Not at all.
     None,
-    /// For each chunk, with no page index.
+    /// For each chunk, with no column index.
     Chunk,
     /// For each chunk, and for each page in a column index and an offset index.
     #[default]
@@ -44,6 +44,8 @@ pub struct ColumnOptions {
     pub(super) page_rows: usize,
     pub(super) checksums: bool,
     pub(super) statistics: StatisticsLevel,
+    offset_index: Option<bool>,
+    pub(super) bound_bytes: Option<usize>,
     pub(crate) total_order: bool,
     pub(super) bloom_filter: Option<f64>,
     declines_bloom_filter: bool,
@@ -73,6 +75,8 @@ impl Default for ColumnOptions {
             page_rows: 20_000,
             checksums: true,
             statistics: StatisticsLevel::default(),
+            offset_index: None,
+            bound_bytes: Some(64),
             total_order: false,
             bloom_filter: None,
             declines_bloom_filter: false,
@@ -156,6 +160,29 @@ impl ColumnOptions {
         Self { statistics, ..self }
     }
 
+    /// Whether each chunk has an offset index, which lets readers go straight to a row's page. A
+    /// column index needs one, so without it statistics are kept only for the chunk. Default: it has
+    /// one under [`StatisticsLevel::Page`].
+    pub fn offset_index(self, offset_index: bool) -> Self {
+        Self { offset_index: Some(offset_index), ..self }
+    }
+
+    /// The length to which the bounds of strings and bytes are cut, or `None` to keep them whole. A
+    /// bound that is cut is still a bound, and is marked as inexact. One that cannot be, such as a
+    /// JSON document, is left out if it is longer than both this and 1 KiB. Default: 64 bytes.
+    pub fn bound_bytes(self, bytes: Option<usize>) -> Self {
+        Self { bound_bytes: bytes, ..self }
+    }
+
+    /// Lays the leaf out for fetching single rows: pages and a dictionary of at most 8 KiB before
+    /// compression, an offset index, and bounds of 16 bytes. Later calls can change any of them.
+    ///
+    /// A row then costs a few kilobytes of each column. The file grows, since its pages compress less
+    /// well and large dictionaries are given up, and whole scans take longer.
+    pub fn random_access(self) -> Self {
+        self.page_bytes(8 << 10).dictionary_bytes(8 << 10).offset_index(true).bound_bytes(Some(16))
+    }
+
     /// Whether the bounds of floats follow IEEE 754's total order, which few readers know.
     /// Default: they do not.
     pub fn total_order(self, total_order: bool) -> Self {
@@ -186,6 +213,10 @@ impl ColumnOptions {
     /// or change it. Default: it is.
     pub fn check_precision(self, checks_precision: bool) -> Self {
         Self { checks_precision, ..self }
+    }
+
+    pub(super) fn has_offset_index(&self) -> bool {
+        self.offset_index.unwrap_or(self.statistics == StatisticsLevel::Page)
     }
 
     pub(super) fn dictionary_limit(&self, is_first_page: bool) -> usize {
@@ -242,6 +273,7 @@ impl ColumnOptions {
             Misuse,
             "a page needs room for a row and a byte"
         );
+        ensure!(self.bound_bytes != Some(0), Misuse, "a bound needs room for a byte");
         let rate = self.bloom_filter.unwrap_or(0.5);
         ensure!(
             rate > 0.0 && rate < 1.0,

@@ -13,7 +13,7 @@ use crate::model::column::{Column, Data, Levels};
 use crate::model::schema::ColumnDescriptor;
 
 /// What a data page holds besides its values.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct PageLevels {
     pub(super) repetition: Levels,
     pub(super) definition: Levels,
@@ -158,6 +158,7 @@ fn encode_values(
 }
 
 /// Lays out the pages of one chunk, in a buffer that it reuses.
+#[derive(Clone)]
 pub(super) struct Drafter {
     column: ColumnDescriptor,
     version: PageVersion,

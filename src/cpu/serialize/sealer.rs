@@ -13,6 +13,7 @@ const POOLED_BYTES: usize = 4096;
 
 /// Holds a chunk's finished pages. A draft is sealed only once its place among them is settled; one
 /// that is merely tried out is [measured](Self::measure).
+#[derive(Clone)]
 pub(super) struct Sealer {
     column: ColumnDescriptor,
     compression: Compression,

@@ -7,9 +7,11 @@ use super::{ColumnOptions, EncodedChunk, Sizes, StatisticsLevel};
 use crate::model::ordering::{Key, is_ordered};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
+#[derive(Clone)]
 pub(super) struct Summary {
     column: ColumnDescriptor,
     total_order: bool,
+    bound_bytes: Option<usize>,
     bounds: Bounds,
     nulls: usize,
     sizes: Sizes,
@@ -29,11 +31,13 @@ impl Summary {
         Self {
             column: column.clone(),
             total_order: options.total_order,
+            bound_bytes: options.bound_bytes,
             bounds: Bounds::default(),
             nulls: 0,
             sizes: Sizes::default(),
             page_value_bytes: Vec::new(),
             index: (options.statistics == StatisticsLevel::Page
+                && options.has_offset_index()
                 && is_ordered(column)
                 && *column.data_type() != DataType::Int96)
                 .then_some(index),
@@ -44,7 +48,7 @@ impl Summary {
     }
 
     pub(super) fn add_page(&mut self, bounds: Bounds, nulls: usize, values: usize, sizes: &Sizes) {
-        let stored = bounds.to_stored(&self.column, self.total_order);
+        let stored = bounds.to_stored(&self.column, self.total_order, self.bound_bytes);
         if stored.is_none() && values > 0 {
             // An index can leave out the bounds only of a page that is all null.
             self.index = None;
@@ -92,7 +96,9 @@ impl Summary {
             distinct_count: distinct_count.filter(|_| !is_float).map(|count| count as i64),
             ..Default::default()
         };
-        if let Some([min, max]) = self.bounds.to_stored(&self.column, self.total_order) {
+        if let Some([min, max]) =
+            self.bounds.to_stored(&self.column, self.total_order, self.bound_bytes)
+        {
             statistics.is_min_value_exact = Some(min.is_exact);
             statistics.is_max_value_exact = Some(max.is_exact);
             statistics.min_value = Some(min.bytes);

@@ -7,6 +7,7 @@ use super::pages::PageLevels;
 const FILLING_UP: f64 = 0.93;
 
 /// What the trial measured, and the dictionary as of the last page.
+#[derive(Clone)]
 pub(super) struct Trial {
     /// What the best encoding of values leaves of their PLAIN size.
     pub(super) values_ratio: f64,
@@ -15,7 +16,7 @@ pub(super) struct Trial {
     pub(super) last: Growth,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Growth {
     size: usize,
     /// The share of a page's PLAIN size that was new.

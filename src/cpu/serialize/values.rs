@@ -16,6 +16,7 @@ use crate::model::column::{Column, Data, LeafBatch};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
 /// Holds the open page's values, and the chunk's dictionary.
+#[derive(Clone)]
 pub(super) struct ValueEncoder {
     column: ColumnDescriptor,
     options: ColumnOptions,

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::Mutex;
 
 use marquetry_format::{self as format, Empty};
 
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
+use crate::base::locks::lock;
 use crate::cpu::serialize::EncodedChunk;
 use crate::format::encoding::Encoding;
 use crate::format::metadata::{FileMetaData, KeyValue, SortingColumn};
@@ -28,6 +30,14 @@ pub(super) struct FileLayout<W> {
     /// Indexes are held until the end. Until then, a chunk's offsets count from the start of these.
     column_indexes: Vec<u8>,
     offset_indexes: Vec<u8>,
+    /// What the first few row groups take in the footer, and how many those are.
+    counted: Mutex<Counted>,
+}
+
+#[derive(Default)]
+struct Counted {
+    row_groups: usize,
+    bytes: usize,
 }
 
 impl<W: Write> FileLayout<W> {
@@ -39,6 +49,7 @@ impl<W: Write> FileLayout<W> {
             row_groups: Vec::new(),
             column_indexes: Vec::new(),
             offset_indexes: Vec::new(),
+            counted: Mutex::default(),
         }
     }
 
@@ -55,6 +66,19 @@ impl<W: Write> FileLayout<W> {
         self.column_indexes.len()
             + self.offset_indexes.len()
             + chunks * size_of::<format::ColumnChunk>()
+    }
+
+    /// What the row groups so far will take, with their indexes and their parts of the footer.
+    pub(super) fn size_of_row_groups(&self) -> Result<u64> {
+        let mut counted = lock(&self.counted);
+        let mut bytes = Vec::new();
+        for group in &self.row_groups[counted.row_groups..] {
+            write_thrift(group, &mut bytes)?;
+        }
+        *counted =
+            Counted { row_groups: self.row_groups.len(), bytes: counted.bytes + bytes.len() };
+        let held = self.column_indexes.len() + self.offset_indexes.len() + counted.bytes;
+        Ok(self.offset.saturating_sub(MAGIC.len() as u64) + held as u64)
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
@@ -196,6 +220,7 @@ impl<W: Write> FileLayout<W> {
         &mut self,
         schema: &Schema,
         total_order: &[bool],
+        created_by: Option<&str>,
         key_values: Vec<KeyValue>,
     ) -> Result<FileMetaData> {
         self.start()?;
@@ -219,7 +244,7 @@ impl<W: Write> FileLayout<W> {
         self.append_footer(
             schema,
             Some(total_order.iter().map(order).collect()),
-            CREATED_BY.into(),
+            created_by.unwrap_or(CREATED_BY).into(),
             key_values,
         )
     }

@@ -3,15 +3,19 @@
 mod copy;
 mod declared;
 mod decode;
+mod estimate;
 mod layout;
 mod narrow_keys;
 mod options;
+mod pending;
+mod rolling;
 mod row_keys;
 mod writer;
 
 pub use copy::copy_chunk;
 pub use layout::write_summary;
 pub use options::{SortKey, WriteOptions};
+pub use rolling::{RollingWriter, WrittenFile};
 pub use row_keys::RowKeys;
 pub use writer::FileWriter;
 

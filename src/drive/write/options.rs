@@ -36,6 +36,7 @@ pub struct WriteOptions {
     pub(super) prefix_len: Option<usize>,
     pub(super) cuts_at_prefix: bool,
     pub(super) key_values: Vec<KeyValue>,
+    pub(super) created_by: Option<String>,
     pub(crate) threads: Threads,
 }
 
@@ -122,6 +123,7 @@ impl Default for WriteOptions {
             prefix_len: None,
             cuts_at_prefix: false,
             key_values: Vec::new(),
+            created_by: None,
             threads: Threads::default(),
         }
     }
@@ -131,6 +133,11 @@ impl WriteOptions {
     /// The codec of every column. Default: zstd.
     pub fn compression(self, compression: Compression) -> Self {
         self.all_columns(|column| column.compression(compression))
+    }
+
+    /// Lays every leaf out for [fetching single rows](ColumnOptions::random_access).
+    pub fn random_access(self) -> Self {
+        self.all_columns(ColumnOptions::random_access)
     }
 
     /// Changes the options of every leaf. An encoding applies to those that it suits.
@@ -182,6 +189,13 @@ impl WriteOptions {
     /// within each row group, and otherwise 0.
     pub fn maybe_partition_prefix(self, len: usize) -> Self {
         Self { prefix_len: Some(len), cuts_at_prefix: false, ..self }
+    }
+
+    /// The writer's name in the footer. Other readers trust statistics only if it has the form
+    /// `NAME version 1.2.3 (build TEXT)`, and judge them by the faults of a name that they know.
+    /// Default: marquetry's own.
+    pub fn created_by(self, name: impl Into<String>) -> Self {
+        Self { created_by: Some(name.into()), ..self }
     }
 
     /// Adds an entry of key-value metadata.

@@ -1,19 +1,22 @@
 use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::WriteOptions;
 use super::declared::DeclaredOrder;
+use super::estimate::Measurement;
 use super::layout::FileLayout;
 use super::narrow_keys::{NarrowKeys, dictionary_leaves};
+use super::pending::{Origin, Pending, is_worth_sharing, prepare};
 use crate::base::error::{Error, Result};
-use crate::cpu::serialize::{ColumnEncoder, Cursor, EncodedChunk, check_values, shred};
+use crate::base::locks::lock;
+use crate::cpu::serialize::{ColumnEncoder, EncodedChunk};
 use crate::drive::workers::Workers;
 use crate::format::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
 use crate::io::sinks::AtomicFile;
-use crate::model::column::{Batch, Column, LeafBatch, slot_bytes};
-use crate::model::schema::{Field, Schema};
+use crate::model::column::{Batch, Column};
+use crate::model::schema::Schema;
 
 /// A row group's size is looked at after at most this many rows.
 const ROWS_PER_STEP: u64 = 64 << 10;
@@ -52,30 +55,9 @@ pub struct FileWriter<W> {
     encoders: Vec<Box<ColumnEncoder>>,
     open_rows: u64,
     rows: u64,
-}
-
-/// Where rows come from. A file's decimals are passed on even if they exceed their precision.
-#[derive(Clone, Copy, PartialEq)]
-enum Origin {
-    Caller,
-    File,
-}
-
-/// One leaf of the batch that is being written, and how much of it has been.
-struct Pending {
-    batch: LeafBatch,
-    cursor: Cursor,
-    /// About what all of it takes before it is encoded. It is the same in every layout, so that
-    /// row groups end at the same rows.
-    size: usize,
-}
-
-impl Pending {
-    fn new(batch: LeafBatch) -> Self {
-        let values = &batch.values;
-        let size = batch.entries * slot_bytes(values.data_type()) + values.string_bytes();
-        Self { batch, cursor: Cursor::default(), size }
-    }
+    /// What all rows took before they were encoded.
+    raw_size: u64,
+    last_measurement: Mutex<Measurement>,
 }
 
 impl FileWriter<AtomicFile> {
@@ -139,6 +121,8 @@ impl<W: Write> FileWriter<W> {
             options,
             open_rows: 0,
             rows: 0,
+            raw_size: 0,
+            last_measurement: Mutex::default(),
         };
         for entry in key_values {
             writer.add_key_value(entry)?;
@@ -154,6 +138,50 @@ impl<W: Write> FileWriter<W> {
     /// The sink, to drain a buffer from as the file grows.
     pub fn sink_mut(&mut self) -> &mut W {
         &mut self.layout.sink
+    }
+
+    /// How many rows it has been given.
+    pub fn num_rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// How many bytes have gone to the sink. The open row group has not.
+    pub fn bytes_written(&self) -> u64 {
+        self.layout.offset
+    }
+
+    /// About how large the file would be if it ended now: compressed, and with its indexes, bloom
+    /// filters and footer.
+    ///
+    /// To learn that, it finishes a copy of the open pages and dictionaries. It does so again only once
+    /// the rows have grown by an eighth or by 64 MiB, and extrapolates until then, so it can be asked
+    /// after every batch.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::finish`], but that it does no IO.
+    pub fn estimated_size(&self) -> Result<u64> {
+        let estimate = lock(&self.last_measurement).extrapolate(self.raw_size);
+        match estimate {
+            Some(size) => Ok(size),
+            None => Ok(self.measure()?.size),
+        }
+    }
+
+    /// Lays the open row group out as a file of its own, whose footer has all that the real one will.
+    pub(super) fn measure(&self) -> Result<Measurement> {
+        self.layout.check_intact().map_err(|error| self.locate(error))?;
+        let mut rest = FileLayout::new(io::sink());
+        if self.open_rows > 0 {
+            let chunks = self.finish_chunks(self.encoders.clone())?;
+            rest.append_row_group(&self.schema, self.open_rows, chunks, &self.declared.keys)?;
+        }
+        let WriteOptions { created_by, key_values, .. } = &self.options;
+        rest.finish(&self.schema, &self.total_order, created_by.as_deref(), key_values.clone())?;
+        let size = self.layout.size_of_row_groups()? + rest.offset;
+        let measurement = Measurement { size, raw_size: self.raw_size };
+        *lock(&self.last_measurement) = measurement;
+        Ok(measurement)
     }
 
     /// About how many bytes it holds in memory.
@@ -205,7 +233,8 @@ impl<W: Write> FileWriter<W> {
 
     fn write_from(&mut self, batch: &Batch, origin: Origin) -> Result<()> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
-        let mut pending = self.prepare(batch, origin)?;
+        let mut pending =
+            prepare(batch, origin, &self.schema, &self.checks_precision, &self.workers)?;
         let keys = self.declared.keys.iter().map(|key| pending[key.column].batch.to_flat());
         let keys: Vec<Column> = keys.collect::<Result<_>>()?;
         let breaks = self.declared.admit(&keys, self.rows)?;
@@ -220,6 +249,7 @@ impl<W: Write> FileWriter<W> {
 
         let size: usize = pending.iter().map(|leaf| leaf.size).sum();
         let row_size = (size / batch.len()).max(1) as u64;
+        self.raw_size += size as u64;
         let mut row = 0;
         while row < batch.len() {
             if self.declared.next_cut(&breaks, row) == Some(row) {
@@ -248,39 +278,6 @@ impl<W: Write> FileWriter<W> {
         let least = self.open_rows / 64;
         let rows = (room / row_size).max(least).clamp(1, ROWS_PER_STEP);
         rows.min(self.options.row_group_rows - self.open_rows) as usize
-    }
-
-    /// Splits `batch` into leaves, and finds whatever is wrong with it before anything changes.
-    fn prepare(&self, batch: &Batch, origin: Origin) -> Result<Vec<Pending>> {
-        let fields = self.schema.fields();
-        if !fields.iter().map(Field::name).eq(batch.fields().iter().map(Field::name)) {
-            let names =
-                |fields: &[Field]| fields.iter().map(Field::name).collect::<Vec<_>>().join(", ");
-            bail!(
-                Misuse,
-                "the batch has the columns [{}], but the schema has [{}]",
-                names(batch.fields()),
-                names(fields)
-            );
-        }
-        let schema = self.schema.clone();
-        let checks_precision = self.checks_precision.clone();
-        let prepare = move |(index, column): (usize, Column)| {
-            let field = &schema.fields()[index];
-            let leaves = shred(field, &column).map_err(|error| error.in_column(field.name()))?;
-            for (leaf, batch) in field.leaves().zip(&leaves) {
-                let is_strict = origin == Origin::Caller && checks_precision[leaf];
-                check_values(&schema.columns()[leaf], batch, is_strict)?;
-            }
-            Ok(Vec::from_iter(leaves.into_iter().map(Pending::new)))
-        };
-        let columns = batch.columns().iter().cloned().enumerate().collect();
-        let leaves: Vec<_> = self
-            .workers
-            .map_if(is_worth_sharing(batch.len()), columns, prepare)
-            .into_iter()
-            .collect::<Result<_>>()?;
-        Ok(leaves.into_iter().flatten().collect())
     }
 
     /// Encodes the next `rows` of each leaf. Jobs on other threads cannot borrow, so the encoders
@@ -328,12 +325,20 @@ impl<W: Write> FileWriter<W> {
         &mut self,
         encoders: impl IntoIterator<Item = Box<ColumnEncoder>>,
     ) -> Result<()> {
+        let chunks = self.finish_chunks(encoders);
         let rows = std::mem::take(&mut self.open_rows);
-        let shares = is_worth_sharing(rows as usize);
+        let chunks = chunks.map_err(|error| self.fail(error))?;
+        self.lay_out(rows, chunks)
+    }
+
+    fn finish_chunks(
+        &self,
+        encoders: impl IntoIterator<Item = Box<ColumnEncoder>>,
+    ) -> Result<Vec<EncodedChunk>> {
+        let shares = is_worth_sharing(self.open_rows as usize);
         let chunks =
             self.workers.map_if(shares, Vec::from_iter(encoders), |encoder| encoder.finish());
-        let chunks = chunks.into_iter().collect::<Result<_>>().map_err(|error| self.fail(error))?;
-        self.lay_out(rows, chunks)
+        chunks.into_iter().collect()
     }
 
     fn lay_out(&mut self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<()> {
@@ -391,6 +396,8 @@ impl<W: Write> FileWriter<W> {
         self.finish_row_group()?;
         self.declared.admit_chunks(&chunks, self.rows)?;
         self.rows += rows;
+        // These rows had no size before they were encoded, so the next estimate has to measure.
+        self.last_measurement = Mutex::default();
         if rows == 0 { Ok(()) } else { self.lay_out(rows, chunks) }
     }
 
@@ -409,7 +416,12 @@ impl<W: Write> FileWriter<W> {
     /// # Errors
     ///
     /// As [`Self::finish`].
-    pub fn finish_into_sink(mut self) -> Result<(FileMetaData, W)> {
+    pub fn finish_into_sink(self) -> Result<(FileMetaData, W)> {
+        self.finish_counted().map(|(metadata, _, sink)| (metadata, sink))
+    }
+
+    /// The footer, the file's size and the sink.
+    pub(super) fn finish_counted(mut self) -> Result<(FileMetaData, u64, W)> {
         if self.open_rows > 0 {
             let used = std::mem::take(&mut self.encoders);
             self.write_row_group(used)?;
@@ -421,10 +433,10 @@ impl<W: Write> FileWriter<W> {
         }
         let metadata = self
             .layout
-            .finish(&self.schema, &self.total_order, key_values)
+            .finish(&self.schema, &self.total_order, self.options.created_by.as_deref(), key_values)
             .map_err(|error| self.locate(error))?;
         (self.commit)(&mut self.layout.sink).map_err(|error| self.locate(error.into()))?;
-        Ok((metadata, self.layout.sink))
+        Ok((metadata, self.layout.offset, self.layout.sink))
     }
 
     /// Some columns have taken rows that others have not, so the file cannot be completed.
@@ -439,11 +451,6 @@ impl<W: Write> FileWriter<W> {
             None => error,
         }
     }
-}
-
-/// Waking a thread costs about as much as encoding this many rows of a few columns.
-fn is_worth_sharing(rows: usize) -> bool {
-    rows >= 1024
 }
 
 impl<W> fmt::Debug for FileWriter<W> {

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// path's place only once it is whole and synced, and is removed otherwise.
 #[derive(Debug)]
 pub struct AtomicFile {
-    file: BufWriter<File>,
+    /// Closed once it is done, since a rolling writer keeps the sinks of all its files.
+    file: Option<BufWriter<File>>,
     /// `None` once it is done, and for a device or a pipe, which is written directly.
     rename: Option<Rename>,
 }
@@ -23,7 +24,7 @@ impl AtomicFile {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let existing = fs::metadata(path).ok();
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return Ok(Self { file: BufWriter::new(File::create(path)?), rename: None });
+            return Ok(Self { file: Some(BufWriter::new(File::create(path)?)), rename: None });
         }
         // Through a link, the file that it points to is the one to replace.
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
@@ -37,12 +38,12 @@ impl AtomicFile {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
                 file => file?,
             };
-            let created = Self {
-                file: BufWriter::with_capacity(64 << 10, file),
+            let mut created = Self {
+                file: Some(BufWriter::with_capacity(64 << 10, file)),
                 rename: Some(Rename { temporary, target }),
             };
             if let Some(existing) = existing {
-                created.file.get_ref().set_permissions(existing.permissions())?;
+                created.file()?.get_ref().set_permissions(existing.permissions())?;
             }
             return Ok(created);
         }
@@ -54,10 +55,16 @@ impl AtomicFile {
         self.rename.as_ref().map(|rename| rename.temporary.as_path())
     }
 
+    fn file(&mut self) -> io::Result<&mut BufWriter<File>> {
+        self.file.as_mut().ok_or_else(|| io::Error::other("the file has been finished"))
+    }
+
     pub(crate) fn commit(&mut self) -> io::Result<()> {
-        self.file.flush()?;
+        self.flush()?;
         let Some(Rename { temporary, target }) = &self.rename else { return Ok(()) };
-        self.file.get_ref().sync_all()?;
+        if let Some(file) = self.file.take() {
+            file.get_ref().sync_all()?;
+        }
         fs::rename(temporary, target)?;
         // Not every system can sync a folder, and the file is in place either way.
         _ = target.parent().map(|folder| File::open(folder)?.sync_all());
@@ -68,11 +75,11 @@ impl AtomicFile {
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        self.file()?.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
+        self.file.as_mut().map_or(Ok(()), Write::flush)
     }
 }
 

@@ -197,4 +197,13 @@ impl<W: Write> ArrowWriter<W> {
     pub fn finish(self) -> Result<FileMetaData> {
         self.writer.finish()
     }
+
+    /// As [`FileWriter::finish_into_sink`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`FileWriter::finish`].
+    pub fn finish_into_sink(self) -> Result<(FileMetaData, W)> {
+        self.writer.finish_into_sink()
+    }
 }

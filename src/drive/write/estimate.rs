@@ -1,0 +1,26 @@
+//! How large a file that is being written will be.
+
+/// What a file would have taken, had it ended at some point.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Measurement {
+    pub(super) size: u64,
+    /// What its rows took before they were encoded.
+    pub(super) raw_size: u64,
+}
+
+impl Measurement {
+    /// The bytes of file for each byte of rows.
+    pub(super) fn growth(self) -> f64 {
+        self.size as f64 / self.raw_size.max(1) as f64
+    }
+
+    /// The size once the rows take `raw_size`, unless that is too far on to tell.
+    pub(super) fn extrapolate(self, raw_size: u64) -> Option<u64> {
+        let added = raw_size - self.raw_size;
+        let is_near = self.size > 0 && added <= (self.raw_size / 8).min(MOST_UNMEASURED_BYTES);
+        is_near.then(|| self.size + (added as f64 * self.growth()) as u64)
+    }
+}
+
+/// Measuring costs no more than encoding a few MiB of each column, so it can be afforded this often.
+const MOST_UNMEASURED_BYTES: u64 = 64 << 20;

@@ -1,0 +1,210 @@
+//! Writing rows to as many files of one size as they need.
+
+use std::fmt;
+use std::io::Write;
+
+use super::FileWriter;
+use super::estimate::Measurement;
+use crate::base::error::Result;
+use crate::format::metadata::FileMetaData;
+use crate::model::column::{Batch, weight_of};
+
+/// A file ends once it has this share of its size, since smaller steps would cost more than they gain.
+const FULL_SHARE: f64 = 0.95;
+
+/// Writes rows to one file after another, and ends each near a size. All but the last come within
+/// 15% of it, unless a single row or the footer takes a good part of that.
+///
+/// ```
+/// use marquetry::write::{FileWriter, RollingWriter, WriteOptions};
+/// use marquetry::{Batch, Column};
+///
+/// let schema = "message m { required int64 id; }".parse()?;
+/// let mut writer = RollingWriter::new(100_000, |_index| FileWriter::new(Vec::new(), &schema, WriteOptions::default()));
+/// writer.write(&Batch::from_columns([("id", Column::from(Vec::from_iter(0..500_000i64)))])?)?;
+/// let files = writer.finish()?;
+/// assert!((85_000..115_000).contains(&files[0].size()));
+/// # Ok::<(), marquetry::Error>(())
+/// ```
+pub struct RollingWriter<W, F> {
+    file_bytes: u64,
+    start_file: F,
+    started: usize,
+    open: Option<OpenFile<W>>,
+    finished: Vec<WrittenFile<W>>,
+    /// Whether a file could not be finished, and its rows are lost.
+    has_failed: bool,
+}
+
+struct OpenFile<W> {
+    writer: FileWriter<W>,
+    /// How many more bytes of rows it takes before it is measured again.
+    room: u64,
+}
+
+/// A file that a [`RollingWriter`] has finished.
+#[derive(Debug)]
+pub struct WrittenFile<W> {
+    index: usize,
+    metadata: FileMetaData,
+    size: u64,
+    sink: W,
+}
+
+impl<W> WrittenFile<W> {
+    /// The number with which it was started.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Its footer.
+    pub fn metadata(&self) -> &FileMetaData {
+        &self.metadata
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Gives back its sink.
+    pub fn into_sink(self) -> W {
+        self.sink
+    }
+}
+
+impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
+    /// Aims at files of `file_bytes`. `start_file` is called with 0, 1, 2 and so on, each time that
+    /// there is a row for a new file.
+    pub fn new(file_bytes: u64, start_file: F) -> Self {
+        Self {
+            file_bytes,
+            start_file,
+            started: 0,
+            open: None,
+            finished: Vec::new(),
+            has_failed: false,
+        }
+    }
+
+    /// Appends rows, and finishes each file that they fill. A few times for each file, it also
+    /// compresses a copy of the open pages to learn their size.
+    ///
+    /// # Errors
+    ///
+    /// Those of `start_file`, [`FileWriter::write`] and [`FileWriter::finish`]. Rows of the batch
+    /// before the fault may have been written. A declared order is checked within each file.
+    pub fn write(&mut self, batch: &Batch) -> Result<()> {
+        self.write_with(batch, FileWriter::write)
+    }
+
+    /// As [`Self::write`], by way of [`FileWriter::write_as_read`].
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::write`].
+    pub fn write_as_read(&mut self, batch: &Batch) -> Result<()> {
+        self.write_with(batch, FileWriter::write_as_read)
+    }
+
+    fn write_with(
+        &mut self,
+        batch: &Batch,
+        write: fn(&mut FileWriter<W>, &Batch) -> Result<()>,
+    ) -> Result<()> {
+        self.check_intact()?;
+        let mut start = 0;
+        while start < batch.len() {
+            let file = match &mut self.open {
+                Some(file) => file,
+                vacant => {
+                    let writer = (self.start_file)(self.started)?;
+                    self.started += 1;
+                    vacant.insert(OpenFile { writer, room: self.file_bytes / 8 })
+                }
+            };
+            let (rows, bytes) = rows_within(batch, start, file.room);
+            write(&mut file.writer, &batch.slice(start..start + rows)?)?;
+            start += rows;
+            file.room = file.room.saturating_sub(bytes);
+            if file.room > bytes / rows as u64 {
+                continue;
+            }
+            let measured = file.writer.measure()?;
+            file.room = room_after(measured, self.file_bytes);
+            if measured.size as f64 >= FULL_SHARE * self.file_bytes as f64 {
+                self.finish_file()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the open file, if there is one, however small it is.
+    ///
+    /// # Errors
+    ///
+    /// As [`FileWriter::finish`], after which every call fails.
+    pub fn finish_file(&mut self) -> Result<()> {
+        self.check_intact()?;
+        let Some(OpenFile { writer, .. }) = self.open.take() else { return Ok(()) };
+        let (metadata, size, sink) =
+            writer.finish_counted().inspect_err(|_| self.has_failed = true)?;
+        self.finished.push(WrittenFile { index: self.started - 1, metadata, size, sink });
+        Ok(())
+    }
+
+    /// Gives up the files that have been finished so far, with their sinks.
+    pub fn take_finished(&mut self) -> Vec<WrittenFile<W>> {
+        std::mem::take(&mut self.finished)
+    }
+
+    /// Ends the last file, and returns all that have not been [taken](Self::take_finished). With no
+    /// rows there is no file.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::finish_file`].
+    pub fn finish(mut self) -> Result<Vec<WrittenFile<W>>> {
+        self.finish_file().map(|()| self.finished)
+    }
+
+    fn check_intact(&self) -> Result<()> {
+        ensure!(!self.has_failed, Io, "rows are lost, since an earlier file could not be finished");
+        Ok(())
+    }
+}
+
+/// The bytes of rows that cannot overfill a file, even if they do not compress at all.
+fn room_after(measured: Measurement, file_bytes: u64) -> u64 {
+    let left = file_bytes.saturating_sub(measured.size);
+    // Tiny pages and bloom filters can make rows larger than they are in memory.
+    let growth = measured.growth().max(1.0);
+    (left as f64 / growth) as u64
+}
+
+/// How many rows from `start` on fit in `room`, at least one, and what they take in memory.
+fn rows_within(batch: &Batch, start: usize, room: u64) -> (usize, u64) {
+    let weight = |rows: usize| weight_of(batch.columns(), start..start + rows) as u64;
+    // A guess from the first rows spares weighing all that is left of a large batch.
+    let left = batch.len() - start;
+    let sample = left.min(64);
+    let guess = room.saturating_mul(sample as u64) / weight(sample).max(1);
+    let mut rows = guess.clamp(1, left as u64) as usize;
+    loop {
+        let bytes = weight(rows);
+        if bytes <= room || rows == 1 {
+            return (rows, bytes);
+        }
+        let at_mean_size = (rows as f64 * room as f64 / bytes as f64) as usize;
+        rows = at_mean_size.min(rows - rows.div_ceil(8)).max(1);
+    }
+}
+
+impl<W, F> fmt::Debug for RollingWriter<W, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RollingWriter")
+            .field("file_bytes", &self.file_bytes)
+            .field("started", &self.started)
+            .finish_non_exhaustive()
+    }
+}
