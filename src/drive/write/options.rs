@@ -66,7 +66,12 @@ impl SortKey {
         Self { nulls_first, ..self }
     }
 
-    pub(super) fn resolve(&self, schema: &Schema) -> Result<SortingColumn> {
+    /// Finds its leaf in `schema`.
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` if its path is not that of a leaf outside lists.
+    pub fn resolve(&self, schema: &Schema) -> Result<SortingColumn> {
         let field = schema.field(&self.path)?;
         let leaf = &schema.columns()[field.leaves().start];
         let is_flat = !field.data_type().is_nested() && leaf.max_repetition_level() == 0;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::error::Result;
 use crate::format::metadata::SortingColumn;
 use crate::model::column::{Batch, Column};
-use crate::model::ordering::{Direction, KeyDifference, row_comparator};
+use crate::model::ordering::{Direction, KeyDifference, row_comparator, sorted_rows};
 
 /// The sort keys of a batch's rows. They compare exactly as the writer checks a declared order.
 ///
@@ -55,6 +55,18 @@ impl RowKeys {
     pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
         let columns = self.columns.iter().map(|column| column.slice(rows.clone()));
         Ok(Self { columns: columns.collect::<Result<_>>()?, directions: self.directions.clone() })
+    }
+
+    /// Its rows in order, for [`Column::take`]. Equal rows keep theirs. It holds 20 bytes for each.
+    ///
+    /// # Errors
+    ///
+    /// `Limit` if they are too many for 32 bits.
+    pub fn sorted_rows(&self) -> Result<Vec<u32>> {
+        let len = self.columns.first().map_or(0, Column::len);
+        let len =
+            u32::try_from(len).map_err(|_| error!(Limit, "{len} rows are too many to sort"))?;
+        Ok(sorted_rows(&self.columns, &self.directions, len))
     }
 
     /// A function that compares one of its rows with one of `other`'s, in its own directions. That

@@ -5,19 +5,28 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::flatbuffer::{self, Reader, SlotValue, Table};
-use crate::model::schema::{DataType, Field};
+use crate::model::schema::{DataType, Field, TimeUnit};
 
 pub(crate) const KEY: &str = "ARROW:schema";
 
 /// The members of Arrow's union of types that are told apart here.
 pub(crate) mod kind {
+    /// No type yet, which no stored schema may have.
+    pub(crate) const NONE: u8 = 0;
+    pub(crate) const NULL: u8 = 1;
     pub(crate) const INT: u8 = 2;
+    pub(crate) const FLOAT: u8 = 3;
     pub(crate) const BINARY: u8 = 4;
     pub(crate) const UTF8: u8 = 5;
+    pub(crate) const BOOL: u8 = 6;
+    pub(crate) const DECIMAL: u8 = 7;
     pub(crate) const DATE: u8 = 8;
     pub(crate) const TIME: u8 = 9;
     pub(crate) const TIMESTAMP: u8 = 10;
+    pub(crate) const INTERVAL: u8 = 11;
     pub(crate) const LIST: u8 = 12;
+    pub(crate) const STRUCT: u8 = 13;
+    pub(crate) const FIXED_SIZE_BINARY: u8 = 15;
     pub(crate) const FIXED_SIZE_LIST: u8 = 16;
     pub(crate) const MAP: u8 = 17;
     pub(crate) const DURATION: u8 = 18;
@@ -30,17 +39,13 @@ pub(crate) mod kind {
 
 /// The width and the default of each number in a type's table.
 fn parameters_of(kind: u8) -> &'static [(usize, i64)] {
-    const FLOAT: u8 = 3;
-    const DECIMAL: u8 = 7;
-    const INTERVAL: u8 = 11;
-    const FIXED_SIZE_BINARY: u8 = 15;
     match kind {
         kind::INT => &[(4, 0), (1, 0)],
-        FLOAT | kind::TIMESTAMP | INTERVAL => &[(2, 0)],
-        DECIMAL => &[(4, 0), (4, 0), (4, 128)],
+        kind::FLOAT | kind::TIMESTAMP | kind::INTERVAL => &[(2, 0)],
+        kind::DECIMAL => &[(4, 0), (4, 0), (4, 128)],
         kind::DATE | kind::DURATION => &[(2, 1)],
         kind::TIME => &[(2, 1), (4, 32)],
-        FIXED_SIZE_BINARY | kind::FIXED_SIZE_LIST => &[(4, 0)],
+        kind::FIXED_SIZE_BINARY | kind::FIXED_SIZE_LIST => &[(4, 0)],
         kind::MAP => &[(1, 0)],
         _ => &[],
     }
@@ -149,7 +154,73 @@ fn visit_field(field: &Field, hint: &mut Hint, visit: &mut impl FnMut(&Field, &m
     }
 }
 
+/// The Arrow type that readers give `data_type` when they have no hint, and its parameters.
+fn plain_type(data_type: &DataType) -> (u8, Vec<i64>) {
+    use DataType::*;
+    let bits = 8 * data_type.width().unwrap_or(0) as i64;
+    let unit_of = |unit: &TimeUnit| match unit {
+        TimeUnit::Millis => 1,
+        TimeUnit::Micros => 2,
+        _ => 3,
+    };
+    match data_type {
+        Null => (kind::NULL, vec![]),
+        Boolean => (kind::BOOL, vec![]),
+        Int8 | Int16 | Int32 | Int64 => (kind::INT, vec![bits, 1]),
+        UInt8 | UInt16 | UInt32 | UInt64 => (kind::INT, vec![bits, 0]),
+        Float16 | Float32 | Float64 => (kind::FLOAT, vec![bits / 32]),
+        &Decimal { precision: precision @ ..=76, scale } => {
+            (kind::DECIMAL, vec![precision.into(), scale.into(), bits])
+        }
+        Date => (kind::DATE, vec![0]),
+        Time { unit, .. } => (kind::TIME, vec![unit_of(unit), bits]),
+        Timestamp { unit, .. } | WideTimestamp { unit, .. } => {
+            (kind::TIMESTAMP, vec![unit_of(unit)])
+        }
+        Int96 => (kind::TIMESTAMP, vec![unit_of(&TimeUnit::Nanos)]),
+        Interval | Uuid | FixedBinary(_) => (kind::FIXED_SIZE_BINARY, vec![bits / 8]),
+        String => (kind::UTF8, vec![]),
+        List(_) => (kind::LIST, vec![]),
+        Map(_) => (kind::MAP, vec![0]),
+        Struct(_) => (kind::STRUCT, vec![]),
+        _ => (kind::BINARY, vec![]),
+    }
+}
+
 impl Hint {
+    /// A nullable field that says nothing yet.
+    pub(crate) fn untyped(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            nullable: true,
+            kind: kind::NONE,
+            parameters: Vec::new(),
+            time_zone: Vec::new(),
+            keys: None,
+            children: Vec::new(),
+            entries: Vec::new(),
+        }
+    }
+
+    /// A nullable field that says only what `data_type` does. It has no children yet.
+    pub(crate) fn plain(name: &str, data_type: &DataType) -> Self {
+        let (kind, parameters) = plain_type(data_type);
+        let is_utc = matches!(
+            data_type,
+            DataType::Timestamp { utc: true, .. } | DataType::WideTimestamp { utc: true, .. }
+        );
+        let time_zone = if is_utc { b"UTC".to_vec() } else { Vec::new() };
+        Self { kind, parameters, time_zone, ..Self::untyped(name) }
+    }
+
+    pub(crate) fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    pub(crate) fn in_zone_of(self, other: &Self) -> Self {
+        Self { time_zone: other.time_zone.clone(), ..self }
+    }
+
     pub(crate) fn entry(&self, key: &str) -> Option<&[u8]> {
         self.entries.iter().find(|entry| entry.0 == key.as_bytes()).map(|entry| &entry.1[..])
     }

@@ -2,16 +2,15 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::ops::Range;
 
 use super::categories::Longest;
-use super::input::Input;
+use super::input::{Input, Place, hints_by_place, place_of};
 use super::json::Json;
 use super::schemas::{self, Difference, Strictness, quoted_name};
-use super::{geo, meaning};
+use super::{geo, meaning, reshape};
 use crate::error::{Error, Result};
 use crate::format::metadata::arrow_schema::Hint;
-use crate::scan::ParquetFile;
+use crate::scan::{ParquetFile, Scan};
 use crate::schema::{DataType, Field, Fields};
 
 /// Checks that the columns of several files mean the same, from their footers.
@@ -71,23 +70,32 @@ impl Agreement {
         Self { dictionaries: compares.then(Longest::default), ..self }
     }
 
-    /// Holds `fields`, which are those of `file` or of a scan of it, against the earlier files'.
+    /// Holds `fields`, which are those of `file` or parts of them, against the earlier files'.
     ///
     /// # Errors
     ///
     /// `Misuse`, naming both files and the column, if they disagree.
     pub fn add(&mut self, file: &ParquetFile, fields: &Fields) -> Result<()> {
-        let input = Input::new(file, self.files);
-        self.add_input(&input, fields, Strictness::Values)?;
-        self.dictionaries.as_mut().map_or(Ok(()), |longest| longest.add(&input, fields))
+        self.add_values(&Input::new(file, fields, self.files))
     }
 
-    pub(super) fn add_input(
-        &mut self,
-        input: &Input<'_>,
-        fields: &Fields,
-        strictness: Strictness,
-    ) -> Result<()> {
+    /// As [`Self::add`], for the fields that `scan` yields, which may be a target's. What the target
+    /// fills in agrees with anything.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::add`] and [`Scan::reader`].
+    pub fn add_scan(&mut self, scan: &Scan) -> Result<()> {
+        self.add_values(&reshape::input_of(scan, self.files, true, &mut Vec::new())?)
+    }
+
+    fn add_values(&mut self, input: &Input<'_>) -> Result<()> {
+        self.add_input(input, Strictness::Values)?;
+        self.dictionaries.as_mut().map_or(Ok(()), |longest| longest.add(input))
+    }
+
+    pub(super) fn add_input(&mut self, input: &Input<'_>, strictness: Strictness) -> Result<()> {
+        let fields = &input.fields;
         self.files += 1;
         match &mut self.fields {
             _ if self.allows_other_columns => {}
@@ -121,25 +129,6 @@ pub(super) fn refusal(name: &str, other: &str, difference: Difference) -> Error 
         .in_file(name)
 }
 
-/// A field, told from its parent and its only child by how many levels lie beneath it.
-type Place = (Range<usize>, usize);
-
-fn place_of(field: &Field) -> Place {
-    let first_children =
-        std::iter::successors(Some(field), |field| field.data_type().children().first());
-    (field.leaves(), first_children.count())
-}
-
-fn hints_by_place(input: &Input<'_>, fields: &Fields) -> HashMap<Place, Hint> {
-    let mut by_place = HashMap::new();
-    if let Some(mut hints) = input.hints.clone() {
-        hints.visit(fields, &mut |field, hint| {
-            by_place.insert(place_of(field), hint.without_children());
-        });
-    }
-    by_place
-}
-
 struct Walk<'a> {
     input: &'a Input<'a>,
     said: &'a mut HashMap<Topic, Said>,
@@ -151,6 +140,10 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn field(&mut self, field: &Field, path: String, depth: usize) -> Result<()> {
+        let is_filled_in = !field.leaves().is_empty() && self.input.first_source(field).is_none();
+        if is_filled_in {
+            return Ok(());
+        }
         let data_type = match field.data_type() {
             nested if nested.is_nested() => String::new(),
             leaf => leaf.to_string(),

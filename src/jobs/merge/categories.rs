@@ -8,7 +8,7 @@ use super::input::Input;
 use super::pandas;
 use crate::column::{Column, Data};
 use crate::error::{Error, Result};
-use crate::schema::Fields;
+use crate::schema::ColumnDescriptor;
 
 /// What becomes of a leaf that some input calls ordered.
 #[derive(Debug)]
@@ -29,17 +29,22 @@ pub(super) fn orders(inputs: &[Input<'_>], copied: bool) -> Result<BTreeMap<usiz
             *votes.entry(leaf).or_default() += usize::from(holds_order(input, leaf));
         }
     }
-    let order_of = |(leaf, votes)| {
-        let order =
-            if votes == inputs.len() { common_order(inputs, leaf, copied)? } else { Order::Lost };
+    let order_of = |(leaf, votes): (usize, usize)| {
+        let voters = inputs.iter().filter(|input| input.sources[leaf].is_some()).count();
+        let order = if votes == voters { common_order(inputs, leaf, copied)? } else { Order::Lost };
         Ok((leaf, order))
     };
     votes.into_iter().map(order_of).collect()
 }
 
 fn holds_order(input: &Input<'_>, leaf: usize) -> bool {
-    let metadata = input.metadata();
-    metadata.keeps_dictionary_order(metadata.schema().columns()[leaf].physical_type())
+    let is_kept =
+        |stored: &ColumnDescriptor| input.metadata().keeps_dictionary_order(stored.physical_type());
+    input.sources[leaf].as_ref().is_some_and(is_kept)
+}
+
+fn path_of(input: &Input<'_>, leaf: usize) -> String {
+    input.sources[leaf].as_ref().map(|stored| stored.path().to_string()).unwrap_or_default()
 }
 
 /// The longest ordered dictionary of each column so far, and its file's name.
@@ -53,14 +58,12 @@ struct Held {
 }
 
 impl Longest {
-    /// Holds the dictionaries of the `wanted` leaves of `input` against those of earlier files.
-    pub(super) fn add(&mut self, input: &Input<'_>, wanted: &Fields) -> Result<()> {
-        let is_wanted = |leaf: &usize| wanted.iter().any(|field| field.leaves().contains(leaf));
-        let leaves = ordered_leaves(input).into_iter().filter(is_wanted);
-        for leaf in leaves.filter(|&leaf| holds_order(input, leaf)) {
+    /// Holds the dictionaries of `input` against those of earlier files.
+    pub(super) fn add(&mut self, input: &Input<'_>) -> Result<()> {
+        for leaf in ordered_leaves(input).into_iter().filter(|&leaf| holds_order(input, leaf)) {
             let dictionaries = read_dictionaries(input, leaf)?.into_iter().flatten();
             let Some(entries) = dictionaries.max_by_key(|entries| entries.len()) else { continue };
-            let path = input.metadata().schema().columns()[leaf].path().to_string();
+            let path = path_of(input, leaf);
             let own = Held { file: input.name.clone(), entries: entries.clone() };
             let held = self.0.entry(path).or_insert_with(|| own.clone());
             if let Some(pair) = first_inversion(&Ranks::new(&held.entries).of(&entries)) {
@@ -109,25 +112,26 @@ fn contradiction(
     longest: &Column,
     other: &str,
 ) -> Error {
-    let path = input.metadata().schema().columns()[leaf].path();
+    let path = path_of(input, leaf);
     let [first, second] = ranks.map(|rank| longest.value(rank));
     error!(Misuse, "column {path} orders {first} before {second}, but in {other} it comes after")
         .in_file(&input.name)
 }
 
+/// By their places among the input's leaves.
 fn ordered_leaves(input: &Input<'_>) -> Vec<usize> {
-    let fields = input.metadata().schema().fields();
+    let fields = &input.fields;
     let mut leaves = Vec::new();
     if let Some(mut hints) = input.hints.clone() {
         hints.visit(fields, &mut |field, hint| {
             if hint.keys.is_some_and(|keys| keys.ordered) && !field.data_type().is_nested() {
-                leaves.push(field.leaves().start);
+                leaves.extend(input.place_of_leaf(field));
             }
         });
     } else if let Some(key) = input.json(pandas::KEY) {
         // fastparquet writes no Arrow schema.
         let ordered = fields.iter().filter(|field| pandas::is_ordered(&key, field.name()));
-        leaves.extend(ordered.map(|field| field.leaves().start));
+        leaves.extend(ordered.filter_map(|field| input.place_of_leaf(field)));
     }
     leaves
 }
@@ -170,8 +174,9 @@ fn common_order(inputs: &[Input<'_>], leaf: usize, copied: bool) -> Result<Order
 /// The entries of each of the leaf's chunks that has values, unless they repeat those before.
 fn read_dictionaries(input: &Input<'_>, leaf: usize) -> Result<Vec<Entries>> {
     let mut dictionaries = Vec::new();
+    let Some(stored) = &input.sources[leaf] else { return Ok(dictionaries) };
     for group in input.metadata().row_groups() {
-        let chunk = input.locate(group.column(leaf))?;
+        let chunk = input.locate(group.column(stored.index()))?;
         let entries = input.locate(input.file.dictionary(&chunk))?.map(Arc::new);
         let nulls = chunk.raw_statistics().null_count;
         let is_all_null = nulls == i64::try_from(chunk.num_values()).ok();

@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use super::inputs::{Inputs, Method};
+use super::inputs::{Inputs, Method, scans_of};
 use crate::error::Result;
 use crate::metadata::ColumnOrder;
 use crate::scan::ParquetFile;
@@ -19,7 +19,7 @@ impl Concat {
     /// `Misuse`, naming the file and the column, if they do not. Reading the dictionaries of ordered
     /// columns can fail as any read can.
     pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
-        Inputs::new(files, Method::CopyChunks).map(Self)
+        Inputs::new(scans_of(&files), Method::CopyChunks).map(Self)
     }
 
     /// The output's schema.
@@ -38,7 +38,7 @@ impl Concat {
     ///
     /// None so far: the writer checks the options.
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
-        let first = self.0.files[0].metadata();
+        let first = self.0.scans[0].file().metadata();
         let mut options = self.0.inherit(options);
         for leaf in self.schema().columns() {
             if first.column_order(leaf) == ColumnOrder::Ieee754Total {
@@ -60,7 +60,7 @@ impl Concat {
         writer: &mut FileWriter<impl Write>,
         mut progress: impl FnMut(u64),
     ) -> Result<()> {
-        for (index, file) in self.0.files.iter().enumerate() {
+        for (index, file) in self.0.files().enumerate() {
             for group in file.metadata().row_groups() {
                 let chunks =
                     group.columns().map(|chunk| copy_chunk(file, &chunk?)).collect::<Result<_>>();

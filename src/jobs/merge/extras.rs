@@ -3,37 +3,40 @@
 use std::collections::BTreeSet;
 
 use super::input::Input;
-use crate::schema::LogicalType;
+use crate::schema::{LogicalType, Schema};
 
 /// The leaves that have a bloom filter in any chunk. What the output cannot keep gets a note: more
 /// of it unless the chunks are `copied`.
 pub(super) fn survey(
     inputs: &[Input<'_>],
+    output: &Schema,
     copied: bool,
     notes: &mut Vec<String>,
 ) -> BTreeSet<usize> {
     let mut filtered = BTreeSet::new();
     let mut lost = BTreeSet::new();
-    for metadata in inputs.iter().map(Input::metadata) {
-        for leaf in metadata.schema().columns() {
-            let is_unknown = leaf.field().logical_type() == Some(&LogicalType::Unrecognized);
+    for input in inputs {
+        for (leaf, stored) in input.sources.iter().enumerate() {
+            let Some(stored) = stored else { continue };
+            let is_unknown = stored.field().logical_type() == Some(&LogicalType::Unrecognized);
             if is_unknown {
-                lost.insert((leaf.index(), "logical type, which is not known"));
-            } else if leaf.has_ignored_annotation() && !copied {
-                lost.insert((leaf.index(), "logical type, which does not fit its storage"));
+                lost.insert((leaf, "logical type, which is not known"));
+            } else if stored.has_ignored_annotation() && !copied {
+                lost.insert((leaf, "logical type, which does not fit its storage"));
             }
-        }
-        // A chunk that cannot be parsed is reported when its turn comes.
-        for chunk in metadata.row_groups().flat_map(|group| group.columns()).flatten() {
-            let leaf = chunk.descriptor().index();
-            if chunk.bloom_filter_range().is_some() {
-                filtered.insert(leaf);
-            }
-            if !copied && chunk.bounding_box().is_some() {
-                lost.insert((leaf, "bounding boxes"));
-            }
-            if !copied && !chunk.key_values().is_empty() {
-                lost.insert((leaf, "chunks' own key-value metadata"));
+            // A chunk that cannot be parsed is reported when its turn comes.
+            for chunk in
+                input.metadata().row_groups().flat_map(|group| group.column(stored.index()))
+            {
+                if chunk.bloom_filter_range().is_some() {
+                    filtered.insert(leaf);
+                }
+                if !copied && chunk.bounding_box().is_some() {
+                    lost.insert((leaf, "bounding boxes"));
+                }
+                if !copied && !chunk.key_values().is_empty() {
+                    lost.insert((leaf, "chunks' own key-value metadata"));
+                }
             }
         }
     }
@@ -41,7 +44,7 @@ pub(super) fn survey(
         let what = "bloom filters, which need the Cargo feature bloom_filter";
         lost.extend(std::mem::take(&mut filtered).into_iter().map(|leaf| (leaf, what)));
     }
-    let leaves = inputs[0].metadata().schema().columns();
+    let leaves = output.columns();
     let note =
         |(leaf, what): (usize, &str)| format!("column {} loses its {what}", leaves[leaf].path());
     notes.extend(lost.into_iter().map(note));

@@ -1,6 +1,6 @@
 //! GeoParquet's footer key, which describes each column of shapes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::input::Input;
 use super::json::Json;
@@ -69,6 +69,39 @@ fn name_of_crs(crs: &Json) -> String {
     }
 }
 
+/// The key for only the columns that `names` has new names for, if any of them holds shapes. Unless
+/// it `has_all_rows`, what it says of them all is no longer exact.
+pub(super) fn reshape(
+    mut key: Json,
+    names: &BTreeMap<String, String>,
+    has_all_rows: bool,
+    notes: &mut Vec<String>,
+) -> Option<Json> {
+    let mut columns = BTreeMap::new();
+    for (old, mut column) in std::mem::take(key.get_mut("columns")?.members_mut()?) {
+        let Some(name) = names.get(&old) else { continue };
+        let covering = column["covering"]["bbox"]["xmin"].items().first().and_then(Json::text);
+        let keeps_covering =
+            covering.is_some_and(|old| names.get(old).is_some_and(|new| new == old));
+        let members = column.members_mut()?;
+        for (member, is_kept) in [("covering", keeps_covering), ("bbox", has_all_rows)] {
+            if !is_kept && members.remove(member).is_some() {
+                notes.push(format!("the {member} of column {name} is dropped from the key {KEY}"));
+            }
+        }
+        if !has_all_rows {
+            // An empty list stands for any type.
+            members.insert("geometry_types".to_owned(), Json::Array(Vec::new()));
+        }
+        columns.insert(name.clone(), column);
+    }
+    let primary = key["primary_column"].text().and_then(|old| names.get(old));
+    let primary = primary.or(columns.keys().next())?.clone();
+    key.set("primary_column", Json::Text(primary));
+    key.set("columns", Json::Object(columns));
+    Some(key)
+}
+
 /// The key for the rows of all `inputs`, whose reference systems agree. `None` unless each has it.
 pub(super) fn join(inputs: &[Input<'_>], notes: &mut Vec<String>) -> Option<Json> {
     // A file without rows has no box to give.
@@ -79,10 +112,14 @@ pub(super) fn join(inputs: &[Input<'_>], notes: &mut Vec<String>) -> Option<Json
         None => inputs[0].json(KEY)?,
     };
     for key in keys {
-        let key = key?;
+        let mut key = key?;
         let columns = joined.get_mut("columns")?.members_mut()?;
-        for (name, column) in columns {
-            let other = &key["columns"][name.as_str()];
+        // Under a target, each file may lack some of the columns.
+        for (name, other) in key.get_mut("columns")?.members_mut()? {
+            let Some(column) = columns.get_mut(name) else {
+                columns.insert(name.clone(), other.clone());
+                continue;
+            };
             for member in join_column(column, other)? {
                 notes.push(format!("the {member} of column {name} is dropped from the key {KEY}"));
             }

@@ -19,7 +19,7 @@ pub(super) fn join(inputs: &[Input<'_>], notes: &mut Vec<String>) -> Option<Arro
             }
             let mut lost = Vec::new();
             loosen(held, new, &mut lost)?;
-            let name = input.metadata().schema().fields().get(position)?.name();
+            let name = input.fields.get(position)?.name();
             for what in lost {
                 notes.push(format!(
                     "column {name} loses its {what}, since the inputs differ in that"
@@ -31,7 +31,14 @@ pub(super) fn join(inputs: &[Input<'_>], notes: &mut Vec<String>) -> Option<Arro
 }
 
 fn loosen(held: &mut Hint, new: &Hint, lost: &mut Vec<&'static str>) -> Option<()> {
-    held.nullable |= new.nullable;
+    let nullable = held.nullable || new.nullable;
+    if held.kind == kind::NONE {
+        *held = new.clone();
+    }
+    held.nullable = nullable;
+    if new.kind == kind::NONE {
+        return Some(());
+    }
     if (held.kind, &held.parameters) != (new.kind, &new.parameters) {
         loosen_type(held, new, lost);
     }
@@ -82,6 +89,10 @@ fn loosen_type(held: &mut Hint, new: &Hint, lost: &mut Vec<&'static str>) {
 
 /// Makes `hint` fit a field of the output that is not quite what its inputs stored.
 pub(super) fn fit(field: &Field, hint: &mut Hint) {
+    if hint.kind == kind::NONE {
+        *hint = Hint::plain(field.name(), field.data_type());
+        hint.nullable = field.is_nullable();
+    }
     if *field.data_type() == DataType::Binary {
         let as_binary = match hint.kind {
             kind::UTF8 => kind::BINARY,

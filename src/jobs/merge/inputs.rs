@@ -1,18 +1,19 @@
 //! What the inputs of a job agree on.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io::Write;
 
 use super::agreement::{Agreement, refusal};
 use super::categories::{self, Order};
 use super::input::{Input, name_of};
 use super::schemas::{Difference, Strictness};
-use super::{extras, keys};
-use crate::column::Column;
+use super::{extras, keys, reshape};
+use crate::column::{Batch, Column};
 use crate::error::{Error, Result};
 use crate::metadata::{KeyValue, PARTITION_PREFIX_KEY, SortingColumn};
-use crate::scan::ParquetFile;
-use crate::schema::Schema;
-use crate::write::{SortKey, WriteOptions};
+use crate::scan::{Batches, ParquetFile, Scan};
+use crate::schema::{ColumnDescriptor, Schema};
+use crate::write::{FileWriter, SortKey, WriteOptions};
 
 /// For the bloom filters that an output gets because its inputs had some.
 #[cfg(feature = "bloom_filter")]
@@ -24,12 +25,15 @@ pub(super) enum Method {
     CopyChunks,
     Rewrite,
     Interleave,
+    Sort,
 }
 
 /// Files that mean the same, and what a file with the rows of them all can say.
 #[derive(Debug)]
 pub(super) struct Inputs {
-    pub(super) files: Vec<ParquetFile>,
+    pub(super) scans: Vec<Scan>,
+    /// One for each scan.
+    pub(super) claims: Vec<Claims>,
     pub(super) schema: Schema,
     pub(super) notes: Vec<String>,
     key_values: Vec<KeyValue>,
@@ -38,8 +42,54 @@ pub(super) struct Inputs {
     with_bloom_filters: BTreeSet<usize>,
 }
 
+/// What a file says of the order of its rows, as far as that is about the output's leaves.
+#[derive(Debug)]
+pub(super) struct Claims {
+    /// `None` if it has no rows to say.
+    pub(super) order: Option<Vec<SortingColumn>>,
+    prefix_len: Result<usize>,
+}
+
+impl Claims {
+    fn of(input: &Input<'_>) -> Self {
+        let in_output = |key: &SortingColumn| {
+            let is_key = |source: &Option<ColumnDescriptor>| {
+                source.as_ref().is_some_and(|leaf| leaf.index() == key.column)
+            };
+            Some(SortingColumn { column: input.sources.iter().position(is_key)?, ..*key })
+        };
+        let stored = order_of(input.file);
+        let order = stored.as_ref().map(|keys| Vec::from_iter(keys.iter().map_while(in_output)));
+        let mut prefix_len = input.metadata().partition_prefix_len();
+        if let (Some(stored), Some(order), Ok(len)) = (&stored, &order, &mut prefix_len)
+            && order.len() < stored.len()
+        {
+            *len = order.len().min(*len);
+        }
+        Self { order, prefix_len }
+    }
+}
+
+/// Writes `batches`, and tells `progress` of each.
+pub(super) fn write_all(
+    batches: impl Iterator<Item = Result<Batch>>,
+    writer: &mut FileWriter<impl Write>,
+    mut progress: impl FnMut(u64),
+) -> Result<()> {
+    for batch in batches {
+        let batch = batch?;
+        writer.write_as_read(&batch)?;
+        progress(batch.len() as u64);
+    }
+    Ok(())
+}
+
+pub(super) fn scans_of(files: &[ParquetFile]) -> Vec<Scan> {
+    files.iter().map(ParquetFile::scan).collect()
+}
+
 /// The order that all of a file's row groups claim, or `None` if it has no rows to say.
-pub(super) fn order_of(file: &ParquetFile) -> Option<Vec<SortingColumn>> {
+fn order_of(file: &ParquetFile) -> Option<Vec<SortingColumn>> {
     let orders = file
         .metadata()
         .row_groups()
@@ -57,7 +107,7 @@ fn common_schema(inputs: &[Input<'_>], method: Method) -> Result<Schema> {
     let Some(first) = inputs.first() else { bail!(Misuse, "there are no files to read") };
     let mut agreement = Agreement::default();
     for input in inputs {
-        agreement.add_input(input, input.metadata().schema().fields(), Strictness::Storage)?;
+        agreement.add_input(input, Strictness::Storage)?;
     }
     if method != Method::CopyChunks {
         return first.locate(Schema::new(agreement.into_fields()));
@@ -82,18 +132,20 @@ fn common_schema(inputs: &[Input<'_>], method: Method) -> Result<Schema> {
 }
 
 impl Inputs {
-    pub(super) fn new(files: Vec<ParquetFile>, method: Method) -> Result<Self> {
-        let inputs =
-            Vec::from_iter(files.iter().enumerate().map(|(index, file)| Input::new(file, index)));
+    pub(super) fn new(scans: Vec<Scan>, method: Method) -> Result<Self> {
+        let mut notes = Vec::new();
+        let mut inputs = Vec::new();
+        for (index, scan) in scans.iter().enumerate() {
+            inputs.push(reshape::input_of(scan, index, method != Method::Sort, &mut notes)?);
+        }
         let schema = common_schema(&inputs, method)?;
         let is_copied = method == Method::CopyChunks;
-        let mut notes = Vec::new();
-        let with_bloom_filters = extras::survey(&inputs, is_copied, &mut notes);
+        let with_bloom_filters = extras::survey(&inputs, &schema, is_copied, &mut notes);
         let orders = categories::orders(&inputs, is_copied)?;
         let lost = orders.iter().filter(|(_, order)| matches!(order, Order::Lost));
         let output = keys::Output {
             schema: &schema,
-            keeps_row_order: method != Method::Interleave,
+            keeps_row_order: matches!(method, Method::CopyChunks | Method::Rewrite),
             unordered: lost.map(|(&leaf, _)| leaf).collect(),
         };
         for &leaf in &output.unordered {
@@ -105,18 +157,53 @@ impl Inputs {
         let key_values = keys::join(&inputs, &output, &mut notes);
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
-        Ok(Self { files, schema, notes, key_values, orders, with_bloom_filters })
+        let claims = inputs.iter().map(Claims::of).collect();
+        Ok(Self { scans, claims, schema, notes, key_values, orders, with_bloom_filters })
+    }
+
+    pub(super) fn files(&self) -> impl Iterator<Item = &ParquetFile> {
+        self.scans.iter().map(Scan::file)
+    }
+
+    /// The rows of each scan in turn, as `adjust` sets it up, with the output's fields. They end
+    /// after the first error.
+    pub(super) fn batches<F: Fn(Scan) -> Scan + Send>(
+        &self,
+        adjust: F,
+    ) -> impl Iterator<Item = Result<Batch>> + Send + use<F> {
+        let fields = self.schema.fields().clone();
+        // Decoding is the small part, so the threads are left to the writer.
+        let mut scans =
+            self.scans.clone().into_iter().map(move |scan| adjust(scan.threads(1)).batches());
+        let mut current = None;
+        let mut has_failed = false;
+        std::iter::from_fn(move || {
+            let outcome = loop {
+                if has_failed {
+                    return None;
+                }
+                if let Some(outcome) = current.as_mut().and_then(Batches::next) {
+                    break outcome.and_then(|batch| batch.clip(&fields));
+                }
+                match scans.next()? {
+                    Ok(batches) => current = Some(batches),
+                    Err(error) => break Err(error),
+                }
+            };
+            has_failed = outcome.is_err();
+            Some(outcome)
+        })
     }
 
     /// What all files that have a say agree on, or an error that names the first to differ.
     fn all_alike<T: PartialEq>(
         &self,
         what: &str,
-        of: impl Fn(&ParquetFile) -> Result<Option<T>>,
+        of: impl Fn(&Claims) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let mut first: Option<(usize, T)> = None;
-        for (index, file) in self.files.iter().enumerate() {
-            match (of(file).map_err(|error| self.locate(index, error))?, &first) {
+        for (index, claims) in self.claims.iter().enumerate() {
+            match (of(claims).map_err(|error| self.locate(index, error))?, &first) {
                 (Some(found), None) => first = Some((index, found)),
                 (Some(found), Some((other, expected))) if found != *expected => {
                     let other = self.name(*other);
@@ -129,8 +216,8 @@ impl Inputs {
         Ok(first.map(|first| first.1))
     }
 
-    fn name(&self, index: usize) -> String {
-        name_of(&self.files[index], index)
+    pub(super) fn name(&self, index: usize) -> String {
+        name_of(self.scans[index].file(), index)
     }
 
     pub(super) fn locate(&self, index: usize, error: Error) -> Error {
@@ -138,11 +225,11 @@ impl Inputs {
     }
 
     pub(super) fn order(&self) -> Result<Vec<SortingColumn>> {
-        Ok(self.all_alike("sort order", |file| Ok(order_of(file)))?.unwrap_or_default())
+        Ok(self.all_alike("sort order", |claims| Ok(claims.order.clone()))?.unwrap_or_default())
     }
 
     pub(super) fn prefix_len(&self) -> Result<usize> {
-        let len_of = |file: &ParquetFile| file.metadata().partition_prefix_len().map(Some);
+        let len_of = |claims: &Claims| claims.prefix_len.clone().map(Some);
         Ok(self.all_alike(PARTITION_PREFIX_KEY, len_of)?.unwrap_or(0))
     }
 
@@ -175,7 +262,7 @@ impl Inputs {
     pub(super) fn inherit(&self, mut options: WriteOptions) -> WriteOptions {
         let keys = self.sort_keys(&self.order().unwrap_or_default());
         let has_prefix =
-            self.files.iter().any(|file| file.metadata().key_value(PARTITION_PREFIX_KEY).is_some());
+            self.files().any(|file| file.metadata().key_value(PARTITION_PREFIX_KEY).is_some());
         let declared = options.declared_order().to_vec();
         if has_prefix && options.declared_prefix().is_none() {
             let len = self.prefix_len().unwrap_or(0);

@@ -61,10 +61,16 @@ pub(super) fn join(
         match entries.remove(key) {
             Some(_) if hints.is_some() && !footer_keys.contains(key) => {}
             Some(value) => kept.push(KeyValue::new(key, value)),
-            None => notes.push(format!(
-                "the footer key {} is dropped, since the inputs differ in it",
-                String::from_utf8_lossy(key)
-            )),
+            None => {
+                let is_outdated = inputs.iter().any(|input| input.outdated.contains(key));
+                let reason = if is_outdated {
+                    "it describes other columns"
+                } else {
+                    "the inputs differ in it"
+                };
+                let key = String::from_utf8_lossy(key);
+                notes.push(format!("the footer key {key} is dropped, since {reason}"));
+            }
         }
     }
     kept
@@ -84,10 +90,11 @@ fn join_entries(inputs: &[Input<'_>], output: &Output<'_>, notes: &mut Vec<Strin
             entries.remove(key.as_bytes());
         }
     }
+    disputed.extend(inputs.iter().flat_map(|input| &input.outdated));
     entries.retain(|key, _| !disputed.contains(key));
 
     let is_hybrid = |input: &&Input<'_>| {
-        let mut leaves = input.metadata().schema().columns().iter();
+        let mut leaves = input.sources.iter().flatten();
         leaves.any(|leaf| calendar_that_matters(input, leaf) == Some(Calendar::Hybrid))
     };
     if let Some(hybrid) = inputs.iter().find(is_hybrid) {

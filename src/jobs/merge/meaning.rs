@@ -29,17 +29,19 @@ pub(super) fn statements(
 ) -> Vec<Statement> {
     let mut statements = Vec::new();
     let mut state = |aspect, words| statements.push(Statement { aspect, words });
-    let is_shape = geo_column.is_some() || geo::is_annotated(field);
+    // A target's annotation does not change what the file's shapes mean.
+    let annotated = input.first_source(field).filter(|_| !field.data_type().is_nested());
+    let annotated = annotated.map_or(field, ColumnDescriptor::field);
+    let is_shape = geo_column.is_some() || geo::is_annotated(annotated);
     state("extension", extension(field, hint.filter(|_| !is_shape)));
     if field.data_type().is_nested() {
         return statements;
     }
     state("type", format!("is {}", refined_type(field.data_type(), hint)));
     if *field.data_type() == DataType::Binary || is_shape {
-        state("shapes", geo::reference_system(input, field, geo_column));
+        state("shapes", geo::reference_system(input, annotated, geo_column));
     }
-    let leaves = input.metadata().schema().columns();
-    if let Some(leaf) = leaves.get(field.leaves().start).filter(|_| !field.leaves().is_empty())
+    if let Some(leaf) = input.first_source(field)
         && input.metadata().calendar(leaf).is_some()
     {
         if let Some(calendar) = calendar_that_matters(input, leaf) {

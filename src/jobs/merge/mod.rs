@@ -1,5 +1,5 @@
-//! Making one file from others: [`Merge`] for sorted files, [`Rewrite`] to encode afresh and
-//! [`Concat`] to copy chunks.
+//! Making one file from others: [`Merge`] for sorted files, [`Sort`] for any, [`Rewrite`] to encode
+//! afresh and [`Concat`] to copy chunks. All but the last also take scans, and also yield batches.
 //!
 //! Each checks its inputs first, then says which schema and options the output needs, and then
 //! feeds a writer that the caller makes and finishes. Whatever the inputs say is kept, made anew, or
@@ -24,16 +24,21 @@ mod geo;
 mod hints;
 mod input;
 mod inputs;
+mod interleave;
 mod json;
 mod keys;
 mod meaning;
 mod pandas;
+mod reshape;
 mod rewrite;
 mod schemas;
+mod sort;
 mod sorted;
+mod spill;
 mod tournament;
 
 pub use agreement::Agreement;
 pub use concat::Concat;
 pub use rewrite::Rewrite;
+pub use sort::Sort;
 pub use sorted::Merge;

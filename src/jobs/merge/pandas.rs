@@ -29,6 +29,40 @@ pub(super) fn unorder(key: &mut Json, field: &str) {
     }
 }
 
+/// Keeps only the columns that `names` has new names for. Without `keeps_numbers`, the rows are no
+/// longer those that a range index counts.
+pub(super) fn reshape(
+    key: &mut Json,
+    names: &BTreeMap<String, String>,
+    keeps_numbers: bool,
+    notes: &mut Vec<String>,
+) {
+    let mut columns = Vec::new();
+    for column in key["columns"].items() {
+        // Old writers gave only the name.
+        let old = column["field_name"].text().or(column["name"].text());
+        let Some(new) = old.and_then(|old| names.get(old)) else { continue };
+        let mut column = column.clone();
+        if old != Some(new) {
+            column.set("name", Json::Text(new.clone()));
+            column.set("field_name", Json::Text(new.clone()));
+        }
+        columns.push(column);
+    }
+    let mut index = Vec::new();
+    for level in key["index_columns"].items() {
+        match level.text() {
+            Some(old) => index.extend(names.get(old).cloned().map(Json::Text)),
+            None if keeps_numbers => index.push(level.clone()),
+            None if is_default(level) => {}
+            None => notes
+                .push(format!("the index in the key {KEY} is dropped, since it counts other rows")),
+        }
+    }
+    key.set("columns", Json::Array(columns));
+    key.set("index_columns", Json::Array(index));
+}
+
 /// The key for the rows of all `inputs`. Without `keeps_row_order`, no row keeps its number.
 pub(super) fn join(
     inputs: &[Input<'_>],

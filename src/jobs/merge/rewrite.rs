@@ -1,13 +1,15 @@
 use std::io::Write;
 
-use super::inputs::{Inputs, Method};
+use super::inputs::{Inputs, Method, scans_of};
+use crate::column::Batch;
 use crate::error::Result;
-use crate::scan::ParquetFile;
+use crate::scan::{ParquetFile, Scan};
 use crate::schema::Schema;
 use crate::write::{FileWriter, WriteOptions};
 
 /// Rows without columns take no room in a file, so nothing else bounds what it can claim.
 const MOST_ROWS_WITHOUT_COLUMNS: u64 = 1 << 28;
+const BATCH_ROWS: usize = 32 << 10;
 
 /// Encodes the rows of files afresh, one file after another. Old forms of lists and maps become the
 /// standard one.
@@ -25,8 +27,18 @@ impl Rewrite {
     /// `Misuse`, naming the file and the column, if they do not. Reading the dictionaries of ordered
     /// columns can fail as any read can. `Limit` if a file has no columns, but over 2²⁸ rows.
     pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
-        let inputs = Inputs::new(files, Method::Rewrite)?;
-        for (index, file) in inputs.files.iter().enumerate() {
+        Self::of_scans(scans_of(&files))
+    }
+
+    /// As [`Self::new`], for what `scans` yield: so a compaction can apply deletes, filters, a
+    /// projection and a [target](Scan::read_as). Their threads and batch sizes are the job's to set.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::new`] and [`Scan::reader`].
+    pub fn of_scans(scans: Vec<Scan>) -> Result<Self> {
+        let inputs = Inputs::new(scans, Method::Rewrite)?;
+        for (index, file) in inputs.files().enumerate() {
             let rows = file.metadata().num_rows();
             if file.schema().columns().is_empty() && rows > MOST_ROWS_WITHOUT_COLUMNS {
                 let refusal = error!(Limit, "it claims {rows} rows, but has no columns to rewrite");
@@ -63,6 +75,16 @@ impl Rewrite {
         Ok(self.inputs.inherit(options))
     }
 
+    /// Every row with the fields of [`Self::schema`], for a writer of another kind, such as a
+    /// [`RollingWriter`](crate::write::RollingWriter). They end after the first error.
+    ///
+    /// # Errors
+    ///
+    /// They yield those of any read.
+    pub fn batches(&self) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
+        self.inputs.batches(|scan| scan.batch_size(BATCH_ROWS))
+    }
+
     /// Writes every row, and tells `progress` how many more have been written.
     /// It decodes on the calling thread, and holds one batch besides the writer's row group.
     ///
@@ -75,25 +97,40 @@ impl Rewrite {
         writer: &mut FileWriter<impl Write>,
         mut progress: impl FnMut(u64),
     ) -> Result<()> {
-        for (index, file) in self.inputs.files.iter().enumerate() {
-            let mut ends = file
-                .metadata()
-                .row_groups()
-                .filter(|group| group.num_rows() > 0)
-                .map(|group| group.first_row() + group.num_rows())
-                .peekable();
-            let mut rows = 0;
+        for (index, scan) in self.inputs.scans.iter().enumerate() {
             // Decoding is the small part, so the threads are left to the writer.
-            for batch in file.scan().threads(1).batch_size(32 << 10).batches()? {
-                let batch = batch?;
+            let mut scan = scan.clone().threads(1).batch_size(BATCH_ROWS);
+            if self.keeps_row_groups {
+                scan = self.with_row_numbers(scan)?;
+            }
+            let first_rows =
+                Vec::from_iter(scan.file().metadata().row_groups().map(|group| group.first_row()));
+            let mut last_group = None;
+            for batch in scan.batches()? {
+                let mut batch = batch?;
+                if self.keeps_row_groups {
+                    let numbers = batch.columns()[batch.columns().len() - 1].values::<u64>()?;
+                    let group = first_rows.partition_point(|&first| first <= numbers[0]);
+                    if last_group.replace(group).is_some_and(|last| last != group) {
+                        writer.finish_row_group()?;
+                    }
+                    batch = batch.clip(self.schema().fields())?;
+                }
                 writer.write_as_read(&batch).map_err(|error| self.inputs.locate(index, error))?;
                 progress(batch.len() as u64);
-                rows += batch.len() as u64;
-                if ends.next_if_eq(&rows).is_some() && self.keeps_row_groups {
-                    writer.finish_row_group()?;
-                }
+            }
+            if last_group.is_some() {
+                writer.finish_row_group()?;
             }
         }
         Ok(())
+    }
+
+    /// `scan`, with its rows' numbers as the last column. Under a filter nothing else tells which
+    /// row group a batch is from.
+    fn with_row_numbers(&self, scan: Scan) -> Result<Scan> {
+        let numbered = scan.clone().row_numbers("");
+        let has_its_own = numbered.clone().reader()?.fields().len() == self.schema().fields().len();
+        Ok(if has_its_own { scan } else { numbered })
     }
 }

@@ -1,13 +1,17 @@
 use std::io::Write;
 
-use super::inputs::{Inputs, Method, order_of};
-use super::tournament::{BUDGET_BYTES, Stretch, Tournament, ordering};
-use crate::column::{Batch, Column};
+use super::inputs::{Inputs, Method, scans_of, write_all};
+use super::interleave::Interleaved;
+use super::tournament::SortedScan;
+use crate::column::Batch;
 use crate::error::Result;
 use crate::metadata::SortingColumn;
-use crate::scan::ParquetFile;
+use crate::scan::{ParquetFile, Scan};
 use crate::schema::Schema;
-use crate::write::{FileWriter, RowKeys, WriteOptions};
+use crate::write::{FileWriter, WriteOptions};
+
+/// What a round reads at most, and what a batch of the output holds.
+const BUDGET_BYTES: usize = 32 << 20;
 
 /// Combines sorted files into one sorted file, holding up to two batches for each. Rows with equal
 /// keys come out in the order of their inputs.
@@ -28,10 +32,24 @@ impl Merge {
     /// `Misuse`, naming the file and the column, if they do not. Reading the dictionaries of ordered
     /// columns can fail as any read can.
     pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
-        let inputs = Inputs::new(files, Method::Interleave)?;
-        for (index, file) in inputs.files.iter().enumerate() {
-            if order_of(file).is_some_and(|order| order.is_empty()) {
-                let refusal = error!(Misuse, "it declares no sort order to merge by");
+        Self::of_scans(scans_of(&files))
+    }
+
+    /// As [`Self::new`], for what `scans` yield: so a compaction can apply deletes, filters, a
+    /// projection and a [target](Scan::read_as). The order is that of the files, up to the first
+    /// key that is not read. The scans' threads and batch sizes are the job's to set.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::new`] and [`Scan::reader`].
+    pub fn of_scans(scans: Vec<Scan>) -> Result<Self> {
+        let inputs = Inputs::new(scans, Method::Interleave)?;
+        for (index, claims) in inputs.claims.iter().enumerate() {
+            if claims.order.as_ref().is_some_and(Vec::is_empty) {
+                let refusal = error!(
+                    Misuse,
+                    "it declares no sort order to merge by among the columns that are read"
+                );
                 return Err(inputs.locate(index, refusal));
             }
         }
@@ -81,78 +99,29 @@ impl Merge {
         })
     }
 
-    /// Writes every row in order, and tells `progress` how many more have been written.
-    /// A row costs about log₂(inputs) comparisons.
+    /// Every row in order, with the fields of [`Self::schema`]. A row costs about log₂(inputs)
+    /// comparisons. They end after the first error.
     ///
     /// # Errors
     ///
-    /// `Corrupt`, naming the file, if an input is not in the order that it declares. `Misuse` if `writer`
-    /// does not have [`Self::schema`]. Otherwise as any read or write.
+    /// `Corrupt`, naming the file, if an input is not in the order that it declares. Otherwise as any
+    /// read.
+    pub fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
+        let scans = self.inputs.scans.iter().cloned().enumerate();
+        let scans = scans.map(|(index, scan)| SortedScan { name: self.inputs.name(index), scan });
+        Interleaved::new(scans.collect(), self.schema().fields(), &self.order, BUDGET_BYTES)
+    }
+
+    /// Writes every row in order, and tells `progress` how many more have been written.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::batches`] and any write, and `Misuse` if `writer` does not have [`Self::schema`].
     pub fn run(
         &self,
         writer: &mut FileWriter<impl Write>,
-        mut progress: impl FnMut(u64),
+        progress: impl FnMut(u64),
     ) -> Result<()> {
-        let mut tournament = Tournament::new(&self.inputs, &self.order)?;
-        let mut write = |batch: &Batch| {
-            writer.write_as_read(batch)?;
-            progress(batch.len() as u64);
-            Ok(())
-        };
-        loop {
-            match &tournament.next_round()?[..] {
-                [] => return Ok(()),
-                [only] => write(&only.batch)?,
-                several => self.interleave(several, &mut write)?,
-            }
-        }
+        write_all(self.batches()?, writer, progress)
     }
-
-    /// Gives `write` the rows of `stretches` in order, in batches that end at the byte budget.
-    fn interleave(
-        &self,
-        stretches: &[Stretch],
-        mut write: impl FnMut(&Batch) -> Result<()>,
-    ) -> Result<()> {
-        let joined = self.join(stretches)?;
-        let keys = RowKeys::new(&joined, &self.order)?;
-        let compare = keys.comparator(&keys)?;
-        let mut rows = Vec::from_iter(0..joined.len() as u32);
-        // The stable sort finds the sorted stretches, and only merges them.
-        rows.sort_by(|&a, &b| ordering(compare(a as usize, b as usize)));
-
-        let mut row_bytes = Vec::with_capacity(rows.len());
-        for stretch in stretches {
-            row_bytes.extend(std::iter::repeat_n(stretch.row_bytes, stretch.batch.len()));
-        }
-        let mut rest = &rows[..];
-        while !rest.is_empty() {
-            let (now, later) = rest.split_at(count_within_budget(rest, &row_bytes));
-            let columns = joined.columns().iter().map(|column| column.take(now));
-            write(&Batch::new(joined.fields().clone(), columns.collect::<Result<_>>()?)?)?;
-            rest = later;
-        }
-        Ok(())
-    }
-
-    /// The rows of `stretches`, end to end. Strings are shared, not copied.
-    fn join(&self, stretches: &[Stretch]) -> Result<Batch> {
-        let fields = self.schema().fields();
-        let mut columns = Vec::new();
-        for index in 0..fields.len() {
-            let parts = stretches.iter().map(|stretch| stretch.batch.columns()[index].clone());
-            columns.push(Column::concat(&Vec::from_iter(parts))?);
-        }
-        Batch::new(fields.clone(), columns)
-    }
-}
-
-/// How many of the first `rows` a batch takes: at least one.
-fn count_within_budget(rows: &[u32], row_bytes: &[usize]) -> usize {
-    let mut bytes = 0;
-    let first_beyond = rows.iter().position(|&row| {
-        bytes += row_bytes[row as usize];
-        bytes > BUDGET_BYTES
-    });
-    first_beyond.unwrap_or(rows.len()).max(1)
 }

@@ -7,19 +7,23 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
-use super::inputs::Inputs;
 use crate::column::{Batch, Column};
 use crate::error::Result;
 use crate::jobs::sequence::Sequence;
 use crate::metadata::SortingColumn;
-use crate::scan::Batches;
+use crate::scan::{Batches, Scan};
+use crate::schema::Fields;
 use crate::write::{KeyDifference, RowKeys};
 
-/// What a round reads at most, and what a batch of the output holds.
-pub(super) const BUDGET_BYTES: usize = 32 << 20;
 const BATCH_ROWS: usize = 4096;
 /// An input's least share of the budget. Smaller batches would cost more than their rows.
 const LEAST_BATCH_BYTES: usize = 16 << 10;
+
+/// An input, and its name for errors.
+pub(super) struct SortedScan {
+    pub(super) name: String,
+    pub(super) scan: Scan,
+}
 
 /// Rows of one input, in order.
 pub(super) struct Stretch {
@@ -33,6 +37,7 @@ pub(super) struct Stretch {
 /// An input that may have more rows.
 struct Stream {
     input: usize,
+    name: String,
     batches: Batches,
     sequence: Sequence,
 }
@@ -71,23 +76,39 @@ pub(super) fn ordering(difference: Option<KeyDifference>) -> Ordering {
     difference.map_or(Ordering::Equal, KeyDifference::ordering)
 }
 
-pub(super) struct Tournament<'a> {
-    inputs: &'a Inputs,
-    order: &'a [SortingColumn],
+pub(super) struct Tournament {
+    fields: Fields,
+    order: Vec<SortingColumn>,
+    /// What a round reads at most.
+    budget: usize,
     contenders: BinaryHeap<Reverse<Contender>>,
     at_hand: Vec<Stretch>,
 }
 
-impl<'a> Tournament<'a> {
+impl Tournament {
     /// Reads each input's first batch.
-    pub(super) fn new(inputs: &'a Inputs, order: &'a [SortingColumn]) -> Result<Self> {
-        let mut tournament =
-            Self { inputs, order, contenders: BinaryHeap::new(), at_hand: Vec::new() };
-        let share = (BUDGET_BYTES / inputs.files.len()).max(LEAST_BATCH_BYTES);
-        for (input, file) in inputs.files.iter().enumerate() {
-            let batches =
-                file.scan().threads(1).batch_size(BATCH_ROWS).batch_bytes(share).batches()?;
-            tournament.read(Box::new(Stream { input, batches, sequence: Sequence::default() }))?;
+    pub(super) fn new(
+        scans: Vec<SortedScan>,
+        fields: &Fields,
+        order: &[SortingColumn],
+        budget: usize,
+    ) -> Result<Self> {
+        let mut tournament = Self {
+            fields: fields.clone(),
+            order: order.to_vec(),
+            budget,
+            contenders: BinaryHeap::new(),
+            at_hand: Vec::new(),
+        };
+        let share = (budget / scans.len()).max(LEAST_BATCH_BYTES);
+        for (input, SortedScan { name, scan }) in scans.into_iter().enumerate() {
+            let batches = scan.threads(1).batch_size(BATCH_ROWS).batch_bytes(share).batches()?;
+            tournament.read(Box::new(Stream {
+                input,
+                name,
+                batches,
+                sequence: Sequence::default(),
+            }))?;
         }
         Ok(tournament)
     }
@@ -98,7 +119,7 @@ impl<'a> Tournament<'a> {
         for _ in 0..self.contenders.len() {
             let Some(Reverse(least)) = self.contenders.pop() else { break };
             bytes += self.read(least.stream)?;
-            if bytes >= BUDGET_BYTES / 2 {
+            if bytes >= self.budget / 2 {
                 break;
             }
         }
@@ -122,12 +143,12 @@ impl<'a> Tournament<'a> {
         let has_rows = |batch: &Result<Batch>| !batch.as_ref().is_ok_and(Batch::is_empty);
         let Some(batch) = stream.batches.find(has_rows) else { return Ok(0) };
         // Inputs may name the parts of lists differently, and differ in what is required.
-        let batch = batch?.clip(self.inputs.schema.fields())?;
-        let keys = RowKeys::new(&batch, self.order)?;
+        let batch = batch?.clip(&self.fields)?;
+        let keys = RowKeys::new(&batch, &self.order)?;
         let input = stream.input;
         if let Some(found) = stream.sequence.first_out_of_order(&keys)? {
             let fault = error!(Corrupt, "row {} is out of the file's order", found.number);
-            return Err(self.inputs.locate(input, fault));
+            return Err(fault.in_file(&stream.name));
         }
         let len = batch.len();
         let bytes: usize = batch.columns().iter().map(Column::size).sum();

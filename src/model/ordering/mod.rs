@@ -4,8 +4,10 @@
 mod extremes;
 mod key;
 mod rows;
+mod sort;
 
 pub(crate) use extremes::Extreme;
 pub(crate) use key::{Key, float_key, is_ordered};
 pub use rows::KeyDifference;
 pub(crate) use rows::{Direction, OrderCheck, row_comparator};
+pub(crate) use sort::sorted_rows;
