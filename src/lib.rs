@@ -46,6 +46,8 @@ pub use format::bloom_filter;
 pub use format::{compression, encoding, indexes, metadata, page, statistics};
 pub use io::read;
 pub use jobs::{inspect, merge};
+#[cfg(feature = "derive")]
+pub use model::record;
 pub use model::{column, schema, selection};
 pub use skip::{evolution, predicate, projection, prune};
 
@@ -54,6 +56,8 @@ pub use column::{Batch, Column};
 pub use error::{Error, Result};
 pub use io::cache::Cache;
 pub use predicate::col;
+#[cfg(feature = "derive")]
+pub use record::Record;
 pub use scan::{OpenOptions, ParquetFile};
 pub use streaming_iterator::{self, StreamingIterator};
 

@@ -2,5 +2,7 @@
 
 pub mod column;
 pub(crate) mod ordering;
+#[cfg(feature = "derive")]
+pub mod record;
 pub mod schema;
 pub mod selection;

@@ -21,6 +21,8 @@ mod picking;
 mod planner;
 mod queue;
 mod reader;
+#[cfg(feature = "derive")]
+mod records;
 mod retry;
 mod sizing;
 mod split;
@@ -38,5 +40,7 @@ pub use open::OpenOptions;
 pub use planner::{Plan, Planner};
 pub use queue::{MorselQueue, Ticket};
 pub use reader::Reader;
+#[cfg(feature = "derive")]
+pub use records::Records;
 #[cfg(feature = "async")]
 pub(crate) use {fetching::Fetching, file::Loader};

@@ -8,6 +8,8 @@ mod layout;
 mod narrow_keys;
 mod options;
 mod pending;
+#[cfg(feature = "derive")]
+mod records;
 mod rolling;
 mod row_keys;
 mod writer;

@@ -1,0 +1,63 @@
+//! Enums without data, which are stored as the names of their variants.
+
+use std::collections::HashSet;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{DataEnum, DeriveInput, Error, Fields};
+
+use crate::attributes::Attributes;
+
+pub fn expand(input: &DeriveInput, data: &DataEnum) -> syn::Result<TokenStream> {
+    let ident = &input.ident;
+    if data.variants.is_empty() {
+        return Err(Error::new_spanned(ident, "an enum needs a variant"));
+    }
+    let mut taken = HashSet::new();
+    let mut names = Vec::new();
+    for variant in &data.variants {
+        if !matches!(variant.fields, Fields::Unit) {
+            return Err(Error::new_spanned(variant, "a variant with data has no Parquet form"));
+        }
+        let attributes = Attributes::parse(&variant.attrs)?;
+        if !attributes.has_only_a_name() {
+            return Err(Error::new_spanned(variant, "a variant takes only a name"));
+        }
+        names.push(attributes.unique_name(&variant.ident, &mut taken)?);
+    }
+    let variants = Vec::from_iter(data.variants.iter().map(|variant| &variant.ident));
+    let keys = 0..variants.len() as u32;
+    let type_name = ident.to_string();
+    let derived = quote!(::marquetry::record::derived);
+    Ok(quote! {
+        #[automatically_derived]
+        impl ::marquetry::record::ToColumn for #ident {
+            fn data_type() -> ::marquetry::schema::DataType {
+                ::marquetry::schema::DataType::String
+            }
+
+            #[inline]
+            fn to_column<'slot>(
+                values: impl #derived::Slots<'slot, Self>,
+                _: &::marquetry::schema::DataType,
+            ) -> ::core::result::Result<::marquetry::Column, #derived::Misfit> {
+                let key_of = |value: &Self| match value { #(Self::#variants => #keys,)* };
+                #derived::enum_column(values.map(move |value| value.map(key_of)), &[#(#names),*])
+            }
+        }
+
+        #[automatically_derived]
+        impl ::marquetry::record::FromColumn for #ident {
+            #[inline]
+            fn reader(
+                column: &::marquetry::Column,
+            ) -> ::core::result::Result<impl #derived::Read<Self>, #derived::Misfit> {
+                let text = #derived::text_reader(column, #type_name)?;
+                ::core::result::Result::Ok(move |slot| match text(slot) {
+                    #(#names => ::core::result::Result::Ok(Self::#variants),)*
+                    _ => ::core::result::Result::Err(#derived::Misfit::of_value(column, slot, #type_name)),
+                })
+            }
+        }
+    })
+}

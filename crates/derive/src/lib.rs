@@ -1,0 +1,71 @@
+//! The derive behind marquetry's typed rows. Use it through that crate's `derive` feature.
+#![forbid(unsafe_code)]
+
+mod attributes;
+mod enums;
+mod structs;
+
+use proc_macro2::TokenStream;
+use syn::{Data, DeriveInput, Error, Fields};
+
+/// Makes a struct's fields the columns of a file, or of a struct within one. It also makes a field's
+/// type of a struct with one unnamed field, which is stored as that is, and of an enum without data,
+/// which is stored as the names of its variants.
+///
+/// | `#[parquet(…)]` | Meaning |
+/// |---|---|
+/// | `name = "text"` | The column's name, or the variant's. Default: its own, without any `r#` |
+/// | `id = 7` | The field id that is written |
+/// | `default`, `default = expression` | The value where a file lacks the column |
+/// | `skip` | It is neither written nor read, and gets its default |
+/// | `unit = "millis"`, `"micros"` or `"nanos"` | How times and timestamps are written. Default: `"nanos"` |
+/// | `precision = 9, scale = 2` | How decimals are written. Default: 38 and 18 |
+#[proc_macro_derive(Record, attributes(parquet))]
+pub fn derive_record(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = syn::parse_macro_input!(input as DeriveInput);
+    expand(&input).unwrap_or_else(Error::into_compile_error).into()
+}
+
+fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
+    attributes::refuse_any(&input.attrs, "the type")?;
+    match &input.data {
+        Data::Struct(data) => match &data.fields {
+            Fields::Named(fields) => structs::expand(input, fields),
+            Fields::Unnamed(fields) if fields.unnamed.len() == 1 => {
+                structs::expand_newtype(input, &fields.unnamed[0])
+            }
+            _ => Err(Error::new_spanned(&input.ident, "a struct needs names for its columns")),
+        },
+        Data::Enum(data) => enums::expand(input, data),
+        Data::Union(_) => Err(Error::new_spanned(&input.ident, "a union has no Parquet form")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn what_has_no_form_is_refused() {
+        let cases = [
+            ("struct A {}", "needs a field that is not skipped"),
+            ("struct A { #[parquet(skip)] a: u8 }", "needs a field that is not skipped"),
+            ("struct A(u8, u8);", "needs names"),
+            ("struct A { a: Vec<Option<A>> }", "holds its own type"),
+            ("struct A { a: Vec<Self> }", "holds its own type"),
+            ("struct A { r#a: u8, #[parquet(name = \"a\")] b: u8 }", "name \"a\" is taken"),
+            ("struct A { #[parquet(id = 1)] a: u8, #[parquet(id = 1)] b: u8 }", "id 1 is taken"),
+            ("struct A { #[parquet(rename = \"b\")] a: u8 }", "expected name, id"),
+            ("struct A { #[parquet(unit = \"days\")] a: u8 }", "millis, micros or nanos"),
+            ("struct A { #[parquet(scale = 2)] a: u8 }", "go together"),
+            ("struct A { #[parquet(precision = 39, scale = 2)] a: u8 }", "from 1 to 38"),
+            ("#[parquet(skip)] struct A { a: u8 }", "takes no"),
+            ("enum A { B(u8) }", "with data has no Parquet form"),
+            ("enum A {}", "needs a variant"),
+            ("enum A { B, #[parquet(name = \"B\")] C }", "name \"B\" is taken"),
+            ("enum A { #[parquet(id = 1)] B }", "only a name"),
+        ];
+        for (code, words) in cases {
+            let error = super::expand(&syn::parse_str(code).unwrap()).unwrap_err().to_string();
+            assert!(error.contains(words), "{code}: {error}");
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Structs. The code for each field has the span of its type, so that an error points there.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{DeriveInput, Error, Field, FieldsNamed, Generics, Ident, Type};
+
+use crate::attributes::{self, Attributes};
+
+/// A field that is stored.
+struct Member<'a> {
+    ident: &'a Ident,
+    ty: &'a Type,
+    name: String,
+    attributes: Attributes,
+}
+
+pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStream> {
+    let mut members = Vec::new();
+    let mut skipped = Vec::new();
+    let mut names = HashSet::new();
+    let mut ids = HashSet::new();
+    for field in &fields.named {
+        let Some(ident) = &field.ident else { continue };
+        let attributes = Attributes::parse(&field.attrs)?;
+        if attributes.is_skipped {
+            let usual = quote_spanned!(field.ty.span()=> ::core::default::Default::default());
+            let value = attributes.default.map_or(usual, ToTokens::into_token_stream);
+            skipped.push(quote!(#ident: #value));
+            continue;
+        }
+        refuse_recursion(input, &field.ty)?;
+        if let Some(id) = attributes.id.filter(|&id| !ids.insert(id)) {
+            return Err(Error::new_spanned(ident, format!("the id {id} is taken")));
+        }
+        let name = attributes.unique_name(ident, &mut names)?;
+        members.push(Member { ident, ty: &field.ty, name, attributes });
+    }
+    if members.is_empty() {
+        return Err(Error::new_spanned(&input.ident, "a struct needs a field that is not skipped"));
+    }
+    let derived = quote!(::marquetry::record::derived);
+    let checks = members.iter().map(Member::checks);
+    let fields = members.iter().map(Member::field);
+    let columns = members.iter().enumerate().map(|(position, member)| member.column(position));
+    let idents = members.iter().map(|member| member.ident);
+    let readers = members.iter().map(Member::reader);
+    let reads = Vec::from_iter((0..members.len()).map(|position| format_ident!("read_{position}")));
+    let bodies = Bodies {
+        form: quote!({ #(#checks)* #derived::Form::PLAIN }),
+        data_type: quote! {
+            ::marquetry::schema::DataType::Struct(::core::iter::FromIterator::from_iter([#(#fields),*]))
+        },
+        to_column: quote! {
+            let members = ::std::vec![#(#columns),*];
+            ::core::result::Result::Ok(#derived::struct_column(values, data_type, members))
+        },
+        null: quote!(::core::option::Option::None),
+        reader: quote! {
+            #(let #reads = #readers;)*
+            ::core::result::Result::Ok(move |slot| {
+                ::core::result::Result::Ok(Self { #(#idents: #reads(slot)?,)* #(#skipped,)* })
+            })
+        },
+    };
+    let types = Vec::from_iter(members.iter().map(|member| member.ty));
+    let ident = &input.ident;
+    let generics = bounded(input, &types, &quote!(ToColumn));
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let conversions = conversions(input, &types, bodies);
+    Ok(quote! {
+        #conversions
+
+        #[automatically_derived]
+        impl #parameters ::marquetry::Record for #ident #arguments #bounds {}
+    })
+}
+
+/// A struct with one unnamed field.
+pub fn expand_newtype(input: &DeriveInput, field: &Field) -> syn::Result<TokenStream> {
+    attributes::refuse_any(&field.attrs, "an unnamed field")?;
+    refuse_recursion(input, &field.ty)?;
+    let ty = &field.ty;
+    let to = quote_spanned!(ty.span()=> <#ty as ::marquetry::record::ToColumn>);
+    let from = quote_spanned!(ty.span()=> <#ty as ::marquetry::record::FromColumn>);
+    let bodies = Bodies {
+        form: quote!(#to::FORM),
+        data_type: quote!(#to::data_type()),
+        to_column: quote!(#to::to_column(values.map(|value| value.map(|value| &value.0)), data_type)),
+        null: quote!(#from::null().map(Self)),
+        reader: quote! {
+            let read = #from::reader(column)?;
+            ::core::result::Result::Ok(move |slot| read(slot).map(Self))
+        },
+    };
+    Ok(conversions(input, &[ty], bodies))
+}
+
+/// Of the items of `ToColumn` and `FromColumn`.
+struct Bodies {
+    form: TokenStream,
+    data_type: TokenStream,
+    to_column: TokenStream,
+    null: TokenStream,
+    reader: TokenStream,
+}
+
+fn conversions(input: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
+    let Bodies { form, data_type, to_column, null, reader } = bodies;
+    let ident = &input.ident;
+    let derived = quote!(::marquetry::record::derived);
+    let to_generics = bounded(input, types, &quote!(ToColumn));
+    let (parameters, arguments, to_bounds) = to_generics.split_for_impl();
+    let from_bounds = bounded(input, types, &quote!(FromColumn)).where_clause;
+    // A constant is checked only where it is used. That of a generic type has to wait for that.
+    let check = input.generics.params.is_empty().then(
+        || quote!(const _: #derived::Form = <#ident as ::marquetry::record::ToColumn>::FORM;),
+    );
+    quote! {
+        #check
+
+        #[automatically_derived]
+        impl #parameters ::marquetry::record::ToColumn for #ident #arguments #to_bounds {
+            const FORM: #derived::Form = #form;
+
+            fn data_type() -> ::marquetry::schema::DataType {
+                let _ = <Self as ::marquetry::record::ToColumn>::FORM;
+                #data_type
+            }
+
+            #[inline]
+            fn to_column<'__slot>(
+                values: impl #derived::Slots<'__slot, Self>,
+                data_type: &::marquetry::schema::DataType,
+            ) -> ::core::result::Result<::marquetry::Column, #derived::Misfit>
+            where
+                Self: '__slot,
+            {
+                #to_column
+            }
+        }
+
+        #[automatically_derived]
+        impl #parameters ::marquetry::record::FromColumn for #ident #arguments #from_bounds {
+            #[inline]
+            fn null() -> ::core::option::Option<Self> {
+                #null
+            }
+
+            #[inline]
+            fn reader(
+                column: &::marquetry::Column,
+            ) -> ::core::result::Result<impl #derived::Read<Self>, #derived::Misfit> {
+                #reader
+            }
+        }
+    }
+}
+
+/// A generic struct has a trait wherever its fields do. So one that borrows can be written, though
+/// not read.
+fn bounded(input: &DeriveInput, types: &[&Type], name: &TokenStream) -> Generics {
+    let mut generics = input.generics.clone();
+    if !generics.params.is_empty() {
+        let bounds = &mut generics.make_where_clause().predicates;
+        for ty in types {
+            bounds.push(syn::parse_quote_spanned!(ty.span()=> #ty: ::marquetry::record::#name));
+        }
+    }
+    generics
+}
+
+/// By way of another type, the compiler finds it as a cycle of constants.
+fn refuse_recursion(input: &DeriveInput, ty: &Type) -> syn::Result<()> {
+    fn mentions(tokens: TokenStream, own: &Ident) -> bool {
+        // After `::` it is another module's type of the same name.
+        let mut is_qualified = false;
+        tokens.into_iter().any(|token| {
+            let is_colon = matches!(&token, TokenTree::Punct(mark) if mark.as_char() == ':');
+            let is_plain = !std::mem::replace(&mut is_qualified, is_colon);
+            match token {
+                TokenTree::Ident(name) => is_plain && (name == *own || name == "Self"),
+                TokenTree::Group(group) => mentions(group.stream(), own),
+                _ => false,
+            }
+        })
+    }
+    if mentions(ty.to_token_stream(), &input.ident) {
+        return Err(Error::new_spanned(ty, "a struct that holds its own type has no Parquet form"));
+    }
+    Ok(())
+}
+
+fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}
+
+impl Member<'_> {
+    fn span(&self) -> Span {
+        self.ty.span()
+    }
+
+    fn checks(&self) -> TokenStream {
+        let Self { ty, attributes, .. } = self;
+        let form = quote_spanned!(self.span()=> <#ty as ::marquetry::record::ToColumn>::FORM);
+        let mut checks = quote_spanned! {self.span()=>
+            ::core::assert!(
+                #form.is_storable,
+                "this field has no Parquet form: it has an Option of an Option, an Option as a key, or an empty array"
+            );
+        };
+        if attributes.unit.is_some() {
+            checks.extend(quote_spanned! {self.span()=>
+                ::core::assert!(#form.has_unit, "only a time or a timestamp takes a unit");
+            });
+        }
+        if attributes.scale.is_some() {
+            checks.extend(quote_spanned! {self.span()=>
+                ::core::assert!(#form.has_scale, "only a decimal takes a precision and a scale");
+            });
+        }
+        checks
+    }
+
+    fn field(&self) -> TokenStream {
+        let Self { ty, name, attributes, .. } = self;
+        let id = optional(attributes.id);
+        let unit =
+            attributes.unit.as_ref().map(|unit| quote!(::marquetry::schema::TimeUnit::#unit));
+        let unit = optional(unit);
+        let digits = attributes.precision.zip(attributes.scale);
+        let digits = optional(digits.map(|(precision, scale)| quote!((#precision, #scale))));
+        let derived = quote!(::marquetry::record::derived);
+        quote!(#derived::field::<#ty>(#name, #derived::Attributes { id: #id, unit: #unit, digits: #digits }))
+    }
+
+    fn column(&self, position: usize) -> TokenStream {
+        let Self { ident, ty, name, .. } = self;
+        quote! {
+            ::marquetry::record::derived::member_column::<#ty>(
+                ::core::clone::Clone::clone(&values).map(|value| value.map(|value| &value.#ident)),
+                data_type,
+                #position,
+                #name,
+            )?
+        }
+    }
+
+    fn reader(&self) -> TokenStream {
+        let Self { ty, name, attributes, .. } = self;
+        let default = optional(attributes.default.as_ref().map(|value| quote!(|| #value)));
+        quote!(::marquetry::record::derived::member_reader::<#ty>(column, #name, #default)?)
+    }
+}

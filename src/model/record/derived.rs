@@ -1,0 +1,109 @@
+//! What the derive's code calls. It is no part of the API, and changes with the derive.
+#![allow(missing_docs)]
+
+use std::sync::Arc;
+
+pub use super::misfit::Misfit;
+pub use super::strings::text_reader;
+pub use super::traits::{Form, Read, Slots};
+
+use super::misfit::Fit;
+use super::traits::{FromColumn, ToColumn, field_of, slot_reader, with_nulls_of};
+use crate::base::error::ErrorKind;
+use crate::base::types::{Buffer, Views};
+use crate::model::column::{Column, Data};
+use crate::model::schema::{DataType, Field, TimeUnit};
+
+/// What a field's attributes say of its type.
+#[derive(Debug, Clone, Copy)]
+pub struct Attributes {
+    pub id: Option<i32>,
+    pub unit: Option<TimeUnit>,
+    /// The precision and the scale.
+    pub digits: Option<(u32, u32)>,
+}
+
+pub fn field<T: ToColumn>(name: &str, attributes: Attributes) -> Field {
+    let field = adjusted(&field_of::<T>(name), attributes);
+    match attributes.id {
+        Some(id) => field.with_id(id),
+        None => field,
+    }
+}
+
+/// It looks through lists and maps, but leaves a struct to its own attributes.
+fn adjusted(field: &Field, attributes: Attributes) -> Field {
+    let data_type = match (field.data_type(), attributes.unit, attributes.digits) {
+        (&DataType::Timestamp { utc, .. }, Some(unit), _) => DataType::Timestamp { unit, utc },
+        (&DataType::Time { utc, .. }, Some(unit), _) => DataType::Time { unit, utc },
+        (DataType::Decimal { .. }, _, Some((precision, scale))) => {
+            DataType::Decimal { precision, scale }
+        }
+        (DataType::List(item), ..) => DataType::List(adjusted(item, attributes).into()),
+        (DataType::Map(entry), ..) => {
+            let parts = entry.data_type().children().iter().map(|part| adjusted(part, attributes));
+            DataType::Map(entry.retyped(DataType::Struct(parts.collect()), false).into())
+        }
+        (other, ..) => other.clone(),
+    };
+    field.retyped(data_type, field.is_nullable())
+}
+
+/// The column of the `position`th member of the struct `data_type`.
+#[inline]
+pub fn member_column<'a, T: ToColumn + 'a>(
+    values: impl Slots<'a, T>,
+    data_type: &DataType,
+    position: usize,
+    name: &'static str,
+) -> Fit<Column> {
+    let data_type = data_type.children()[position].data_type();
+    T::to_column(values, data_type).map_err(|misfit| misfit.within(name))
+}
+
+#[inline]
+pub fn struct_column<'a, T: 'a>(
+    values: impl Slots<'a, T>,
+    data_type: &DataType,
+    members: Vec<Column>,
+) -> Column {
+    with_nulls_of(values, data_type, members[0].len(), Data::Struct(members))
+}
+
+/// Reads the member `name` of a column of structs. If there is none, it gives `default`.
+#[inline]
+pub fn member_reader<T: FromColumn>(
+    column: &Column,
+    name: &'static str,
+    default: Option<fn() -> T>,
+) -> Fit<impl Read<T>> {
+    let (DataType::Struct(fields), Data::Struct(members)) = (column.data_type(), column.data())
+    else {
+        return Err(Misfit::of_type(column, "a struct"));
+    };
+    let refusal = move |cause| Misfit::new(ErrorKind::Misuse, cause).within(name);
+    let lacking =
+        move || refusal("there is no such column, and the field is no Option and has no default");
+    let read = match fields.positions(name) {
+        &[position] => Some(slot_reader(&members[position]).map_err(|misfit| misfit.within(name))?),
+        [] if default.is_some() || T::FORM.is_nullable => None,
+        [] => return Err(lacking()),
+        _ => return Err(refusal("more than one column has that name")),
+    };
+    Ok(move |slot| match (&read, default) {
+        (Some(read), _) => read(slot).map_err(|misfit: Misfit| misfit.within(name)),
+        (None, Some(default)) => Ok(default()),
+        (None, None) => T::null().ok_or_else(lacking),
+    })
+}
+
+/// A column of strings, from the position among `names` of each.
+#[inline]
+pub fn enum_column(keys: impl Iterator<Item = Option<u32>> + Clone, names: &[&str]) -> Fit<Column> {
+    let entries = Views::copy_of(names).map_err(|error| Misfit::new(error.kind(), error))?;
+    let entries = Column::from_parts(DataType::String, names.len(), None, Data::Views(entries));
+    let slots = Buffer::from_iter(keys.clone().map(|key| key.unwrap_or(0)));
+    let len = slots.len();
+    let data = Data::Dictionary { keys: slots, values: Arc::new(entries) };
+    Ok(with_nulls_of(keys, &DataType::String, len, data))
+}

@@ -1,0 +1,80 @@
+//! What is wrong with a field, on its way up to where the row is known.
+
+use std::fmt;
+
+use crate::base::error::{Error, ErrorKind};
+use crate::model::column::Column;
+use crate::model::schema::{ColumnPath, DataType};
+
+/// Boxed, so that the result for each value stays small.
+#[derive(Debug)]
+pub struct Misfit(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    cause: String,
+    /// The innermost first.
+    names: Vec<&'static str>,
+    /// In writing, the slot at fault in the column at hand.
+    slot: usize,
+}
+
+pub(super) type Fit<T> = Result<T, Misfit>;
+
+impl Misfit {
+    #[cold]
+    pub(super) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
+        Self(Box::new(Details { kind, cause: cause.to_string(), names: Vec::new(), slot: 0 }))
+    }
+
+    /// No value of the column could be a `wanted`.
+    #[cold]
+    pub(super) fn of_type(column: &Column, wanted: &str) -> Self {
+        let found = column.data_type();
+        Self::new(ErrorKind::Misuse, format_args!("{found} cannot be read as {wanted}"))
+    }
+
+    /// One value of the column cannot be a `wanted`.
+    #[cold]
+    pub fn of_value(column: &Column, slot: usize, wanted: &str) -> Self {
+        let value = column.value(slot).to_string();
+        Self::new(ErrorKind::Unsupported, format_args!("{value:.200} does not fit {wanted}"))
+    }
+
+    /// The caller's value in `slot` cannot be stored.
+    #[cold]
+    #[cfg_attr(
+        not(any(feature = "chrono", feature = "jiff", feature = "rust_decimal")),
+        expect(dead_code)
+    )]
+    pub(super) fn unstorable(value: impl fmt::Display, slot: usize, data_type: &DataType) -> Self {
+        Self::new(ErrorKind::Misuse, format_args!("{value} does not fit {data_type}")).at(|_| slot)
+    }
+
+    #[cold]
+    pub(super) fn within(mut self, name: &'static str) -> Self {
+        self.0.names.push(name);
+        self
+    }
+
+    /// Moves it from a slot of some items to that of their list.
+    #[cold]
+    pub(super) fn at(mut self, slot_above: impl FnOnce(usize) -> usize) -> Self {
+        self.0.slot = slot_above(self.0.slot);
+        self
+    }
+
+    pub(super) fn slot(&self) -> usize {
+        self.0.slot
+    }
+
+    pub(super) fn into_error(self, row: Option<u64>) -> Error {
+        let Details { kind, cause, names, .. } = *self.0;
+        let error = match row {
+            Some(row) => Error::new(kind, format_args!("row {row}: {cause}")),
+            None => Error::new(kind, cause),
+        };
+        error.in_column(ColumnPath::new(names.into_iter().rev()))
+    }
+}

@@ -1,0 +1,158 @@
+//! Booleans, integers and floats.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use super::misfit::{Fit, Misfit};
+use super::traits::{FromColumn, Read, Slots, ToColumn, with_nulls_of};
+use crate::base::types::{Bitmap, Buffer};
+use crate::model::column::{Column, Data};
+use crate::model::schema::DataType;
+
+/// A column whose slots are `values`.
+#[inline]
+pub(super) fn fixed_column<T: Pod + Send>(
+    values: impl Iterator<Item = Option<T>> + Clone,
+    data_type: &DataType,
+) -> Column {
+    let slots = Vec::from_iter(values.clone().map(|value| value.unwrap_or_else(T::zeroed)));
+    let len = slots.len();
+    with_nulls_of(values, data_type, len, Data::Fixed(Buffer::from(slots).into_bytes()))
+}
+
+/// The slots of `column`, if it has the very type of `T`.
+fn own_slots<T: Pod + ToColumn>(column: &Column) -> Option<&[T]> {
+    (*column.data_type() == T::data_type()).then(|| column.fixed())
+}
+
+/// Reads a column of another type through `wide`, which holds any of its values.
+#[inline]
+fn number_reader<'a, T: Pod + ToColumn, W: Pod>(
+    column: &'a Column,
+    wide: impl FnOnce() -> Option<Buffer<W>>,
+    narrow: impl Fn(W) -> Option<T> + 'a,
+) -> Fit<impl Read<T>> {
+    let name = std::any::type_name::<T>();
+    let own = own_slots::<T>(column);
+    let wide = match own {
+        Some(_) => Buffer::default(),
+        None => wide().ok_or_else(|| Misfit::of_type(column, name))?,
+    };
+    Ok(move |slot: usize| match own {
+        Some(own) => Ok(own[slot]),
+        None => narrow(wide[slot]).ok_or_else(|| Misfit::of_value(column, slot, name)),
+    })
+}
+
+fn integers(column: &Column) -> Option<Buffer<i128>> {
+    column.data_type().integer_range().map(|_| column.integers())
+}
+
+fn floats(column: &Column) -> Option<Buffer<f64>> {
+    column.data_type().promotes_to(&DataType::Float64).then(|| column.floats())
+}
+
+fn exact_float(value: f64) -> Option<f32> {
+    (f64::from(value as f32) == value || value.is_nan()).then_some(value as f32)
+}
+
+macro_rules! numbers {
+    ($($number:ty: $data_type:ident, $wide:expr, $narrow:expr $(, { $($to:item)* }, { $($from:item)* })?;)*) => {$(
+        impl ToColumn for $number {
+            fn data_type() -> DataType {
+                DataType::$data_type
+            }
+
+            #[inline]
+            fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column> {
+                Ok(fixed_column(values.map(|value| value.copied()), data_type))
+            }
+
+            $($($to)*)?
+        }
+
+        impl FromColumn for $number {
+            #[inline]
+            fn reader(column: &Column) -> Fit<impl Read<Self>> {
+                number_reader(column, || $wide(column), $narrow)
+            }
+
+            #[inline]
+            fn copier(column: &Column) -> Option<impl Fn(Range<usize>) -> Vec<Self>> {
+                let slots = own_slots::<Self>(column).filter(|_| column.validity().is_none())?;
+                Some(move |range| Vec::from(&slots[range]))
+            }
+
+            $($($from)*)?
+        }
+    )*};
+}
+
+fn exact_integer<T: TryFrom<i128>>(value: i128) -> Option<T> {
+    value.try_into().ok()
+}
+
+numbers! {
+    i8: Int8, integers, exact_integer;
+    i16: Int16, integers, exact_integer;
+    i32: Int32, integers, exact_integer;
+    i64: Int64, integers, exact_integer;
+    u8: UInt8, integers, exact_integer, {
+        #[inline]
+        fn as_bytes(values: &[Self]) -> Option<&[u8]> {
+            Some(values)
+        }
+    }, {
+        #[inline]
+        fn from_bytes(bytes: &[u8]) -> Option<Vec<Self>> {
+            Some(bytes.to_vec())
+        }
+    };
+    u16: UInt16, integers, exact_integer;
+    u32: UInt32, integers, exact_integer;
+    u64: UInt64, integers, exact_integer;
+    f32: Float32, floats, exact_float;
+    f64: Float64, floats, Some;
+}
+
+impl ToColumn for usize {
+    fn data_type() -> DataType {
+        DataType::UInt64
+    }
+
+    #[inline]
+    fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column> {
+        Ok(fixed_column(values.map(|value| value.map(|&value| value as u64)), data_type))
+    }
+}
+
+impl FromColumn for usize {
+    #[inline]
+    fn reader(column: &Column) -> Fit<impl Read<Self>> {
+        let read = u64::reader(column)?;
+        Ok(move |slot| read(slot)?.try_into().map_err(|_| Misfit::of_value(column, slot, "usize")))
+    }
+}
+
+impl ToColumn for bool {
+    fn data_type() -> DataType {
+        DataType::Boolean
+    }
+
+    #[inline]
+    fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column> {
+        let bits = Bitmap::from_iter(values.clone().map(|value| value == Some(&true)));
+        Ok(with_nulls_of(values, data_type, bits.len(), Data::Boolean(bits)))
+    }
+}
+
+impl FromColumn for bool {
+    #[inline]
+    fn reader(column: &Column) -> Fit<impl Read<Self>> {
+        let Data::Boolean(bits) = column.data() else {
+            return Err(Misfit::of_type(column, "bool"));
+        };
+        Ok(move |slot| Ok(bits.get(slot)))
+    }
+}

@@ -1,0 +1,154 @@
+//! Text and bytes.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::misfit::{Fit, Misfit};
+use super::traits::{FromColumn, Read, Slots, ToColumn, with_nulls_of};
+use crate::base::error::ErrorKind;
+use crate::base::types::{Buffer, BufferMut, Bytes};
+use crate::model::column::{Column, Data};
+use crate::model::schema::DataType;
+
+/// Where each of some strings or lists starts, and where the last ends.
+#[inline]
+pub(super) fn offsets_of(lengths: impl Iterator<Item = usize>) -> Fit<Buffer<i32>> {
+    let mut offsets = Vec::with_capacity(lengths.size_hint().0 + 1);
+    let mut end = 0;
+    offsets.push(0);
+    offsets.extend(lengths.map(|len| {
+        end += len;
+        end as i32
+    }));
+    if end > i32::MAX as usize {
+        return Err(Misfit::new(ErrorKind::Limit, "it is too large for 32-bit offsets"));
+    }
+    Ok(offsets.into())
+}
+
+/// A column of strings or bytes. If it is of strings, `values` are text.
+#[inline]
+pub(super) fn bytes_column<'a>(values: impl Slots<'a, [u8]>, data_type: &DataType) -> Fit<Column> {
+    let offsets = offsets_of(values.clone().map(|value| value.map_or(0, <[u8]>::len)))?;
+    let len = offsets.len() - 1;
+    let mut bytes = BufferMut::with_len(offsets[len] as usize);
+    let mut rest = &mut bytes[..];
+    values.clone().flatten().for_each(|value| {
+        let (slot, after) = std::mem::take(&mut rest).split_at_mut(value.len());
+        slot.copy_from_slice(value);
+        rest = after;
+    });
+    let data = Data::Offsets { offsets, bytes: bytes.into_bytes() };
+    Ok(with_nulls_of(values, data_type, len, data))
+}
+
+/// Whether a column's values are bytes that mean nothing more, or text.
+pub(super) fn holds_bytes(column: &Column) -> bool {
+    use DataType::*;
+    matches!(column.data_type(), Binary | FixedBinary(_) | String | Uuid)
+}
+
+/// Gives the string in a slot. `wanted` is for the error if they are not strings.
+#[inline]
+pub fn text_reader<'a>(
+    column: &'a Column,
+    wanted: &str,
+) -> Fit<impl Fn(usize) -> &'a str + use<'a>> {
+    let (Data::Offsets { offsets, bytes }, DataType::String) = (column.data(), column.data_type())
+    else {
+        return Err(Misfit::of_type(column, wanted));
+    };
+    let offsets = &offsets[..];
+    let start = offsets[0] as usize;
+    // It is known to be valid, but safe Rust has no other way to a `str`. One pass over all of it
+    // is far quicker than one for each string.
+    let text = simdutf8::basic::from_utf8(&bytes[start..offsets[column.len()] as usize]);
+    let text = text.map_err(|_| Misfit::of_type(column, wanted))?;
+    Ok(move |slot: usize| &text[offsets[slot] as usize - start..offsets[slot + 1] as usize - start])
+}
+
+impl ToColumn for str {
+    fn data_type() -> DataType {
+        DataType::String
+    }
+
+    #[inline]
+    fn to_column<'a>(values: impl Slots<'a, Self>, _: &DataType) -> Fit<Column> {
+        bytes_column(values.map(|value| value.map(str::as_bytes)), &DataType::String)
+    }
+}
+
+macro_rules! strings {
+    ($($string:ty),*) => {$(
+        impl ToColumn for $string {
+            fn data_type() -> DataType {
+                DataType::String
+            }
+
+            #[inline]
+            fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column>
+            where
+                Self: 'a,
+            {
+                str::to_column(values.map(|value| value.map(|text| &**text)), data_type)
+            }
+        }
+
+        impl FromColumn for $string {
+            #[inline]
+            fn reader(column: &Column) -> Fit<impl Read<Self>> {
+                let text = text_reader(column, "text")?;
+                Ok(move |slot| Ok(String::from(text(slot)).into()))
+            }
+        }
+    )*};
+}
+
+strings!(String, Box<str>, Arc<str>, Cow<'_, str>);
+
+impl ToColumn for Bytes {
+    fn data_type() -> DataType {
+        DataType::Binary
+    }
+
+    #[inline]
+    fn to_column<'a>(values: impl Slots<'a, Self>, _: &DataType) -> Fit<Column> {
+        bytes_column(values.map(|value| value.map(|bytes| &**bytes)), &DataType::Binary)
+    }
+}
+
+impl FromColumn for Bytes {
+    #[inline]
+    fn reader(column: &Column) -> Fit<impl Read<Self>> {
+        if !holds_bytes(column) {
+            return Err(Misfit::of_type(column, "bytes"));
+        }
+        // A copy, since a slice would keep the whole batch alive.
+        Ok(move |slot| Ok(Bytes::copy_from_slice(column.bytes_at(slot))))
+    }
+}
+
+#[cfg(feature = "uuid")]
+impl ToColumn for uuid::Uuid {
+    fn data_type() -> DataType {
+        DataType::Uuid
+    }
+
+    #[inline]
+    fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column> {
+        let slots = values.map(|value| value.map(|id| id.into_bytes()));
+        Ok(super::numbers::fixed_column(slots, data_type))
+    }
+}
+
+#[cfg(feature = "uuid")]
+impl FromColumn for uuid::Uuid {
+    #[inline]
+    fn reader(column: &Column) -> Fit<impl Read<Self>> {
+        if !matches!(column.data_type(), DataType::Uuid | DataType::FixedBinary(16)) {
+            return Err(Misfit::of_type(column, "Uuid"));
+        }
+        let slots = column.fixed::<[u8; 16]>();
+        Ok(move |slot: usize| Ok(Self::from_bytes(slots[slot])))
+    }
+}
