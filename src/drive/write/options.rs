@@ -7,7 +7,8 @@ use crate::base::error::{Error, Result};
 use crate::drive::workers::Threads;
 use crate::format::compression::Compression;
 use crate::format::encoding::Encoding;
-use crate::format::metadata::{KeyValue, SortingColumn};
+use crate::format::metadata::arrow_schema::{self, ArrowSchema};
+use crate::format::metadata::{KeyValue, PARTITION_PREFIX_KEY, SortingColumn};
 use crate::model::schema::{ColumnDescriptor, ColumnPath, Schema};
 
 type Adjustment = Arc<dyn Fn(ColumnOptions) -> ColumnOptions + Send + Sync>;
@@ -207,6 +208,42 @@ impl WriteOptions {
     pub fn key_value(mut self, entry: KeyValue) -> Self {
         self.key_values.push(entry);
         self
+    }
+
+    /// As [`Self::key_value`], and also puts it into the copy of the metadata that an `ARROW:schema`
+    /// given so far holds, which Arrow's readers prefer to the footer's.
+    pub fn replace_key_value(self, entry: KeyValue) -> Self {
+        let mut options = self.remove_key_value(entry.key());
+        // Arrow's metadata is text.
+        if let Some(value) = entry.value()
+            && entry.key() != arrow_schema::KEY.as_bytes()
+            && [entry.key(), value].iter().all(|bytes| str::from_utf8(bytes).is_ok())
+        {
+            options.edit_arrow_copy(|entries| entries.push((entry.key().to_vec(), value.to_vec())));
+        }
+        options.key_value(entry)
+    }
+
+    /// Drops the entries with this key that have been given so far, as by a
+    /// [job](crate::merge), and their copy in `ARROW:schema`.
+    pub fn remove_key_value(mut self, key: impl AsRef<[u8]>) -> Self {
+        let key = key.as_ref();
+        self.key_values.retain(|entry| entry.key() != key);
+        self.edit_arrow_copy(|entries| entries.retain(|entry| entry.0 != key));
+        if key == PARTITION_PREFIX_KEY.as_bytes() {
+            self.prefix_len = None;
+        }
+        self
+    }
+
+    fn edit_arrow_copy(&mut self, edit: impl FnOnce(&mut arrow_schema::Entries)) {
+        let is_schema = |entry: &&mut KeyValue| entry.key() == arrow_schema::KEY.as_bytes();
+        if let Some(entry) = self.key_values.iter_mut().rfind(is_schema)
+            && let Some(mut schema) = entry.value().and_then(ArrowSchema::parse)
+        {
+            edit(&mut schema.entries);
+            *entry = KeyValue::new(arrow_schema::KEY, Some(schema.to_text()));
+        }
     }
 
     /// Keeps at most this many threads busy, the caller's included. It never changes the bytes.

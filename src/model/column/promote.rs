@@ -6,8 +6,17 @@ use crate::base::types::{Buffer, BufferMut, Bytes, F16, PhysicalType};
 use crate::model::schema::{DataType, Promotion};
 
 impl Column {
-    /// The same values as `target`, to which its type [promotes](DataType::promotes_to).
-    pub(crate) fn promoted(&self, target: &DataType) -> Result<Self> {
+    /// A leaf's values as `target`, as a scan under a [`Target`](crate::evolution::Target) would
+    /// give them. It suits bounds too, since every promotion keeps the order.
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` unless its type [promotes to](DataType::promotes_to) `target`, and `Unsupported` if
+    /// a value does not fit all the same.
+    pub fn promote(&self, target: &DataType) -> Result<Self> {
+        if self.data_type == DataType::Null {
+            return Self::try_nulls(target.clone(), self.len);
+        }
         let Some(promotion) = self.data_type.promotion_to(target) else {
             bail!(Misuse, "{} cannot be read as {target}", self.data_type);
         };

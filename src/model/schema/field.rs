@@ -276,7 +276,11 @@ impl Field {
     /// The same name, id and annotations, with another type and nullability.
     #[must_use]
     pub fn retyped(&self, data_type: DataType, nullable: bool) -> Self {
-        Self { data_type, nullable, ..self.clone() }
+        // Other types have only one storage, which the old one need not be.
+        let has_choice = matches!(data_type, DataType::Decimal { .. } | DataType::Null);
+        let physical_type =
+            self.physical_type.filter(|_| has_choice || data_type == self.data_type);
+        Self { data_type, nullable, physical_type, ..self.clone() }
     }
 }
 

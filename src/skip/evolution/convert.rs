@@ -133,7 +133,7 @@ impl Conversion {
             _ if stored.data_type() == data_type => return Ok(stored.clone()),
             _ => {
                 let layout = self.layouts[field.leaves().start];
-                return stored.promoted(data_type)?.with_layout(layout);
+                return stored.promote(data_type)?.with_layout(layout);
             }
         };
         Ok(Column::from_parts(data_type.clone(), stored.len(), stored.validity().cloned(), data))
