@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use marquetry::column::Layout;
 use marquetry::error::Remedy;
+use marquetry::evolution::Target;
 use marquetry::metadata::FileMetaData;
 use marquetry::projection::Projection;
 use marquetry::scan::{Batches, Metrics, Scan};
@@ -14,6 +15,7 @@ use super::arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
 use super::arrow_schema::{ArrowError, DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 use super::to_arrays::{Dictionaries, layout_for};
 use super::to_types::{Choices, Strings};
+use super::writer::WriteConverter;
 use super::{from_types, stored_schema, to_arrow, to_types, unfit};
 
 /// Which Arrow types a scan gives.
@@ -23,6 +25,7 @@ pub struct ReadOptions {
     choices: Choices,
     ignores_stored_schema: bool,
     schema: Option<SchemaRef>,
+    table: Option<SchemaRef>,
 }
 
 impl ReadOptions {
@@ -46,6 +49,17 @@ impl ReadOptions {
     /// read, at any depth; fields that the file lacks are null; and other types are cast.
     pub fn schema(self, schema: SchemaRef) -> Self {
         Self { schema: Some(schema), ..self }
+    }
+
+    /// Reads the file [as](Scan::read_as) `table`, whose fields match the file's by their
+    /// `PARQUET:field_id`, in place of any target of the scan's. The scan's projection and filters
+    /// then go by its names and types, and record batches have its types, but for seconds,
+    /// which come as milliseconds.
+    ///
+    /// To match by name, or for defaults and constants, give the scan a [`Target`] of
+    /// [`WriteConverter::schema`] instead.
+    pub fn table_by_id(self, table: SchemaRef) -> Self {
+        Self { table: Some(table), ..self }
     }
 
     /// The Arrow schema of a whole file.
@@ -83,21 +97,32 @@ impl ReadOptions {
     /// As [`Scan::reader`], and `Unsupported` if the schema to read has a type that Parquet cannot
     /// hold.
     pub fn prepare(&self, mut scan: Scan) -> Result<(Scan, Converter)> {
+        if let Some(table) = &self.table {
+            scan = scan.read_as(Target::by_id(WriteConverter::new(table)?.schema()));
+        }
         if let Some(schema) = &self.schema {
             let targets =
                 schema.fields().iter().map(|field| from_types::field(field, |_| Ok(Stored::Null)));
             scan = scan.projection(Projection::new().clip(targets.collect::<Result<Vec<_>>>()?));
         }
         let fields = scan.clone().reader()?.fields().clone();
-        let schema = self
-            .schema
-            .clone()
-            .unwrap_or_else(|| Arc::new(self.schema_of(&fields, scan.file().metadata())));
+        // The file's own Arrow schema goes by names, which ids may have given to other columns.
+        let has_own_names = !scan.target().is_some_and(Target::matches_ids);
+        let schema = match (&self.schema, &self.table) {
+            (Some(schema), _) => schema.clone(),
+            (None, Some(table)) => {
+                let fields = to_types::fields(&fields, Some(table.fields()), &self.choices);
+                Arc::new(Schema::new_with_metadata(fields, table.metadata().clone()))
+            }
+            _ if has_own_names => Arc::new(self.schema_of(&fields, scan.file().metadata())),
+            _ => Arc::new(Schema::new(to_types::fields(&fields, None, &self.choices))),
+        };
         let mut layouts = BTreeMap::new();
         choose_layouts(&fields, schema.fields(), &mut layouts);
         let scan =
             scan.layout_by(move |leaf| layouts.get(&leaf.index()).copied().unwrap_or_default());
         let is_refined = self.schema.is_none()
+            && has_own_names
             && !self.ignores_stored_schema
             && scan.file().metadata().key_value(stored_schema::KEY).is_some();
         Ok((scan, Converter { schema, is_refined, dictionaries: Dictionaries::default() }))
