@@ -10,6 +10,7 @@ import uuid
 from contextlib import chdir
 from datetime import date, datetime, time
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -210,6 +211,59 @@ class Peers(unittest.TestCase):
         self.tool("in.parquet rewrite --output out.parquet --string-as-binary")
         for read in READERS.values():
             self.assertEqual(read("out.parquet"), [{"s": b"Besan\xe7on"}])
+
+    def test_a_projected_rewrite_keeps_what_is_said_of_the_rest(self):
+        frame = grades(["high", "low", "low"]).assign(wait=pd.to_timedelta([1, 2, 3], "s"), gone=[3, 2, 1])
+        frame["at"] = pd.to_datetime([0, 1, 2], unit="s", utc=True).tz_convert("Asia/Tokyo")
+        frame.index = pd.RangeIndex(10, 13)
+        frame.to_parquet("in.parquet")
+        self.tool("in.parquet rewrite -o out.parquet --columns g,wait,at")
+        pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), frame.drop(columns="gone"))
+        # The labels of a range would land on other rows.
+        self.assertIn("counts other rows", self.messages("in.parquet rewrite -o out.parquet --sort-by gone"))
+        expected = frame.iloc[::-1].reset_index(drop=True)
+        pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+
+    def test_a_union_keeps_the_arrow_types_of_each_file(self):
+        when = datetime.fromisoformat("2020-01-01T00:00:00Z")
+        old = {"n": pa.array([1], pa.int8()), "at": pa.array([when], pa.timestamp("ms", "Asia/Tokyo"))}
+        new = {
+            "wait": pa.array([5], pa.duration("s")),
+            "n": [2],
+            "at": pa.array([when], pa.timestamp("us", "Asia/Tokyo")),
+        }
+        new["s"] = pa.array([{"tags": ["a"]}], pa.struct({"tags": pa.large_list(pa.large_string())}))
+        tables = [pa.table(old), pa.table(new)]
+        for year, table in enumerate(tables):
+            Path(f"t/year={year}").mkdir(parents=True)
+            pq.write_table(table, f"t/year={year}/a.parquet")
+        expected = pa.concat_tables(tables, promote_options="permissive").append_column("year", [[0, 1]])
+        self.tool("t --hive --union-by-name rewrite -o out.parquet")
+        for found in pq.read_table("out.parquet"), self.stream("t --hive --union-by-name"):
+            self.assertEqual(found.to_pylist(), expected.to_pylist())
+            self.assertEqual(found.schema.types[:3], expected.schema.types[:3])
+        for read in READERS.values():
+            self.assertEqual([row["n"] for row in read("out.parquet")], [1, 2])
+
+    def test_a_filter_takes_back_what_geo_says_of_all_rows(self):
+        pq.write_table(points(1.0).append_column("n", [[1]]), "in.parquet")
+        self.assertIn("the bbox of column g", self.messages("in.parquet rewrite -o out.parquet --where n=2"))
+        geo = json.loads(pq.read_table("out.parquet").schema.metadata[b"geo"])
+        self.assertEqual(geo["columns"], {"g": {"encoding": "WKB", "geometry_types": []}})
+        self.assertIn("geo is dropped", self.messages("in.parquet rewrite -o out.parquet --columns n"))
+        self.assertEqual(READERS["DuckDB"]("out.parquet"), [{"n": 1}])
+        self.assertFalse(pq.read_table("out.parquet").schema.metadata)
+
+    def test_edited_metadata_shows_in_arrow(self):
+        pq.write_table(pa.table({"n": [1]}, metadata={"a": "1", "b": "2"}), "in.parquet")
+        self.tool("in.parquet rewrite -o out.parquet --set-metadata a=3 --set-metadata c=4 --remove-metadata b")
+        self.assertEqual(pq.read_table("out.parquet").schema.metadata, {b"a": b"3", b"c": b"4"})
+
+    def test_pyarrow_reads_typed_rows(self):
+        subprocess.run([Path(TOOL).parent / "examples/typed_rows"], env={"TMPDIR": "."}, check=True)
+        order = {"id": 1, "note": None, "paid": True, "to": {"city": "Oslo", "floor": None}}
+        order |= {"items": [{"name": "plane", "price": 19.5}], "tags": [("a", 7)]}
+        self.assertEqual(READERS["pyarrow"]("orders.parquet"), [order])
 
 
 if __name__ == "__main__":

@@ -41,9 +41,9 @@ pub enum Command {
     /// Show a file on one screen (the default)
     Summary(Files),
     /// Print the schema
-    Schema(Files),
+    Schema(Report),
     /// Print the footer: the writer, key-value metadata and row groups
-    Meta(Files),
+    Meta(Report),
     /// Print the number of rows
     Rowcount(Files),
     /// Print rows
@@ -71,7 +71,7 @@ pub enum Command {
     /// Print each column's bounds and counts for each row group
     Stats {
         #[command(flatten)]
-        files: Files,
+        report: Report,
         /// Only these columns
         #[arg(long, value_name = "a,b.c")]
         columns: Option<String>,
@@ -105,7 +105,7 @@ pub enum Command {
     },
     /// Decode everything, and hold checksums, counts, statistics, indexes and bloom filters against it
     Verify(Files),
-    /// Write the same rows with other settings
+    /// Write rows again: with other settings, fewer of them, sorted, or as files of one size
     Rewrite(Rewrite),
     /// Combine sorted files into one sorted file
     Merge {
@@ -135,8 +135,23 @@ pub struct Files {
     /// Files, folders, URLs, or - for standard input
     #[arg(required = true, value_name = "FILE", value_hint = clap::ValueHint::AnyPath)]
     pub files: Vec<PathBuf>,
+    /// Take folders named key=value for columns, and skip the files that --where rules out by them
+    #[arg(long)]
+    pub hive: bool,
+    /// Read files with different columns as one: numbers widen, and what a file lacks is null
+    #[arg(long)]
+    pub union_by_name: bool,
     #[command(flatten)]
     pub reading: Reading,
+}
+
+#[derive(Debug, Args)]
+pub struct Report {
+    #[command(flatten)]
+    pub files: Files,
+    /// Print one JSON object for each file
+    #[arg(long)]
+    pub json: bool,
 }
 
 // The ways past a refusal. The error that calls for one names it.
@@ -175,16 +190,25 @@ pub enum Unit {
     Ns,
 }
 
-#[derive(Debug, Args)]
-pub struct Query {
-    #[command(flatten)]
-    pub files: Files,
+#[derive(Debug, Default, Args)]
+pub struct Choice {
     /// Only these columns, or fields within them
     #[arg(long, value_name = "a,b.c")]
     pub columns: Option<String>,
     /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE, IS [NOT] NULL, AND, OR, NOT
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub filter: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Query {
+    #[command(flatten)]
+    pub files: Files,
+    #[command(flatten)]
+    pub choice: Choice,
+    /// Only these rows, in this order. They count from 0, through all the files
+    #[arg(long = "rows", value_name = "5,17,5", value_delimiter = ',', value_parser = parse_row)]
+    pub taken: Option<Vec<u64>>,
     /// At most this many rows
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
@@ -242,6 +266,26 @@ pub struct Rewrite {
     /// The file to write, which may be the input, or - for standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
+    #[command(flatten)]
+    pub choice: Choice,
+    /// Sort by these columns, as in "a, b desc nulls first", and declare that order
+    #[arg(long, value_name = "COLUMNS", conflicts_with = "sorted_by")]
+    pub sort_by: Option<String>,
+    /// What the sort may hold before it spills to the temporary folder [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, requires = "sort_by")]
+    pub memory: Option<u64>,
+    /// Make the output a new folder of files of about this size, such as 128MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub file_size: Option<u64>,
+    /// Write small pages and no large dictionaries, so that a row is cheap to fetch
+    #[arg(long, conflicts_with = "no_page_index")]
+    pub random_access: bool,
+    /// Set a key of the footer's metadata
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_entry)]
+    pub set_metadata: Vec<(String, String)>,
+    /// Drop a key of the footer's metadata
+    #[arg(long, value_name = "KEY")]
+    pub remove_metadata: Vec<String>,
     /// none, snappy, gzip, brotli, zstd or lz4_raw
     #[arg(long, value_name = "NAME", default_value = "zstd")]
     pub compression: marquetry::compression::Compression,
@@ -278,6 +322,24 @@ pub struct Rewrite {
     /// Cut a row group wherever the first N sorting columns change
     #[arg(long, value_name = "N")]
     pub prefix_len: Option<usize>,
+}
+
+fn parse_row(text: &str) -> Result<u64, &'static str> {
+    text.trim().parse().map_err(|_| "a row's number is a whole number from 0")
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    match text.trim().parse::<bytesize::ByteSize>() {
+        Ok(size) if size.0 > 0 => Ok(size.0),
+        _ => Err("a size is a number above 0, perhaps with KiB, MiB or GiB"),
+    }
+}
+
+fn parse_entry(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err("it takes a key, then =, then a value"),
+    }
 }
 
 /// Splits a list at the commas that are outside double quotes.

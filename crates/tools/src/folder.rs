@@ -72,8 +72,8 @@ pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The keys of the folders in `path` that are named `key=value`.
-pub fn partition_keys(path: &str) -> impl Iterator<Item = &str> {
+/// The folders in `path` that are named `key=value`, the innermost first.
+pub fn partition_folders(path: &str) -> impl Iterator<Item = (&str, &str)> {
     let folders = path.rsplit(['/', std::path::MAIN_SEPARATOR]).skip(1);
-    folders.filter_map(|folder| Some(folder.split_once('=')?.0)).filter(|key| !key.is_empty())
+    folders.filter_map(|folder| folder.split_once('=')).filter(|(key, _)| !key.is_empty())
 }

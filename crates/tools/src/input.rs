@@ -56,6 +56,11 @@ impl Input {
         file
     }
 
+    /// As [`Self::open`], but a remote footer is kept for the next call.
+    pub fn peek(&self) -> marquetry::Result<ParquetFile> {
+        self.preview().map_or_else(|| self.open(), Ok)
+    }
+
     /// A timeout in the preview of a later file must not fail the reads of this one.
     pub fn end_preview(&self) {
         if let Place::Remote(object) = &self.place {

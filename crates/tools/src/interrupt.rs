@@ -3,23 +3,23 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use marquetry::write::{AtomicFile, FileWriter};
-
 use crate::failure::Outcome;
 
 static TEMPORARY: Mutex<Option<PathBuf>> = Mutex::new(None);
 
-/// Calls `create`, and sees to it that a signal to stop removes the temporary file that it makes.
-pub fn guard(
-    create: impl FnOnce() -> marquetry::Result<FileWriter<AtomicFile>>,
-) -> Outcome<FileWriter<AtomicFile>> {
+/// Calls `create`, and sees to it that a signal to stop removes the temporary file or folder that it
+/// makes, which `path_of` tells.
+pub fn guard<T>(
+    create: impl FnOnce() -> Outcome<T>,
+    path_of: impl FnOnce(&mut T) -> Option<&Path>,
+) -> Outcome<T> {
     // Held throughout, so that a signal cannot come between making the file and noting it.
     let mut temporary = TEMPORARY.lock().unwrap_or_else(PoisonError::into_inner);
     #[cfg(unix)]
     listen()?;
-    let mut writer = create()?;
-    *temporary = writer.sink_mut().temporary_path().map(Path::to_owned);
-    Ok(writer)
+    let mut created = create()?;
+    *temporary = path_of(&mut created).map(Path::to_owned);
+    Ok(created)
 }
 
 #[cfg(unix)]
@@ -35,7 +35,7 @@ fn listen() -> std::io::Result<()> {
     std::thread::spawn(move || {
         for signal in &mut signals {
             if let Some(path) = &*TEMPORARY.lock().unwrap_or_else(PoisonError::into_inner) {
-                _ = std::fs::remove_file(path);
+                _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
             }
             // A shell has to see that the signal ended the process, or a script would go on.
             _ = signal_hook::low_level::emulate_default_handler(signal);

@@ -34,6 +34,11 @@ fn open_options(reading: &Reading) -> OpenOptions {
 
 /// Every file that `files` stands for. There is at least one.
 pub fn list(files: &Files) -> Outcome<Vec<Input>> {
+    with_copies(files).map(origins::without_copies)
+}
+
+/// As [`list`], but it opens none of them, and so keeps earlier outputs.
+pub fn with_copies(files: &Files) -> Outcome<Vec<Input>> {
     let mut found = Vec::new();
     for path in &files.files {
         let (places, is_listed) = places_at(path)?;
@@ -45,7 +50,7 @@ pub fn list(files: &Files) -> Outcome<Vec<Input>> {
     }
     let options = open_options(&files.reading).keep_open(found.len() <= MOST_KEPT_OPEN);
     let input = |(place, is_listed)| Input::new(place, is_listed, options.clone());
-    Ok(origins::without_copies(found.into_iter().map(input).collect()))
+    Ok(found.into_iter().map(input).collect())
 }
 
 /// The files that one argument stands for, and whether it is a folder.

@@ -5,12 +5,14 @@ mod arguments;
 mod commands;
 mod failure;
 mod folder;
+mod hive;
 mod input;
 mod interrupt;
 mod listing;
 mod origins;
 mod output;
 mod remote;
+mod table;
 
 use std::io::{BufWriter, Write};
 use std::process::ExitCode;

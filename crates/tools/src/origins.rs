@@ -17,8 +17,8 @@ const MADE_FROM_KEY: &str = "parquet-tools.made_from";
 type Origin = (String, u64);
 
 /// For the footer of a file that holds the rows of `files`.
-pub fn record(files: &[ParquetFile]) -> Outcome<KeyValue> {
-    let origins = Vec::from_iter(files.iter().map(origin).filter(|(_, rows)| *rows > 0));
+pub fn record<'a>(files: impl Iterator<Item = &'a ParquetFile>) -> Outcome<KeyValue> {
+    let origins = Vec::from_iter(files.map(origin).filter(|(_, rows)| *rows > 0));
     Ok(KeyValue::new(MADE_FROM_KEY, Some(serde_json::to_vec(&origins)?)))
 }
 

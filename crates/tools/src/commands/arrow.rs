@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, FieldRef, Fields, Schema, TimeUnit};
-use marquetry::scan::{Batches, Scan};
+use marquetry::scan::{Batches, Reader, Scan};
 use marquetry_arrow::v60::ReadOptions;
 
 use crate::arguments::{Reading, Unit};
@@ -16,6 +16,8 @@ pub struct Stream {
     options: ReadOptions,
     /// A schema that the rows of all files so far fit.
     schema: Option<Schema>,
+    /// For each column, whether a file so far has it, and so has said what type it is.
+    is_stored: Vec<bool>,
 }
 
 impl Stream {
@@ -32,7 +34,7 @@ impl Stream {
                 Unit::Ns => TimeUnit::Nanosecond,
             });
         }
-        Ok(Self { options, schema: None })
+        Ok(Self { options, schema: None, is_stored: Vec::new() })
     }
 
     /// Loosens the schema until the rows of `scan` fit it too. They mean the same as the others.
@@ -40,7 +42,21 @@ impl Stream {
         let (_, converter) = self.options.prepare(scan.clone())?;
         let new = converter.schema();
         let held = self.schema.get_or_insert_with(|| Schema::clone(new));
-        held.fields = common_fields(&held.fields, new.fields());
+        let reader = scan.clone().reader()?;
+        self.is_stored.resize(new.fields().len(), false);
+        let mut fields = Vec::new();
+        for (position, field) in reader.fields().iter().enumerate() {
+            let held = &held.fields[position];
+            let new = &new.fields()[position];
+            let is_stored = is_stored(field, &reader);
+            fields.push(match (self.is_stored[position], is_stored) {
+                (false, true) => new.clone(),
+                (true, false) => held.clone(),
+                _ => common_field(held, new),
+            });
+            self.is_stored[position] |= is_stored;
+        }
+        held.fields = fields.into();
         let is_shared = |(key, value): (&String, &String)| new.metadata().get(key) == Some(value);
         let (kept, dropped): (Vec<_>, Vec<_>) =
             held.metadata().iter().partition(|&entry| is_shared(entry));
@@ -56,7 +72,7 @@ impl Stream {
         mut scans: impl Iterator<Item = marquetry::Result<Scan>> + Send + 'static,
         out: &mut impl Write,
     ) -> Outcome {
-        let Self { options, schema } = self;
+        let Self { options, schema, .. } = self;
         let Some(first) = scans.next().transpose()? else { return Ok(()) };
         let Some(schema) = schema else { return Ok(()) };
         let (first, mut converter) = options.prepare(first)?;
@@ -75,6 +91,14 @@ impl Stream {
             }
         }
         stream.finish().map_err(failed)
+    }
+}
+
+/// Whether any part of `field` comes from the file.
+fn is_stored(field: &marquetry::schema::Field, reader: &Reader) -> bool {
+    match field.data_type().children() {
+        [] => reader.source(field).is_some(),
+        children => children.iter().any(|child| is_stored(child, reader)),
     }
 }
 

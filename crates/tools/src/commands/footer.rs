@@ -7,6 +7,7 @@ use marquetry::ParquetFile;
 use marquetry::column::Value;
 use marquetry::metadata::{ColumnChunkMetaData, SortingColumn};
 use marquetry::projection::Projection;
+use marquetry::schema::{ColumnDescriptor, Schema};
 use marquetry::statistics::Statistics;
 
 use crate::arguments::{Files, split_list};
@@ -15,8 +16,8 @@ use crate::listing;
 use crate::output::table::Table;
 use crate::output::{count, escape, size};
 
-pub fn schema(file: &ParquetFile, out: &mut impl Write) -> Outcome {
-    for line in file.schema().to_string().lines() {
+pub fn schema(schema: &Schema, out: &mut impl Write) -> Outcome {
+    for line in schema.to_string().lines() {
         writeln!(out, "{}", escape(line))?;
     }
     Ok(())
@@ -93,13 +94,19 @@ pub fn meta(file: &ParquetFile, out: &mut impl Write) -> Outcome {
     Ok(())
 }
 
-pub fn stats(file: &ParquetFile, columns: Option<&str>, out: &mut impl Write) -> Outcome {
-    let metadata = file.metadata();
+/// The leaves beneath `columns`, or all.
+pub fn chosen_leaves<'a>(
+    file: &'a ParquetFile,
+    columns: Option<&str>,
+) -> Outcome<Vec<&'a ColumnDescriptor>> {
     let leaves = file.schema().columns();
-    let chosen = match columns {
-        Some(list) => split_list(list).collect::<Projection>().resolve(metadata)?.leaves().to_vec(),
-        None => (0..leaves.len()).collect(),
-    };
+    let Some(list) = columns else { return Ok(leaves.iter().collect()) };
+    let projected = split_list(list).collect::<Projection>().resolve(file.metadata())?;
+    Ok(projected.leaves().iter().map(|&leaf| &leaves[leaf]).collect())
+}
+
+pub fn stats(file: &ParquetFile, leaves: &[&ColumnDescriptor], out: &mut impl Write) -> Outcome {
+    let metadata = file.metadata();
     let headings = [
         ("column", false),
         ("row group", true),
@@ -110,7 +117,7 @@ pub fn stats(file: &ParquetFile, columns: Option<&str>, out: &mut impl Write) ->
         ("distinct", true),
     ];
     let mut table = Table::new(headings);
-    for leaf in chosen.into_iter().map(|leaf| &leaves[leaf]) {
+    for leaf in leaves {
         let all = Statistics::of_row_groups(metadata, leaf.field())?;
         for group in 0..metadata.row_groups().len() {
             let known = [

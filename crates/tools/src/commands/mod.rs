@@ -4,20 +4,29 @@ mod arrow;
 mod check;
 mod explain;
 mod footer;
+mod footer_json;
 mod notes;
 mod pages;
+mod parts;
+mod query;
 mod rows;
 mod sources;
 mod summary;
+mod write_options;
 mod writing;
 
 use std::io::Write;
 
 use clap::CommandFactory;
 use marquetry::ParquetFile;
+use marquetry::evolution::Target;
+use marquetry::schema::Schema;
 
-use crate::arguments::{Arguments, Command, Files};
+use self::query::Scans;
+use crate::arguments::{Arguments, Choice, Command, Files, Report};
 use crate::failure::{Failure, Outcome};
+use crate::input::Input;
+use crate::table::Table;
 use crate::{listing, output};
 
 pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
@@ -30,24 +39,34 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
             .map_err(Failure::file)?;
     }
     match arguments.command {
-        Command::Summary(files) => for_each(&files, out, summary::summary),
-        Command::Schema(files) => for_each(&files, out, footer::schema),
-        Command::Meta(files) => for_each(&files, out, footer::meta),
+        Command::Summary(files) => summary(&files, out),
+        Command::Schema(report) => schema(&report, out),
+        Command::Meta(Report { files, json: true }) => {
+            for_each_as_json(&files, out, footer_json::meta)
+        }
+        Command::Meta(Report { files, .. }) => for_each(&files, out, footer::meta),
         Command::Rowcount(files) => footer::rowcount(&files, out),
         Command::Cat(cat) => rows::cat(&cat, threads, out),
         Command::Head { mut cat, rows } => {
             cat.query.limit.get_or_insert(rows);
             rows::cat(&cat, threads, out)
         }
-        Command::Scan { query, json, explain: false } => rows::scan(&query, json, threads, out),
-        Command::Scan { query, .. } => {
-            let scanner = rows::scanner(&query, threads)?;
-            for_each(&query.files, out, |file, out| explain::explain(scanner(file), out))?;
-            rows::scan(&query, false, threads, out)
+        Command::Scan { query, json, explain } => {
+            let scans = Scans::new(&query, threads)?;
+            for index in (0..scans.count()).filter(|_| explain) {
+                heading(scans.input(index), index, scans.count(), out)?;
+                explain::explain(scans.open(index)?, out)?;
+            }
+            rows::scan(scans, json, out)
         }
-        Command::Stats { files, columns } => {
-            for_each(&files, out, |file, out| footer::stats(file, columns.as_deref(), out))
+        Command::Stats { report: Report { files, json: true }, columns } => {
+            for_each_as_json(&files, out, |file, out| {
+                footer_json::stats(file, &footer::chosen_leaves(file, columns.as_deref())?, out)
+            })
         }
+        Command::Stats { report, columns } => for_each(&report.files, out, |file, out| {
+            footer::stats(file, &footer::chosen_leaves(file, columns.as_deref())?, out)
+        }),
         Command::Dump(dump) => {
             for_each(&dump.files, out, |file, out| pages::dump(file, &dump, out))
         }
@@ -55,10 +74,9 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
             for_each(&files, out, |file, out| pages::probe(file, &column, &value, out))
         }
         Command::Inspect { files, json: true, all_pages, verify_prefix } => {
-            for input in listing::list(&files)? {
-                check::inspect(&input.open()?, true, all_pages, verify_prefix, out)?;
-            }
-            Ok(())
+            for_each_as_json(&files, out, |file, out| {
+                check::inspect(file, true, all_pages, verify_prefix, out)
+            })
         }
         Command::Inspect { files, all_pages, verify_prefix, .. } => {
             for_each(&files, out, |file, out| {
@@ -77,25 +95,76 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
     }
 }
 
-/// Reports on each file, under its name if there are several.
+fn summary(files: &Files, out: &mut impl Write) -> Outcome {
+    let inputs = listing::list(files)?;
+    let mut total = summary::Total::default();
+    report_on(&inputs, out, |_, file, out| {
+        total.add(file);
+        summary::summary(file, out)
+    })?;
+    if inputs.len() > 1 || inputs[0].is_listed { total.write(out) } else { Ok(()) }
+}
+
+/// Prints what each file is read as, or with `--union-by-name` what all are.
+fn schema(report: &Report, out: &mut impl Write) -> Outcome {
+    let table = Table::open(&report.files, &Choice::default(), false)?;
+    let inputs = if table.is_union() { &table.inputs[..1] } else { &table.inputs[..] };
+    let schema_of = |input: &Input, file: &ParquetFile| -> Outcome<Schema> {
+        Ok(table.scan(input, file)?.target().map_or(file.schema(), Target::schema).clone())
+    };
+    if !report.json {
+        return report_on(inputs, out, |input, file, out| {
+            footer::schema(&schema_of(input, file)?, out)
+        });
+    }
+    for input in inputs {
+        let file = input.open()?;
+        let name = file.name().filter(|_| !table.is_union());
+        footer_json::schema(name, &schema_of(input, &file)?, out)?;
+    }
+    Ok(())
+}
+
 fn for_each<W: Write>(
     files: &Files,
     out: &mut W,
     report: impl Fn(&ParquetFile, &mut W) -> Outcome,
 ) -> Outcome {
-    let inputs = listing::list(files)?;
+    report_on(&listing::list(files)?, out, |_, file, out| report(file, out))
+}
+
+fn for_each_as_json<W: Write>(
+    files: &Files,
+    out: &mut W,
+    report: impl Fn(&ParquetFile, &mut W) -> Outcome,
+) -> Outcome {
+    listing::list(files)?.iter().try_for_each(|input| report(&input.open()?, out))
+}
+
+/// Reports on each file, under its name if there are several.
+fn report_on<W: Write>(
+    inputs: &[Input],
+    out: &mut W,
+    mut report: impl FnMut(&Input, &ParquetFile, &mut W) -> Outcome,
+) -> Outcome {
     let mut notes = notes::Notes::default();
     for (index, input) in inputs.iter().enumerate() {
-        if inputs.len() > 1 {
-            let heading = format!("==> {} <==", output::escape(&input.name()));
-            if index > 0 {
-                writeln!(out)?;
-            }
-            writeln!(out, "{}", console::style(heading).bold())?;
-        }
+        heading(input, index, inputs.len(), out)?;
         let file = input.open()?;
         notes.calendar(&file, 0..file.schema().columns().len());
-        report(&file, out)?;
+        report(input, &file, out)?;
+    }
+    Ok(())
+}
+
+/// For the input at `index` among `count`.
+fn heading(input: &Input, index: usize, count: usize, out: &mut impl Write) -> Outcome {
+    if index > 0 {
+        writeln!(out)?;
+    }
+    if count > 1 {
+        let heading = format!("==> {} <==", output::escape(&input.name()));
+        writeln!(out, "{}", console::style(heading).bold())?;
     }
     Ok(())
 }

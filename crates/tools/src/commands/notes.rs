@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use marquetry::ParquetFile;
 use marquetry::metadata::Calendar;
 
-use crate::folder::partition_keys;
+use crate::folder::partition_folders;
 use crate::output::note;
 
 /// Gives each note once, however many files call for it.
@@ -33,11 +33,11 @@ impl Notes {
 
     /// Notes the columns that stand only in the names of the file's folders.
     pub fn partitions(&mut self, file: &ParquetFile) {
-        for key in partition_keys(file.name().unwrap_or_default()) {
+        for (key, _) in partition_folders(file.name().unwrap_or_default()) {
             let is_stored = !file.schema().fields().positions(key).is_empty();
             if !is_stored && self.partition_keys.insert(key.to_owned()) {
                 note(&format!(
-                    "column {key} is left out, since it stands only in the names of folders"
+                    "column {key} is left out, since it stands only in the names of folders; --hive reads it"
                 ));
             }
         }

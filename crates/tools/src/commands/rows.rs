@@ -3,56 +3,19 @@
 use std::io::Write;
 use std::time::Instant;
 
-use marquetry::ParquetFile;
 use marquetry::column::Value;
 use marquetry::merge::Agreement;
-use marquetry::predicate::Predicate;
-use marquetry::scan::{Batches, Order, Scan};
-use marquetry::schema::{ColumnPath, DataType};
+use marquetry::scan::{Batches, Scan};
+use marquetry::schema::DataType;
 
 use super::arrow::Stream;
 use super::notes::Notes;
-use crate::arguments::{Cat, Format, Query, split_list};
+use super::query::Scans;
+use crate::arguments::{Cat, Format};
 use crate::failure::{Failure, Outcome};
-use crate::input::Input;
-use crate::listing;
 use crate::output::csv::Csv;
 use crate::output::table::Table;
 use crate::output::{self, count, json, size};
-
-/// Turns an open file into the scan that `query` asks for.
-pub fn scanner(
-    query: &Query,
-    threads: usize,
-) -> Outcome<impl Fn(&ParquetFile) -> Scan + Send + use<>> {
-    let filter: Option<Predicate> =
-        query.filter.as_deref().map(str::parse).transpose().map_err(Failure::usage)?;
-    let columns: Option<Vec<ColumnPath>> =
-        query.columns.as_deref().map(|list| split_list(list).map(Into::into).collect());
-    let limit = query.limit;
-    let order = if query.reverse { Order::Reverse } else { Order::Forward };
-    Ok(move |file: &ParquetFile| {
-        let mut scan = file.scan().threads(threads).order(order);
-        if let Some(columns) = &columns {
-            scan = scan.columns(columns);
-        }
-        if let Some(filter) = &filter {
-            scan = scan.filter(filter.clone());
-        }
-        if let Some(limit) = limit {
-            scan = scan.limit(limit);
-        }
-        scan
-    })
-}
-
-fn inputs_in_order(query: &Query) -> Outcome<Vec<Input>> {
-    let mut inputs = listing::list(&query.files)?;
-    if query.reverse {
-        inputs.reverse();
-    }
-    Ok(inputs)
-}
 
 /// Shows each file's scan to `look` and checks that the files agree, before any row is printed. Then
 /// it gives the scans again, opening each file only when its turn comes.
@@ -61,8 +24,7 @@ fn checked_scans(
     threads: usize,
     mut look: impl FnMut(&Scan) -> Outcome,
 ) -> Outcome<impl Iterator<Item = marquetry::Result<Scan>> + Send + 'static> {
-    let scanner = scanner(&cat.query, threads)?;
-    let inputs = inputs_in_order(&cat.query)?;
+    let scans = Scans::new(&cat.query, threads)?;
     let mut in_meaning = Agreement::default().allow_other_columns(true).compare_dictionaries(
         cat.format == Format::Arrow && !cat.query.files.reading.ignore_arrow_schema,
     );
@@ -70,27 +32,28 @@ fn checked_scans(
     let mut in_columns = (cat.format != Format::Jsonl).then(Agreement::default);
     let mut notes = Notes::default();
     let mut first = None;
-    for input in &inputs {
-        let scan = scanner(&input.open()?);
+    let is_several = scans.table.inputs.len() > 1;
+    for index in 0..scans.count() {
+        let scan = scans.open(index)?;
         let reader = scan.clone().reader()?;
-        if inputs.len() > 1 {
-            in_meaning.add(scan.file(), reader.fields()).map_err(Failure::of_file)?;
+        if is_several {
+            in_meaning.add_scan(&scan).map_err(Failure::of_file)?;
             if let Some(in_columns) = &mut in_columns
-                && let Err(error) = in_columns.add(scan.file(), reader.fields())
+                && let Err(error) = in_columns.add_scan(&scan)
             {
-                let advice = "choose some columns with --columns, or use --format jsonl";
+                let advice = "read them with --union-by-name, choose some columns with --columns, or use --format jsonl";
                 return Err(Failure::file(format_args!("{error}; {advice}")));
             }
         }
         notes.calendar(scan.file(), reader.projected().leaves().iter().copied());
-        if cat.query.columns.is_none() && (input.is_listed || inputs.len() > 1) {
+        let wants_all_columns = cat.query.choice.columns.is_none() && !cat.query.files.hive;
+        if wants_all_columns && (scans.input(index).is_listed || is_several) {
             notes.partitions(scan.file());
         }
         look(&scan)?;
         first.get_or_insert(scan);
     }
-    let others = inputs.into_iter().skip(1).map(move |input| Ok(scanner(&input.open()?)));
-    Ok(first.map(Ok).into_iter().chain(others))
+    Ok(first.map(Ok).into_iter().chain(scans.starting_at(1)))
 }
 
 pub fn is_number(data_type: &DataType) -> bool {
@@ -169,11 +132,9 @@ fn fill_table(
     Ok(())
 }
 
-pub fn scan(query: &Query, as_json: bool, threads: usize, out: &mut impl Write) -> Outcome {
+pub fn scan(scans: Scans, as_json: bool, out: &mut impl Write) -> Outcome {
     let started = Instant::now();
-    let scanner = scanner(query, threads)?;
-    let scans = inputs_in_order(query)?.into_iter().map(move |input| Ok(scanner(&input.open()?)));
-    let mut batches = Batches::of_files(scans)?;
+    let mut batches = Batches::of_files(scans.starting_at(0))?;
     let spinner = output::spinner();
     let mut rows = 0;
     for batch in &mut batches {

@@ -2,58 +2,70 @@
 
 use std::path::{Path, PathBuf};
 
-use marquetry::ParquetFile;
 use marquetry::metadata::KeyValue;
+use marquetry::scan::Scan;
 
 use super::notes::Notes;
-use crate::arguments::Files;
+use crate::arguments::{Choice, Files};
 use crate::failure::{Failure, Outcome};
-use crate::{listing, origins};
+use crate::input::{Input, shown};
+use crate::origins;
+use crate::table::Table;
 
 pub struct Sources {
-    pub files: Vec<ParquetFile>,
+    pub scans: Vec<Scan>,
     /// For the output's footer, if a later listing would find it.
     pub record: Option<KeyValue>,
 }
 
-struct Source {
-    file: ParquetFile,
-    path: Option<PathBuf>,
-    is_listed: bool,
-}
-
-pub fn open(arguments: &Files, output: &Path) -> Outcome<Sources> {
-    let mut sources = Vec::new();
-    for input in listing::list(arguments)? {
-        sources.push(Source {
-            file: input.open()?,
-            path: input.real_path(),
-            is_listed: input.is_listed,
-        });
-    }
-
+pub fn open(arguments: &Files, choice: &Choice, output: &Path) -> Outcome<Sources> {
+    let table = Table::open(arguments, choice, true)?;
+    let mut inputs = Vec::from_iter(&table.inputs);
+    let all = || table.inputs.iter().chain(&table.ruled_out);
     let output = real_place(output);
-    let is_output = |source: &Source| output.is_some() && source.path == output;
-    if sources.iter().any(|source| is_output(source) && !source.is_listed) {
-        sources.retain(|source| !(is_output(source) && source.is_listed));
-    } else if let Some(found) = sources.iter().find(|source| is_output(source))
-        && sources.len() > 1
+    let is_output = |input: &Input| output.is_some() && input.real_path() == output;
+    if all().any(|input| is_output(input) && !input.is_listed) {
+        inputs.retain(|input| !(is_output(input) && input.is_listed));
+    } else if let Some(found) = all().find(|input| is_output(input))
+        && all().count() > 1
     {
         return Err(Failure::file(format_args!(
             "{}: the output is in a folder of inputs, and its rows are not known to be copies: \
              remove it to drop them, or name it as an input to keep them",
-            found.file.name().unwrap_or_default()
+            found.name()
         )));
     }
-
     let mut notes = Notes::default();
-    sources.iter().for_each(|source| notes.partitions(&source.file));
+    let mut scans = Vec::new();
+    for input in &inputs {
+        let scan = table.scan(input, &input.open()?)?;
+        // A wrong column is the call's fault, while what a job refuses is the inputs'.
+        scan.clone().reader()?;
+        if !arguments.hive && choice.columns.is_none() {
+            notes.partitions(scan.file());
+        }
+        scans.push(scan);
+    }
     // A file that is rewritten in place keeps the record that it has.
-    let needs_record = !sources.iter().all(is_output)
-        && output.is_some_and(|output| arguments.files.iter().any(|input| is_near(&output, input)));
-    let files = Vec::from_iter(sources.into_iter().map(|source| source.file));
-    let record = needs_record.then(|| origins::record(&files)).transpose()?;
-    Ok(Sources { files, record })
+    let needs_record = !inputs.iter().all(|input| is_output(input))
+        && output
+            .as_ref()
+            .is_some_and(|output| arguments.files.iter().any(|input| is_near(output, input)));
+    let record = needs_record.then(|| origins::record(scans.iter().map(Scan::file))).transpose()?;
+    Ok(Sources { scans, record })
+}
+
+/// Refuses a folder of outputs within one of inputs. No one file of it could say whose rows it has.
+pub fn check_apart(arguments: &Files, folder: &Path) -> Outcome {
+    let output = real_place(folder).unwrap_or_default();
+    match arguments.files.iter().find(|input| input.is_dir() && is_near(&output, input)) {
+        Some(input) => Err(Failure::file(format_args!(
+            "{}: it is within {}, whose rows would then be read twice",
+            shown(folder),
+            shown(input)
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Whether `output` lies within the folder `input`, or beside the file.

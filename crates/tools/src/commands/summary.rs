@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use console::{Term, style};
-use marquetry::column::Value;
+
 use marquetry::metadata::ColumnChunkMetaData;
 use marquetry::schema::{ColumnDescriptor, DataType};
-use marquetry::statistics::Statistics;
+use marquetry::statistics::ColumnSummary;
 use marquetry::{Column, ParquetFile};
 
 use super::footer::{describe_order, joined};
@@ -71,20 +71,48 @@ pub fn summary(file: &ParquetFile, out: &mut impl Write) -> Outcome {
     Ok(())
 }
 
+/// The sums over several files.
+#[derive(Default)]
+pub struct Total {
+    files: u64,
+    rows: u64,
+    row_groups: u64,
+    bytes: u64,
+}
+
+impl Total {
+    pub fn add(&mut self, file: &ParquetFile) {
+        self.files += 1;
+        self.rows = self.rows.saturating_add(file.metadata().num_rows());
+        self.row_groups += file.metadata().row_groups().len() as u64;
+        self.bytes = self.bytes.saturating_add(file.size());
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> Outcome {
+        let total = format!(
+            "total: {} rows in {} and {}, {}",
+            count(self.rows),
+            counted(self.row_groups, "row group"),
+            counted(self.files, "file"),
+            size(self.bytes)
+        );
+        Ok(writeln!(out, "\n{}", style(total).bold())?)
+    }
+}
+
+fn counted(number: u64, thing: &str) -> String {
+    format!("{} {thing}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
 fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]> {
     let chunks: Vec<_> = file
         .metadata()
         .row_groups()
         .map(|group| group.column(leaf.index()))
         .collect::<Result<_, _>>()?;
-    let total = |size: fn(&ColumnChunkMetaData) -> u64| {
-        chunks.iter().map(|chunk| size(chunk) as f64).sum::<f64>()
-    };
-    let stored = total(ColumnChunkMetaData::compressed_size);
-    let raw = total(ColumnChunkMetaData::uncompressed_size);
-    let statistics = Statistics::of_row_groups(file.metadata(), leaf.field())?;
-    let nulls =
-        statistics.null_count().iter::<u64>()?.try_fold(0u64, |sum, nulls| sum.checked_add(nulls?));
+    let whole = ColumnSummary::new(file.metadata(), leaf)?;
+    let stored = whole.compressed_size() as f64;
+    let raw = whole.uncompressed_size() as f64;
     let share = (stored / file.size() as f64).clamp(0.0, 1.0).abs();
     // Levels are always RLE, which says nothing about the column.
     let encodings = chunks
@@ -99,12 +127,12 @@ fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]>
         type_of(leaf),
         format!("{:>3.0}% {}", share * 100.0, bar(share)),
         if stored > 0.0 { format!("{:.1}×", raw / stored) } else { String::new() },
-        nulls.map(count).unwrap_or_default(),
+        whole.null_count().map(count).unwrap_or_default(),
         joined(
             encodings
                 .map(|name| if name.ends_with("dictionary") { "dict".to_owned() } else { name }),
         ),
-        range(&statistics, &chunks).unwrap_or_default(),
+        range(&whole).unwrap_or_default(),
     ])
 }
 
@@ -121,14 +149,10 @@ fn bar(share: f64) -> String {
         .collect()
 }
 
-/// Only if every row group that has values has bounds.
-fn range(statistics: &Statistics, chunks: &[ColumnChunkMetaData]) -> Option<String> {
-    let is_all_null = |group: usize| matches!(statistics.null_count().value(group), Value::UInt(nulls) if nulls == chunks[group].num_values());
-    let end = |bounds: &Column, side: usize| {
-        let is_complete =
-            (0..bounds.len()).all(|group| bounds.is_valid(group) || is_all_null(group));
-        let text = bounds.value(bounds.extremes().filter(|_| is_complete)?[side]).to_string();
+fn range(whole: &ColumnSummary) -> Option<String> {
+    let end = |bound: &Column| {
+        let text = bound.is_valid(0).then(|| bound.value(0).to_string())?;
         Some(console::truncate_str(&escape(&text), 30, "…").into_owned())
     };
-    Some(format!("{} to {}", end(statistics.min_value(), 0)?, end(statistics.max_value(), 1)?))
+    Some(format!("{} to {}", end(whole.min_value())?, end(whole.max_value())?))
 }

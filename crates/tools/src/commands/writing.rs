@@ -3,128 +3,156 @@
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 
-use marquetry::ParquetFile;
-use marquetry::merge::{Concat, Merge, Rewrite};
+use marquetry::Batch;
+use marquetry::merge::{Concat, Merge, Rewrite, Sort};
 use marquetry::metadata::{FileMetaData, KeyValue};
+use marquetry::scan::Scan;
 use marquetry::schema::Schema;
-use marquetry::write::{
-    ColumnOptions, FileWriter, PageVersion, SortKey, StatisticsLevel, WriteOptions,
-};
+use marquetry::write::{FileWriter, WriteOptions};
 
+use super::parts::Parts;
 use super::sources::{self, Sources};
-use crate::arguments::{self, Files, split_list};
+use super::write_options::{edit_metadata, options, sort_keys};
+use crate::arguments::{self, Choice, Files};
 use crate::failure::{Failure, Outcome};
 use crate::output::{note, progress};
 use crate::{input, interrupt, remote};
 
-const BLOOM_FILTER_RATE: f64 = 0.01;
-
-fn column_options(settings: &arguments::Rewrite, mut column: ColumnOptions) -> ColumnOptions {
-    column = column.compression(settings.compression);
-    if let Some(level) = settings.compression_level {
-        column = column.compression_level(level);
-    }
-    if let Some(rows) = settings.page_rows {
-        column = column.page_rows(rows.get());
-    }
-    if settings.page_version == 2 {
-        column = column.page_version(PageVersion::V2);
-    }
-    if settings.no_page_index {
-        column = column.statistics(StatisticsLevel::Chunk);
-    }
-    if settings.no_bloom_filter {
-        column = column.no_bloom_filter();
-    }
-    column.dictionary(!settings.no_dictionary).smallest_encoding(settings.smallest)
-}
-
-fn options(settings: &arguments::Rewrite, threads: usize) -> Outcome<WriteOptions> {
-    let mut options = WriteOptions::default()
-        .threads(threads)
-        .all_columns(|column| column_options(settings, column));
-    for path in settings.bloom_filter.iter().flat_map(|list| split_list(list)) {
-        options = options.column(path, |column| column.bloom_filter(BLOOM_FILTER_RATE));
-    }
-    if let Some(list) = &settings.sorted_by {
-        let keys: Vec<SortKey> = split_list(list).map(str::parse).collect::<Result<_, _>>()?;
-        options = options.sorted_by(keys);
-    }
-    if let Some(rows) = settings.row_group_rows {
-        options = options.row_group_rows(rows.get() as u64);
-    }
-    if let Some(len) = settings.prefix_len {
-        options = options.partition_prefix(len);
-    }
-    Ok(options)
-}
-
 pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
     let options = options(settings, threads)?;
-    let (output, files) = Output::prepare(&settings.files, &settings.output)?;
+    let (output, scans) = Output::of_settings(settings)?;
+    if let Some(list) = &settings.sort_by {
+        return output.write_edited(&sort(scans, list, settings.memory)?, options, settings);
+    }
     let keeps_claims = output.inputs_are_sorted
         && settings.row_group_rows.is_none()
         && settings.sorted_by.is_none();
-    let job = Rewrite::new(files).map_err(Failure::of_file)?.keep_row_groups(keeps_claims);
-    output.write(&Job::Rewrite(job), options)
+    let job = Rewrite::of_scans(scans).map_err(Failure::of_file)?.keep_row_groups(keeps_claims);
+    output.write_edited(&Job::Rewrite(job), options, settings)
+}
+
+fn sort(scans: Vec<Scan>, list: &str, memory: Option<u64>) -> Outcome<Job> {
+    let keys = sort_keys(list)?;
+    // A wrong key is the call's fault, while what the job refuses is the inputs'.
+    let schema = Schema::new(scans[0].clone().reader()?.fields().to_vec());
+    let schema = schema.map_err(Failure::of_file)?;
+    for key in &keys {
+        key.resolve(&schema)?;
+    }
+    let job = Sort::new(scans, keys).map_err(Failure::of_file)?;
+    Ok(Job::Sort(match memory {
+        Some(bytes) => job.memory(bytes.try_into().unwrap_or(usize::MAX)),
+        None => job,
+    }))
 }
 
 pub fn merge(settings: &arguments::Rewrite, by_size: bool, threads: usize) -> Outcome {
+    if settings.sort_by.is_some() {
+        return Err(Failure::usage("a merge keeps its inputs' order: rewrite takes --sort-by"));
+    }
     let options = options(settings, threads)?;
-    let (output, files) = Output::prepare(&settings.files, &settings.output)?;
-    let job = Merge::new(files).map_err(Failure::of_file)?.cut_by_size_alone(by_size);
-    output.write(&Job::Merge(job), options)
+    let (output, scans) = Output::of_settings(settings)?;
+    let job = Merge::of_scans(scans).map_err(Failure::of_file)?.cut_by_size_alone(by_size);
+    output.write_edited(&Job::Merge(job), options, settings)
 }
 
 pub fn concat(files: &Files, output: &Path) -> Outcome {
-    let (output, files) = Output::prepare(files, output)?;
-    let job = Concat::new(files).map_err(Failure::of_file)?;
-    output.write(&Job::Concat(job), WriteOptions::default().threads(1))
+    if files.hive || files.union_by_name {
+        let message = "concat copies chunks as they are: rewrite takes --hive and --union-by-name";
+        return Err(Failure::usage(message));
+    }
+    let (output, scans) = Output::prepare(files, &Choice::default(), output)?;
+    let files = scans.iter().map(|scan| scan.file().clone()).collect();
+    let job = Job::Concat(Concat::new(files).map_err(Failure::of_file)?);
+    let options = output.options(&job, WriteOptions::default().threads(1))?;
+    output.write(&job, options)
 }
 
 enum Job {
     Rewrite(Rewrite),
     Merge(Merge),
+    Sort(Sort),
     Concat(Concat),
 }
 
+type Batches = Box<dyn Iterator<Item = marquetry::Result<Batch>>>;
+
 impl Job {
-    /// The output's schema and options, and the notes on what it loses.
-    fn plan(&self, options: WriteOptions) -> Outcome<(&Schema, WriteOptions, &[String])> {
+    /// The output's schema, and the notes on what it loses.
+    fn outline(&self) -> (&Schema, &[String]) {
+        match self {
+            Self::Rewrite(job) => (job.schema(), job.notes()),
+            Self::Merge(job) => (job.schema(), job.notes()),
+            Self::Sort(job) => (job.schema(), job.notes()),
+            Self::Concat(job) => (job.schema(), job.notes()),
+        }
+    }
+
+    fn options(&self, options: WriteOptions) -> marquetry::Result<WriteOptions> {
+        match self {
+            Self::Rewrite(job) => job.options(options),
+            Self::Merge(job) => job.options(options),
+            Self::Sort(job) => job.options(options),
+            Self::Concat(job) => job.options(options),
+        }
+    }
+
+    fn batches(&self) -> marquetry::Result<Batches> {
+        let kind = marquetry::error::ErrorKind::Misuse;
         Ok(match self {
-            Self::Rewrite(job) => (job.schema(), job.options(options)?, job.notes()),
-            Self::Merge(job) => (job.schema(), job.options(options)?, job.notes()),
-            Self::Concat(job) => (job.schema(), job.options(options)?, job.notes()),
+            Self::Rewrite(job) => Box::new(job.batches()),
+            Self::Merge(job) => Box::new(job.batches()?),
+            Self::Sort(job) => Box::new(job.batches()?),
+            Self::Concat(_) => return Err(marquetry::Error::new(kind, "concat decodes no rows")),
         })
     }
 
     fn run(
         &self,
         mut writer: FileWriter<impl Write>,
-        rows: u64,
+        advance: impl FnMut(u64),
     ) -> marquetry::Result<FileMetaData> {
-        let bar = progress(rows);
-        let advance = |rows| bar.inc(rows);
         match self {
             Self::Rewrite(job) => job.run(&mut writer, advance)?,
             Self::Merge(job) => job.run(&mut writer, advance)?,
+            Self::Sort(job) => job.run(&mut writer, advance)?,
             Self::Concat(job) => job.run(&mut writer, advance)?,
         }
         writer.finish()
     }
 }
 
+enum Place<'a> {
+    File(&'a Path),
+    Folder(Parts<'a>),
+    StandardOutput,
+}
+
 struct Output<'a> {
-    /// `None` for standard output.
-    path: Option<&'a Path>,
+    place: Place<'a>,
+    /// Of the inputs, before any filter.
     rows: u64,
     inputs_are_sorted: bool,
     record: Option<KeyValue>,
 }
 
 impl<'a> Output<'a> {
+    fn of_settings(settings: &'a arguments::Rewrite) -> Outcome<(Self, Vec<Scan>)> {
+        let (mut output, scans) =
+            Self::prepare(&settings.files, &settings.choice, &settings.output)?;
+        if let Some(file_bytes) = settings.file_size {
+            let Place::File(folder) = output.place else {
+                return Err(Failure::usage("--file-size needs a folder to write to"));
+            };
+            sources::check_apart(&settings.files, folder)?;
+            output.place = Place::Folder(Parts::new(folder, file_bytes)?);
+            output.record = None;
+        }
+        Ok((output, scans))
+    }
+
     /// Opens the inputs of a job that writes to `path`.
-    fn prepare(inputs: &Files, path: &'a Path) -> Outcome<(Self, Vec<ParquetFile>)> {
+    fn prepare(inputs: &Files, choice: &Choice, path: &'a Path) -> Outcome<(Self, Vec<Scan>)> {
         let is_stdout = path == Path::new("-");
         if is_stdout && std::io::stdout().is_terminal() {
             return Err(Failure::usage("Parquet is binary: send it to a file or a pipe"));
@@ -141,38 +169,59 @@ impl<'a> Output<'a> {
             let name = input::shown(path);
             return Err(Failure::file(format_args!("{name}: {problem}")));
         }
-        let Sources { files, record } = sources::open(inputs, path)?;
-        let footers = files.iter().map(ParquetFile::metadata);
+        let Sources { scans, record } = sources::open(inputs, choice, path)?;
+        let footers = scans.iter().map(|scan| scan.file().metadata());
         let output = Self {
-            path: (!is_stdout).then_some(path),
+            place: if is_stdout { Place::StandardOutput } else { Place::File(path) },
             rows: footers.clone().fold(0, |rows, footer| rows.saturating_add(footer.num_rows())),
             inputs_are_sorted: footers.clone().all(declares_order),
             record,
         };
-        Ok((output, files))
+        Ok((output, scans))
+    }
+
+    fn options(&self, job: &Job, options: WriteOptions) -> Outcome<WriteOptions> {
+        Ok(job.options(self.record.iter().cloned().fold(options, WriteOptions::key_value))?)
+    }
+
+    fn write_edited(
+        self,
+        job: &Job,
+        options: WriteOptions,
+        settings: &arguments::Rewrite,
+    ) -> Outcome {
+        let options = edit_metadata(settings, self.options(job, options)?);
+        self.write(job, options)
     }
 
     /// Once the options are accepted, whatever is refused is the input's fault and not the call's.
-    fn write(self, job: &Job, mut options: WriteOptions) -> Outcome {
-        if let Some(record) = self.record {
-            options = options.key_value(record);
-        }
-        let (schema, options, notes) = job.plan(options)?;
-        let written = match self.path {
-            Some(path) => {
-                job.run(interrupt::guard(|| FileWriter::create(path, schema, options))?, self.rows)
+    fn write(self, job: &Job, options: WriteOptions) -> Outcome {
+        let (schema, notes) = job.outline();
+        let bar = progress(self.rows);
+        let advance = |rows| bar.inc(rows);
+        let footers = match self.place {
+            Place::File(path) => {
+                let create = || Ok(FileWriter::create(path, schema, options)?);
+                let writer = interrupt::guard(create, |writer| writer.sink_mut().temporary_path())?;
+                vec![job.run(writer, advance).map_err(Failure::of_file)?]
             }
-            None => {
+            Place::Folder(parts) => parts.write(schema, &options, || {
+                let count = |batch: &marquetry::Result<Batch>| {
+                    advance(batch.as_ref().map_or(0, Batch::len) as u64);
+                };
+                Ok(job.batches()?.inspect(count))
+            })?,
+            Place::StandardOutput => {
                 let sink = std::io::BufWriter::new(std::io::stdout());
-                match job.run(FileWriter::new(sink, schema, options)?, self.rows) {
+                match job.run(FileWriter::new(sink, schema, options)?, advance) {
                     Err(error) if is_broken_pipe(&error) => return Err(Failure::ClosedPipe),
-                    written => written,
+                    written => vec![written.map_err(Failure::of_file)?],
                 }
             }
         };
-        let footer = written.map_err(Failure::of_file)?;
+        drop(bar);
         notes.iter().for_each(|message| note(message));
-        if self.inputs_are_sorted && !declares_order(&footer) {
+        if self.inputs_are_sorted && !footers.iter().all(declares_order) {
             note(
                 "the output does not declare its inputs' sort order, which does not hold across them",
             );

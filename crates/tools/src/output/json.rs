@@ -35,7 +35,7 @@ pub fn write_value(value: Value<'_>, binary_as_string: bool, out: &mut impl Writ
     }
 }
 
-fn write_object<'a>(
+pub fn write_object<'a>(
     members: impl Iterator<Item = (&'a str, Value<'a>)>,
     binary_as_string: bool,
     out: &mut impl Write,
@@ -47,7 +47,7 @@ fn write_object<'a>(
     })
 }
 
-fn write_all<T, W: Write>(
+pub fn write_all<T, W: Write>(
     brackets: &[u8; 2],
     items: impl Iterator<Item = T>,
     out: &mut W,

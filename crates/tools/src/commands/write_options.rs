@@ -1,0 +1,71 @@
+//! From the flags of `rewrite` and `merge` to the writer's options.
+
+use marquetry::metadata::KeyValue;
+use marquetry::write::{ColumnOptions, PageVersion, SortKey, StatisticsLevel, WriteOptions};
+
+use crate::arguments::{Rewrite, split_list};
+use crate::failure::Outcome;
+
+const BLOOM_FILTER_RATE: f64 = 0.01;
+/// Under `--memory`, row groups are no larger than that, within these bounds.
+const ROW_GROUP_BYTES: [u64; 2] = [8 << 20, 128 << 20];
+
+fn column_options(settings: &Rewrite, mut column: ColumnOptions) -> ColumnOptions {
+    column = column.compression(settings.compression);
+    if settings.random_access {
+        column = column.random_access();
+    }
+    if let Some(level) = settings.compression_level {
+        column = column.compression_level(level);
+    }
+    if let Some(rows) = settings.page_rows {
+        column = column.page_rows(rows.get());
+    }
+    if settings.page_version == 2 {
+        column = column.page_version(PageVersion::V2);
+    }
+    if settings.no_page_index {
+        column = column.statistics(StatisticsLevel::Chunk);
+    }
+    if settings.no_bloom_filter {
+        column = column.no_bloom_filter();
+    }
+    column.dictionary(!settings.no_dictionary).smallest_encoding(settings.smallest)
+}
+
+pub fn sort_keys(list: &str) -> Outcome<Vec<SortKey>> {
+    Ok(split_list(list).map(str::parse).collect::<Result<_, _>>()?)
+}
+
+pub fn options(settings: &Rewrite, threads: usize) -> Outcome<WriteOptions> {
+    let mut options = WriteOptions::default()
+        .threads(threads)
+        .all_columns(|column| column_options(settings, column));
+    for path in settings.bloom_filter.iter().flat_map(|list| split_list(list)) {
+        options = options.column(path, |column| column.bloom_filter(BLOOM_FILTER_RATE));
+    }
+    if let Some(list) = &settings.sorted_by {
+        options = options.sorted_by(sort_keys(list)?);
+    }
+    if let Some(rows) = settings.row_group_rows {
+        options = options.row_group_rows(rows.get() as u64);
+    }
+    if let Some(bytes) = settings.memory {
+        options = options.row_group_bytes(bytes.clamp(ROW_GROUP_BYTES[0], ROW_GROUP_BYTES[1]));
+    }
+    if let Some(len) = settings.prefix_len {
+        options = options.partition_prefix(len);
+    }
+    Ok(options)
+}
+
+/// For options that have the inputs' metadata already.
+pub fn edit_metadata(settings: &Rewrite, mut options: WriteOptions) -> WriteOptions {
+    for key in &settings.remove_metadata {
+        options = options.remove_key_value(key);
+    }
+    for (key, value) in &settings.set_metadata {
+        options = options.replace_key_value(KeyValue::new(&**key, Some(value.clone().into())));
+    }
+    options
+}
