@@ -43,25 +43,30 @@ pub fn compare(data_type: &DataType, a: &[u8], b: &[u8]) -> Ordering {
     }
 }
 
-/// Each leaf outside lists: its path, its positions and its type.
-fn flat_leaves(fields: &[Field]) -> Vec<(String, Vec<usize>, DataType)> {
-    let leaves = fields.iter().enumerate().flat_map(|(index, field)| match field.data_type() {
-        DataType::Struct(members) => flat_leaves(members)
-            .into_iter()
-            .map(|(path, at, leaf)| {
-                (format!("{}.{path}", field.name()), [vec![index], at].concat(), leaf)
-            })
-            .collect(),
-        other => Vec::from_iter(
-            (!other.is_nested()).then(|| (field.name().to_owned(), vec![index], other.clone())),
-        ),
-    });
-    leaves.collect()
+/// Each field outside lists: its path, its positions and its type.
+pub fn fields_outside_lists(fields: &[Field]) -> Vec<(String, Vec<usize>, DataType)> {
+    let mut found = Vec::new();
+    for (index, field) in fields.iter().enumerate() {
+        found.push((field.name().to_owned(), vec![index], field.data_type().clone()));
+        if let DataType::Struct(members) = field.data_type() {
+            for (path, at, data_type) in fields_outside_lists(members) {
+                found.push((
+                    format!("{}.{path}", field.name()),
+                    [vec![index], at].concat(),
+                    data_type,
+                ));
+            }
+        }
+    }
+    found
 }
 
 fn random_test(rng: &mut Rng, table: &Table) -> (Predicate, Truth) {
-    let (path, positions, data_type) = pick(rng, &flat_leaves(table.schema.fields()));
+    let (path, positions, data_type) = pick(rng, &fields_outside_lists(table.schema.fields()));
     let get = move |row: &Datum| positions.iter().fold(row, |datum, &at| datum.part(at)).clone();
+    if data_type.is_nested() {
+        return (col(path).is_null(), Box::new(move |row| Some(get(row) == Datum::Null)));
+    }
     let mut constant = || match rng.u8(..4) {
         1.. if !table.rows.is_empty() => get(&table.rows[rng.usize(..table.rows.len())]),
         _ => leaf_of(&data_type, rng.i64(-300..700)),
@@ -127,7 +132,7 @@ fn and(a: Option<bool>, b: Option<bool>) -> Option<bool> {
     or(a.map(|a| !a), b.map(|b| !b)).map(|either_fails| !either_fails)
 }
 
-fn random_predicate(rng: &mut Rng, table: &Table, depth: u8) -> (Predicate, Truth) {
+pub fn random_predicate(rng: &mut Rng, table: &Table, depth: u8) -> (Predicate, Truth) {
     if depth == 0 || rng.u8(..3) == 0 {
         return random_test(rng, table);
     }
@@ -143,7 +148,7 @@ fn random_predicate(rng: &mut Rng, table: &Table, depth: u8) -> (Predicate, Trut
 #[test]
 fn a_pruned_filtered_scan_equals_a_plain_filter() {
     let (mut pruned, mut matched) = (0, 0);
-    for table in tables(150).filter(|table| !flat_leaves(table.schema.fields()).is_empty()) {
+    for table in tables(150) {
         let (file, mut rng) = (open(&table.bytes), table.rng.clone());
         for _ in 0..8 {
             let (predicate, truth) = random_predicate(&mut rng, &table, 3);

@@ -8,6 +8,7 @@ mod caching;
 mod categories;
 mod chosen_pages;
 mod decoders;
+mod evolution;
 mod false_claims;
 mod filter_costs;
 mod filters;
@@ -21,14 +22,18 @@ mod projection;
 mod pruning;
 mod queue;
 mod quirks;
+#[cfg(feature = "derive")]
+mod records;
 #[cfg(feature = "rayon")]
 mod scheduling;
 mod schemas;
 #[path = "../common/setting.rs"]
 mod setting;
 mod shortcuts;
+mod sorting;
 mod statistics;
 mod support;
+mod table_files;
 mod taking;
 mod verifying;
 mod writing;

@@ -1,0 +1,495 @@
+//! Files read as a schema other than their own.
+
+use fastrand::Rng;
+use marquetry::column::{Data, Layout};
+use marquetry::error::ErrorKind;
+use marquetry::evolution::Target;
+use marquetry::merge::Rewrite;
+use marquetry::predicate::{Filter, Literal, Predicate, col};
+use marquetry::projection::Projection;
+use marquetry::scan::{DynamicFilter, Order, Scan};
+use marquetry::schema::{DataType, Field, Schema, TimeUnit};
+use marquetry::types::F16;
+use marquetry::write::{FileWriter, WriteOptions};
+use marquetry::{Column, ParquetFile};
+
+use crate::filters::random_predicate;
+use crate::model::{Datum, Table, column_of, leaf_of, pick, tables};
+use crate::support::*;
+
+/// What a field of the target makes of the value of its parent in the file.
+type Change = Box<dyn Fn(&Datum) -> Datum>;
+
+struct Evolver {
+    rng: Rng,
+    by_id: bool,
+    last_id: i32,
+    /// The path of a leaf, its value, and whether that is a constant.
+    fills: Vec<(String, Literal, bool)>,
+}
+
+fn with_children(field: &Field, mut children: Vec<Field>, nullable: bool) -> Field {
+    let data_type = match field.data_type() {
+        DataType::Struct(_) => DataType::Struct(children.into_iter().collect()),
+        DataType::List(_) => DataType::List(children.remove(0).into()),
+        DataType::Map(_) => DataType::Map(children.remove(0).into()),
+        leaf => leaf.clone(),
+    };
+    field.retyped(data_type, nullable)
+}
+
+/// A wider type, and what becomes of the bytes of a value.
+fn promotion(rng: &mut Rng, from: &DataType) -> (DataType, Box<dyn Fn(&[u8]) -> Vec<u8>>) {
+    use DataType::*;
+    let is_signed = !matches!(from, UInt8 | UInt16 | UInt32 | UInt64);
+    let number = move |bytes: &[u8]| {
+        let sign = -i128::from(is_signed && bytes[bytes.len() - 1] >= 0x80);
+        bytes.iter().take(16).rev().fold(sign, |number, &byte| number << 8 | i128::from(byte))
+    };
+    let cents = |precision| Decimal { precision, scale: 2 };
+    let (to, factor) = match *from {
+        Float32 => {
+            let widen = |bytes: &[u8]| f64::from(f32::from_le_bytes(bytes.try_into().unwrap()));
+            return (Float64, Box::new(move |bytes| widen(bytes).to_le_bytes().into()));
+        }
+        Float16 => {
+            let widen = |bytes: &[u8]| F16::from_bits(u16::from_le_bytes([bytes[0], bytes[1]]));
+            return (Float32, Box::new(move |bytes| widen(bytes).to_f32().to_le_bytes().into()));
+        }
+        Int32 | UInt16 if rng.u8(..4) == 0 => {
+            return (Float64, Box::new(move |bytes| (number(bytes) as f64).to_le_bytes().into()));
+        }
+        String => return (Binary, Box::new(<[u8]>::to_vec)),
+        Int8 | UInt8 => (pick(rng, &[Int16, Int64]), 1),
+        Int16 | UInt16 | Int32 | UInt32 => (Int64, 1),
+        Int64 | UInt64 => (cents(22), 100),
+        Decimal { precision: ..=20, .. } if rng.bool() => {
+            (Decimal { precision: 30, scale: 5 }, 1000)
+        }
+        Decimal { precision, .. } => (cents(precision + pick(rng, &[1, 14, 26])), 1),
+        _ => return (from.clone(), Box::new(<[u8]>::to_vec)),
+    };
+    let width = to.width().unwrap();
+    let digits =
+        move |number: i128| (0..width).map(move |byte| (number >> (8 * byte).min(127)) as u8);
+    (to, Box::new(move |bytes| digits(number(bytes) * factor).collect()))
+}
+
+impl Evolver {
+    fn new_id(&mut self) -> i32 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn numbered(&mut self, field: &Field) -> Field {
+        let children = field.data_type().children().iter().map(|child| self.numbered(child));
+        with_children(field, children.collect(), field.is_nullable()).with_id(self.new_id())
+    }
+
+    fn members(&mut self, fields: &[Field], parent: &str) -> (Vec<Field>, Change) {
+        // By id, names change places, so that matching by name would give another field's values.
+        let mut names = Vec::from_iter(fields.iter().map(|field| field.name().to_owned()));
+        if self.by_id {
+            self.rng.shuffle(&mut names);
+        }
+        let mut members: Vec<(Field, Change)> = Vec::new();
+        for (position, (field, name)) in fields.iter().zip(names).enumerate() {
+            match self.rng.u8(..8) {
+                0 => {}
+                1 if self.by_id => members.push(self.added(&name, parent, false)),
+                2 => members.push(self.added(&name, parent, true)),
+                _ => {
+                    let (evolved, change) = self.field(field, &format!("{parent}{name}."));
+                    let renamed =
+                        Field::new(name, evolved.data_type().clone(), evolved.is_nullable());
+                    let change = Box::new(move |parent: &Datum| change(parent.part(position)));
+                    members.push((renamed.with_id(field.id().unwrap()), change));
+                }
+            }
+        }
+        if members.is_empty() || self.rng.bool() {
+            members.push(self.added("new", parent, false));
+        }
+        self.rng.shuffle(&mut members);
+        let (fields, changes): (Vec<_>, Vec<_>) = members.into_iter().unzip();
+        (
+            fields,
+            Box::new(move |old| Datum::Struct(changes.iter().map(|change| change(old)).collect())),
+        )
+    }
+
+    fn added(&mut self, name: &str, parent: &str, is_constant: bool) -> (Field, Change) {
+        let data_type =
+            pick(&mut self.rng, &[DataType::Int64, DataType::String, DataType::Boolean]);
+        let (field, value) = match self.rng.u8(..4) {
+            0 if !is_constant => (Field::new(name, data_type, true), Datum::Null),
+            1 if !is_constant => {
+                let inner = Field::new("inner", data_type, false).with_id(self.new_id());
+                (
+                    Field::new(name, DataType::Struct([inner].into_iter().collect()), true),
+                    Datum::Null,
+                )
+            }
+            _ => {
+                let value = leaf_of(&data_type, self.rng.i64(..0) % 300);
+                let literal = column_of(&data_type, &[&value]).value(0).into();
+                self.fills.push((format!("{parent}{name}"), literal, is_constant));
+                (Field::new(name, data_type, self.rng.bool()), value)
+            }
+        };
+        (field.with_id(self.new_id()), Box::new(move |_| value.clone()))
+    }
+
+    /// The change takes the field's own value.
+    fn field(&mut self, field: &Field, path: &str) -> (Field, Change) {
+        let nullable = field.is_nullable() || self.rng.u8(..4) == 0;
+        let each = |change: Change| -> Change {
+            Box::new(move |list| Datum::List(list.parts().iter().map(&change).collect()))
+        };
+        let (evolved, change) = match field.data_type() {
+            DataType::Struct(members) => {
+                let (members, change) = self.members(members, path);
+                (with_children(field, members, nullable), change)
+            }
+            DataType::List(item) => {
+                let (item, change) = self.field(item, path);
+                (with_children(field, vec![item], nullable), each(change))
+            }
+            DataType::Map(entry) => {
+                let parts = entry.data_type().children();
+                let (value, change) = self.field(&parts[1], &format!("{path}value."));
+                let entry = with_children(entry, vec![parts[0].clone(), value], false);
+                let of_entry = move |entry: &Datum| {
+                    Datum::Struct(vec![entry.part(0).clone(), change(entry.part(1))])
+                };
+                (with_children(field, vec![entry], nullable), each(Box::new(of_entry)))
+            }
+            leaf if self.rng.bool() => {
+                let (wider, change) = promotion(&mut self.rng, leaf);
+                let change = move |value: &Datum| Datum::Leaf(change(value.bytes().unwrap()));
+                (field.retyped(wider, nullable), Box::new(change) as Change)
+            }
+            leaf => (field.retyped(leaf.clone(), nullable), Box::new(Datum::clone) as Change),
+        };
+        (evolved, Box::new(move |old| if *old == Datum::Null { Datum::Null } else { change(old) }))
+    }
+}
+
+/// Writes the table with field ids, and changes its schema and rows to those of a random target.
+fn evolve(table: &mut Table) -> (ParquetFile, Target) {
+    let rng = table.rng.fork();
+    let mut evolver = Evolver { rng, by_id: table.rng.bool(), last_id: 0, fills: Vec::new() };
+    let fields = Vec::from_iter(table.schema.fields().iter().map(|field| evolver.numbered(field)));
+    table.schema = Schema::new(fields.clone()).unwrap();
+    let file = open(&table.write(table.options.clone()));
+    let (fields, change) = evolver.members(&fields, "");
+    table.schema = Schema::new(fields).unwrap();
+    table.rows = table.rows.iter().map(change).collect();
+    let mut target =
+        if evolver.by_id { Target::by_id(&table.schema) } else { Target::by_name(&table.schema) };
+    for (path, value, is_constant) in evolver.fills {
+        let filled = if is_constant {
+            target.constant(path, value)
+        } else {
+            target.default_value(path, value)
+        };
+        target = filled.unwrap();
+    }
+    (file, target)
+}
+
+#[test]
+fn an_evolved_filtered_scan_equals_the_model() {
+    let mut pruned = 0;
+    let mut matched = 0;
+    for mut table in tables(150) {
+        let (file, target) = evolve(&mut table);
+        let mut rng = table.rng.clone();
+        let all = file.scan().read_as(target.clone());
+        assert_eq!(all.clone().reader().unwrap().fields(), table.schema.fields());
+        assert!(rows(all.clone()) == table.rows, "{}", table.schema);
+        for _ in 0..6 {
+            let (predicate, truth) = random_predicate(&mut rng, &table, 2);
+            let order = pick(&mut rng, &[Order::Forward, Order::Forward, Order::Reverse]);
+            let kept = rng.usize(..table.schema.fields().len());
+            let scan = all.clone().filter(predicate.clone()).order(order);
+            let scan = scan.layout(pick(&mut rng, &LAYOUTS)).batch_size(rng.usize(1..300));
+            let scan = scan.columns([table.schema.fields()[kept].name()]);
+            let passing = table.rows.iter().filter(|row| truth(row) == Some(true));
+            let mut expected =
+                Vec::from_iter(passing.map(|row| Datum::Struct(vec![row.part(kept).clone()])));
+            if order == Order::Reverse {
+                expected.reverse();
+            }
+            assert!(rows(scan.clone()) == expected, "{predicate:?} on {}", table.schema);
+            pruned += table.rows.len() as u64
+                - scan.reader().unwrap().plan().unwrap().access_plan().count();
+            matched += expected.len();
+        }
+    }
+    assert!(pruned > 10_000 && matched > 10_000, "{pruned} pruned, {matched} matched");
+}
+
+#[test]
+fn picks_closures_leaves_and_rewrites_see_the_target() {
+    for mut table in tables(60).filter(|table| !table.rows.is_empty()) {
+        let (file, target) = evolve(&mut table);
+        let scan = file.scan().read_as(target).layout(pick(&mut table.rng, &LAYOUTS));
+        let picks = Vec::from_iter((0..20).map(|_| table.rng.usize(..table.rows.len())));
+        let taken = scan.clone().take(picks.iter().map(|&row| row as u64));
+        assert!(rows(taken) == Vec::from_iter(picks.iter().map(|&row| table.rows[row].clone())));
+
+        let keeps = |datum: &Datum| format!("{datum:?}").len() % 3 > 0;
+        let first = Projection::new().path(table.schema.fields()[0].name());
+        let filtered = scan.clone().filter_with(first, move |batch| {
+            Ok(Datum::rows(batch).iter().map(|row| keeps(row.part(0))).collect())
+        });
+        let expected = Vec::from_iter(table.rows.iter().filter(|row| keeps(row.part(0))).cloned());
+        assert!(rows(filtered.clone()) == expected);
+        let job = Rewrite::of_scans(vec![filtered]).unwrap().keep_row_groups(table.rng.bool());
+        let output = output_of!(job, WriteOptions::default()).unwrap();
+        assert!(*output.schema() == table.schema && rows(output.scan()) == expected);
+
+        // One leaf of the target equals that leaf of a file that was written with its schema.
+        let leaf = Projection::new().leaf(table.rng.usize(..table.schema.columns().len()));
+        let plain = open(&table.write(WriteOptions::default()));
+        assert!(rows(scan.projection(leaf.clone())) == rows(plain.scan().projection(leaf)));
+    }
+}
+
+fn schema(fields: &str) -> Schema {
+    format!("message m {{ {fields} }}").parse().unwrap()
+}
+
+fn file_of(fields: &str, columns: Vec<Column>, options: WriteOptions) -> ParquetFile {
+    let schema = schema(fields);
+    let mut writer = FileWriter::new(Vec::new(), &schema, options).unwrap();
+    let names = schema.fields().iter().map(Field::name);
+    writer.write(&marquetry::Batch::from_columns(names.zip(columns)).unwrap()).unwrap();
+    open(&finish(writer))
+}
+
+fn by_name(file: &ParquetFile, fields: &str) -> Scan {
+    file.scan().read_as(Target::by_name(&schema(fields)))
+}
+
+fn texts(scan: Scan) -> Vec<String> {
+    let batches = scan.batches().unwrap().map(Result::unwrap);
+    batches.flat_map(|batch| Vec::from_iter(batch.rows().map(|row| row.to_string()))).collect()
+}
+
+#[test]
+fn every_pruner_works_after_a_rename_and_a_promotion() {
+    let evens = Column::from(Vec::from_iter((0..4000).map(|id| id * 2)));
+    let options = WriteOptions::default().row_group_rows(1000);
+    let options = options.all_columns(|column| column.page_rows(100).bloom_filter(0.001));
+    let file = file_of("required int32 a = 1;", vec![evens], options);
+    let target = Target::by_id(&schema("optional int64 a = 2; required int64 b = 1;"));
+    let run = |predicate: Predicate| {
+        let mut batches = file.scan().read_as(target.clone()).filter(predicate).batches().unwrap();
+        let rows: usize = batches.by_ref().map(|batch| batch.unwrap().len()).sum();
+        (rows, batches.metrics())
+    };
+    let (rows, metrics) = run(col("b").eq(2500));
+    assert_eq!((rows, metrics.rows_pruned_by("statistics")), (1, 3000));
+    assert_eq!(metrics.page_index_rows_pruned(), 900);
+    assert_eq!(run(col("b").eq(2501)).1.rows_pruned_by("bloom_filter"), 1000);
+    assert_eq!(run(col("b").eq(2500 + (1i64 << 32))).0, 0);
+    let (rows, metrics) = run(col("a").eq(2500));
+    assert_eq!((rows, metrics.bytes_read), (0, 0));
+    assert_eq!(run(col("a").is_null()).0, 4000);
+
+    let threshold = DynamicFilter::default();
+    threshold.set(col("b").gt(7995));
+    let scan = file.scan().read_as(target).dynamic_filter(threshold);
+    assert_eq!(texts(scan), ["{a: null, b: 7996}", "{a: null, b: 7998}"]);
+}
+
+#[test]
+fn a_literal_is_held_against_the_promoted_float() {
+    let floats = [f32::NEG_INFINITY, -0.1, -0.0, 1e-45, 0.1, f32::MAX, f32::INFINITY, f32::NAN];
+    let file = file_of("required float x;", vec![floats.to_vec().into()], WriteOptions::default());
+    // Each literal is a double. The float nearest to 0.1 is a little more.
+    let literals =
+        [-1e300, -0.1, f64::from(-0.1f32), -1e-300, 0.0, 1e-300, 0.1, 0.1f32.into(), 1e300];
+    for literal in literals {
+        let count = |predicate| texts(by_name(&file, "required double x;").filter(predicate)).len();
+        let holding = |holds: fn(f64, f64) -> bool| {
+            floats.iter().filter(|&&x| holds(x.into(), literal)).count()
+        };
+        assert_eq!(count(col("x").eq(literal)), holding(|x, y| x == y), "= {literal}");
+        assert_eq!(count(col("x").lt(literal)), holding(|x, y| x < y), "< {literal}");
+        assert_eq!(count(col("x").gt(literal)), holding(|x, y| x > y || x.is_nan()), "> {literal}");
+    }
+}
+
+#[test]
+fn times_promote_and_take_typed_literals() {
+    let millis = DataType::Timestamp { unit: TimeUnit::Millis, utc: true };
+    let columns = vec![
+        integers([-1, 1500, i64::MAX]).with_type(millis).unwrap(),
+        Column::from(vec![-1, 0, 1]).with_type(DataType::Date).unwrap(),
+        Column::from(vec![150i128, 250, -5])
+            .with_type(DataType::Decimal { precision: 5, scale: 2 })
+            .unwrap(),
+    ];
+    let stored = "required int64 t (TIMESTAMP(MILLIS,true)); required int32 d (DATE); required int32 p (DECIMAL(5,2));";
+    let file = file_of(stored, columns, WriteOptions::default());
+    let finer = || {
+        by_name(
+            &file,
+            "required int64 t (TIMESTAMP(MICROS,true)); required int64 d (TIMESTAMP(MILLIS,false));",
+        )
+    };
+    let early = texts(finer().filter(col("t").lt(Literal::timestamp(1_500_001, TimeUnit::Micros))));
+    assert_eq!(early[0], "{t: 1969-12-31T23:59:59.999Z, d: 1969-12-31T00:00:00}");
+    assert_eq!(early[1..], ["{t: 1970-01-01T00:00:01.500Z, d: 1970-01-01T00:00:00}"]);
+    assert_fails(try_rows(finer()), ErrorKind::Unsupported, "does not fit timestamp(micros, utc)");
+
+    let count = |predicate| rows(file.scan().filter(predicate)).len();
+    assert_eq!(count(col("t").eq(Literal::timestamp(1_500_000_000, TimeUnit::Nanos))), 1);
+    assert_eq!(count(col("t").eq(Literal::timestamp(1_500_000_001, TimeUnit::Nanos))), 0);
+    assert_eq!(count(col("t").lt(Literal::date(0))), 1);
+    assert_eq!(count(col("d").ge(Literal::date(0))), 2);
+    assert_eq!(count(col("p").eq(Literal::decimal(15, 1))), 1);
+    assert_eq!(count(col("p").gt(Literal::decimal(1_499_999, 6))), 2);
+    let mismatch = file.scan().filter(col("p").eq(Literal::date(1))).reader();
+    assert_fails(mismatch, ErrorKind::Misuse, "1970-01-02T00:00:00 does not fit column p");
+}
+
+#[test]
+fn what_would_lose_a_value_is_refused() {
+    let columns = vec![Column::from_options([Some(1i64), None]).unwrap(), vec![0.5, 1.5].into()];
+    let file =
+        file_of("optional int64 a = 1; required double b = 2;", columns, WriteOptions::default());
+    for (fields, words) in [
+        ("optional int32 a;", "column a is int64 in the file, which cannot be read as int32"),
+        ("optional double a;", "cannot be read as float64"),
+        ("optional int64 a (INTEGER(64,false));", "cannot be read as uint64"),
+        ("optional int64 a (DECIMAL(18,0));", "cannot be read as decimal(18, 0)"),
+        ("required float b;", "cannot be read as float32"),
+        ("repeated int64 a;", "cannot be read as list<int64>"),
+        ("required int32 c;", "lacks column c, which is required and has no default"),
+    ] {
+        assert_fails(by_name(&file, fields).reader(), ErrorKind::Misuse, words);
+    }
+    let required = by_name(&file, "required int64 a;");
+    assert_fails(
+        try_rows(required.clone()),
+        ErrorKind::Unsupported,
+        "\"a\" is required, but holds a null",
+    );
+    assert_eq!(texts(required.filter(col("a").gt(0))), ["{a: 1}"]);
+
+    let by_id =
+        |file: &ParquetFile, fields| file.scan().read_as(Target::by_id(&schema(fields))).reader();
+    assert_fails(by_id(&file, "optional int64 a;"), ErrorKind::Misuse, "no field id to match by");
+    let moved = "optional group s = 3 { optional int64 a = 1; } ";
+    let nested = Column::from_structs([("x", integers([1]))], None).unwrap();
+    let other = file_of(
+        "optional int64 a = 1; optional group s = 3 { optional int64 x = 4; }",
+        vec![integers([1]), nested],
+        WriteOptions::default(),
+    );
+    assert_fails(by_id(&other, moved), ErrorKind::Misuse, "in another struct");
+    let unnumbered = file_of("optional int64 a;", vec![integers([1])], WriteOptions::default());
+    assert_fails(
+        by_id(&unnumbered, "optional int64 a = 1;"),
+        ErrorKind::Misuse,
+        "has no field ids",
+    );
+
+    let target = || Target::by_name(&schema("required int32 a; optional int32 p (DECIMAL(3,1));"));
+    assert_fails(target().constant("a", 1.5), ErrorKind::Misuse, "1.5 does not fit column a");
+    assert_fails(target().constant("a", 1i64 << 40), ErrorKind::Misuse, "does not fit column a");
+    assert_fails(target().default_value("p", 100), ErrorKind::Misuse, "does not fit column p");
+    assert_fails(
+        target().constant("a", marquetry::column::Value::Null),
+        ErrorKind::Misuse,
+        "cannot be null",
+    );
+}
+
+#[test]
+fn a_missing_struct_is_null_unless_it_is_required_or_holds_a_constant() {
+    let file = file_of("required int64 id;", vec![integers([1])], WriteOptions::default());
+    let group = |kind, name| format!("{kind} group {name} {{ optional int32 x; }}");
+    let fields = [group("optional", "a"), group("required", "b"), group("optional", "c")].concat();
+    let target = Target::by_name(&schema(&fields)).default_value("a.x", 1).unwrap();
+    let target = target.default_value("b.x", 2).unwrap().constant("c.x", 3).unwrap();
+    let filter =
+        "a IS NULL AND a.x IS NULL AND b.x = 2 AND c IS NOT NULL AND c.x = 3".parse().unwrap();
+    assert_eq!(
+        texts(file.scan().read_as(target).filter(filter)),
+        ["{a: null, b: {x: 2}, c: {x: 3}}"]
+    );
+}
+
+#[test]
+fn constants_take_their_layout_and_stay_within_the_budget() {
+    let file = file_of("required int64 id;", vec![integers(0..100)], WriteOptions::default());
+    let target = Target::by_name(&schema("required binary s (STRING);"));
+    let scan =
+        file.scan().read_as(target.constant("s", "x".repeat(984)).unwrap()).batch_bytes(10_000);
+    for layout in LAYOUTS {
+        let batches =
+            Vec::from_iter(scan.clone().layout(layout).batches().unwrap().map(Result::unwrap));
+        assert_eq!(Vec::from_iter(batches.iter().map(|batch| batch.len())), [10; 10]);
+        assert!(matches!(
+            (layout, batches[0].columns()[0].data()),
+            (Layout::Views, Data::Views(_))
+                | (Layout::Offsets, Data::Offsets { .. })
+                | (Layout::Dictionary, Data::Dictionary { .. })
+        ));
+    }
+}
+
+#[test]
+fn a_union_holds_the_values_of_both() {
+    let leaf = |annotation: &str| format!("required int32 a {annotation};");
+    for (one, other, both) in [
+        (leaf("(INTEGER(32,false))"), leaf(""), "required int64 a;"),
+        (leaf("(DECIMAL(5,2))"), leaf("(DECIMAL(5,4))"), "required int32 a (DECIMAL(7,4));"),
+        (leaf(""), "optional float a;".into(), "optional double a;"),
+        ("required binary a (STRING);".into(), "required binary a;".into(), "required binary a;"),
+        (
+            "required binary a (JSON);".into(),
+            "required binary a (STRING);".into(),
+            "required binary a (STRING);",
+        ),
+        ("optional int32 a (UNKNOWN);".into(), "required double a;".into(), "optional double a;"),
+        (
+            "required int32 a = 1;".into(),
+            "required int32 b = 2;".into(),
+            "optional int32 a = 1; optional int32 b = 2;",
+        ),
+        (
+            "required int32 a = 1;".into(),
+            "required int32 b = 1;".into(),
+            "optional int32 a; optional int32 b;",
+        ),
+        (
+            "required group s { required int32 a; }".into(),
+            "required group s { required int32 b; required int64 a; }".into(),
+            "required group s { required int64 a; optional int32 b; }",
+        ),
+    ] {
+        assert_eq!(
+            schema(&one).union_by_name(&schema(&other)).unwrap().to_string(),
+            Schema::new(schema(both).fields().to_vec()).unwrap().to_string()
+        );
+    }
+    let union = schema("required int64 a;").union_by_name(&schema("required double a;"));
+    assert_fails(union, ErrorKind::Misuse, "no type holds column a both as int64 and as float64");
+}
+
+#[test]
+fn a_partial_filter_knows_nothing_of_other_columns() {
+    let partitions = schema("optional int64 year;");
+    let may_match = |text: &str| {
+        let filter = Filter::partial(&text.parse().unwrap(), &partitions).unwrap();
+        filter.may_match(|test| Ok(test.evaluate(&integers([2025]))?.get(0))).unwrap()
+    };
+    assert!(may_match("year = 2026 OR a = 1") && may_match("NOT (year = 2025 AND a = 1)"));
+    assert!(!may_match("year = 2026 AND a = 1") && !may_match("NOT (year = 2025 OR a = 1)"));
+}
