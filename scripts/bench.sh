@@ -36,7 +36,7 @@ measure() {
     case $1 in
     read | peers | threads | small | write | rows) each "$1" "${files[@]}" ;;
     filter) [ -z "$FILTERS" ] || each filter "${files[@]}" ;;
-    smallest) each smallest "${tables[@]}" ;;
+    smallest | preset) each "$1" "${tables[@]}" ;;
     avx2) MARQUETRY_SIMD=avx2 each avx2 "${uncompressed[@]}" ;;
     selective) each selective "${lineitem[@]}" && each wide "${wide[@]}" ;;
     memory)
@@ -52,7 +52,7 @@ measure() {
     esac
 }
 
-all="read peers threads filter small write smallest avx2 selective rows memory cliff kernels growth ${SQL:+sql}"
+all="read peers threads filter small write smallest avx2 selective rows preset typed memory cliff kernels growth ${SQL:+sql}"
 for section in ${ONLY:-$all}; do
     echo "$section" >&2
     measure "$section"

@@ -63,6 +63,8 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
     for name, ratio in ratios(results["selective"]).items():
         yield name[0].upper() + name[1:], 2, {"": ratio}
     yield "Random rows: mean", 3, mean(ratios(results["random rows"]))
+    for work in "write", "read":
+        yield f"Typed rows, {work} against the faster peer: each", 2, against_the_best(results[f"typed {work}"])
     yield "Written size, arrow-rs's to ours: each", 1 / 1.02, ratios(results["size"])
     yield "Awkward files: each", 1, ratios(results["cliff"])
     for name, ratio in against_the_best(results["sql"]).items():
@@ -135,6 +137,12 @@ def main() -> None:
     times("Reading with AVX2 alone (ms)", results["avx2"])
     times("Reading little (ms)", results["selective"])
     times("100 random rows (ms)", results["random rows"])
+    times("100 random rows from the preset for random access (ms)", results["preset rows"])
+    times("What a row of the preset reads of each column (kB)", results["preset bytes"], 1e-3)
+    times("The preset's size (MB)", results["preset size"], 1e-6)
+    times("Reading all of the preset's file (ms)", results["preset scan"])
+    times("Writing typed rows (ms)", results["typed write"])
+    times("Reading typed rows (ms)", results["typed read"])
     times("Planning a projection (µs)", results["planning"], 1e3)
     times("Writing (ms)", results["write"])
     times("Written size (MB)", results["size"], 1e-6)

@@ -3,14 +3,18 @@
 use std::fs::File;
 use std::path::Path;
 
-use marquetry::{Cache, OpenOptions};
+use marquetry::merge::Rewrite;
+use marquetry::scan::Scan;
+use marquetry::types::Bytes;
+use marquetry::write::{FileWriter, WriteOptions};
+use marquetry::{Cache, OpenOptions, ParquetFile};
 use marquetry_arrow::v60::{ArrowReader, ReadOptions};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelector,
 };
 use parquet::file::metadata::PageIndexPolicy;
 
-use crate::race::{Race, Result, name_of};
+use crate::race::{Race, Result, name_of, record};
 use crate::readers::{check_equal, drain, schemas};
 
 const REQUESTS: usize = 100;
@@ -60,4 +64,44 @@ pub fn random_rows(path: &Path) -> Result {
             our_rows.by_ref().take(REQUESTS).try_for_each(|row| drain(ours(row)?))
         })
         .run("random rows", &name_of(path))
+}
+
+/// What the preset for random access gains and costs beside our default, both with zstd. The files
+/// are in memory and open, and have no cache.
+pub fn preset(path: &Path) -> Result {
+    let name = name_of(path);
+    let table = name.split('.').next().unwrap_or_default();
+    let job = Rewrite::new(vec![ParquetFile::open(path)?])?;
+    let mut files = Vec::new();
+    let usual = WriteOptions::default();
+    for (who, options) in [("default", usual.clone()), ("marquetry", usual.random_access())] {
+        let mut writer = FileWriter::new(Vec::new(), job.schema(), options)?;
+        job.run(&mut writer, |_| {})?;
+        let file = ParquetFile::new(Bytes::from(writer.finish_into_sink()?.1))?;
+        record("preset size", table, who, file.size() as f64);
+        files.push((who, file));
+    }
+    let mut lookups = Race::new();
+    let mut scans = Race::new();
+    for (who, file) in &files {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut fetch =
+            move || bytes_read(file.scan().take([rng.u64(..file.metadata().num_rows())]));
+        // The first requests also read the offset indexes.
+        (0..REQUESTS).try_for_each(|_| fetch().map(drop))?;
+        let bytes = (0..REQUESTS).map(|_| fetch()).sum::<Result<u64>>()?;
+        let columns = file.schema().columns().len();
+        record("preset bytes", table, who, bytes as f64 / (REQUESTS * columns) as f64);
+        lookups = lookups.with(who, move || (0..REQUESTS).try_for_each(|_| fetch().map(drop)));
+        scans = scans.with(who, || bytes_read(file.scan()).map(drop));
+    }
+    lookups.run("preset rows", table)?;
+    scans.run("preset scan", table)
+}
+
+/// Runs `scan` on one thread.
+fn bytes_read(scan: Scan) -> Result<u64> {
+    let mut batches = scan.threads(1).batches()?;
+    batches.by_ref().try_for_each(|batch| batch.map(drop))?;
+    Ok(batches.metrics().bytes_read)
 }

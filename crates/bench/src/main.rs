@@ -13,6 +13,7 @@ mod readers;
 mod reading;
 mod selective;
 mod small;
+mod typed;
 mod writing;
 
 use std::path::{Path, PathBuf};
@@ -35,6 +36,8 @@ fn main() -> Result {
         "wide" => for_each(&selective::one_column),
         "selective" => for_each(&selective::lineitem),
         "rows" => for_each(&lookups::random_rows),
+        "preset" => for_each(&lookups::preset),
+        "typed" => typed::run(),
         "write" => for_each(&writing::compare),
         "smallest" => for_each(&writing::smallest),
         "kernels" => kernels::run(),

@@ -31,16 +31,19 @@ pub fn our_write(batches: &[RecordBatch], options: WriteOptions, out: &mut Vec<u
     Ok(writer.finish().map(drop)?)
 }
 
-pub fn their_write(batches: &[RecordBatch], codec: Compression, out: &mut Vec<u8>) -> Result {
-    out.clear();
+pub fn their_properties(codec: Compression) -> Result<WriterProperties> {
     let codec = match codec {
         Compression::Snappy => basic::Compression::SNAPPY,
         Compression::Zstd => basic::Compression::ZSTD(ZstdLevel::try_new(1)?),
         _ => basic::Compression::UNCOMPRESSED,
     };
-    let properties = WriterProperties::builder().set_compression(codec).build();
-    let mut writer =
-        parquet::arrow::ArrowWriter::try_new(out, batches[0].schema(), Some(properties))?;
+    Ok(WriterProperties::builder().set_compression(codec).build())
+}
+
+pub fn their_write(batches: &[RecordBatch], codec: Compression, out: &mut Vec<u8>) -> Result {
+    out.clear();
+    let properties = Some(their_properties(codec)?);
+    let mut writer = parquet::arrow::ArrowWriter::try_new(out, batches[0].schema(), properties)?;
     batches.iter().try_for_each(|batch| writer.write(batch))?;
     Ok(writer.close().map(drop)?)
 }
