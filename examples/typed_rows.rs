@@ -19,6 +19,6 @@ fn main() -> marquetry::Result<()> {
     writer.write_records(&orders)?;
     writer.finish()?;
     let scan = ParquetFile::open(&path)?.scan().filter(col("to.city").eq("Oslo"));
-    assert_eq!(scan.records()?.collect::<Result<Vec<Order>, _>>()?, orders);
+    assert_eq!(scan.records::<Order>()?.into_vec()?, orders);
     Ok(())
 }

@@ -22,7 +22,7 @@ fn written<T: Record>(records: impl IntoIterator<Item = T>) -> marquetry::Result
 }
 
 fn read<T: Record + FromColumn>(file: &ParquetFile) -> marquetry::Result<Vec<T>> {
-    file.scan().records()?.collect()
+    file.scan().records()?.into_vec()
 }
 
 fn first_row(file: &ParquetFile) -> String {

@@ -60,7 +60,7 @@ pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStr
         null: quote!(::core::option::Option::None),
         reader: quote! {
             #(let #reads = #readers;)*
-            ::core::result::Result::Ok(move |slot| {
+            ::core::result::Result::Ok(#[inline(always)] move |slot| {
                 ::core::result::Result::Ok(Self { #(#idents: #reads(slot)?,)* #(#skipped,)* })
             })
         },

@@ -64,19 +64,31 @@ impl<T: FromColumn> Records<T> {
         self.batches.metrics()
     }
 
-    /// Apart from `next`, which has to inline into the caller's loop.
+    /// All the rows that are left. It is quicker than collecting them, since each is made in its place.
+    ///
+    /// # Errors
+    ///
+    /// The first that it would yield.
+    pub fn into_vec(mut self) -> Result<Vec<T>> {
+        let mut rows = Vec::from_iter(std::mem::take(&mut self.ready));
+        while !self.has_ended {
+            self.read_batch(&mut rows);
+        }
+        self.failure.take().map_or(Ok(rows), Err)
+    }
+
+    /// Appends the rows of the next batch. It is apart from `next`, which has to inline into the
+    /// caller's loop.
     #[inline(never)]
-    fn refill(&mut self) {
+    fn read_batch(&mut self, rows: &mut Vec<T>) {
         let Some(batch) = self.batches.next() else {
             self.has_ended = true;
             return;
         };
-        let mut rows = Vec::new();
         let outcome = batch.and_then(|batch| {
             let numbers = batch.columns()[batch.columns().len() - 1].clone();
-            read_rows(batch, |slot| numbers.fixed::<u64>()[slot], &mut rows)
+            read_rows(batch, |slot| numbers.fixed::<u64>()[slot], rows)
         });
-        self.ready = rows.into_iter();
         self.failure = outcome.err().map(|error| self.file.locate(error));
         self.has_ended = self.failure.is_some();
     }
@@ -94,7 +106,9 @@ impl<T: FromColumn> Iterator for Records<T> {
             if self.has_ended {
                 return self.failure.take().map(Err);
             }
-            self.refill();
+            let mut rows = Vec::new();
+            self.read_batch(&mut rows);
+            self.ready = rows.into_iter();
         }
     }
 }

@@ -42,7 +42,10 @@ impl<T: FromColumn> FromColumn for Option<T> {
     #[inline]
     fn reader(column: &Column) -> Fit<impl Read<Self>> {
         let read = T::reader(column)?;
-        Ok(move |slot| read(slot).map(Some))
+        Ok(
+            #[inline(always)]
+            move |slot| read(slot).map(Some),
+        )
     }
 }
 

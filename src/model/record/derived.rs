@@ -90,11 +90,14 @@ pub fn member_reader<T: FromColumn>(
         [] => return Err(lacking()),
         _ => return Err(refusal("more than one column has that name")),
     };
-    Ok(move |slot| match (&read, default) {
-        (Some(read), _) => read(slot).map_err(|misfit: Misfit| misfit.within(name)),
-        (None, Some(default)) => Ok(default()),
-        (None, None) => T::null().ok_or_else(lacking),
-    })
+    Ok(
+        #[inline(always)]
+        move |slot| match (&read, default) {
+            (Some(read), _) => read(slot).map_err(|misfit: Misfit| misfit.within(name)),
+            (None, Some(default)) => Ok(default()),
+            (None, None) => T::null().ok_or_else(lacking),
+        },
+    )
 }
 
 /// A column of strings, from the position among `names` of each.

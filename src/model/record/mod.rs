@@ -12,7 +12,7 @@
 //! }
 //!
 //! let scan = ParquetFile::open("testdata/trips.parquet")?.scan().filter(col("fare").gt(200));
-//! let trips: Vec<Trip> = scan.records()?.collect::<Result<_, _>>()?;
+//! let trips: Vec<Trip> = scan.records()?.into_vec()?;
 //! assert_eq!(trips[0].fare, Some(240.0));
 //! # Ok::<(), marquetry::Error>(())
 //! ```

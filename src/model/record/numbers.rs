@@ -39,10 +39,13 @@ fn number_reader<'a, T: Pod + ToColumn, W: Pod>(
         Some(_) => Buffer::default(),
         None => wide().ok_or_else(|| Misfit::of_type(column, name))?,
     };
-    Ok(move |slot: usize| match own {
-        Some(own) => Ok(own[slot]),
-        None => narrow(wide[slot]).ok_or_else(|| Misfit::of_value(column, slot, name)),
-    })
+    Ok(
+        #[inline(always)]
+        move |slot: usize| match own {
+            Some(own) => Ok(own[slot]),
+            None => narrow(wide[slot]).ok_or_else(|| Misfit::of_value(column, slot, name)),
+        },
+    )
 }
 
 fn integers(column: &Column) -> Option<Buffer<i128>> {

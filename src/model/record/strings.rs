@@ -64,7 +64,12 @@ pub fn text_reader<'a>(
     // is far quicker than one for each string.
     let text = simdutf8::basic::from_utf8(&bytes[start..offsets[column.len()] as usize]);
     let text = text.map_err(|_| Misfit::of_type(column, wanted))?;
-    Ok(move |slot: usize| &text[offsets[slot] as usize - start..offsets[slot + 1] as usize - start])
+    Ok(
+        #[inline(always)]
+        move |slot: usize| {
+            &text[offsets[slot] as usize - start..offsets[slot + 1] as usize - start]
+        },
+    )
 }
 
 impl ToColumn for str {
@@ -98,7 +103,7 @@ macro_rules! strings {
             #[inline]
             fn reader(column: &Column) -> Fit<impl Read<Self>> {
                 let text = text_reader(column, "text")?;
-                Ok(move |slot| Ok(String::from(text(slot)).into()))
+                Ok(#[inline(always)] move |slot| Ok(String::from(text(slot)).into()))
             }
         }
     )*};

@@ -2,7 +2,8 @@
 //!
 //! Writing takes one pass over the rows for each leaf, which fills its column. Reading makes a
 //! closure for each field, once for each batch, that has settled all but the slot. Both inline into
-//! the struct's own loop, so no value goes through `dyn`.
+//! the struct's own loop, so no value goes through `dyn`. The closures are forced to, since a
+//! call returns each string through memory.
 
 use super::misfit::{Fit, Misfit};
 use crate::base::error::ErrorKind;
@@ -110,12 +111,15 @@ pub(super) fn slot_reader<T: FromColumn>(column: &Column) -> Fit<impl Read<T>> {
     // Writers give the null type to a column, or to a list's items, where they saw no value.
     let read = (*column.data_type() != DataType::Null).then(|| T::reader(column)).transpose()?;
     let validity = column.validity();
-    Ok(move |slot| match &read {
-        Some(read) if validity.is_none_or(|valid| valid.get(slot)) => read(slot),
-        _ => T::null().ok_or_else(|| {
-            Misfit::new(ErrorKind::Unsupported, "it is null, but its type is no Option")
-        }),
-    })
+    Ok(
+        #[inline(always)]
+        move |slot| match &read {
+            Some(read) if validity.is_none_or(|valid| valid.get(slot)) => read(slot),
+            _ => T::null().ok_or_else(|| {
+                Misfit::new(ErrorKind::Unsupported, "it is null, but its type is no Option")
+            }),
+        },
+    )
 }
 
 /// A column of `data`, with the nulls of `values`.
