@@ -33,7 +33,10 @@ def mean(figures: Figures) -> Figures:
 
 
 def against_the_best(cases: dict[str, Case]) -> Figures:
-    return {name: min(time for who, time in case.items() if who != US) / case[US] for name, case in cases.items()}
+    def best(case: Case) -> float:
+        return min(time for who, time in case.items() if who not in (US, "floor"))
+
+    return {name: best(case) / case[US] for name, case in cases.items()}
 
 
 def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:

@@ -1,7 +1,7 @@
 //! Rust structs to a file in memory and back, on one thread, with each side's defaults but the codec.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
+
 use std::time::{Duration, Instant};
 
 use arrow_schema::FieldRef;
@@ -30,7 +30,7 @@ const CITIES: [&str; 5] = ["Oslo", "São Paulo", "Nairobi", "Ulaanbaatar", "Lima
 
 /// With no `Option` and no nesting, which `parquet_derive` cannot read.
 #[derive(
-    Debug,
+    Clone,
     Default,
     PartialEq,
     Record,
@@ -50,7 +50,7 @@ struct Flat {
     driver: String,
 }
 
-#[derive(Debug, PartialEq, Record, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Record, Serialize, Deserialize)]
 struct Nested {
     id: u64,
     note: Option<String>,
@@ -60,13 +60,13 @@ struct Nested {
     tags: BTreeMap<String, i32>,
 }
 
-#[derive(Debug, PartialEq, Record, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Record, Serialize, Deserialize)]
 struct Place {
     city: String,
     floor: Option<i16>,
 }
 
-#[derive(Debug, PartialEq, Record, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Record, Serialize, Deserialize)]
 struct Item {
     product: u32,
     price: f64,
@@ -118,10 +118,7 @@ fn ours<T: Record + FromColumn>() -> Side<T> {
             writer.write_records(rows)?;
             Ok(writer.finish_into_sink()?.1)
         },
-        read: |bytes| {
-            let records = ParquetFile::new(bytes)?.scan().threads(1).records()?;
-            Ok(records.collect::<marquetry::Result<_>>()?)
-        },
+        read: |bytes| Ok(ParquetFile::new(bytes)?.scan().threads(1).records()?.into_vec()?),
     }
 }
 
@@ -177,12 +174,17 @@ fn parquet_derive() -> Side<Flat> {
 /// Freeing the result is left out: it is the caller's, and the same for all.
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
     let start = Instant::now();
-    let _kept = work()?;
-    Ok(start.elapsed())
+    let result = work()?;
+    let elapsed = start.elapsed();
+    drop(result);
+    // glibc puts off part of freeing small blocks until a large one is asked for, which would bill the
+    // next contender for it.
+    std::hint::black_box(Vec::<u8>::with_capacity(64 << 10));
+    Ok(elapsed)
 }
 
 /// All read one file, which the last of `sides` wrote.
-fn compare<T: PartialEq + Debug>(
+fn compare<T: Clone + PartialEq>(
     shape: &str,
     make: fn(&mut Rng, usize) -> T,
     sides: &[Side<T>],
@@ -204,7 +206,8 @@ fn compare<T: PartialEq + Debug>(
             reading = reading.with_own_clock(side.name, || timed(|| (side.read)(file.clone())));
         }
         writing.run("typed write", &case)?;
-        reading.run("typed read", &case)?;
+        // What any reader must do: allocate the structs, and their strings and lists.
+        reading.with_own_clock("floor", || timed(|| Ok(rows.clone()))).run("typed read", &case)?;
     }
     Ok(())
 }
