@@ -68,4 +68,6 @@ pub use streaming_iterator::{self, StreamingIterator};
 #[doc = include_str!("../docs/custom-decoders.md")]
 #[doc = include_str!("../docs/pruning.md")]
 #[doc = include_str!("../docs/writing.md")]
+#[doc = include_str!("../docs/tables.md")]
+#[cfg_attr(feature = "derive", doc = include_str!("../docs/typed-rows.md"))]
 struct Manual;

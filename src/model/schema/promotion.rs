@@ -22,8 +22,10 @@ pub(crate) enum Promotion {
 }
 
 impl DataType {
-    /// Whether a leaf of this type can be read as `target`: see
-    /// [`Target`](crate::evolution::Target) for the pairs that can.
+    /// Whether a leaf of this type can be read as `target` with nothing lost. That is so for a number
+    /// that `target` has room for whatever its value, for a finer unit of time, and for a date or
+    /// INT96 as a timestamp. Text and bytes pass for each other, as do a UUID and sixteen bytes, and
+    /// the null type for anything. A timestamp, and bytes as text, can still fail by their values.
     pub fn promotes_to(&self, target: &Self) -> bool {
         *self == Self::Null || self.promotion_to(target).is_some()
     }

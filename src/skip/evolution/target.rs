@@ -25,20 +25,9 @@ use crate::skip::predicate::Literal;
 /// A field that the file lacks has its default, or is null. A struct that it lacks is null, unless
 /// that is required or holds a constant. Items, keys and values match by position.
 ///
-/// | A leaf of | Reads as |
-/// |---|---|
-/// | An integer | An integer, float or decimal that holds all values of its type |
-/// | A float | A wider float |
-/// | A decimal | One with no fewer digits on either side of the point. Past 38, only at its own scale |
-/// | A time or timestamp | A finer unit |
-/// | A date | A timestamp that is not in UTC |
-/// | INT96 | Any timestamp |
-/// | A string; a UUID | Bytes; sixteen bytes; and the reverse |
-/// | The null type | Anything |
-///
-/// Any other pair is refused before a row is read. A value that does not fit all the same is an
-/// error of the kind `Unsupported`: a timestamp out of range or finer than its new unit, bytes that
-/// are not text, or a null in a required field.
+/// A leaf whose type does not [promote to](crate::schema::DataType::promotes_to) its target's is
+/// refused before a row is read. A value that does not fit all the same is an error of the kind
+/// `Unsupported`, and so is a null in a required field.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Target {
