@@ -261,8 +261,7 @@ class Peers(unittest.TestCase):
 
     def test_pyarrow_reads_typed_rows(self):
         subprocess.run([Path(TOOL).parent / "examples/typed_rows"], env={"TMPDIR": "."}, check=True)
-        order = {"id": 1, "note": None, "paid": True, "to": {"city": "Oslo", "floor": None}}
-        order |= {"items": [{"name": "plane", "price": 19.5}], "tags": [("a", 7)]}
+        order = {"id": 1, "note": None, "prices": [19.5, 4.0], "to": {"city": "Oslo", "floor": 3}}
         self.assertEqual(READERS["pyarrow"]("orders.parquet"), [order])
 
 

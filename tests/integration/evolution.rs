@@ -20,6 +20,8 @@ use crate::support::*;
 /// What a field of the target makes of the value of its parent in the file.
 type Change = Box<dyn Fn(&Datum) -> Datum>;
 
+type Widening = Box<dyn Fn(&[u8]) -> Vec<u8>>;
+
 struct Evolver {
     rng: Rng,
     by_id: bool,
@@ -39,7 +41,7 @@ fn with_children(field: &Field, mut children: Vec<Field>, nullable: bool) -> Fie
 }
 
 /// A wider type, and what becomes of the bytes of a value.
-fn promotion(rng: &mut Rng, from: &DataType) -> (DataType, Box<dyn Fn(&[u8]) -> Vec<u8>>) {
+fn promotion(rng: &mut Rng, from: &DataType) -> (DataType, Widening) {
     use DataType::*;
     let is_signed = !matches!(from, UInt8 | UInt16 | UInt32 | UInt64);
     let number = move |bytes: &[u8]| {
