@@ -148,14 +148,42 @@ fn each_shape_has_its_own_stored_form() {
 #[test]
 fn a_struct_that_borrows_can_be_written() {
     #[derive(Record)]
-    struct Line<'a> {
+    struct Line<'a, 'b> {
         text: &'a str,
-        parts: Option<&'a [i32]>,
+        parts: Option<&'b [i32]>,
+        kind: &'b str,
         other: Cow<'a, str>,
     }
     let text = String::from("one");
-    let file = written([Line { text: &text, parts: Some(&[1, 2]), other: "two".into() }]).unwrap();
-    assert_eq!(first_row(&file), "{text: one, parts: [1, 2], other: two}");
+    let file =
+        written([Line { text: &text, parts: Some(&[1, 2]), kind: "k", other: "two".into() }])
+            .unwrap();
+    assert_eq!(first_row(&file), "{text: one, parts: [1, 2], kind: k, other: two}");
+}
+
+#[test]
+fn the_derive_takes_no_name_of_the_callers() {
+    #[allow(non_upper_case_globals)]
+    const value: u8 = 3;
+    fn column() -> u8 {
+        value
+    }
+    #[derive(Record, Debug, PartialEq)]
+    struct Odd<T> {
+        #[parquet(default = column())]
+        slot: u8,
+        #[parquet(default)]
+        values: T,
+    }
+    #[derive(Record)]
+    struct Sized {
+        x: [i32; Self::LEN],
+    }
+    impl Sized {
+        const LEN: usize = 1;
+    }
+    let file = written([Sized { x: [1] }]).unwrap();
+    assert_eq!(read::<Odd<i8>>(&file).unwrap(), [Odd { slot: 3, values: 0 }]);
 }
 
 #[test]
@@ -268,7 +296,14 @@ fn what_does_not_fit_names_the_field_and_the_row() {
         "0 items do not fit an array of 1",
     );
     assert_fails(values::<String>(integers([])), Misuse, "column x: int64 cannot be read as text");
-    assert_fails(values::<f64>(integers([1])), Misuse, "int64 cannot be read as f64");
+    assert_fails(
+        values::<f64>(integers([1, i64::MAX])),
+        Unsupported,
+        "row 1: 9223372036854775807 does not",
+    );
+    for float in [0.5, 1e30, f64::NAN, f64::INFINITY] {
+        assert_fails(values::<i64>(vec![2.0, float].into()), Unsupported, "row 1");
+    }
     assert_fails(values::<One<i64>>(integers([1])), Misuse, "int64 cannot be read as a struct");
 
     // Under a filter the row still has its number in the file, and those before it come first.

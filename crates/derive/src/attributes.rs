@@ -12,6 +12,8 @@ pub struct Attributes {
     pub name: Option<String>,
     pub id: Option<i32>,
     pub default: Option<Expr>,
+    /// Whether `default` stands alone.
+    pub has_usual_default: bool,
     pub is_skipped: bool,
     /// A variant of `TimeUnit`.
     pub unit: Option<Ident>,
@@ -44,10 +46,7 @@ impl Attributes {
                     "default" if meta.input.peek(Token![=]) => {
                         parsed.default = Some(meta.value()?.parse()?);
                     }
-                    "default" => {
-                        parsed.default =
-                            Some(syn::parse_quote!(::core::default::Default::default()));
-                    }
+                    "default" => parsed.has_usual_default = true,
                     "skip" => parsed.is_skipped = true,
                     "unit" => {
                         let variant = match &*text()? {
@@ -87,7 +86,8 @@ impl Attributes {
     }
 
     pub fn has_only_a_name(&self) -> bool {
-        let Self { name: _, id, default, is_skipped, unit, precision, scale: _ } = self;
-        id.is_none() && default.is_none() && !is_skipped && unit.is_none() && precision.is_none()
+        let has_default = self.default.is_some() || self.has_usual_default;
+        let has_type = self.unit.is_some() || self.precision.is_some();
+        self.id.is_none() && !has_default && !self.is_skipped && !has_type
     }
 }

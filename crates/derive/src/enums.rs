@@ -38,11 +38,11 @@ pub fn expand(input: &DeriveInput, data: &DataEnum) -> syn::Result<TokenStream> 
 
             #[inline]
             fn to_column<'slot>(
-                values: impl #derived::Slots<'slot, Self>,
+                __values: impl #derived::Slots<'slot, Self>,
                 _: &::marquetry::schema::DataType,
             ) -> ::core::result::Result<::marquetry::Column, #derived::Misfit> {
-                let key_of = |value: &Self| match value { #(Self::#variants => #keys,)* };
-                #derived::enum_column(values.map(move |value| value.map(key_of)), &[#(#names),*])
+                let __key_of = |__value: &Self| match __value { #(Self::#variants => #keys,)* };
+                #derived::enum_column(__values.map(move |__value| __value.map(__key_of)), &[#(#names),*])
             }
         }
 
@@ -50,12 +50,12 @@ pub fn expand(input: &DeriveInput, data: &DataEnum) -> syn::Result<TokenStream> 
         impl ::marquetry::record::FromColumn for #ident {
             #[inline]
             fn reader(
-                column: &::marquetry::Column,
+                __column: &::marquetry::Column,
             ) -> ::core::result::Result<impl #derived::Read<Self>, #derived::Misfit> {
-                let text = #derived::text_reader(column, #type_name)?;
-                ::core::result::Result::Ok(move |slot| match text(slot) {
+                let __text = #derived::text_reader(__column, #type_name)?;
+                ::core::result::Result::Ok(move |__slot| match __text(__slot) {
                     #(#names => ::core::result::Result::Ok(Self::#variants),)*
-                    _ => ::core::result::Result::Err(#derived::Misfit::of_value(column, slot, #type_name)),
+                    _ => ::core::result::Result::Err(#derived::Misfit::of_value(__column, __slot, #type_name)),
                 })
             }
         }

@@ -4,6 +4,7 @@
 mod attributes;
 mod enums;
 mod structs;
+mod types;
 
 use proc_macro2::TokenStream;
 use syn::{Data, DeriveInput, Error, Fields};

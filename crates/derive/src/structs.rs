@@ -1,13 +1,15 @@
-//! Structs. The code for each field has the span of its type, so that an error points there.
+//! Structs. The code for each field has the span of its type, so that an error points there. Its
+//! locals start with `__`, so that no constant or default of the caller's is taken for one.
 
 use std::collections::HashSet;
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Error, Field, FieldsNamed, Generics, Ident, Type};
+use syn::{DeriveInput, Error, Field, FieldsNamed, Ident, Type};
 
 use crate::attributes::{self, Attributes};
+use crate::types::{borrows, bounded, refuse_recursion};
 
 /// A field that is stored.
 struct Member<'a> {
@@ -20,14 +22,20 @@ struct Member<'a> {
 pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStream> {
     let mut members = Vec::new();
     let mut skipped = Vec::new();
+    let mut defaulted = Vec::new();
     let mut names = HashSet::new();
     let mut ids = HashSet::new();
     for field in &fields.named {
         let Some(ident) = &field.ident else { continue };
-        let attributes = Attributes::parse(&field.attrs)?;
+        let mut attributes = Attributes::parse(&field.attrs)?;
+        if attributes.default.is_none() && (attributes.has_usual_default || attributes.is_skipped) {
+            attributes.default = Some(
+                syn::parse_quote_spanned!(field.ty.span()=> ::core::default::Default::default()),
+            );
+            defaulted.push(&field.ty);
+        }
         if attributes.is_skipped {
-            let usual = quote_spanned!(field.ty.span()=> ::core::default::Default::default());
-            let value = attributes.default.map_or(usual, ToTokens::into_token_stream);
+            let value = attributes.default;
             skipped.push(quote!(#ident: #value));
             continue;
         }
@@ -47,29 +55,30 @@ pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStr
     let columns = members.iter().enumerate().map(|(position, member)| member.column(position));
     let idents = members.iter().map(|member| member.ident);
     let readers = members.iter().map(Member::reader);
-    let reads = Vec::from_iter((0..members.len()).map(|position| format_ident!("read_{position}")));
+    let reads =
+        Vec::from_iter((0..members.len()).map(|position| format_ident!("__read_{position}")));
     let bodies = Bodies {
         form: quote!({ #(#checks)* #derived::Form::PLAIN }),
         data_type: quote! {
             ::marquetry::schema::DataType::Struct(::core::iter::FromIterator::from_iter([#(#fields),*]))
         },
         to_column: quote! {
-            let members = ::std::vec![#(#columns),*];
-            ::core::result::Result::Ok(#derived::struct_column(values, data_type, members))
+            let __members = ::std::vec![#(#columns),*];
+            ::core::result::Result::Ok(#derived::struct_column(__values, __data_type, __members))
         },
         null: quote!(::core::option::Option::None),
         reader: quote! {
             #(let #reads = #readers;)*
-            ::core::result::Result::Ok(#[inline(always)] move |slot| {
-                ::core::result::Result::Ok(Self { #(#idents: #reads(slot)?,)* #(#skipped,)* })
+            ::core::result::Result::Ok(#[inline(always)] move |__slot| {
+                ::core::result::Result::Ok(Self { #(#idents: #reads(__slot)?,)* #(#skipped,)* })
             })
         },
     };
     let types = Vec::from_iter(members.iter().map(|member| member.ty));
     let ident = &input.ident;
-    let generics = bounded(input, &types, &quote!(ToColumn));
+    let generics = bounded(&input.generics, &types, &quote!(::marquetry::record::ToColumn));
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let conversions = conversions(input, &types, bodies);
+    let conversions = conversions(input, &types, &defaulted, bodies);
     Ok(quote! {
         #conversions
 
@@ -88,14 +97,14 @@ pub fn expand_newtype(input: &DeriveInput, field: &Field) -> syn::Result<TokenSt
     let bodies = Bodies {
         form: quote!(#to::FORM),
         data_type: quote!(#to::data_type()),
-        to_column: quote!(#to::to_column(values.map(|value| value.map(|value| &value.0)), data_type)),
+        to_column: quote!(#to::to_column(__values.map(|__value| __value.map(|__value| &__value.0)), __data_type)),
         null: quote!(#from::null().map(Self)),
         reader: quote! {
-            let read = #from::reader(column)?;
-            ::core::result::Result::Ok(move |slot| read(slot).map(Self))
+            let __read = #from::reader(__column)?;
+            ::core::result::Result::Ok(move |__slot| __read(__slot).map(Self))
         },
     };
-    Ok(conversions(input, &[ty], bodies))
+    Ok(conversions(input, &[ty], &[], bodies))
 }
 
 /// Of the items of `ToColumn` and `FromColumn`.
@@ -107,18 +116,26 @@ struct Bodies {
     reader: TokenStream,
 }
 
-fn conversions(input: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
+/// `types` are those of the stored fields, and `defaulted` those that have to be `Default`.
+fn conversions(
+    input: &DeriveInput,
+    types: &[&Type],
+    defaulted: &[&Type],
+    bodies: Bodies,
+) -> TokenStream {
     let Bodies { form, data_type, to_column, null, reader } = bodies;
     let ident = &input.ident;
     let derived = quote!(::marquetry::record::derived);
-    let to_generics = bounded(input, types, &quote!(ToColumn));
+    let to_generics = bounded(&input.generics, types, &quote!(::marquetry::record::ToColumn));
     let (parameters, arguments, to_bounds) = to_generics.split_for_impl();
-    let from_bounds = bounded(input, types, &quote!(FromColumn)).where_clause;
+    let from_generics = bounded(&input.generics, types, &quote!(::marquetry::record::FromColumn));
+    let from_bounds =
+        bounded(&from_generics, defaulted, &quote!(::core::default::Default)).where_clause;
     // A constant is checked only where it is used. That of a generic type has to wait for that.
     let check = input.generics.params.is_empty().then(
         || quote!(const _: #derived::Form = <#ident as ::marquetry::record::ToColumn>::FORM;),
     );
-    quote! {
+    let writing = quote! {
         #check
 
         #[automatically_derived]
@@ -132,8 +149,8 @@ fn conversions(input: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStr
 
             #[inline]
             fn to_column<'__slot>(
-                values: impl #derived::Slots<'__slot, Self>,
-                data_type: &::marquetry::schema::DataType,
+                __values: impl #derived::Slots<'__slot, Self>,
+                __data_type: &::marquetry::schema::DataType,
             ) -> ::core::result::Result<::marquetry::Column, #derived::Misfit>
             where
                 Self: '__slot,
@@ -141,6 +158,12 @@ fn conversions(input: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStr
                 #to_column
             }
         }
+    };
+    if types.iter().any(|ty| borrows(ty)) {
+        return writing;
+    }
+    quote! {
+        #writing
 
         #[automatically_derived]
         impl #parameters ::marquetry::record::FromColumn for #ident #arguments #from_bounds {
@@ -151,46 +174,12 @@ fn conversions(input: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStr
 
             #[inline]
             fn reader(
-                column: &::marquetry::Column,
+                __column: &::marquetry::Column,
             ) -> ::core::result::Result<impl #derived::Read<Self>, #derived::Misfit> {
                 #reader
             }
         }
     }
-}
-
-/// A generic struct has a trait wherever its fields do. So one that borrows can be written, though
-/// not read.
-fn bounded(input: &DeriveInput, types: &[&Type], name: &TokenStream) -> Generics {
-    let mut generics = input.generics.clone();
-    if !generics.params.is_empty() {
-        let bounds = &mut generics.make_where_clause().predicates;
-        for ty in types {
-            bounds.push(syn::parse_quote_spanned!(ty.span()=> #ty: ::marquetry::record::#name));
-        }
-    }
-    generics
-}
-
-/// By way of another type, the compiler finds it as a cycle of constants.
-fn refuse_recursion(input: &DeriveInput, ty: &Type) -> syn::Result<()> {
-    fn mentions(tokens: TokenStream, own: &Ident) -> bool {
-        // After `::` it is another module's type of the same name.
-        let mut is_qualified = false;
-        tokens.into_iter().any(|token| {
-            let is_colon = matches!(&token, TokenTree::Punct(mark) if mark.as_char() == ':');
-            let is_plain = !std::mem::replace(&mut is_qualified, is_colon);
-            match token {
-                TokenTree::Ident(name) => is_plain && (name == *own || name == "Self"),
-                TokenTree::Group(group) => mentions(group.stream(), own),
-                _ => false,
-            }
-        })
-    }
-    if mentions(ty.to_token_stream(), &input.ident) {
-        return Err(Error::new_spanned(ty, "a struct that holds its own type has no Parquet form"));
-    }
-    Ok(())
 }
 
 fn optional(value: Option<impl ToTokens>) -> TokenStream {
@@ -236,15 +225,15 @@ impl Member<'_> {
         let digits = attributes.precision.zip(attributes.scale);
         let digits = optional(digits.map(|(precision, scale)| quote!((#precision, #scale))));
         let derived = quote!(::marquetry::record::derived);
-        quote!(#derived::field::<#ty>(#name, #derived::Attributes { id: #id, unit: #unit, digits: #digits }))
+        quote_spanned!(self.span()=> #derived::field::<#ty>(#name, #derived::Attributes { id: #id, unit: #unit, digits: #digits }))
     }
 
     fn column(&self, position: usize) -> TokenStream {
         let Self { ident, ty, name, .. } = self;
         quote! {
             ::marquetry::record::derived::member_column::<#ty>(
-                ::core::clone::Clone::clone(&values).map(|value| value.map(|value| &value.#ident)),
-                data_type,
+                ::core::clone::Clone::clone(&__values).map(|__value| __value.map(|__value| &__value.#ident)),
+                __data_type,
                 #position,
                 #name,
             )?
@@ -253,7 +242,9 @@ impl Member<'_> {
 
     fn reader(&self) -> TokenStream {
         let Self { ty, name, attributes, .. } = self;
+        // It has to be the parameter of `reader`, whatever macro the type came from.
+        let column = quote!(__column);
         let default = optional(attributes.default.as_ref().map(|value| quote!(|| #value)));
-        quote!(::marquetry::record::derived::member_reader::<#ty>(column, #name, #default)?)
+        quote_spanned!(self.span()=> ::marquetry::record::derived::member_reader::<#ty>(#column, #name, #default)?)
     }
 }

@@ -17,7 +17,8 @@ impl Scan {
     /// place of any other projection. Filters may name any column. Workers decode the columns, and
     /// the calling thread makes the structs.
     ///
-    /// To match by field id, first [read it as](Self::read_as) a target of [`Record::schema`].
+    /// To match by field id, first [read it as](Self::read_as) a target of [`Record::schema`]. That
+    /// fills in what the file lacks by its own defaults, and not by the struct's.
     ///
     /// # Errors
     ///

@@ -26,34 +26,48 @@ fn own_slots<T: Pod + ToColumn>(column: &Column) -> Option<&[T]> {
     (*column.data_type() == T::data_type()).then(|| column.fixed())
 }
 
-/// Reads a column of another type through `wide`, which holds any of its values.
+/// Reads a column of another type by way of the widest type of the kind of `T`.
 #[inline]
-fn number_reader<'a, T: Pod + ToColumn, W: Pod>(
+fn number_reader<'a, T: Pod + ToColumn, W: Copy>(
     column: &'a Column,
-    wide: impl FnOnce() -> Option<Buffer<W>>,
+    wide: impl FnOnce() -> Option<Vec<Option<W>>>,
     narrow: impl Fn(W) -> Option<T> + 'a,
 ) -> Fit<impl Read<T>> {
     let name = std::any::type_name::<T>();
     let own = own_slots::<T>(column);
     let wide = match own {
-        Some(_) => Buffer::default(),
+        Some(_) => Vec::new(),
         None => wide().ok_or_else(|| Misfit::of_type(column, name))?,
     };
     Ok(
         #[inline(always)]
         move |slot: usize| match own {
             Some(own) => Ok(own[slot]),
-            None => narrow(wide[slot]).ok_or_else(|| Misfit::of_value(column, slot, name)),
+            None => {
+                wide[slot].and_then(&narrow).ok_or_else(|| Misfit::of_value(column, slot, name))
+            }
         },
     )
 }
 
-fn integers(column: &Column) -> Option<Buffer<i128>> {
-    column.data_type().integer_range().map(|_| column.integers())
+/// Each slot as an integer, if it is whole: pandas has only doubles for integers with nulls.
+fn integers(column: &Column) -> Option<Vec<Option<i128>>> {
+    if column.data_type().is_float() {
+        let whole = |&float: &f64| (float.fract() == 0.0).then_some(float as i128);
+        return Some(column.floats().iter().map(whole).collect());
+    }
+    column.data_type().integer_range()?;
+    Some(column.integers().iter().copied().map(Some).collect())
 }
 
-fn floats(column: &Column) -> Option<Buffer<f64>> {
-    column.data_type().promotes_to(&DataType::Float64).then(|| column.floats())
+/// Each slot as a double, if one holds it exactly.
+fn floats(column: &Column) -> Option<Vec<Option<f64>>> {
+    if column.data_type().is_float() {
+        return Some(column.floats().iter().copied().map(Some).collect());
+    }
+    column.data_type().integer_range()?;
+    let exact = |&integer: &i128| (integer as f64 as i128 == integer).then_some(integer as f64);
+    Some(column.integers().iter().map(exact).collect())
 }
 
 fn exact_float(value: f64) -> Option<f32> {

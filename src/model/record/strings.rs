@@ -150,10 +150,16 @@ impl ToColumn for uuid::Uuid {
 impl FromColumn for uuid::Uuid {
     #[inline]
     fn reader(column: &Column) -> Fit<impl Read<Self>> {
-        if !matches!(column.data_type(), DataType::Uuid | DataType::FixedBinary(16)) {
+        // Polars has no UUIDs, and writes them as bytes of any length.
+        if !matches!(
+            column.data_type(),
+            DataType::Uuid | DataType::FixedBinary(16) | DataType::Binary
+        ) {
             return Err(Misfit::of_type(column, "Uuid"));
         }
-        let slots = column.fixed::<[u8; 16]>();
-        Ok(move |slot: usize| Ok(Self::from_bytes(slots[slot])))
+        Ok(move |slot| {
+            Self::from_slice(column.bytes_at(slot))
+                .map_err(|_| Misfit::of_value(column, slot, "Uuid"))
+        })
     }
 }
