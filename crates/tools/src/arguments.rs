@@ -337,6 +337,7 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
 
 fn parse_entry(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
+        Some(("ARROW:schema", _)) => Err("readers decode that key, so it can only be removed"),
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("it takes a key, then =, then a value"),
     }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use console::style;
@@ -45,6 +46,16 @@ impl Failure {
     /// Keeps line breaks, since these messages point into the user's own text.
     pub fn usage(message: impl Display) -> Self {
         Self::Usage(message.to_string().split("\n  ").map(escape).collect::<Vec<_>>().join("\n  "))
+    }
+
+    /// Calls a `hidden` path by the one that the user knows.
+    pub fn renaming(self, hidden: &Path, known: &Path) -> Self {
+        match self {
+            Self::File(message) => {
+                Self::file(message.replace(&*hidden.to_string_lossy(), &known.to_string_lossy()))
+            }
+            other => other,
+        }
     }
 
     pub fn report(self) -> ExitCode {

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use marquetry::Column;
 use marquetry::column::Value;
 use marquetry::evolution::Target;
 use marquetry::predicate::{Filter, Literal};
@@ -16,7 +15,8 @@ const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The keys of some files' folders.
 pub struct Partitions {
-    /// A column for each key: of integers if all its values are, and otherwise of strings.
+    /// A column for each key: of integers if all its values are written as those are, and otherwise
+    /// of strings. So `007` keeps its zeros.
     pub schema: Schema,
     /// Whether every file has a value for every key.
     pub are_complete: bool,
@@ -26,6 +26,12 @@ pub struct Partitions {
 struct Folder {
     key: String,
     value: Option<String>,
+}
+
+impl Folder {
+    fn literal(&self) -> Literal {
+        self.value.as_ref().map_or(Value::Null.into(), Literal::from)
+    }
 }
 
 /// The outermost first. Of folders with one key, the innermost counts.
@@ -61,13 +67,36 @@ impl Partitions {
                     fields.push(Field::new(key, DataType::Int64, true));
                     fields.len() - 1
                 });
-                if value.is_some_and(|text| text.parse::<i64>().is_err()) {
+                if value.is_some_and(|text| {
+                    !text.parse::<i64>().is_ok_and(|number| number.to_string() == text)
+                }) {
                     fields[place] = fields[place].retyped(DataType::String, true);
                 }
             }
         }
         let are_complete = folder_count == fields.len() * inputs.len();
         Ok(Self { schema: Schema::new(fields).map_err(Failure::of_file)?, are_complete })
+    }
+
+    /// Gives each key the type that `stored` has for it, if all its values in `inputs` fit that.
+    /// Polars and others keep the column in the files too.
+    pub fn adopt_types(&mut self, stored: &Schema, inputs: &[Input]) -> marquetry::Result<()> {
+        let mut fields = self.schema.fields().to_vec();
+        for field in &mut fields {
+            let path = ColumnPath::new([field.name()]);
+            let Ok(leaf) = stored.column(path) else { continue };
+            let mut fits = leaf.path().names().len() == 1 && leaf.max_repetition_level() == 0;
+            for input in inputs {
+                let mut folders =
+                    folders_of(input)?.into_iter().filter(|one| one.key == field.name());
+                fits = fits && folders.all(|folder| folder.literal().to_value(leaf).is_ok());
+            }
+            if fits {
+                *field = leaf.field().retyped(leaf.data_type().clone(), true);
+            }
+        }
+        self.schema = Schema::new(fields)?;
+        Ok(())
     }
 
     /// Whether its folders leave it possible that a row of `input` passes `filter`, which is for
@@ -80,14 +109,7 @@ impl Partitions {
             let Some(folder) = folders.iter().find(|folder| folder.key == field.name()) else {
                 return Ok(true);
             };
-            let text = folder.value.as_deref();
-            let value = match field.data_type() {
-                DataType::Int64 => {
-                    Column::from_options([text.and_then(|text| text.parse::<i64>().ok())])?
-                }
-                _ => Column::from_options([text])?,
-            };
-            Ok(test.evaluate(&value)?.get(0))
+            Ok(test.evaluate(&folder.literal().to_value(test.column())?)?.get(0))
         })
     }
 
@@ -106,9 +128,8 @@ impl Partitions {
     /// Reads `input` as `stored`, with the values of its folders.
     pub fn target(&self, stored: &Schema, input: &Input) -> marquetry::Result<Target> {
         let mut target = Target::by_name(&self.add_to(stored)?);
-        for Folder { key, value } in folders_of(input)? {
-            let value = value.map_or(Value::Null.into(), Literal::from);
-            target = target.constant(ColumnPath::new([key]), value)?;
+        for folder in folders_of(input)? {
+            target = target.constant(ColumnPath::new([&*folder.key]), folder.literal())?;
         }
         Ok(target)
     }

@@ -22,6 +22,22 @@ pub fn guard<T>(
     Ok(created)
 }
 
+/// Returns at once, unless a signal is ending the process. What that removes makes the job fail, and
+/// the process must not end by that failure before it is all gone.
+pub fn wait_for_any() {
+    drop(TEMPORARY.lock());
+}
+
+/// A folder is renamed first, so that the job can neither add to it nor publish a part of it.
+#[cfg(unix)]
+fn remove(path: &Path) {
+    let doomed = path.with_extension("removed");
+    if std::fs::remove_file(path).is_err() && std::fs::rename(path, &doomed).is_ok() {
+        // A file that was being made at that moment can fail the first try.
+        _ = std::fs::remove_dir_all(&doomed).or_else(|_| std::fs::remove_dir_all(&doomed));
+    }
+}
+
 #[cfg(unix)]
 fn listen() -> std::io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -34,8 +50,10 @@ fn listen() -> std::io::Result<()> {
     let mut signals = signal_hook::iterator::Signals::new(heeded)?;
     std::thread::spawn(move || {
         for signal in &mut signals {
-            if let Some(path) = &*TEMPORARY.lock().unwrap_or_else(PoisonError::into_inner) {
-                _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
+            // It stays locked until the process has ended.
+            let temporary = TEMPORARY.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(path) = &*temporary {
+                remove(path);
             }
             // A shell has to see that the signal ended the process, or a script would go on.
             _ = signal_hook::low_level::emulate_default_handler(signal);

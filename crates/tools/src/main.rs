@@ -24,6 +24,7 @@ fn main() -> ExitCode {
     };
     let mut out = BufWriter::with_capacity(64 << 10, std::io::stdout());
     let outcome = commands::run(arguments, &mut out);
+    interrupt::wait_for_any();
     let flushed = out.flush();
     match outcome.and(flushed.map_err(Into::into)) {
         Ok(()) => ExitCode::SUCCESS,

@@ -15,7 +15,7 @@ use crate::{listing, origins};
 pub struct Table {
     /// There is at least one.
     pub inputs: Vec<Input>,
-    /// Those whose folders the filter rules out. They are never opened.
+    /// Those whose folders the filter rules out.
     pub ruled_out: Vec<Input>,
     partitions: Option<Partitions>,
     /// The columns of all inputs together, if they are to be read so.
@@ -37,7 +37,7 @@ impl Table {
             partitions: None,
             union: None,
         };
-        table.partitions = files.hive.then(|| Partitions::of(&table.inputs)).transpose()?;
+        table.partitions = files.hive.then(|| table.partitions()).transpose()?;
         // Finding copies opens every file. It can wait, unless a file stands apart from the
         // partitions, as a copy of them all would.
         let skips_first = table.partitions.as_ref().is_some_and(|keys| keys.are_complete);
@@ -49,7 +49,42 @@ impl Table {
             table.skip_files()?;
         }
         table.union = files.union_by_name.then(|| union_of(&table.inputs)).transpose()?;
+        table.widen_union_as_needed()?;
         Ok(table)
+    }
+
+    /// Their types may come from a file. That is one which is likely to be read anyway.
+    fn partitions(&self) -> Outcome<Partitions> {
+        let mut partitions = Partitions::of(&self.inputs)?;
+        let filter = self
+            .filter
+            .as_ref()
+            .and_then(|predicate| Filter::partial(predicate, &partitions.schema).ok());
+        let is_likely = |input: &&Input| {
+            filter.as_ref().is_none_or(|filter| partitions.may_match(filter, input).unwrap_or(true))
+        };
+        let sample = self.inputs.iter().find(is_likely).unwrap_or(&self.inputs[0]);
+        if let Some(file) = sample.preview() {
+            partitions.adopt_types(file.schema(), &self.inputs).map_err(Failure::of_file)?;
+        }
+        Ok(partitions)
+    }
+
+    /// A query may name a column that only files which it rules out have. Then those are opened.
+    fn widen_union_as_needed(&mut self) -> Outcome {
+        for index in 0..self.ruled_out.len() {
+            let Some(union) = &self.union else { break };
+            let first = &self.inputs[0];
+            if self.scan(first, &first.peek()?)?.reader().is_ok() {
+                break;
+            }
+            if let Some(file) = self.ruled_out[index].preview()
+                && let Ok(wider) = union.union_by_name(file.schema())
+            {
+                self.union = Some(wider);
+            }
+        }
+        Ok(())
     }
 
     fn skip_files(&mut self) -> Outcome {

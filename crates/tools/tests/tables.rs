@@ -3,7 +3,7 @@
 mod common;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use common::{folder, shell, transcript};
 use marquetry::schema::Schema;
@@ -36,10 +36,10 @@ fn hive_folders_are_columns_and_rule_files_out_unopened() {
     let folder = folder();
     let at = folder.path();
     write(&at.join("t/y=2025/c=a%2Fb/0.parquet"), [("n", vec![1].into())]);
-    write(&at.join("t/y=02026/c=__HIVE_DEFAULT_PARTITION__/0.parquet"), [("n", vec![2].into())]);
-    assert_eq!(said(at, "t --hive cat --format csv"), "n,y,c\n2,2026,\n1,2025,a/b");
-    assert_eq!(said(at, "t --hive rewrite -o all.parquet --sort-by y"), "");
-    assert_eq!(said(at, "all.parquet cat --format csv"), "n,y,c\n1,2025,a/b\n2,2026,");
+    write(&at.join("t/y=2026/c=__HIVE_DEFAULT_PARTITION__/0.parquet"), [("n", vec![2].into())]);
+    assert_eq!(said(at, "t --hive cat --format csv"), "n,y,c\n1,2025,a/b\n2,2026,");
+    assert_eq!(said(at, "t --hive rewrite -o all.parquet --sort-by 'y desc'"), "");
+    assert_eq!(said(at, "all.parquet cat --format csv"), "n,y,c\n2,2026,\n1,2025,a/b");
     assert_refuses(at, "t --hive concat -o x.parquet", "rewrite takes --hive", 2);
 
     fs::create_dir_all(at.join("t/y=0/c=z")).unwrap();
@@ -56,6 +56,51 @@ fn hive_folders_are_columns_and_rule_files_out_unopened() {
         "in a folder of inputs",
         1,
     );
+}
+
+#[test]
+fn keys_keep_their_zeros_and_their_stored_types() {
+    let folder = folder();
+    let at = folder.path();
+    write(&at.join("t/zip=007/f=10.5/0.parquet"), [("f", vec![10.5].into())]);
+    write(&at.join("t/zip=7/f=2.0/0.parquet"), [("f", vec![2.0].into()), ("z", vec![1].into())]);
+    let rows = |filter| {
+        said(at, &format!("t --hive --union-by-name cat --format jsonl --where \"{filter}\""))
+    };
+    for filter in ["zip = '007'", "f > 3", "f > '3'"] {
+        assert_eq!(rows(filter), r#"{"f":10.5,"zip":"007"}"#);
+    }
+    assert_eq!(rows("zip = '007' AND z IS NULL"), r#"{"f":10.5,"z":null,"zip":"007"}"#);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_leaves_all_the_parts_or_none() {
+    let folder = folder();
+    let at = folder.path();
+    write(&at.join("in.parquet"), [("n", Vec::from_iter(0..20_000i64).into())]);
+    let entries = || Vec::from_iter(fs::read_dir(at).unwrap().map(|entry| entry.unwrap().path()));
+    for parts in [1, 40, 80, 90, 100] {
+        let line =
+            ["in.parquet", "rewrite", "-o", "out", "--file-size", "2KiB", "--compression", "none"];
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_parquet-tools"));
+        let mut child = command.args(line).current_dir(at).spawn().unwrap();
+        let has_parts =
+            |path: &PathBuf| fs::read_dir(path).is_ok_and(|files| files.count() >= parts);
+        while !entries().iter().any(has_parts) && child.try_wait().unwrap().is_none() {}
+        if child.try_wait().unwrap().is_none() {
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill {}", child.id())])
+                .status()
+                .unwrap();
+        }
+        assert_ne!(child.wait().unwrap().code(), Some(1));
+        if at.join("out").exists() {
+            assert_eq!(said(at, "out rowcount"), "20000");
+            fs::remove_dir_all(at.join("out")).unwrap();
+        }
+        assert_eq!(entries().len(), 3);
+    }
 }
 
 #[test]

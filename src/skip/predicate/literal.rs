@@ -252,8 +252,12 @@ impl Literal {
         ))
     }
 
-    /// One slot of the column's type that holds it, or a null.
-    pub(crate) fn to_value(&self, column: &ColumnDescriptor) -> Result<Column> {
+    /// A column of one slot that holds it as a value of the leaf, or a null. A float takes the nearest.
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` if it is not one of the leaf's values.
+    pub fn to_value(&self, column: &ColumnDescriptor) -> Result<Column> {
         if matches!(self.constant, Constant::Null) {
             return Column::try_nulls(column.data_type().clone(), 1);
         }

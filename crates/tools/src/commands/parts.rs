@@ -23,6 +23,14 @@ impl<'a> Parts<'a> {
         if folder.exists() && fs::read_dir(folder).map_err(|e| parts.failure(e))?.next().is_some() {
             return Err(parts.failure("the folder for --file-size has to be new or empty"));
         }
+        if folder
+            .canonicalize()
+            .is_ok_and(|real| std::env::current_dir().is_ok_and(|own| own == real))
+        {
+            return Err(
+                parts.failure("--file-size replaces its folder, so that cannot be the current one")
+            );
+        }
         Ok(parts)
     }
 
@@ -45,6 +53,9 @@ impl<'a> Parts<'a> {
             },
             |folder| Some(folder.path()),
         )?;
+        if let Ok(existing) = fs::metadata(&target) {
+            fs::set_permissions(temporary.path(), existing.permissions())?;
+        }
         let start_file = |index: usize| {
             let path = temporary.path().join(format!("part-{index:06}.parquet"));
             FileWriter::create(path, schema, options.clone())
@@ -60,7 +71,8 @@ impl<'a> Parts<'a> {
                 files => Ok(files.iter().map(|file| file.metadata().clone()).collect()),
             }
         };
-        let footers = fill().map_err(Failure::of_file)?;
+        let footers = fill()
+            .map_err(|error| Failure::of_file(error).renaming(temporary.path(), self.folder))?;
         fs::rename(temporary.path(), &target).map_err(|error| self.failure(error))?;
         _ = temporary.keep();
         Ok(footers)

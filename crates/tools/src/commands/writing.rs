@@ -37,7 +37,9 @@ fn sort(scans: Vec<Scan>, list: &str, memory: Option<u64>) -> Outcome<Job> {
     let schema = Schema::new(scans[0].clone().reader()?.fields().to_vec());
     let schema = schema.map_err(Failure::of_file)?;
     for key in &keys {
-        key.resolve(&schema)?;
+        key.resolve(&schema).map_err(|error| {
+            Failure::usage(format_args!("--sort-by takes columns of the output: {error}"))
+        })?;
     }
     let job = Sort::new(scans, keys).map_err(Failure::of_file)?;
     Ok(Job::Sort(match memory {
@@ -133,6 +135,7 @@ struct Output<'a> {
     /// Of the inputs, before any filter.
     rows: u64,
     inputs_are_sorted: bool,
+    is_projected: bool,
     record: Option<KeyValue>,
 }
 
@@ -175,6 +178,7 @@ impl<'a> Output<'a> {
             place: if is_stdout { Place::StandardOutput } else { Place::File(path) },
             rows: footers.clone().fold(0, |rows, footer| rows.saturating_add(footer.num_rows())),
             inputs_are_sorted: footers.clone().all(declares_order),
+            is_projected: choice.columns.is_some(),
             record,
         };
         Ok((output, scans))
@@ -222,9 +226,10 @@ impl<'a> Output<'a> {
         drop(bar);
         notes.iter().for_each(|message| note(message));
         if self.inputs_are_sorted && !footers.iter().all(declares_order) {
-            note(
-                "the output does not declare its inputs' sort order, which does not hold across them",
-            );
+            let reason = if self.is_projected { "for its columns" } else { "across them" };
+            note(&format!(
+                "the output does not declare its inputs' sort order, which does not hold {reason}"
+            ));
         }
         Ok(())
     }
