@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use marquetry::compression::Compression;
+use marquetry::encoding::Encoding;
 use marquetry::error::ErrorKind;
 use marquetry::schema::Schema;
 use marquetry::statistics::FileSummary;
@@ -61,6 +62,17 @@ fn files_roll_within_15_percent_however_the_rows_compress() {
 }
 
 #[test]
+fn lists_with_no_items_roll_too() {
+    let mut rng = Rng::with_seed(1);
+    let valid = (0..200_000).map(|_| rng.bool()).collect();
+    let rows =
+        batch([("l", Column::from_lists(vec![0; 200_001], integers([]), Some(valid)).unwrap())]);
+    let mut writer = RollingWriter::new(10_000, |_| Ok(writer(&rows, snappy())));
+    writer.write(&rows).unwrap();
+    assert!((8500..11_500).contains(&writer.finish().unwrap()[0].size()));
+}
+
+#[test]
 fn a_rolling_writer_does_not_hide_a_lost_file() {
     let rows = texts(100, |_| (20, true));
     let schema = Schema::new(rows.fields().to_vec()).unwrap();
@@ -94,14 +106,19 @@ fn the_estimate_is_near_the_final_size_and_changes_nothing() {
         unasked.write(&table.batch()).unwrap();
         assert!(finish(unasked) == bytes);
     }
-    // Between two measurements it extrapolates.
-    let rows = texts(10_500, |row| (50, row % 2 == 0));
-    let mut writer = writer(&rows, snappy());
-    writer.write(&rows.slice(0..10_000).unwrap()).unwrap();
-    writer.estimated_size().unwrap();
-    writer.write(&rows.slice(10_000..10_500).unwrap()).unwrap();
-    let estimate = writer.estimated_size().unwrap();
-    assert!(estimate.abs_diff(finish(writer).len() as u64) < estimate / 100);
+    // It extrapolates over a few more rows, but not over many that compress less well.
+    let rows = texts(10_500, |row| (50, row > 9900));
+    for measured in [9900, 10_450] {
+        let mut writer = writer(
+            &rows,
+            snappy().column("id", |id| id.encoding(Encoding::DeltaBinaryPacked).dictionary(false)),
+        );
+        writer.write(&rows.slice(0..measured).unwrap()).unwrap();
+        writer.estimated_size().unwrap();
+        writer.write(&rows.slice(measured..10_500).unwrap()).unwrap();
+        let estimate = writer.estimated_size().unwrap();
+        assert!(estimate.abs_diff(finish(writer).len() as u64) < estimate / 10);
+    }
 }
 
 /// The values of the first leaf beneath `datum`, with `None` for each null or empty list.

@@ -24,7 +24,6 @@ use crate::model::schema::ColumnDescriptor;
 /// assert_eq!(encoder.finish()?.num_rows(), 3);
 /// # Ok::<(), marquetry::Error>(())
 /// ```
-#[derive(Clone)]
 pub struct ColumnEncoder {
     column: ColumnDescriptor,
     options: ColumnOptions,
@@ -67,6 +66,20 @@ impl ColumnEncoder {
             sealer: Sealer::new(column, &options),
             options,
             failure: None,
+        }
+    }
+
+    /// One with the same rows, whose finished pages it shares.
+    pub(crate) fn copy(&self) -> Self {
+        Self {
+            column: self.column.clone(),
+            options: self.options.clone(),
+            cutter: self.cutter.clone(),
+            values: self.values.clone(),
+            statistics: self.statistics.clone(),
+            bloom_filter: self.bloom_filter.clone(),
+            sealer: self.sealer.clone(),
+            failure: self.failure.clone(),
         }
     }
 

@@ -14,13 +14,10 @@ impl Measurement {
         self.size as f64 / self.raw_size.max(1) as f64
     }
 
-    /// The size once the rows take `raw_size`, unless that is too far on to tell.
+    /// The size once the rows take `raw_size`. `None` if that could be far off, were the added rows
+    /// not to compress at all.
     pub(super) fn extrapolate(self, raw_size: u64) -> Option<u64> {
         let added = raw_size - self.raw_size;
-        let is_near = self.size > 0 && added <= (self.raw_size / 8).min(MOST_UNMEASURED_BYTES);
-        is_near.then(|| self.size + (added as f64 * self.growth()) as u64)
+        (added < self.size / 4).then(|| self.size + (added as f64 * self.growth()) as u64)
     }
 }
-
-/// Measuring costs no more than encoding a few MiB of each column, so it can be afforded this often.
-const MOST_UNMEASURED_BYTES: u64 = 64 << 20;

@@ -87,8 +87,8 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
         }
     }
 
-    /// Appends rows, and finishes each file that they fill. A few times for each file, it also
-    /// compresses a copy of the open pages to learn their size.
+    /// Appends rows, and finishes each file that they fill. It also compresses a copy of the open
+    /// pages to learn their size: for each file, about three times as often as its rows shrink.
     ///
     /// # Errors
     ///
@@ -184,7 +184,10 @@ fn room_after(measured: Measurement, file_bytes: u64) -> u64 {
 
 /// How many rows from `start` on fit in `room`, at least one, and what they take in memory.
 fn rows_within(batch: &Batch, start: usize, room: u64) -> (usize, u64) {
-    let weight = |rows: usize| weight_of(batch.columns(), start..start + rows) as u64;
+    // An empty list weighs nothing, but still takes levels in the file.
+    let weight = |rows: usize| {
+        (weight_of(batch.columns(), start..start + rows) + rows * batch.columns().len()) as u64
+    };
     // A guess from the first rows spares weighing all that is left of a large batch.
     let left = batch.len() - start;
     let sample = left.min(64);

@@ -154,8 +154,8 @@ impl<W: Write> FileWriter<W> {
     /// filters and footer.
     ///
     /// To learn that, it finishes a copy of the open pages and dictionaries. It does so again only once
-    /// the rows have grown by an eighth or by 64 MiB, and extrapolates until then, so it can be asked
-    /// after every batch.
+    /// the further rows take a quarter of that size in memory, and extrapolates until then. So it gets
+    /// cheaper to ask as the file grows, and is never off by more than about a fifth.
     ///
     /// # Errors
     ///
@@ -173,7 +173,8 @@ impl<W: Write> FileWriter<W> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
         let mut rest = FileLayout::new(io::sink());
         if self.open_rows > 0 {
-            let chunks = self.finish_chunks(self.encoders.clone())?;
+            let copies = self.encoders.iter().map(|encoder| Box::new(encoder.copy()));
+            let chunks = self.finish_chunks(copies)?;
             rest.append_row_group(&self.schema, self.open_rows, chunks, &self.declared.keys)?;
         }
         let WriteOptions { created_by, key_values, .. } = &self.options;

@@ -90,42 +90,17 @@ impl ColumnSummary {
         let total = |of: fn(&ColumnChunkMetaData) -> u64| {
             chunks.iter().map(of).fold(0, u64::saturating_add)
         };
-        let count_in = |counts: &Column, group: usize| match counts.value(group) {
-            _ if chunks[group].num_values() == 0 => Some(0),
-            Value::UInt(count) => Some(count),
-            _ => None,
-        };
-        let nulls_in = |group| count_in(statistics.null_count(), group);
-        let nans_in = |group| match statistics.all_null().get(group) {
-            true => Some(0),
-            false => count_in(statistics.nan_count(), group),
-        };
-        let sum = |of: &dyn Fn(usize) -> Option<u64>| {
-            (0..chunks.len()).try_fold(0u64, |sum, group| sum.checked_add(of(group)?))
-        };
-        // A chunk of nothing but nulls and NaNs has no bounds, and needs none.
-        let needs_bounds = |&group: &usize| {
-            let unordered =
-                nulls_in(group).unwrap_or(0).saturating_add(nans_in(group).unwrap_or(0));
-            unordered != chunks[group].num_values()
-        };
-        let bound = |bounds: &Column, side: usize| {
-            let is_known =
-                (0..chunks.len()).filter(needs_bounds).all(|group| bounds.is_valid(group));
-            match bounds.extremes().filter(|_| is_known) {
-                Some(ends) => bounds.take(&[ends[side] as u32]),
-                None => Column::try_nulls(leaf.data_type().clone(), 1),
-            }
-        };
+        let groups = Vec::from_iter(chunks.iter().map(|chunk| Counts::of(chunk, &statistics)));
+        let [min_value, max_value] = bounds(&statistics, &groups)?;
         Ok(Self {
             descriptor: leaf.clone(),
             compressed_size: total(ColumnChunkMetaData::compressed_size),
             uncompressed_size: total(ColumnChunkMetaData::uncompressed_size),
             value_count: total(ColumnChunkMetaData::num_values),
-            null_count: sum(&nulls_in),
-            nan_count: sum(&nans_in),
-            min_value: bound(statistics.min_value(), 0)?,
-            max_value: bound(statistics.max_value(), 1)?,
+            null_count: sum(groups.iter().map(|counts| counts.nulls)),
+            nan_count: sum(groups.iter().map(|counts| counts.nans)),
+            min_value,
+            max_value,
         })
     }
 
@@ -169,4 +144,50 @@ impl ColumnSummary {
     pub fn max_value(&self) -> &Column {
         &self.max_value
     }
+}
+
+/// Of one chunk.
+struct Counts {
+    values: u64,
+    nulls: Option<u64>,
+    nans: Option<u64>,
+}
+
+impl Counts {
+    /// `statistics` are those of all the leaf's row groups.
+    fn of(chunk: &ColumnChunkMetaData, statistics: &Statistics) -> Self {
+        let group = chunk.row_group().index();
+        let values = chunk.num_values();
+        let count_in = |counts: &Column| match counts.value(group) {
+            _ if values == 0 => Some(0),
+            Value::UInt(count) => Some(count),
+            _ => None,
+        };
+        let nulls = count_in(statistics.null_count());
+        let nans = if nulls == Some(values) { Some(0) } else { count_in(statistics.nan_count()) };
+        Self { values, nulls, nans }
+    }
+
+    /// A chunk of nothing but nulls and NaNs has no bounds, and needs none.
+    fn needs_bounds(&self) -> bool {
+        self.nulls.unwrap_or(0).saturating_add(self.nans.unwrap_or(0)) != self.values
+    }
+}
+
+fn sum(mut counts: impl Iterator<Item = Option<u64>>) -> Option<u64> {
+    counts.try_fold(0u64, |sum, count| sum.checked_add(count?))
+}
+
+/// The least of the lower bounds, and the greatest of the upper.
+fn bounds(statistics: &Statistics, groups: &[Counts]) -> Result<[Column; 2]> {
+    let extreme = |bounds: &Column, side: usize| {
+        let mut groups = groups.iter().enumerate();
+        let is_known =
+            groups.all(|(group, counts)| bounds.is_valid(group) || !counts.needs_bounds());
+        match bounds.extremes().filter(|_| is_known) {
+            Some(ends) => bounds.take(&[ends[side] as u32]),
+            None => Column::try_nulls(bounds.data_type().clone(), 1),
+        }
+    };
+    Ok([extreme(statistics.min_value(), 0)?, extreme(statistics.max_value(), 1)?])
 }
