@@ -37,9 +37,10 @@ impl Entry {
             let stored = columns.find(|one| one.descriptor().field().id() == wanted.field().id());
             // A column that was added later has no bounds here, and the scan settles it at no cost.
             let Some(stored) = stored else { return Ok(true) };
+            let unknown = |_| Column::nulls(wanted.data_type().clone(), 1);
             let statistics = Statistics::from_columns(
-                stored.min_value().promote(wanted.data_type())?,
-                stored.max_value().promote(wanted.data_type())?,
+                stored.min_value().promote(wanted.data_type()).unwrap_or_else(unknown),
+                stored.max_value().promote(wanted.data_type()).unwrap_or_else(unknown),
                 Column::from_options([stored.null_count()])?,
                 Column::from_options([stored.nan_count()])?,
             )?;

@@ -254,6 +254,28 @@ class Peers(unittest.TestCase):
         self.assertEqual(READERS["DuckDB"]("out.parquet"), [{"n": 1}])
         self.assertFalse(pq.read_table("out.parquet").schema.metadata)
 
+    def test_a_union_keeps_nullable_integers_exact_for_pandas(self):
+        pd.DataFrame({"n": pd.array([None], "Int32")}).to_parquet("a.parquet")
+        pd.DataFrame({name: pd.array([2**60 + 1], "Int64") for name in "nm"}).to_parquet("b.parquet")
+        self.tool("a.parquet b.parquet --union-by-name rewrite -o out.parquet")
+        expected = pd.DataFrame({name: pd.array([None, 2**60 + 1], "Int64") for name in "nm"})
+        pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+
+    def test_field_ids_do_not_hide_a_reference_system(self):
+        for number, crs in enumerate([4326, 3857]):
+            table = points(1.0, crs={"id": {"authority": "EPSG", "code": crs}})
+            field = table.field("g").with_metadata({"PARQUET:field_id": str(number)})
+            pq.write_table(table.cast(table.schema.set(0, field)), f"{number}.parquet")
+        self.assertIn("EPSG:3857", self.messages("0.parquet 1.parquet --union-by-name rewrite -o out.parquet", 1))
+
+    def test_a_part_of_an_extension_type_is_plain(self):
+        extension = {"ARROW:extension:name": "arrow.variable_shape_tensor", "ARROW:extension:metadata": "{}"}
+        storage = pa.struct({"data": pa.list_(pa.int8()), "shape": pa.list_(pa.int32(), 1)})
+        schema = pa.schema([pa.field("v", storage, metadata=extension)])
+        pq.write_table(pa.table({"v": [{"data": [7], "shape": [1]}]}, schema), "in.parquet")
+        self.assertIn("extension type", self.messages("in.parquet rewrite -o out.parquet --columns v.shape"))
+        self.assertEqual(READERS["pyarrow"]("out.parquet"), [{"v": {"shape": [1]}}])
+
     def test_edited_metadata_shows_in_arrow(self):
         pq.write_table(pa.table({"n": [1]}, metadata={"a": "1", "b": "2"}), "in.parquet")
         self.tool("in.parquet rewrite -o out.parquet --set-metadata a=3 --set-metadata c=4 --remove-metadata b")

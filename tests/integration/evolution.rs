@@ -394,6 +394,17 @@ fn what_would_lose_a_value_is_refused() {
         WriteOptions::default(),
     );
     assert_fails(by_id(&other, moved), ErrorKind::Misuse, "in another struct");
+    let nested = Column::from_structs([("x", integers([1]))], None).unwrap();
+    let partly = file_of(
+        "optional group s = 1 { optional int64 x; }",
+        vec![nested],
+        WriteOptions::default(),
+    );
+    assert_fails(
+        by_id(&partly, "optional group s = 1 { optional int64 x = 2; }"),
+        ErrorKind::Misuse,
+        "column s has no field ids",
+    );
     let unnumbered = file_of("optional int64 a;", vec![integers([1])], WriteOptions::default());
     assert_fails(
         by_id(&unnumbered, "optional int64 a = 1;"),
@@ -444,6 +455,42 @@ fn constants_take_their_layout_and_stay_within_the_budget() {
                 | (Layout::Dictionary, Data::Dictionary { .. })
         ));
     }
+}
+
+#[test]
+fn layouts_are_chosen_for_the_targets_leaves_in_a_cached_lookup_too() {
+    let columns = vec![integers(0..99), strings(["x"; 99])];
+    let file =
+        file_of("required int64 a; required binary s (STRING);", columns, WriteOptions::default());
+    let scan =
+        by_name(&file.with_cache(marquetry::Cache::new(1 << 20)), "required binary s (STRING);");
+    assert_eq!(texts(scan.layout_by(|leaf| [Layout::Offsets][leaf.index()]).take([5])), ["{s: x}"]);
+}
+
+#[test]
+fn a_rewrite_does_not_move_int96_to_another_calendar_unsaid() {
+    let rewrite = |keys: &[(&str, &str)]| {
+        let entries = keys
+            .iter()
+            .map(|&(key, value)| marquetry::metadata::KeyValue::new(key, Some(value.into())));
+        let options = entries.fold(WriteOptions::default(), WriteOptions::key_value);
+        let file = file_of(
+            "required int96 t;",
+            vec![Column::from(vec![0i128]).with_type(DataType::Int96).unwrap()],
+            options,
+        );
+        Rewrite::of_scans(vec![by_name(&file, "required int64 t (TIMESTAMP(MICROS,true));")])
+    };
+    let version = "org.apache.spark.version";
+    assert!(rewrite(&[(version, "3.5.0")]).unwrap().notes().is_empty());
+    assert!(
+        rewrite(&[(version, "3.0.1")]).unwrap().notes()[0].contains("another of Spark's calendars")
+    );
+    assert_fails(
+        rewrite(&[(version, "3.5.0"), ("org.apache.spark.legacyINT96", "")]),
+        ErrorKind::Misuse,
+        "calendars",
+    );
 }
 
 #[test]

@@ -121,7 +121,7 @@ impl Reader {
     fn dictionary_kind(&self, leaf: usize) -> Kind {
         let scan = self.scan();
         let as_offsets = scan.file.schema().columns().get(leaf).is_some_and(|column| {
-            column.data_type().is_variable() && (scan.layout)(column) == Layout::Offsets
+            column.data_type().is_variable() && self.layout_of(column) == Layout::Offsets
         });
         Kind::Dictionary { as_offsets }
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::builder::RowFilter;
 use super::feed::SharedChunk;
 use super::morsel::Part;
-use super::view::{Selected, View};
+use super::view::{SchemaView, Selected};
 use super::{DynamicFilter, Metrics, Order, Scan};
 use crate::base::error::Result;
 use crate::base::locks::lock;
@@ -36,7 +36,7 @@ pub struct Reader(Arc<Shared>);
 
 struct Shared {
     scan: Scan,
-    view: View,
+    view: SchemaView,
     projected: Projected,
     /// Of a batch as it is decoded, before any `conversion`.
     stored_fields: Fields,
@@ -92,7 +92,7 @@ impl Reader {
             let is_possible = (1..=i32::MAX as usize).contains(&rows);
             ensure!(is_possible, Misuse, "a batch cannot have {rows} rows");
         }
-        let view = View::new(&scan)?;
+        let view = SchemaView::new(&scan)?;
         let Selected { stored: projected, conversion } =
             view.select(&scan, scan.projection.as_ref())?;
         let with_numbers = |fields: &Fields| match &scan.row_numbers {

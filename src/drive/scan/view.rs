@@ -11,7 +11,7 @@ use crate::skip::evolution::{Conversion, Mapping};
 use crate::skip::predicate::{Filter, Predicate};
 use crate::skip::projection::{Projected, Projection};
 
-pub(super) struct View {
+pub(super) struct SchemaView {
     /// `None` unless the scan has a target.
     evolved: Option<Evolved>,
 }
@@ -30,7 +30,7 @@ pub(super) struct Selected {
     pub(super) conversion: Option<Conversion>,
 }
 
-impl View {
+impl SchemaView {
     pub(super) fn new(scan: &Scan) -> Result<Self> {
         let Some(target) = &scan.target else { return Ok(Self { evolved: None }) };
         let mapping = Mapping::new(target, scan.file.schema())?;

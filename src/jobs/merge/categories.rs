@@ -30,8 +30,9 @@ pub(super) fn orders(inputs: &[Input<'_>], copied: bool) -> Result<BTreeMap<usiz
         }
     }
     let order_of = |(leaf, votes): (usize, usize)| {
-        let voters = inputs.iter().filter(|input| input.sources[leaf].is_some()).count();
-        let order = if votes == voters { common_order(inputs, leaf, copied)? } else { Order::Lost };
+        // An input that lacks the column has no vote, since its default has no place in the order.
+        let order =
+            if votes == inputs.len() { common_order(inputs, leaf, copied)? } else { Order::Lost };
         Ok((leaf, order))
     };
     votes.into_iter().map(order_of).collect()

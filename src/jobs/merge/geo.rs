@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::input::Input;
+use super::input::{Input, KeptColumn};
 use super::json::Json;
 use crate::schema::{EdgeAlgorithm, Field, LogicalType};
 
@@ -69,20 +69,23 @@ fn name_of_crs(crs: &Json) -> String {
     }
 }
 
-/// The key for only the columns that `names` has new names for, if any of them holds shapes. Unless
+/// The key for only the columns that are `kept` as they were, if any of them holds shapes. Unless
 /// it `has_all_rows`, what it says of them all is no longer exact.
 pub(super) fn reshape(
     mut key: Json,
-    names: &BTreeMap<String, String>,
+    kept: &BTreeMap<String, KeptColumn>,
     has_all_rows: bool,
     notes: &mut Vec<String>,
 ) -> Option<Json> {
+    let new_name = |old: &str| {
+        kept.get(old).filter(|column| column.changed_to.is_none()).map(|column| &column.name)
+    };
     let mut columns = BTreeMap::new();
     for (old, mut column) in std::mem::take(key.get_mut("columns")?.members_mut()?) {
-        let Some(name) = names.get(&old) else { continue };
+        let Some(name) = new_name(&old) else { continue };
         let covering = column["covering"]["bbox"]["xmin"].items().first().and_then(Json::text);
         let keeps_covering =
-            covering.is_some_and(|old| names.get(old).is_some_and(|new| new == old));
+            covering.is_some_and(|old| new_name(old).is_some_and(|new| new == old));
         let members = column.members_mut()?;
         for (member, is_kept) in [("covering", keeps_covering), ("bbox", has_all_rows)] {
             if !is_kept && members.remove(member).is_some() {
@@ -95,7 +98,7 @@ pub(super) fn reshape(
         }
         columns.insert(name.clone(), column);
     }
-    let primary = key["primary_column"].text().and_then(|old| names.get(old));
+    let primary = key["primary_column"].text().and_then(new_name);
     let primary = primary.or(columns.keys().next())?.clone();
     key.set("primary_column", Json::Text(primary));
     key.set("columns", Json::Object(columns));

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::format::metadata::arrow_schema::{self, ArrowSchema, Hint};
 use crate::metadata::FileMetaData;
 use crate::scan::ParquetFile;
-use crate::schema::{ColumnDescriptor, Field, Fields};
+use crate::schema::{ColumnDescriptor, DataType, Field, Fields};
 
 pub(super) type Entries = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
 
@@ -139,4 +139,11 @@ pub(super) fn hints_by_place(input: &Input<'_>, fields: &Fields) -> HashMap<Plac
         });
     }
     by_place
+}
+
+/// What has become of one of a file's top-level columns in a scan.
+pub(super) struct KeptColumn {
+    pub(super) name: String,
+    /// Its type, unless it is all there as it was.
+    pub(super) changed_to: Option<DataType>,
 }

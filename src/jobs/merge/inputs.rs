@@ -7,7 +7,7 @@ use super::agreement::{Agreement, refusal};
 use super::categories::{self, Order};
 use super::input::{Input, name_of};
 use super::schemas::{Difference, Strictness};
-use super::{extras, keys, reshape};
+use super::{extras, keys, meaning, reshape};
 use crate::column::{Batch, Column};
 use crate::error::{Error, Result};
 use crate::metadata::{KeyValue, PARTITION_PREFIX_KEY, SortingColumn};
@@ -33,7 +33,7 @@ pub(super) enum Method {
 pub(super) struct Inputs {
     pub(super) scans: Vec<Scan>,
     /// One for each scan.
-    pub(super) claims: Vec<Claims>,
+    pub(super) stated: Vec<StatedOrder>,
     pub(super) schema: Schema,
     pub(super) notes: Vec<String>,
     key_values: Vec<KeyValue>,
@@ -44,13 +44,13 @@ pub(super) struct Inputs {
 
 /// What a file says of the order of its rows, as far as that is about the output's leaves.
 #[derive(Debug)]
-pub(super) struct Claims {
+pub(super) struct StatedOrder {
     /// `None` if it has no rows to say.
     pub(super) order: Option<Vec<SortingColumn>>,
     prefix_len: Result<usize>,
 }
 
-impl Claims {
+impl StatedOrder {
     fn of(input: &Input<'_>) -> Self {
         let in_output = |key: &SortingColumn| {
             let is_key = |source: &Option<ColumnDescriptor>| {
@@ -139,6 +139,9 @@ impl Inputs {
             inputs.push(reshape::input_of(scan, index, method != Method::Sort, &mut notes)?);
         }
         let schema = common_schema(&inputs, method)?;
+        for input in &inputs {
+            meaning::check_promoted_calendars(input, &schema, &mut notes)?;
+        }
         let is_copied = method == Method::CopyChunks;
         let with_bloom_filters = extras::survey(&inputs, &schema, is_copied, &mut notes);
         let orders = categories::orders(&inputs, is_copied)?;
@@ -157,8 +160,8 @@ impl Inputs {
         let key_values = keys::join(&inputs, &output, &mut notes);
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
-        let claims = inputs.iter().map(Claims::of).collect();
-        Ok(Self { scans, claims, schema, notes, key_values, orders, with_bloom_filters })
+        let stated = inputs.iter().map(StatedOrder::of).collect();
+        Ok(Self { scans, stated, schema, notes, key_values, orders, with_bloom_filters })
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &ParquetFile> {
@@ -199,11 +202,11 @@ impl Inputs {
     fn all_alike<T: PartialEq>(
         &self,
         what: &str,
-        of: impl Fn(&Claims) -> Result<Option<T>>,
+        of: impl Fn(&StatedOrder) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let mut first: Option<(usize, T)> = None;
-        for (index, claims) in self.claims.iter().enumerate() {
-            match (of(claims).map_err(|error| self.locate(index, error))?, &first) {
+        for (index, stated) in self.stated.iter().enumerate() {
+            match (of(stated).map_err(|error| self.locate(index, error))?, &first) {
                 (Some(found), None) => first = Some((index, found)),
                 (Some(found), Some((other, expected))) if found != *expected => {
                     let other = self.name(*other);
@@ -225,11 +228,11 @@ impl Inputs {
     }
 
     pub(super) fn order(&self) -> Result<Vec<SortingColumn>> {
-        Ok(self.all_alike("sort order", |claims| Ok(claims.order.clone()))?.unwrap_or_default())
+        Ok(self.all_alike("sort order", |stated| Ok(stated.order.clone()))?.unwrap_or_default())
     }
 
     pub(super) fn prefix_len(&self) -> Result<usize> {
-        let len_of = |claims: &Claims| claims.prefix_len.clone().map(Some);
+        let len_of = |stated: &StatedOrder| stated.prefix_len.clone().map(Some);
         Ok(self.all_alike(PARTITION_PREFIX_KEY, len_of)?.unwrap_or(0))
     }
 

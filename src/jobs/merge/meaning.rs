@@ -4,9 +4,10 @@ use super::geo;
 use super::input::Input;
 use super::json::Json;
 use crate::column::Value;
+use crate::error::Result;
 use crate::format::metadata::arrow_schema::{Hint, kind};
 use crate::metadata::Calendar;
-use crate::schema::{ColumnDescriptor, DataType, Field, LogicalType};
+use crate::schema::{ColumnDescriptor, DataType, Field, LogicalType, Schema};
 use crate::statistics::Statistics;
 
 pub(super) const SPARK_ZONE_KEY: &str = "org.apache.spark.timeZone";
@@ -111,6 +112,31 @@ pub(super) fn calendar_that_matters(
         _ => false,
     };
     (0..metadata.row_groups().len()).any(is_old).then_some(calendar)
+}
+
+/// Spark marks INT96 and other timestamps apart, so one that is promoted to the other may be taken
+/// to count in another calendar. That is refused where it is known to matter, and otherwise noted.
+pub(super) fn check_promoted_calendars(
+    input: &Input<'_>,
+    output: &Schema,
+    notes: &mut Vec<String>,
+) -> Result<()> {
+    for (leaf, stored) in output.columns().iter().zip(&input.sources) {
+        let Some(stored) = stored else { continue };
+        if input.metadata().calendar(stored) == input.metadata().calendar(leaf) {
+            continue;
+        }
+        let fault = format!(
+            "column {} would count in another of Spark's calendars as {}",
+            leaf.path(),
+            leaf.data_type()
+        );
+        if calendar_that_matters(input, stored).is_some() {
+            return input.locate(Err(error!(Misuse, "{fault}")));
+        }
+        notes.push(format!("{fault}, which moves any time before 1900"));
+    }
+    Ok(())
 }
 
 fn describe_calendar(input: &Input<'_>, calendar: Calendar, leaf: &ColumnDescriptor) -> String {

@@ -1,9 +1,10 @@
 //! The footer key from which pandas rebuilds a frame's types and index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::input::Input;
+use super::input::{Input, KeptColumn};
 use super::json::Json;
+use crate::schema::DataType;
 
 pub(super) const KEY: &str = "pandas";
 
@@ -29,11 +30,11 @@ pub(super) fn unorder(key: &mut Json, field: &str) {
     }
 }
 
-/// Keeps only the columns that `names` has new names for. Without `keeps_numbers`, the rows are no
+/// Keeps only the columns that are `kept`, under their new names and types. Without `keeps_numbers`, the rows are no
 /// longer those that a range index counts.
 pub(super) fn reshape(
     key: &mut Json,
-    names: &BTreeMap<String, String>,
+    kept: &BTreeMap<String, KeptColumn>,
     keeps_numbers: bool,
     notes: &mut Vec<String>,
 ) {
@@ -41,8 +42,13 @@ pub(super) fn reshape(
     for column in key["columns"].items() {
         // Old writers gave only the name.
         let old = column["field_name"].text().or(column["name"].text());
-        let Some(new) = old.and_then(|old| names.get(old)) else { continue };
+        let Some(KeptColumn { name: new, changed_to }) = old.and_then(|old| kept.get(old)) else {
+            continue;
+        };
         let mut column = column.clone();
+        if let Some(data_type) = changed_to {
+            retype(&mut column, data_type);
+        }
         if old != Some(new) {
             column.set("name", Json::Text(new.clone()));
             column.set("field_name", Json::Text(new.clone()));
@@ -52,7 +58,7 @@ pub(super) fn reshape(
     let mut index = Vec::new();
     for level in key["index_columns"].items() {
         match level.text() {
-            Some(old) => index.extend(names.get(old).cloned().map(Json::Text)),
+            Some(old) => index.extend(kept.get(old).map(|column| Json::Text(column.name.clone()))),
             None if keeps_numbers => index.push(level.clone()),
             None if is_default(level) => {}
             None => notes
@@ -61,6 +67,27 @@ pub(super) fn reshape(
     }
     key.set("columns", Json::Array(columns));
     key.set("index_columns", Json::Array(index));
+}
+
+/// Makes a column's entry fit the type that it has been promoted to.
+fn retype(column: &mut Json, data_type: &DataType) {
+    let name = data_type.to_string();
+    let is_number = ["int", "uint", "float"].iter().any(|kind| name.starts_with(kind));
+    // pandas writes the types of numbers that can be null with capitals, as UInt8.
+    let can_be_null = dtype(column).starts_with(char::is_uppercase);
+    let (pandas_type, numpy_type) = match data_type {
+        // Readers take the unit from the file, and the zone stays.
+        DataType::Timestamp { .. } if dtype(column).starts_with("datetime64") => return,
+        _ if is_number && can_be_null => {
+            let (capitals, rest) = name.split_at(if name.starts_with('u') { 2 } else { 1 });
+            (name.clone(), capitals.to_uppercase() + rest)
+        }
+        _ if is_number => (name.clone(), name),
+        _ => ("object".to_owned(), "object".to_owned()),
+    };
+    column.set("pandas_type", Json::Text(pandas_type));
+    column.set("numpy_type", Json::Text(numpy_type));
+    column.set("metadata", Json::Null);
 }
 
 /// The key for the rows of all `inputs`. Without `keeps_row_order`, no row keeps its number.
@@ -72,6 +99,14 @@ pub(super) fn join(
     let keys: Vec<Json> = inputs.iter().filter_map(|input| input.json(KEY)).collect();
     let (first, others) = keys.split_first()?;
     let mut joined = first.clone();
+    // Under a target, each file may lack some of the columns.
+    let mut columns = first.get("columns")?.items().to_vec();
+    let mut names = BTreeSet::from_iter(
+        first["columns"].items().iter().map(|column| column["field_name"].text()),
+    );
+    let of_others = others.iter().flat_map(|key| key["columns"].items());
+    columns.extend(of_others.filter(|column| names.insert(column["field_name"].text())).cloned());
+    joined.set("columns", Json::Array(columns));
     for column in joined.get_mut("columns")?.items_mut() {
         for key in others {
             if let Some(name) = column["field_name"].text()

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::input::{Input, Place, hints_by_place, place_of};
+use super::input::{Input, KeptColumn, Place, hints_by_place, place_of};
 use super::{geo, pandas};
 use crate::error::Result;
 use crate::format::metadata::arrow_schema::{self, ArrowSchema, Hint};
@@ -34,32 +34,32 @@ pub(super) fn input_of<'a>(
     let source = |leaf: &Field| reader.source(leaf).cloned();
     let mut input = Input::with_sources(scan.file(), reader.fields(), index, source);
     let is_whole = scan.yields_every_row();
-    let names = kept_columns(&input);
+    let kept = kept_columns(&input);
     let stored = scan.file().schema().fields();
     let has_own_columns = stored.len() == input.fields.len()
         && stored.iter().zip(input.fields.iter()).all(|(stored, field)| {
-            stored.name() == field.name() && is_unchanged(&input, field, stored)
+            stored.name() == field.name()
+                && is_unchanged(&input, field, stored)
+                && has_ids_of(field, stored)
         });
     if has_own_columns && is_whole && keeps_row_order {
         return Ok(input);
     }
     if let Some(mut key) = input.json(pandas::KEY) {
-        pandas::reshape(&mut key, &names, is_whole && keeps_row_order, notes);
+        pandas::reshape(&mut key, &kept, is_whole && keeps_row_order, notes);
         input.set(pandas::KEY, Some(key.to_string().into()));
     }
     if let Some(key) = input.json(geo::KEY).filter(|_| !has_own_columns || !is_whole) {
-        let key = geo::reshape(key, &names, is_whole, notes);
+        let key = geo::reshape(key, &kept, is_whole, notes);
         input.set(geo::KEY, key.map(|key| key.to_string().into()));
     }
     if !has_own_columns {
         SCHEMA_KEYS.iter().for_each(|key| input.set(key, None));
         let by_place = hints_by_place(&input, stored);
-        let fields = Vec::from_iter(
-            input
-                .fields
-                .iter()
-                .map(|field| hint_for(&input, field, stored, &by_place).named(field.name())),
-        );
+        let fields =
+            Vec::from_iter(input.fields.iter().map(|field| {
+                hint_for(&input, field, stored, &by_place, notes).named(field.name())
+            }));
         input.hints = input.hints.take().map(|hints| ArrowSchema { fields, ..hints });
     }
     if let Some(text) = input.hints.as_ref().map(ArrowSchema::to_text) {
@@ -74,7 +74,7 @@ fn source_among<'a>(input: &Input<'_>, field: &Field, siblings: &'a [Field]) -> 
     siblings.get(siblings.partition_point(|sibling| sibling.leaves().end <= leaf))
 }
 
-/// Whether `field` is all of `stored` as it is, but for its own name.
+/// Whether `field` is all of `stored` as it is, but for its own name and any ids.
 fn is_unchanged(input: &Input<'_>, field: &Field, stored: &Field) -> bool {
     let children = field.data_type().children();
     let stored_children = stored.data_type().children();
@@ -82,27 +82,34 @@ fn is_unchanged(input: &Input<'_>, field: &Field, stored: &Field) -> bool {
     let is_same_child = |(child, stored): (&Field, &Field)| {
         (!has_names || child.name() == stored.name()) && is_unchanged(input, child, stored)
     };
-    let has_same_type = if children.is_empty() {
+    if children.is_empty() {
         let source = input.first_source(field).map(|leaf| leaf.index());
         field.data_type() == stored.data_type() && source == Some(stored.leaves().start)
     } else {
         children.len() == stored_children.len()
             && children.iter().zip(stored_children).all(is_same_child)
-    };
-    has_same_type && field.id() == stored.id()
+    }
 }
 
-/// The file's top-level columns that the scan yields whole, each with its new name.
-fn kept_columns(input: &Input<'_>) -> BTreeMap<String, String> {
-    let mut names = BTreeMap::new();
+fn has_ids_of(field: &Field, stored: &Field) -> bool {
+    let mut children = field.data_type().children().iter().zip(stored.data_type().children());
+    field.id() == stored.id() && children.all(|(child, stored)| has_ids_of(child, stored))
+}
+
+/// The file's top-level columns that the scan yields, by their names in the file.
+fn kept_columns(input: &Input<'_>) -> BTreeMap<String, KeptColumn> {
+    let mut kept = BTreeMap::new();
     for field in input.fields.iter() {
-        if let Some(stored) = source_among(input, field, input.file.schema().fields())
-            && is_unchanged(input, field, stored)
-        {
-            names.insert(stored.name().to_owned(), field.name().to_owned());
+        if let Some(stored) = source_among(input, field, input.file.schema().fields()) {
+            let changed_to =
+                (!is_unchanged(input, field, stored)).then(|| field.data_type().clone());
+            kept.insert(
+                stored.name().to_owned(),
+                KeptColumn { name: field.name().to_owned(), changed_to },
+            );
         }
     }
-    names
+    kept
 }
 
 fn hint_for(
@@ -110,6 +117,7 @@ fn hint_for(
     field: &Field,
     siblings: &[Field],
     by_place: &HashMap<Place, Hint>,
+    notes: &mut Vec<String>,
 ) -> Hint {
     let stored = source_among(input, field, siblings);
     let said =
@@ -131,9 +139,20 @@ fn hint_for(
     hint.nullable = field.is_nullable();
     // Readers take the id from the file's own schema.
     hint.entries.retain(|entry| entry.0 != b"PARQUET:field_id");
+    let is_extension = |entry: &(Vec<u8>, Vec<u8>)| entry.0.starts_with(b"ARROW:extension:");
+    // Readers refuse an extension type on any other storage than its own.
+    if hint.entries.iter().any(is_extension)
+        && !stored.is_some_and(|stored| is_unchanged(input, field, stored))
+    {
+        hint.entries.retain(|entry| !is_extension(entry));
+        notes.push(format!(
+            "field {:?} loses its Arrow extension type with its shape",
+            field.name()
+        ));
+    }
     let stored_children = stored.map_or(&[][..], |stored| stored.data_type().children());
     for child in field.data_type().children() {
-        let child_hint = hint_for(input, child, stored_children, by_place);
+        let child_hint = hint_for(input, child, stored_children, by_place, notes);
         hint.children.push(child_hint.named(child.name()));
     }
     hint

@@ -37,15 +37,16 @@ impl Merge {
 
     /// As [`Self::new`], for what `scans` yield: so a compaction can apply deletes, filters, a
     /// projection and a [target](Scan::read_as). The order is that of the files, up to the first
-    /// key that is not read. The scans' threads and batch sizes are the job's to set.
+    /// key that is not read, and each scan has to keep to it. Their threads and batch sizes are the
+    /// job's to set.
     ///
     /// # Errors
     ///
     /// As [`Self::new`] and [`Scan::reader`].
     pub fn of_scans(scans: Vec<Scan>) -> Result<Self> {
         let inputs = Inputs::new(scans, Method::Interleave)?;
-        for (index, claims) in inputs.claims.iter().enumerate() {
-            if claims.order.as_ref().is_some_and(Vec::is_empty) {
+        for (index, stated) in inputs.stated.iter().enumerate() {
+            if stated.order.as_ref().is_some_and(Vec::is_empty) {
                 let refusal = error!(
                     Misuse,
                     "it declares no sort order to merge by among the columns that are read"
@@ -104,7 +105,7 @@ impl Merge {
     ///
     /// # Errors
     ///
-    /// `Corrupt`, naming the file, if an input is not in the order that it declares. Otherwise as any
+    /// `Corrupt`, naming the file, if its scan is not in the order that it declares. Otherwise as any
     /// read.
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
         let scans = self.inputs.scans.iter().cloned().enumerate();

@@ -24,10 +24,10 @@ pub(super) struct Spill {
     pub(super) order: Vec<SortingColumn>,
     pub(super) memory: usize,
     pub(super) limits: Limits,
-    pub(super) runs: Vec<Run>,
+    pub(super) runs: Vec<SortedRun>,
 }
 
-pub(super) struct Run {
+pub(super) struct SortedRun {
     file: ParquetFile,
     /// How many merges its rows have been through.
     merges: u32,
@@ -38,7 +38,7 @@ impl Spill {
     /// so each row is written a logarithmic number of times.
     pub(super) fn push(&mut self, batches: impl Iterator<Item = Result<Batch>>) -> Result<()> {
         let file = self.write(batches)?;
-        self.runs.push(Run { file, merges: 0 });
+        self.runs.push(SortedRun { file, merges: 0 });
         while let Some([first, .., last]) = self.runs.last_chunk::<FAN_IN>()
             && first.merges == last.merges
         {
@@ -59,13 +59,13 @@ impl Spill {
         let merges = self.runs[self.runs.len() - count].merges + 1;
         let batches = self.interleave_last(count)?;
         let file = self.write(batches)?;
-        self.runs.push(Run { file, merges });
+        self.runs.push(SortedRun { file, merges });
         Ok(())
     }
 
     fn interleave_last(&mut self, count: usize) -> Result<Interleaved> {
         let runs = self.runs.split_off(self.runs.len() - count);
-        let scan_of = |run: Run| SortedScan { name: self.name(), scan: run.file.scan() };
+        let scan_of = |run: SortedRun| SortedScan { name: self.name(), scan: run.file.scan() };
         let scans = runs.into_iter().map(scan_of).collect();
         Interleaved::new(scans, self.schema.fields(), &self.order, self.memory / 8)
     }

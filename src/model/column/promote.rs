@@ -7,7 +7,8 @@ use crate::model::schema::{DataType, Promotion};
 
 impl Column {
     /// A leaf's values as `target`, as a scan under a [`Target`](crate::evolution::Target) would
-    /// give them. It suits bounds too, since every promotion keeps the order.
+    /// give them. Every promotion keeps the order, so a bound stays one. But a bound can fail where
+    /// no value does, as bytes that were cut within a character do.
     ///
     /// # Errors
     ///

@@ -3,8 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::DataType;
-
-const NANOS_IN_A_DAY: i128 = 86_400_000_000_000;
+use crate::model::column::calendar;
 
 /// How values of one leaf type become those of another. Each keeps the order of values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,7 +55,7 @@ impl DataType {
                 Some(rescale(from.nanos().into(), to.nanos().into()))
             }
             (Date, Timestamp { unit, utc: false }) => {
-                Some(rescale(NANOS_IN_A_DAY, unit.nanos().into()))
+                Some(rescale(calendar::DAY, unit.nanos().into()))
             }
             (Int96, Timestamp { unit, .. }) => Some(rescale(1, unit.nanos().into())),
             _ => {

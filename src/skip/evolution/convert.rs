@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::mapping::{Mapped, Mapping, Origin, member_with};
+use super::mapping::{Mapped, Mapping, Supply, member_with};
 use crate::base::error::{Error, Result};
 use crate::base::types::{Bitmap, Buffer};
 use crate::format::metadata::FileMetaData;
@@ -97,18 +97,18 @@ impl Conversion {
         let filled = |data| {
             Column::from_parts(data_type.clone(), parent.len, parent.validity.cloned(), data)
         };
-        match &mapped.origin {
-            Origin::Null => self.nulls(field, parent.len),
-            Origin::Value(value) => {
+        match &mapped.supply {
+            Supply::Null => self.nulls(field, parent.len),
+            Supply::Value(value) => {
                 let keys = Buffer::try_zeroed(parent.len)?;
                 let column = filled(Data::Dictionary { keys, values: Arc::new(value.clone()) });
                 column.with_layout(layout)
             }
-            Origin::Members => {
+            Supply::Members => {
                 let members = self.children(data_type.children(), &mapped.children, parent)?;
                 Ok(filled(Data::Struct(members)))
             }
-            Origin::Stored(stored) => {
+            Supply::Stored(stored) => {
                 let first = stored.leaves().start;
                 let position = parent.fields.partition_point(|read| read.leaves().end <= first);
                 self.converted(field, mapped, &parent.columns[position])
@@ -176,7 +176,7 @@ fn add_stored_leaves(
 ) -> Result<()> {
     for field in wanted {
         let mapped = member_with(members, field.leaves().start);
-        let Origin::Stored(stored) = &mapped.origin else { continue };
+        let Supply::Stored(stored) = &mapped.supply else { continue };
         let before = leaves.len();
         add_stored_leaves(field.data_type().children(), &mapped.children, metadata, leaves)?;
         // A leaf is its own cheapest. A group needs one for its nulls and its lengths.
@@ -190,9 +190,9 @@ fn add_stored_leaves(
 fn added_bytes(wanted: &[Field], members: &[Mapped]) -> usize {
     let of_field = |field: &Field| {
         let mapped = member_with(members, field.leaves().start);
-        match &mapped.origin {
-            Origin::Value(value) => value.weight(0..1),
-            Origin::Null => null_bytes(field.data_type()),
+        match &mapped.supply {
+            Supply::Value(value) => value.weight(0..1),
+            Supply::Null => null_bytes(field.data_type()),
             _ => added_bytes(field.data_type().children(), &mapped.children),
         }
     };

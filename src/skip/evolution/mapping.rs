@@ -20,13 +20,13 @@ pub(crate) struct Mapping {
 #[derive(Debug)]
 pub(super) struct Mapped {
     pub(super) field: Field,
-    pub(super) origin: Origin,
+    pub(super) supply: Supply,
     /// One for each of the field's children, unless it is null.
     pub(super) children: Vec<Mapped>,
 }
 
 #[derive(Debug)]
-pub(super) enum Origin {
+pub(super) enum Supply {
     /// This field of the file.
     Stored(Field),
     Null,
@@ -43,12 +43,6 @@ pub(super) fn member_with(members: &[Mapped], leaf: usize) -> &Mapped {
 
 impl Mapping {
     pub(crate) fn new(target: &Target, stored: &Schema) -> Result<Self> {
-        let has_ids = stored.fields().iter().any(|field| field.id().is_some());
-        ensure!(
-            has_ids || !target.matches_ids() || stored.fields().is_empty(),
-            Misuse,
-            "the file has no field ids, so its columns can only be matched by name"
-        );
         let mut matcher = Matcher { target, stored, path: Vec::new() };
         let members = matcher.members(target.schema().fields(), stored.fields())?;
         Ok(Self { target: target.schema().clone(), stored: stored.clone(), members })
@@ -59,7 +53,7 @@ impl Mapping {
         let mut members = &self.members[..];
         loop {
             let member = member_with(members, leaf);
-            let Origin::Stored(stored) = &member.origin else { return None };
+            let Supply::Stored(stored) = &member.supply else { return None };
             if member.children.is_empty() {
                 return Some(stored.leaves().start);
             }
@@ -85,11 +79,11 @@ impl Mapping {
         let mut is_stored = true;
         for field in fields {
             let member = member_with(members, field.leaves().start);
-            match &member.origin {
-                Origin::Stored(stored) => within = Some(stored),
-                Origin::Members => is_stored = false,
-                Origin::Value(value) => return Ok(Found::Filled { value: value.clone(), within }),
-                Origin::Null => {
+            match &member.supply {
+                Supply::Stored(stored) => within = Some(stored),
+                Supply::Members => is_stored = false,
+                Supply::Value(value) => return Ok(Found::Filled { value: value.clone(), within }),
+                Supply::Null => {
                     let value = Column::try_nulls(wanted.data_type().clone(), 1)?;
                     return Ok(Found::Filled { value, within });
                 }
@@ -113,6 +107,18 @@ struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     fn members(&mut self, wanted: &'a [Field], stored: &Fields) -> Result<Vec<Mapped>> {
+        // Every member would be taken for a new one, and read as null.
+        if self.target.matches_ids()
+            && !stored.is_empty()
+            && stored.iter().all(|field| field.id().is_none())
+        {
+            let place = if self.path.is_empty() {
+                "the file".to_owned()
+            } else {
+                format!("the file's column {}", self.path())
+            };
+            bail!(Misuse, "{place} has no field ids within it, so it can only be matched by name");
+        }
         let mut by_id = HashMap::<_, Vec<_>>::new();
         for field in stored.iter().filter(|_| self.target.matches_ids()) {
             by_id.entry(field.id()).or_default().push(field);
@@ -158,7 +164,7 @@ impl<'a> Matcher<'a> {
 
     fn stored_field(&mut self, field: &'a Field, stored: &Field) -> Result<Mapped> {
         let children = match (field.data_type(), stored.data_type()) {
-            (_, DataType::Null) => return Ok(unstored(field, Origin::Null)),
+            (_, DataType::Null) => return Ok(unstored(field, Supply::Null)),
             (DataType::Struct(wanted), DataType::Struct(stored)) => self.members(wanted, stored)?,
             (DataType::List(item), DataType::List(stored)) => {
                 vec![self.stored_field(item, stored)?]
@@ -168,7 +174,7 @@ impl<'a> Matcher<'a> {
                 let parts = pairs.map(|(part, stored)| self.stored_field(part, stored));
                 vec![Mapped {
                     field: Field::clone(entry),
-                    origin: Origin::Stored(Field::clone(stored)),
+                    supply: Supply::Stored(Field::clone(stored)),
                     children: parts.collect::<Result<_>>()?,
                 }]
             }
@@ -179,23 +185,23 @@ impl<'a> Matcher<'a> {
                 self.path()
             ),
         };
-        Ok(Mapped { field: field.clone(), origin: Origin::Stored(stored.clone()), children })
+        Ok(Mapped { field: field.clone(), supply: Supply::Stored(stored.clone()), children })
     }
 
     fn missing_field(&mut self, field: &'a Field) -> Result<Mapped> {
         if let Some(fill) = self.target.fill_of(field) {
             let is_null = !fill.value.is_valid(0);
-            let origin = if is_null { Origin::Null } else { Origin::Value(fill.value.clone()) };
-            return Ok(unstored(field, origin));
+            let supply = if is_null { Supply::Null } else { Supply::Value(fill.value.clone()) };
+            return Ok(unstored(field, supply));
         }
         match field.data_type() {
             DataType::Struct(members)
                 if !field.is_nullable() || self.target.holds_constant(field) =>
             {
                 let children = self.members(members, &Fields::default())?;
-                Ok(Mapped { field: field.clone(), origin: Origin::Members, children })
+                Ok(Mapped { field: field.clone(), supply: Supply::Members, children })
             }
-            _ if field.is_nullable() => Ok(unstored(field, Origin::Null)),
+            _ if field.is_nullable() => Ok(unstored(field, Supply::Null)),
             _ => bail!(
                 Misuse,
                 "the file lacks column {}, which is required and has no default",
@@ -209,6 +215,6 @@ impl<'a> Matcher<'a> {
     }
 }
 
-fn unstored(field: &Field, origin: Origin) -> Mapped {
-    Mapped { field: field.clone(), origin, children: Vec::new() }
+fn unstored(field: &Field, supply: Supply) -> Mapped {
+    Mapped { field: field.clone(), supply, children: Vec::new() }
 }

@@ -47,7 +47,7 @@ pub(super) struct Fill {
 impl Target {
     /// Fields match by their ids, so a renamed one keeps its values, and one that was dropped and
     /// added again does not get the old ones. Every member of a struct needs an id, unless it is a
-    /// constant. A file that has no ids at all is refused.
+    /// constant. A file or a struct of it with no ids at all is refused.
     pub fn by_id(schema: &Schema) -> Self {
         Self { matches_ids: true, ..Self::by_name(schema) }
     }
