@@ -69,7 +69,7 @@ fn scattered(rows: i64) -> ParquetFile {
 #[test]
 fn runs_are_merged_in_stages_and_leave_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    // With about 700 rows in a run, there are more than three times as many as are merged at once.
+    // That makes over forty runs, which are merged four at a time.
     let job = Sort::new(vec![scattered(90_000).scan()], ["key"])
         .unwrap()
         .memory(0)

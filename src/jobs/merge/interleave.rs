@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use super::tournament::{SortedScan, Stretch, Tournament, ordering};
+use super::tournament::{SortedInput, Stretch, Tournament, ordering};
 use crate::column::{Batch, Column};
 use crate::error::Result;
 use crate::metadata::SortingColumn;
 use crate::schema::Fields;
 use crate::write::RowKeys;
 
-/// Rows with equal keys come in the order of their scans. It ends after the first error.
+/// Rows with equal keys come in the order of their inputs. It ends after the first error.
 pub(super) struct Interleaved {
     /// `None` once it has ended.
     tournament: Option<Tournament>,
@@ -29,16 +29,16 @@ struct Round {
 }
 
 impl Interleaved {
-    /// Reads each scan's first batch. Together they have `budget` bytes, and so does each batch
+    /// Reads each input's first batch. Together they have `budget` bytes, and so does each batch
     /// that it yields.
     pub(super) fn new(
-        scans: Vec<SortedScan>,
+        inputs: Vec<SortedInput>,
         fields: &Fields,
         order: &[SortingColumn],
         budget: usize,
     ) -> Result<Self> {
         Ok(Self {
-            tournament: Some(Tournament::new(scans, fields, order, budget)?),
+            tournament: Some(Tournament::new(inputs, fields, order, budget)?),
             fields: fields.clone(),
             order: order.to_vec(),
             budget,

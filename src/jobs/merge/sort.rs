@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::inputs::{Inputs, Method, write_all};
 use super::interleave::{join, rows_of};
-use super::spill::Spill;
+use super::spill::{BYTES_TO_READ_A_LEAF, Spill};
 use crate::column::{Batch, Column, Layout};
 use crate::error::Result;
 use crate::metadata::SortingColumn;
@@ -19,7 +19,7 @@ const BYTES_TO_SORT_A_ROW: usize = 24;
 const BYTES_OF_A_COLUMN: usize = 512;
 /// Up to this size, a run's lists fit 32-bit offsets.
 const MOST_RUN_BYTES: usize = 2 << 30;
-const LEAST_MEMORY: usize = 64 << 10;
+
 const BATCH_ROWS: usize = 8192;
 const MOST_BATCH_BYTES: usize = 32 << 20;
 
@@ -61,10 +61,12 @@ impl Sort {
     }
 
     /// About the most that it holds of rows, beside the input's open pages and the writer's row
-    /// group. A run takes half of this, and at most 2 GiB. Default: 1 GiB.
+    /// group. A run takes half of this, and at most 2 GiB. Less than 64 KiB for each leaf counts
+    /// as that. Default: 1 GiB.
     #[must_use]
     pub fn memory(self, bytes: usize) -> Self {
-        Self { memory: bytes.max(LEAST_MEMORY), ..self }
+        let least = 4 * BYTES_TO_READ_A_LEAF * self.schema().columns().len();
+        Self { memory: bytes.max(least), ..self }
     }
 
     /// Where runs are kept, in files that the system removes however the process ends. Default:

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use super::inputs::{Inputs, Method, scans_of, write_all};
 use super::interleave::Interleaved;
-use super::tournament::SortedScan;
+use super::tournament::SortedInput;
 use crate::column::Batch;
 use crate::error::Result;
 use crate::metadata::SortingColumn;
@@ -109,8 +109,11 @@ impl Merge {
     /// read.
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
         let scans = self.inputs.scans.iter().cloned().enumerate();
-        let scans = scans.map(|(index, scan)| SortedScan { name: self.inputs.name(index), scan });
-        Interleaved::new(scans.collect(), self.schema().fields(), &self.order, BUDGET_BYTES)
+        let inputs = scans.map(|(index, scan)| SortedInput {
+            name: self.inputs.name(index),
+            scans: Box::new(std::iter::once(Ok(scan))),
+        });
+        Interleaved::new(inputs.collect(), self.schema().fields(), &self.order, BUDGET_BYTES)
     }
 
     /// Writes every row in order, and tells `progress` how many more have been written.

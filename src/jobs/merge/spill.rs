@@ -1,20 +1,24 @@
 //! Sorted runs in temporary files.
 
-use std::io::{BufWriter, IntoInnerError};
+use std::fs::File;
+use std::io::{self, BufWriter, Seek};
+use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::interleave::Interleaved;
-use super::tournament::SortedScan;
-use crate::column::Batch;
+use super::tournament::SortedInput;
+use crate::column::{Batch, Column};
 use crate::compression::Compression;
 use crate::error::{Error, Result};
 use crate::metadata::SortingColumn;
+use crate::read::Source;
 use crate::schema::Schema;
 use crate::write::{FileWriter, StatisticsLevel, WriteOptions};
-use crate::{Limits, OpenOptions, ParquetFile};
+use crate::{Limits, OpenOptions};
 
-/// The most runs that are merged at once. Each holds a descriptor, and a page of every column.
-const FAN_IN: usize = 32;
+/// About what reading one leaf of a run holds: its decoder, its metadata and a small page.
+pub(super) const BYTES_TO_READ_A_LEAF: usize = 16 << 10;
 
 /// Runs in the order of their rows in the input. Their files have no names, so the system removes
 /// them however the process ends.
@@ -27,30 +31,54 @@ pub(super) struct Spill {
     pub(super) runs: Vec<SortedRun>,
 }
 
+/// Small Parquet files, back to back. One footer for them all would grow with the
+/// run, and has to be in memory.
 pub(super) struct SortedRun {
-    file: ParquetFile,
+    pieces: Vec<Piece>,
     /// How many merges its rows have been through.
     merges: u32,
 }
 
+struct Piece {
+    file: Arc<File>,
+    bytes: Range<u64>,
+}
+
+impl Source for Piece {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.bytes.end - self.bytes.start)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        Source::read_at(&*self.file, self.bytes.start + offset, buffer)
+    }
+}
+
 impl Spill {
+    /// The most runs that are merged at once. Each also holds a descriptor.
+    fn fan_in(&self) -> usize {
+        let bytes_to_read_a_run = BYTES_TO_READ_A_LEAF * self.schema.columns().len();
+        (self.memory / 2 / bytes_to_read_a_run).clamp(4, 32)
+    }
+
     /// Adds a run of sorted rows. Runs of one size are merged as soon as there are enough of them,
     /// so each row is written a logarithmic number of times.
     pub(super) fn push(&mut self, batches: impl Iterator<Item = Result<Batch>>) -> Result<()> {
-        let file = self.write(batches)?;
-        self.runs.push(SortedRun { file, merges: 0 });
-        while let Some([first, .., last]) = self.runs.last_chunk::<FAN_IN>()
-            && first.merges == last.merges
+        let pieces = self.write(batches)?;
+        self.runs.push(SortedRun { pieces, merges: 0 });
+        while let Some(first) = self.runs.len().checked_sub(self.fan_in())
+            && self.runs[first].merges == self.runs[self.runs.len() - 1].merges
         {
-            self.merge_last(FAN_IN)?;
+            self.merge_last(self.fan_in())?;
         }
         Ok(())
     }
 
     /// The rows of all runs, in order.
     pub(super) fn into_batches(mut self) -> Result<Interleaved> {
-        while self.runs.len() > FAN_IN {
-            self.merge_last(FAN_IN.min(self.runs.len() - FAN_IN + 1))?;
+        let fan_in = self.fan_in();
+        while self.runs.len() > fan_in {
+            self.merge_last(fan_in.min(self.runs.len() - fan_in + 1))?;
         }
         self.interleave_last(self.runs.len())
     }
@@ -58,47 +86,62 @@ impl Spill {
     fn merge_last(&mut self, count: usize) -> Result<()> {
         let merges = self.runs[self.runs.len() - count].merges + 1;
         let batches = self.interleave_last(count)?;
-        let file = self.write(batches)?;
-        self.runs.push(SortedRun { file, merges });
+        let pieces = self.write(batches)?;
+        self.runs.push(SortedRun { pieces, merges });
         Ok(())
     }
 
     fn interleave_last(&mut self, count: usize) -> Result<Interleaved> {
-        let runs = self.runs.split_off(self.runs.len() - count);
-        let scan_of = |run: SortedRun| SortedScan { name: self.name(), scan: run.file.scan() };
-        let scans = runs.into_iter().map(scan_of).collect();
-        Interleaved::new(scans, self.schema.fields(), &self.order, self.memory / 8)
+        let mut inputs = Vec::new();
+        for run in self.runs.split_off(self.runs.len() - count) {
+            let name = self.name();
+            let options = OpenOptions::default().limits(self.limits);
+            let scan_of = move |piece| {
+                let file = options.open_source(piece).map_err(|error| error.in_file(&name))?;
+                Ok(file.named(&name).scan())
+            };
+            let scans = Box::new(run.pieces.into_iter().map(scan_of));
+            inputs.push(SortedInput { name: self.name(), scans });
+        }
+        Interleaved::new(inputs, self.schema.fields(), &self.order, self.memory / 8)
     }
 
-    fn write(&self, batches: impl Iterator<Item = Result<Batch>>) -> Result<ParquetFile> {
+    fn write(&self, batches: impl Iterator<Item = Result<Batch>>) -> Result<Vec<Piece>> {
         let locate = |error: Error| error.in_file(self.name());
         let file = tempfile::tempfile_in(&self.folder).map_err(|error| locate(error.into()))?;
-        let mut writer = FileWriter::new(BufWriter::new(file), &self.schema, self.options())?;
-        for batch in batches {
-            writer.write_as_read(&batch?).map_err(locate)?;
+        let file = Arc::new(file);
+        let mut batches = batches.peekable();
+        let mut pieces = Vec::new();
+        let mut start = 0;
+        while batches.peek().is_some() {
+            let mut writer = FileWriter::new(BufWriter::new(&*file), &self.schema, self.options())?;
+            let mut bytes = 0;
+            while bytes < self.memory / 8
+                && let Some(batch) = batches.next().transpose()?
+            {
+                bytes += batch.columns().iter().map(Column::size).sum::<usize>();
+                writer.write_as_read(&batch).map_err(locate)?;
+            }
+            writer.finish().map_err(locate)?;
+            let end = (&*file).stream_position().map_err(|error| locate(error.into()))?;
+            pieces.push(Piece { file: file.clone(), bytes: start..end });
+            start = end;
         }
-        let (_, sink) = writer.finish_into_sink().map_err(locate)?;
-        let file = sink.into_inner().map_err(IntoInnerError::into_error);
-        let file = file.map_err(|error| locate(error.into()))?;
-        let file = OpenOptions::default().limits(self.limits).open_source(file).map_err(locate)?;
-        Ok(file.named(&self.name()))
+        Ok(pieces)
     }
 
     /// Quick to write, and small to hold while it is read.
     fn options(&self) -> WriteOptions {
-        let page_share = self.memory / (8 * FAN_IN * self.schema.columns().len());
+        let page_share = self.memory / (8 * self.fan_in() * self.schema.columns().len());
         let codec =
             if cfg!(feature = "lz4") { Compression::Lz4Raw } else { Compression::Uncompressed };
-        WriteOptions::default()
-            .threads(1)
-            .row_group_bytes((self.memory as u64 / 8).max(1 << 20))
-            .all_columns(|column| {
-                column
-                    .compression(codec)
-                    .dictionary(false)
-                    .statistics(StatisticsLevel::None)
-                    .page_bytes(page_share.clamp(4 << 10, 256 << 10))
-            })
+        WriteOptions::default().threads(1).all_columns(|column| {
+            column
+                .compression(codec)
+                .dictionary(false)
+                .statistics(StatisticsLevel::None)
+                .page_bytes(page_share.clamp(4 << 10, 256 << 10))
+        })
     }
 
     fn name(&self) -> String {

@@ -19,10 +19,10 @@ const BATCH_ROWS: usize = 4096;
 /// An input's least share of the budget. Smaller batches would cost more than their rows.
 const LEAST_BATCH_BYTES: usize = 16 << 10;
 
-/// An input, and its name for errors.
-pub(super) struct SortedScan {
+/// One or more scans whose rows are in order from the first to the last, and their name for errors.
+pub(super) struct SortedInput {
     pub(super) name: String,
-    pub(super) scan: Scan,
+    pub(super) scans: Box<dyn Iterator<Item = Result<Scan>> + Send>,
 }
 
 /// Rows of one input, in order.
@@ -88,7 +88,7 @@ pub(super) struct Tournament {
 impl Tournament {
     /// Reads each input's first batch.
     pub(super) fn new(
-        scans: Vec<SortedScan>,
+        inputs: Vec<SortedInput>,
         fields: &Fields,
         order: &[SortingColumn],
         budget: usize,
@@ -100,9 +100,11 @@ impl Tournament {
             contenders: BinaryHeap::new(),
             at_hand: Vec::new(),
         };
-        let share = (budget / scans.len()).max(LEAST_BATCH_BYTES);
-        for (input, SortedScan { name, scan }) in scans.into_iter().enumerate() {
-            let batches = scan.threads(1).batch_size(BATCH_ROWS).batch_bytes(share).batches()?;
+        let share = (budget / inputs.len()).max(LEAST_BATCH_BYTES);
+        for (input, SortedInput { name, scans }) in inputs.into_iter().enumerate() {
+            let set_up =
+                move |scan: Scan| scan.threads(1).batch_size(BATCH_ROWS).batch_bytes(share);
+            let batches = Batches::of_files(scans.map(move |scan| scan.map(set_up)))?;
             tournament.read(Box::new(Stream {
                 input,
                 name,
