@@ -1,6 +1,7 @@
 //! Text and bytes.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::misfit::{Fit, Misfit};
@@ -48,12 +49,12 @@ pub(super) fn holds_bytes(column: &Column) -> bool {
     matches!(column.data_type(), Binary | FixedBinary(_) | String | Uuid)
 }
 
-/// Gives the string in a slot. `wanted` is for the error if they are not strings.
+/// All the strings of a column, and where in them each slot's is.
 #[inline]
-pub fn text_reader<'a>(
+fn text_of<'a>(
     column: &'a Column,
     wanted: &str,
-) -> Fit<impl Fn(usize) -> &'a str + use<'a>> {
+) -> Fit<(&'a str, impl Fn(usize) -> Range<usize> + use<'a>)> {
     let (Data::Offsets { offsets, bytes }, DataType::String) = (column.data(), column.data_type())
     else {
         return Err(Misfit::of_type(column, wanted));
@@ -64,12 +65,40 @@ pub fn text_reader<'a>(
     // is far quicker than one for each string.
     let text = simdutf8::basic::from_utf8(&bytes[start..offsets[column.len()] as usize]);
     let text = text.map_err(|_| Misfit::of_type(column, wanted))?;
-    Ok(
-        #[inline(always)]
-        move |slot: usize| {
-            &text[offsets[slot] as usize - start..offsets[slot + 1] as usize - start]
-        },
-    )
+    Ok((text, move |slot: usize| {
+        offsets[slot] as usize - start..offsets[slot + 1] as usize - start
+    }))
+}
+
+/// Gives the string in a slot. `wanted` is for the error if they are not strings.
+#[inline]
+pub fn text_reader<'a>(
+    column: &'a Column,
+    wanted: &str,
+) -> Fit<impl Fn(usize) -> &'a str + use<'a>> {
+    let (text, range_of) = text_of(column, wanted)?;
+    Ok(move |slot| &text[range_of(slot)])
+}
+
+/// A short string is copied with what follows it and then cut, since a copy of fixed size is no
+/// call. Allocators hand out no smaller block anyway.
+#[inline(always)]
+fn copy_of(text: &str, range: Range<usize>) -> String {
+    const SHORT: usize = 16;
+    match text.get(range.start..range.start + SHORT) {
+        Some(padded) if (1..=SHORT).contains(&range.len()) => {
+            let mut copy = String::from(padded);
+            copy.truncate(range.len());
+            copy
+        }
+        _ => String::from(&text[range]),
+    }
+}
+
+/// For the types that a spare capacity would cost another copy.
+#[inline(always)]
+fn exact_copy_of<T: for<'a> From<&'a str>>(text: &str, range: Range<usize>) -> T {
+    T::from(&text[range])
 }
 
 impl ToColumn for str {
@@ -84,7 +113,7 @@ impl ToColumn for str {
 }
 
 macro_rules! strings {
-    ($($string:ty),*) => {$(
+    ($($string:ty: $copy:expr;)*) => {$(
         impl ToColumn for $string {
             fn data_type() -> DataType {
                 DataType::String
@@ -102,14 +131,19 @@ macro_rules! strings {
         impl FromColumn for $string {
             #[inline]
             fn reader(column: &Column) -> Fit<impl Read<Self>> {
-                let text = text_reader(column, "text")?;
-                Ok(#[inline(always)] move |slot| Ok(String::from(text(slot)).into()))
+                let (text, range_of) = text_of(column, "text")?;
+                Ok(#[inline(always)] move |slot| Ok($copy(text, range_of(slot))))
             }
         }
     )*};
 }
 
-strings!(String, Box<str>, Arc<str>, Cow<'_, str>);
+strings! {
+    String: copy_of;
+    Cow<'_, str>: |text, range| Cow::Owned(copy_of(text, range));
+    Box<str>: exact_copy_of;
+    Arc<str>: exact_copy_of;
+}
 
 impl ToColumn for Bytes {
     fn data_type() -> DataType {
