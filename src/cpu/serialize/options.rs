@@ -178,7 +178,7 @@ impl ColumnOptions {
     /// compression, an offset index, and bounds of 16 bytes. Later calls can change any of them.
     ///
     /// A row then costs a few kilobytes of each column. The file grows by about a fifth, since its pages
-/// compress less well and large dictionaries are given up, and a whole scan takes about twice as long.
+    /// compress less well and large dictionaries are given up, and a whole scan takes about twice as long.
     pub fn random_access(self) -> Self {
         self.page_bytes(8 << 10).dictionary_bytes(8 << 10).offset_index(true).bound_bytes(Some(16))
     }
