@@ -1,6 +1,5 @@
 //! Writes a nested struct, and reads it back.
 use marquetry::{ParquetFile, Record, write::FileWriter};
-
 #[derive(Record, Debug, PartialEq)]
 struct Order {
     id: u64,
@@ -8,13 +7,11 @@ struct Order {
     prices: Vec<f64>,
     to: Place,
 }
-
 #[derive(Record, Debug, PartialEq)]
 struct Place {
     city: String,
     floor: Option<i16>,
 }
-
 fn main() -> marquetry::Result<()> {
     let to = Place { city: "Oslo".into(), floor: Some(3) };
     let orders = [Order { id: 1, note: None, prices: vec![19.5, 4.0], to }];
