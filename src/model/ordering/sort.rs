@@ -68,7 +68,7 @@ fn set_ranks(entries: &mut [Entry], key: &Column, direction: Direction) -> bool 
     };
     let signed = |value: i64| value as u64 ^ 1 << 63;
     let data_type = key.data_type();
-    match (data_type, data_type.width()) {
+    match data_type {
         _ if data_type.is_ordered_as_bytes() => {
             let head = |bytes: &[u8]| {
                 bytes.first_chunk().copied().unwrap_or_else(|| zero_padded(bytes, 0))
@@ -76,10 +76,10 @@ fn set_ranks(entries: &mut [Entry], key: &Column, direction: Direction) -> bool 
             set(&|row| u64::from_be_bytes(head(key.bytes_at(row))));
             return false;
         }
-        (DataType::Float64, _) => set(&|row| signed(float_key::<64>(key.fixed()[row]))),
-        (DataType::Int32 | DataType::Date, _) => set(&|row| signed(key.fixed::<i32>()[row].into())),
-        (DataType::Int64 | DataType::Timestamp { .. }, _) => set(&|row| signed(key.fixed()[row])),
-        (DataType::Decimal { precision: 39.., .. }, _) => {
+        DataType::Float64 => set(&|row| signed(float_key::<64>(key.fixed()[row]))),
+        DataType::Int32 | DataType::Date => set(&|row| signed(key.fixed::<i32>()[row].into())),
+        DataType::Int64 | DataType::Timestamp { .. } => set(&|row| signed(key.fixed()[row])),
+        DataType::Decimal { precision: 39.., .. } => {
             set(&|_| 0);
             return false;
         }
