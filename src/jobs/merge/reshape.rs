@@ -34,7 +34,6 @@ pub(super) fn input_of<'a>(
     let source = |leaf: &Field| reader.source(leaf).cloned();
     let mut input = Input::with_sources(scan.file(), reader.fields(), index, source);
     let is_whole = scan.yields_every_row();
-    let kept = kept_columns(&input);
     let stored = scan.file().schema().fields();
     let has_own_columns = stored.len() == input.fields.len()
         && stored.iter().zip(input.fields.iter()).all(|(stored, field)| {
@@ -45,6 +44,7 @@ pub(super) fn input_of<'a>(
     if has_own_columns && is_whole && keeps_row_order {
         return Ok(input);
     }
+    let kept = kept_columns(&input);
     if let Some(mut key) = input.json(pandas::KEY) {
         pandas::reshape(&mut key, &kept, is_whole && keeps_row_order, notes);
         input.set(pandas::KEY, Some(key.to_string().into()));
