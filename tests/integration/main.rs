@@ -9,6 +9,7 @@ mod categories;
 mod chosen_pages;
 mod decoders;
 mod evolution;
+mod evolution_model;
 mod false_claims;
 mod filter_costs;
 mod filters;
