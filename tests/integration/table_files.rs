@@ -51,7 +51,9 @@ fn files_roll_within_15_percent_however_the_rows_compress() {
         );
         let mut all = Vec::new();
         for (index, file) in files.into_iter().enumerate() {
-            let (own_index, size, footer) = (file.index(), file.size(), file.metadata().clone());
+            let own_index = file.index();
+            let size = file.size();
+            let footer = file.metadata().clone();
             let bytes = Bytes::from(file.into_sink());
             assert_eq!((own_index, size), (index, bytes.len() as u64));
             assert_eq!(footer.bytes(), open(&bytes).metadata().bytes());
