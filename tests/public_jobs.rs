@@ -1,5 +1,6 @@
 //! `src/jobs` compiles as part of another crate, which sees only the public API. So a user can
-//! build whatever a job does. The small codec for `ARROW:schema` comes along, on the same terms.
+//! build whatever a job does. The small codecs for JSON and `ARROW:schema` come along, on the same
+//! terms.
 #![allow(dead_code, unused_imports, reason = "compiling is the test")]
 
 use marquetry::*;
@@ -25,6 +26,11 @@ macro_rules! ensure {
 
 #[path = "../src/jobs/mod.rs"]
 mod jobs;
+
+#[path = "../src/base"]
+mod base {
+    pub(crate) mod json;
+}
 
 #[path = "../src/format"]
 mod format {

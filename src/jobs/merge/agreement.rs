@@ -5,9 +5,9 @@ use std::collections::hash_map::Entry;
 
 use super::categories::Longest;
 use super::input::{Input, Place, hints_by_place, place_of};
-use super::json::Json;
 use super::schemas::{self, Difference, Strictness, quoted_name};
 use super::{geo, meaning, reshape};
+use crate::base::json::Json;
 use crate::error::{Error, Result};
 use crate::format::metadata::arrow_schema::Hint;
 use crate::scan::{ParquetFile, Scan};

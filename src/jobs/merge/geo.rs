@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::input::{Input, KeptColumn};
-use super::json::Json;
+use crate::base::json::Json;
 use crate::schema::{EdgeAlgorithm, Field, LogicalType};
 
 pub(super) const KEY: &str = "geo";

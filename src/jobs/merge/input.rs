@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::json::Json;
+use crate::base::json::Json;
 use crate::error::{Error, Result};
 use crate::format::metadata::arrow_schema::{self, ArrowSchema, Hint};
 use crate::metadata::FileMetaData;

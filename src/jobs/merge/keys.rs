@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::input::{Entries, Input};
-use super::json::Json;
 use super::meaning::{SPARK_ZONE_KEY, calendar_that_matters};
 use super::{geo, hints, pandas};
+use crate::base::json::Json;
 use crate::format::metadata::arrow_schema::{self, ArrowSchema};
 use crate::metadata::{Calendar, KeyValue, PARTITION_PREFIX_KEY};
 use crate::schema::Schema;

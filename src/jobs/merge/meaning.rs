@@ -2,7 +2,7 @@
 
 use super::geo;
 use super::input::Input;
-use super::json::Json;
+use crate::base::json::Json;
 use crate::column::Value;
 use crate::error::Result;
 use crate::format::metadata::arrow_schema::{Hint, kind};

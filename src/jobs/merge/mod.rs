@@ -25,7 +25,6 @@ mod hints;
 mod input;
 mod inputs;
 mod interleave;
-mod json;
 mod keys;
 mod meaning;
 mod pandas;

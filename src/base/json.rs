@@ -11,7 +11,7 @@ use json_event_parser::{JsonEvent, SliceJsonParser, WriterJsonSerializer};
 const MOST_DEPTH: usize = 128;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) enum Json {
+pub(crate) enum Json {
     #[default]
     Null,
     Boolean(bool),
@@ -24,7 +24,7 @@ pub(super) enum Json {
 
 impl Json {
     /// `None` if the bytes are not JSON, or nest more deeply than [`MOST_DEPTH`].
-    pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
         let events: Vec<_> = SliceJsonParser::new(bytes).collect::<Result<_, _>>().ok()?;
         let mut events = events.into_iter();
         let first = events.next()?;
@@ -89,37 +89,37 @@ impl Json {
         }
     }
 
-    pub(super) fn text(&self) -> Option<&str> {
+    pub(crate) fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
-    pub(super) fn number<T: std::str::FromStr>(&self) -> Option<T> {
+    pub(crate) fn number<T: std::str::FromStr>(&self) -> Option<T> {
         if let Self::Number(digits) = self { digits.parse().ok() } else { None }
     }
 
     /// An array's items. Anything else has none.
-    pub(super) fn items(&self) -> &[Self] {
+    pub(crate) fn items(&self) -> &[Self] {
         if let Self::Array(items) = self { items } else { &[] }
     }
 
-    pub(super) fn items_mut(&mut self) -> &mut [Self] {
+    pub(crate) fn items_mut(&mut self) -> &mut [Self] {
         if let Self::Array(items) = self { items } else { &mut [] }
     }
 
-    pub(super) fn members_mut(&mut self) -> Option<&mut BTreeMap<String, Self>> {
+    pub(crate) fn members_mut(&mut self) -> Option<&mut BTreeMap<String, Self>> {
         if let Self::Object(members) = self { Some(members) } else { None }
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&Self> {
+    pub(crate) fn get(&self, name: &str) -> Option<&Self> {
         if let Self::Object(members) = self { members.get(name) } else { None }
     }
 
-    pub(super) fn get_mut(&mut self, name: &str) -> Option<&mut Self> {
+    pub(crate) fn get_mut(&mut self, name: &str) -> Option<&mut Self> {
         self.members_mut()?.get_mut(name)
     }
 
     /// Sets a member, if this is an object.
-    pub(super) fn set(&mut self, name: &str, value: Self) {
+    pub(crate) fn set(&mut self, name: &str, value: Self) {
         if let Some(members) = self.members_mut() {
             members.insert(name.to_owned(), value);
         }
