@@ -2,10 +2,12 @@
 
 use std::fs::{File, Metadata};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Source;
+use super::source::{Source, read_into_pool};
+use crate::base::types::Bytes;
 
 /// Opens its path for each read, and fails if another file has taken its place.
 pub(crate) struct Reopened {
@@ -43,5 +45,9 @@ impl Source for Reopened {
             return Err(io::Error::other("the file was changed while it was being read"));
         }
         file.read_at(offset, buffer)
+    }
+
+    fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
+        read_into_pool(range, |offset, buffer| self.read_at(offset, buffer))
     }
 }

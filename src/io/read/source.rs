@@ -21,11 +21,11 @@ pub trait Source: Send + Sync {
 
     /// The bytes of `range`. Override it if they can be shared without a copy.
     fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
-        let len = range.end.saturating_sub(range.start) as usize;
-        let mut buffer = BufferMut::try_with_len(len)
-            .map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))?;
-        self.read_at(range.start, &mut buffer)?;
-        Ok(buffer.into_bytes())
+        read_into_pool(range, |offset, buffer| {
+            // It may hold what another file decrypted, and `read_at` is the caller's code.
+            buffer.fill(0);
+            self.read_at(offset, buffer)
+        })
     }
 
     /// The most unwanted bytes worth reading to save a request. Raise it for remote storage, and
@@ -33,6 +33,18 @@ pub trait Source: Send + Sync {
     fn merge_gap(&self) -> u64 {
         LOCAL_GAP
     }
+}
+
+/// Has `read_at` fill a pooled buffer, which it gets with whatever was left in that.
+pub(super) fn read_into_pool(
+    range: Range<u64>,
+    read_at: impl FnOnce(u64, &mut [u8]) -> io::Result<()>,
+) -> io::Result<Bytes> {
+    let len = range.end.saturating_sub(range.start) as usize;
+    let mut buffer = BufferMut::try_with_len(len)
+        .map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))?;
+    read_at(range.start, &mut buffer)?;
+    Ok(buffer.into_bytes())
 }
 
 /// Whether a request costs so much that reading some bytes in vain is the cheaper way.
@@ -78,6 +90,10 @@ impl Source for File {
         let (_held, mut file) = (CURSORS.lock().unwrap_or_else(PoisonError::into_inner), self);
         file.seek(SeekFrom::Start(offset))?;
         file.read_exact(buffer)
+    }
+
+    fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
+        read_into_pool(range, |offset, buffer| self.read_at(offset, buffer))
     }
 }
 
