@@ -43,7 +43,11 @@ pub use drive::asynchronous;
 pub use drive::{scan, write};
 #[cfg(feature = "bloom_filter")]
 pub use format::bloom_filter;
+#[cfg(feature = "encryption")]
+pub use format::encryption;
 pub use format::{compression, encoding, indexes, metadata, page, statistics};
+#[cfg(feature = "encryption")]
+pub use io::key_management;
 pub use io::read;
 pub use jobs::{inspect, merge};
 #[cfg(feature = "derive")]
@@ -70,4 +74,5 @@ pub use streaming_iterator::{self, StreamingIterator};
 #[doc = include_str!("../docs/writing.md")]
 #[doc = include_str!("../docs/tables.md")]
 #[cfg_attr(feature = "derive", doc = include_str!("../docs/typed-rows.md"))]
+#[cfg_attr(feature = "encryption", doc = include_str!("../docs/encryption.md"))]
 struct Manual;

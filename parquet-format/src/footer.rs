@@ -154,7 +154,7 @@ structs! {
         5: optional offset_index_length: i32,
         6: optional column_index_offset: i64,
         7: optional column_index_length: i32,
-        8: optional crypto_metadata: Empty,
+        8: optional crypto_metadata: ColumnCryptoMetaData,
     }
 
     /// The fields of [`ColumnMetaData`] that are single numbers.

@@ -33,6 +33,10 @@ pub enum ErrorKind {
     Limit,
     /// The caller asked for something that cannot be done.
     Misuse,
+    /// Keys were given, but not the one that a footer or a column needs.
+    MissingKey,
+    /// A key or an AAD prefix is wrong, or the file is not as its writer sealed it.
+    Authentication,
 }
 
 /// An option that gets past a refusal, for a caller who accepts what it costs.
@@ -53,6 +57,14 @@ pub enum Remedy {
     CoarserInt96Unit,
     /// `ReadOptions::use_stored_schema`, in `marquetry-arrow`, turned off.
     IgnoreArrowSchema,
+    /// `OpenOptions::decryption`, under the Cargo feature `encryption`.
+    GiveKeys,
+    /// `Decryption::aad_prefix`.
+    GiveAadPrefix,
+    /// `Decryption::allow_plain_files`.
+    AllowPlainFiles,
+    /// `WriteOptions::allow_decryption`.
+    AllowDecryption,
 }
 
 impl fmt::Display for Remedy {
@@ -65,6 +77,10 @@ impl fmt::Display for Remedy {
             Self::RaiseLimit => "OpenOptions::limits raises it",
             Self::CoarserInt96Unit => "ReadOptions::int96_unit takes a coarser unit",
             Self::IgnoreArrowSchema => "ReadOptions::use_stored_schema(false) reads plain types",
+            Self::GiveKeys => "OpenOptions::decryption takes its keys (Cargo feature encryption)",
+            Self::GiveAadPrefix => "Decryption::aad_prefix gives it",
+            Self::AllowPlainFiles => "Decryption::allow_plain_files(true) reads it unchecked",
+            Self::AllowDecryption => "WriteOptions::allow_decryption(true) writes it in the clear",
         })
     }
 }
@@ -128,6 +144,12 @@ impl Error {
     pub(crate) fn would_block(&self) -> bool {
         let cause = self.0.source.as_ref().and_then(|source| source.downcast_ref());
         cause.map(std::io::Error::kind) == Some(std::io::ErrorKind::WouldBlock)
+    }
+
+    /// Whether an index or a filter that gave it may be done without. One that could not be read may
+    /// be sound, and one that was tampered with must not go unnoticed.
+    pub(crate) fn may_be_set_aside(&self) -> bool {
+        !matches!(self.0.kind, ErrorKind::Io | ErrorKind::Authentication)
     }
 
     /// The row group in which it happened.

@@ -8,6 +8,8 @@ use xxhash_rust::xxh64::xxh64;
 use crate::base::error::Result;
 use crate::base::kernel::dispatch;
 use crate::base::types::PhysicalType;
+use crate::format::encryption::{Module, module_len};
+use crate::format::metadata::ColumnChunkMetaData;
 use crate::format::thrift::write_thrift;
 use crate::model::column::{Column, Data};
 use crate::model::ordering::Key;
@@ -171,15 +173,46 @@ impl BloomFilter {
     ///
     /// As [`Self::stored_size`], and `Corrupt` if the bits are cut short.
     pub fn parse(column: &ColumnDescriptor, bytes: &[u8]) -> Result<Self> {
-        let bits = header(bytes).and_then(|bits| {
-            bytes.get(bits).ok_or_else(|| error!(Corrupt, "the bloom filter is cut short"))
-        });
-        let blocks =
-            bits.map_err(|error| error.in_column(column.path()))?.chunks_exact(BLOCK_BYTES);
-        Ok(Self {
-            column: column.clone(),
-            blocks: blocks.map(bytemuck::pod_read_unaligned).collect(),
-        })
+        let bits = header(bytes).map_err(|error| error.in_column(column.path()))?;
+        Self::from_bits(column, bytes.get(bits))
+    }
+
+    /// As [`Self::parse`] for the filter of `chunk`, which it decrypts if the chunk is encrypted.
+    ///
+    /// # Errors
+    ///
+    /// As there, and `Authentication` if it was changed.
+    pub fn parse_for(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
+        let Some(cipher) = chunk.cipher() else { return Self::parse(chunk.descriptor(), bytes) };
+        let decrypt = || {
+            let len = header(&cipher.open(Module::BloomFilterHeader, bytes)?)?.len();
+            let rest = module_len(bytes).and_then(|start| bytes.get(start..));
+            let bits = cipher.open(Module::BloomFilterBits, rest.unwrap_or_default())?;
+            Self::from_bits(chunk.descriptor(), bits.get(..len))
+        };
+        decrypt().map_err(|error| chunk.locate(error))
+    }
+
+    /// The size of the filter of `chunk`, as far as its first `bytes` tell.
+    pub(crate) fn least_size(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<usize> {
+        if !chunk.is_encrypted() {
+            return Self::stored_size(bytes);
+        }
+        // The footer's length is vouched for, and those of the two modules are not.
+        let Some(header_len) = module_len(bytes).filter(|_| !chunk.has_bloom_filter_length())
+        else {
+            return Ok(bytes.len());
+        };
+        let bits_len = bytes.get(header_len..).and_then(module_len);
+        Ok(header_len.saturating_add(bits_len.unwrap_or(size_of::<u32>())))
+    }
+
+    fn from_bits(column: &ColumnDescriptor, bits: Option<&[u8]>) -> Result<Self> {
+        let Some(bits) = bits else {
+            return Err(error!(Corrupt, "the bloom filter is cut short").in_column(column.path()));
+        };
+        let blocks = bits.chunks_exact(BLOCK_BYTES).map(bytemuck::pod_read_unaligned);
+        Ok(Self { column: column.clone(), blocks: blocks.collect() })
     }
 
     /// The filter as it is stored, header included. It copies the bits.

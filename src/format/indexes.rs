@@ -17,6 +17,7 @@ use std::ops::Range;
 use marquetry_format as format;
 
 use crate::base::error::{Error, Result};
+use crate::format::encryption::Module;
 use crate::format::metadata::{ColumnChunkMetaData, Fault, RawStatistics};
 use crate::format::statistics::{Entry, Statistics};
 use crate::model::ordering::Key;
@@ -53,22 +54,23 @@ pub struct OffsetIndex {
     pub(crate) value_bytes: Option<Vec<i64>>,
 }
 
-fn parse<T: format::Wire>(
-    what: &str,
-    chunk: &ColumnChunkMetaData,
-    range: Option<Range<u64>>,
-    bytes: &[u8],
-) -> Result<T> {
+fn parse<T: format::Wire>(module: Module, chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<T> {
+    let (what, range) = match module {
+        Module::OffsetIndex => ("offset index", chunk.offset_index_range()),
+        _ => ("column index", chunk.column_index_range()),
+    };
     let offset = range.map_or(0, |range| range.start);
-    Ok(format::decode(bytes).map_err(|error| chunk.locate(Error::thrift(what, offset, error)))?.0)
+    let clear = chunk.cipher().map(|cipher| cipher.open(module, bytes)).transpose();
+    let clear = clear.map_err(|error| chunk.locate(error.at(offset)))?;
+    let decoded = format::decode(clear.as_deref().unwrap_or(bytes));
+    Ok(decoded.map_err(|error| chunk.locate(Error::thrift(what, offset, error)))?.0)
 }
 
 impl OffsetIndex {
     /// Parses the bytes of [`ColumnChunkMetaData::offset_index_range`], and checks that the pages
-    /// follow one another and cover the row group.
+    /// follow one another and cover the row group. It decrypts them if the chunk is encrypted.
     pub fn parse(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
-        let stored: format::OffsetIndex =
-            parse("offset index", chunk, chunk.offset_index_range(), bytes)?;
+        let stored: format::OffsetIndex = parse(Module::OffsetIndex, chunk, bytes)?;
         let locations = &stored.page_locations;
         let rows = chunk.row_group().num_rows();
         let ends = locations.iter().skip(1).map(|next| next.first_row_index as u64).chain([rows]);
@@ -176,10 +178,10 @@ pub struct ColumnIndex {
 }
 
 impl ColumnIndex {
-    /// Parses the bytes of [`ColumnChunkMetaData::column_index_range`].
+    /// Parses the bytes of [`ColumnChunkMetaData::column_index_range`], decrypting them if the chunk
+    /// is encrypted.
     pub fn parse(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
-        let stored: format::ColumnIndex =
-            parse("column index", chunk, chunk.column_index_range(), bytes)?;
+        let stored: format::ColumnIndex = parse(Module::ColumnIndex, chunk, bytes)?;
         let counts = [&stored.null_counts, &stored.nan_counts].into_iter().flatten().map(Vec::len);
         if counts
             .chain([stored.min_values.len(), stored.max_values.len()])

@@ -4,6 +4,11 @@
 pub mod bloom_filter;
 pub mod compression;
 pub mod encoding;
+#[cfg_attr(
+    not(feature = "encryption"),
+    allow(dead_code, unused_imports, reason = "without the feature, there can be no key")
+)]
+pub mod encryption;
 pub mod indexes;
 pub mod metadata;
 pub mod page;

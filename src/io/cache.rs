@@ -189,16 +189,19 @@ impl FileCache {
     ) -> Loaded<BloomFilter> {
         let mut range = chunk.bloom_filter_range();
         // Older files give no length, and then the range covers only the header that tells it.
-        if let Some(range) = &mut range
+        while let Some(range) = &mut range
             && let Some(start) = supplied.get(range.clone())
             && !start.is_empty()
         {
-            let size = BloomFilter::stored_size(&start)?;
+            let size = BloomFilter::least_size(chunk, &start)?;
             chunk.file().limits().footer_bytes.check(size)?;
+            if range.end == range.start + size as u64 {
+                break;
+            }
             range.end = range.start + size as u64;
         }
         self.load(Item::of(chunk, Kind::BloomFilter), range, supplied, |bytes| {
-            Ok((BloomFilter::parse(chunk.descriptor(), bytes)?, bytes.len()))
+            Ok((BloomFilter::parse_for(chunk, bytes)?, bytes.len()))
         })
     }
 

@@ -1,8 +1,11 @@
+use std::sync::Arc;
+
 use marquetry_format as format;
 
 use crate::base::error::Result;
 use crate::base::types::Bytes;
 use crate::format::compression::Compression;
+use crate::format::encryption::ChunkCipher;
 use crate::format::page::{CompressedPage, PageKind};
 use crate::model::schema::ColumnDescriptor;
 
@@ -34,8 +37,8 @@ impl EncodedChunk {
     ///
     /// # Errors
     ///
-    /// `Misuse` if a page is stored unlike `column`, if the pages differ in their codec, if a dictionary
-    /// is missing or not first, or if their counts of values cannot make `rows` rows.
+    /// `Misuse` if a page is encrypted or stored unlike `column`, if the pages differ in their codec, if a
+    /// dictionary is missing or not first, or if their counts of values cannot make `rows` rows.
     pub fn from_pages(
         column: &ColumnDescriptor,
         rows: u64,
@@ -58,6 +61,11 @@ impl EncodedChunk {
             );
         }
         for page in &pages {
+            ensure!(
+                !page.is_encrypted(),
+                Misuse,
+                "an encrypted page is bound to its place in its file: decrypt it first"
+            );
             ensure!(
                 page.header().column().is_stored_like(column),
                 Misuse,
@@ -114,6 +122,19 @@ impl EncodedChunk {
 
     pub(crate) fn compression(&self) -> Compression {
         self.pages.first().map_or(Compression::Uncompressed, CompressedPage::compression)
+    }
+
+    /// Encrypts its pages and its bloom filter, for the place that `cipher` is bound to.
+    pub(crate) fn encrypt(mut self, cipher: &Arc<ChunkCipher>) -> Result<Self> {
+        let mut ordinal = 0;
+        for page in &mut self.pages {
+            *page = page.encrypt(cipher, ordinal)?;
+            ordinal += usize::from(page.header().kind() != PageKind::Dictionary);
+        }
+        if let Some(filter) = &mut self.bloom_filter {
+            *filter = cipher.seal_bloom_filter(filter)?;
+        }
+        Ok(self)
     }
 
     /// For bounds that are not in the order that their file will declare.

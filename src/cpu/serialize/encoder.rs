@@ -152,6 +152,11 @@ impl ColumnEncoder {
             + self.values.dictionary_size()
     }
 
+    /// The most data pages that the chunk would have if it ended now.
+    pub(crate) fn most_pages(&self) -> usize {
+        self.sealer.num_pages() + 1
+    }
+
     /// About how many bytes it holds in memory.
     pub fn memory_size(&self) -> usize {
         self.sealer.memory_size() + self.values.memory_size() + self.bloom_filter.memory_size()

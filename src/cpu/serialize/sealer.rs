@@ -42,6 +42,10 @@ impl Sealer {
         self.sealed_size
     }
 
+    pub(super) fn num_pages(&self) -> usize {
+        self.pages.len()
+    }
+
     pub(super) fn memory_size(&self) -> usize {
         self.sealed_size + self.scratch.capacity()
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::{Stream, stream};
 
+use super::keys::parse_with_keys;
 use super::source::Remote;
 use super::{AsyncSource, offload};
 use crate::base::error::Result;
@@ -25,6 +26,10 @@ impl OpenOptions {
     ///
     /// As [`Self::open_source`].
     pub async fn open_async(&self, source: impl AsyncSource) -> Result<ParquetFile> {
+        self.complete(self.fetch_footer(source).await)
+    }
+
+    async fn fetch_footer(&self, source: impl AsyncSource) -> Result<ParquetFile> {
         let size = source.size().await?;
         let gap = source.merge_gap();
         let remote = Remote::new(source);
@@ -34,9 +39,13 @@ impl OpenOptions {
             None => None,
         };
         let leniency = self.leniency;
-        let metadata = offload(&Threads::default(), move |_| tail.parse(missing, leniency)).await?;
-        let file = ParquetFile::with_metadata(Unfetched::new(size, gap), metadata)?;
-        Ok(file.with_remote(remote.0).caching_in(self.cache.clone()))
+        let keyring = self.keyring();
+        let parse = {
+            let keyring = keyring.clone();
+            Arc::new(move || tail.parse(missing.clone(), leniency, keyring.as_ref()))
+        };
+        let metadata = parse_with_keys(parse, keyring).await?;
+        Ok(ParquetFile::with_metadata(Unfetched::new(size, gap), metadata)?.with_remote(remote.0))
     }
 }
 
@@ -183,6 +192,7 @@ impl Reader {
 
     pub(super) async fn run_planner(&self, mut planner: Planner) -> Result<Plan> {
         let file = self.scan().file();
+        file.load_keys(self.leaves().chain(planner.filter_leaves())).await?;
         loop {
             let needs = planner.needs()?;
             if needs.is_empty() {

@@ -19,6 +19,7 @@
 //! ```
 
 mod file;
+mod keys;
 mod source;
 mod stream;
 mod writer;

@@ -137,6 +137,8 @@ async fn fetching_turn(reader: Reader, ticket: Ticket, morsel: Box<MorselReader>
 }
 
 async fn fetch(reader: &Reader, mut morsel: Box<MorselReader>) -> Result<Box<MorselReader>> {
+    // A morsel may have been planned elsewhere.
+    reader.scan().file().load_keys(reader.leaves()).await?;
     let planner = morsel.planner()?;
     let plan = match planner {
         Some(planner) => Some(reader.run_planner(planner).await?),

@@ -84,8 +84,8 @@ impl Advancing {
         };
         let Some(mut page) = self.pages.insert(pages).take() else { return Ok(None) };
         let kind = page.header().kind();
-        let stays_in_its_read =
-            page.compression == Compression::Uncompressed || kind == PageKind::DataV2;
+        let is_sliced = page.compression == Compression::Uncompressed || kind == PageKind::DataV2;
+        let stays_in_its_read = is_sliced && !page.is_encrypted();
         let may_be_kept = self.copies_data_pages || kind == PageKind::Dictionary;
         if stays_in_its_read && may_be_kept && page.data.len() as u64 <= self.copies_up_to {
             page.data = Bytes::copy_from_slice(&page.data);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::ranges::Loading;
 use crate::base::types::Bytes;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
@@ -208,10 +208,10 @@ impl ParquetFile {
     }
 }
 
-/// Sets a damaged index or filter aside, but not one that merely could not be read.
+/// Sets a damaged index or filter aside, but not one that could not be read or was tampered with.
 pub(crate) fn if_sound<T>(loaded: Result<Option<T>>) -> Result<Option<T>> {
     match loaded {
-        Err(error) if error.kind() != ErrorKind::Io => Ok(None),
+        Err(error) if error.may_be_set_aside() => Ok(None),
         other => other,
     }
 }

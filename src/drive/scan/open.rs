@@ -2,16 +2,18 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::ParquetFile;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
+use crate::format::encryption::{Decryption, Keyring};
 use crate::format::metadata::{FileMetaData, Leniency};
 use crate::io::cache::Cache;
 use crate::io::read::{Reopened, Source, read_footer};
 
-/// What holds for every read of a file: its limits, its cache, and the ways past a refusal. An error that one
+/// What holds for every read of a file: its limits, its cache, its keys, and the ways past a refusal. An error that one
 /// of these would avoid names it, as its [`Remedy`](crate::error::Remedy).
 ///
 /// ```
@@ -27,6 +29,8 @@ pub struct OpenOptions {
     pub(crate) limits: Limits,
     pub(crate) leniency: Leniency,
     pub(crate) cache: Option<Cache>,
+    decryption: Option<Decryption>,
+    name: Option<Arc<str>>,
     reopens: bool,
 }
 
@@ -40,6 +44,19 @@ impl OpenOptions {
     /// Default: it keeps its indexes for as long as it is open, and nothing else.
     pub fn cache(self, cache: Cache) -> Self {
         Self { cache: Some(cache), ..self }
+    }
+
+    /// The keys of encrypted files. With any, a file that is not encrypted is refused, unless they
+    /// [allow it](Decryption::allow_plain_files). Default: only what is not encrypted can be read.
+    #[cfg(feature = "encryption")]
+    pub fn decryption(self, decryption: Decryption) -> Self {
+        Self { decryption: Some(decryption), ..self }
+    }
+
+    /// What the file is called in errors and in requests for its keys. Default: its path, if it is
+    /// opened by one.
+    pub fn name(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 
     /// Whether pages are held to their checksums. Without that, damage can pass for values.
@@ -84,23 +101,42 @@ impl OpenOptions {
     /// As [`Self::open_source`].
     pub fn open(&self, path: impl AsRef<Path>) -> Result<ParquetFile> {
         let path = path.as_ref();
-        let name = path.display().to_string();
-        let open = || match self.reopens {
-            true => self.open_source(Reopened::new(path)?),
-            false => self.open_source(File::open(path)?),
-        };
-        open().map(|file| file.named(&name)).map_err(|error| error.in_file(&name))
+        let name = self.name.clone().unwrap_or_else(|| path.to_string_lossy().into());
+        let options = Self { name: Some(name), ..self.clone() };
+        let unopened = |error: std::io::Error| options.locate(error.into());
+        match self.reopens {
+            true => options.open_source(Reopened::new(path).map_err(unopened)?),
+            false => options.open_source(File::open(path).map_err(unopened)?),
+        }
     }
 
     /// Reads the footer of `source`, in one or two reads.
     ///
     /// # Errors
     ///
-    /// `Io` if the source fails, `NotParquet` if it holds something else, `Unsupported` if the
-    /// footer is encrypted, and otherwise as [`Self::parse_metadata`].
+    /// `Io` if the source fails, `NotParquet` if it holds something else, and otherwise as
+    /// [`Self::parse_metadata`].
     pub fn open_source(&self, source: impl Source + 'static) -> Result<ParquetFile> {
-        let metadata = read_footer(&source, self.limits, self.leniency)?;
-        Ok(ParquetFile::with_metadata(source, metadata)?.caching_in(self.cache.clone()))
+        let metadata = read_footer(&source, self.limits, self.leniency, self.keyring().as_ref());
+        self.complete(metadata.and_then(|metadata| ParquetFile::with_metadata(source, metadata)))
+    }
+
+    /// Gives a file that was just opened its name and its cache.
+    pub(crate) fn complete(&self, opened: Result<ParquetFile>) -> Result<ParquetFile> {
+        let mut file = opened.map_err(|error| self.locate(error))?;
+        if let Some(name) = &self.name {
+            file = file.named(name);
+        }
+        Ok(file.caching_in(self.cache.clone()))
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        self.name.iter().fold(error, Error::in_file)
+    }
+
+    /// A place for the keys of one file.
+    pub(crate) fn keyring(&self) -> Option<Arc<Keyring>> {
+        Some(Keyring::new(self.decryption.clone()?, self.name.as_deref()))
     }
 
     /// Parses the bytes that [`footer_range`](crate::read::footer_range) names. The options hold for
@@ -109,8 +145,11 @@ impl OpenOptions {
     /// # Errors
     ///
     /// `Corrupt` if the footer is damaged, and `Limit` if it or its schema is too large.
+    /// `Unsupported` if it is encrypted and there are no keys, `MissingKey` if they lack the footer's,
+    /// and `Authentication` if that is wrong, or the footer was changed or is not encrypted at all.
     pub fn parse_metadata(&self, bytes: Bytes) -> Result<FileMetaData> {
-        FileMetaData::parse_at(bytes, 0, self.limits, self.leniency)
+        FileMetaData::parse_at(bytes, 0, self.limits, self.leniency, self.keyring().as_ref())
+            .map_err(|error| self.locate(error))
     }
 }
 

@@ -163,6 +163,12 @@ impl Planner {
         })
     }
 
+    /// The leaves whose metadata its pruners look at.
+    #[cfg(feature = "async")]
+    pub(crate) fn filter_leaves(&self) -> Vec<usize> {
+        self.filter.iter().flat_map(Filter::leaves).collect()
+    }
+
     pub(super) fn run(mut self) -> Result<Plan> {
         let file = self.reader.scan().file.clone();
         while let needs @ [_, ..] = &self.needs()?[..] {
@@ -312,11 +318,14 @@ impl Planner {
                 self.reader.drops_rows() || matches!(plan.access(index), Access::Select(_));
             let budget = budget_for(&chunks, may_skip_pages);
             let needs_index = may_skip_pages || cost.exceeds(budget);
-            let layouts = Vec::from_iter(chunks.iter().map(|chunk| ChunkLayout {
-                leaf: chunk.descriptor().index(),
-                bytes: chunk.byte_range(),
-                index: needs_index.then(|| self.trusted_offsets(chunk, wanted)).flatten(),
-            }));
+            let mut layouts = Vec::with_capacity(chunks.len());
+            for chunk in &chunks {
+                layouts.push(ChunkLayout {
+                    leaf: chunk.descriptor().index(),
+                    bytes: chunk.byte_range(),
+                    index: if needs_index { self.trusted_offsets(chunk, wanted)? } else { None },
+                });
+            }
             if wanted.is_empty() {
                 splitter.add(group, &rows, &layouts, budget);
             }
@@ -328,13 +337,13 @@ impl Planner {
         &self,
         chunk: &ColumnChunkMetaData,
         wanted: &mut Vec<Range<u64>>,
-    ) -> Option<Arc<OffsetIndex>> {
-        match self.indexes.offset_index(chunk).ok()? {
-            Loading::Ready(index) => index.filter(|index| index.is_trusted()),
-            Loading::Needs(range) => {
-                wanted.push(range);
-                None
-            }
+    ) -> Result<Option<Arc<OffsetIndex>>> {
+        match self.indexes.offset_index(chunk) {
+            Ok(Loading::Ready(index)) => return Ok(index.filter(|index| index.is_trusted())),
+            Ok(Loading::Needs(range)) => wanted.push(range),
+            Err(error) if error.may_be_set_aside() => {}
+            Err(error) => return Err(error),
         }
+        Ok(None)
     }
 }

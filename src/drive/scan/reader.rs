@@ -251,7 +251,7 @@ impl Reader {
         &self.0.metrics
     }
 
-    pub(super) fn leaves(&self) -> impl Iterator<Item = usize> + '_ {
+    pub(crate) fn leaves(&self) -> impl Iterator<Item = usize> + '_ {
         self.0.leaves.iter().copied()
     }
 

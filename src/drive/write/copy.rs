@@ -15,13 +15,19 @@ use crate::io::read::get_page_iterator;
 /// # Errors
 ///
 /// `Io` if the source fails, `Corrupt` if a page's header or checksum is damaged, and `Misuse` if the
-/// pages do not make up a chunk of that many rows. `Unsupported` and `Limit` as for any read.
+/// pages do not make up a chunk of that many rows. `Unsupported` if it is encrypted, and with `Limit`
+/// as for any read.
 pub fn copy_chunk(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk> {
     copy(file, chunk).map_err(|error| file.locate(chunk.locate(error)))
 }
 
 fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk> {
     let column = chunk.descriptor();
+    ensure!(
+        !chunk.is_encrypted(),
+        Unsupported,
+        "an encrypted chunk is bound to its place in its file, and cannot be copied: rewrite it"
+    );
     let mut pages = Vec::new();
     for page in get_page_iterator(chunk, file.source(), Vec::new())? {
         let page = page?;

@@ -2,23 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use marquetry_format::{self as format, Empty};
 
+use super::hidden::hide_shapes;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::locks::lock;
 use crate::cpu::serialize::EncodedChunk;
 use crate::format::encoding::Encoding;
-use crate::format::metadata::{FileMetaData, KeyValue, SortingColumn};
+use crate::format::encryption::{ChunkCipher, Encryptor, Module};
+use crate::format::metadata::{FileMetaData, KeyValue, Leniency, SortingColumn};
 use crate::format::page::{PageKind, to_i32};
 use crate::format::thrift::write_thrift;
-use crate::io::read::MAGIC;
-use crate::model::schema::Schema;
+use crate::io::read::{ENCRYPTED_MAGIC, MAGIC};
+use crate::model::schema::{Field, Schema};
 
 /// Other readers trust statistics only from a writer that names itself in this form.
-const CREATED_BY: &str =
+pub(super) const CREATED_BY: &str =
     concat!("marquetry version ", env!("CARGO_PKG_VERSION"), " (build release)");
 
 pub(super) struct FileLayout<W> {
@@ -26,7 +28,8 @@ pub(super) struct FileLayout<W> {
     pub(super) offset: u64,
     /// The first failure. What the sink holds after one is unknown, so nothing more is written.
     pub(super) failure: Option<Error>,
-    row_groups: Vec<format::RowGroup>,
+    pub(super) encryptor: Option<Encryptor>,
+    pub(super) row_groups: Vec<format::RowGroup>,
     /// Indexes are held until the end. Until then, a chunk's offsets count from the start of these.
     column_indexes: Vec<u8>,
     offset_indexes: Vec<u8>,
@@ -41,11 +44,12 @@ struct Counted {
 }
 
 impl<W: Write> FileLayout<W> {
-    pub(super) fn new(sink: W) -> Self {
+    pub(super) fn new(sink: W, encryptor: Option<Encryptor>) -> Self {
         Self {
             sink,
             offset: 0,
             failure: None,
+            encryptor,
             row_groups: Vec::new(),
             column_indexes: Vec::new(),
             offset_indexes: Vec::new(),
@@ -89,11 +93,31 @@ impl<W: Write> FileLayout<W> {
         Ok(())
     }
 
-    fn start(&mut self) -> Result<()> {
-        self.check_intact()?;
-        if self.offset == 0 { self.append(MAGIC) } else { Ok(()) }
+    fn magic(&self) -> &'static [u8; 4] {
+        match &self.encryptor {
+            Some(encryptor) if !encryptor.has_plaintext_footer() => ENCRYPTED_MAGIC,
+            _ => MAGIC,
+        }
     }
 
+    pub(super) fn start(&mut self) -> Result<()> {
+        self.check_intact()?;
+        if self.offset == 0 { self.append(self.magic()) } else { Ok(()) }
+    }
+
+    /// About how much more `chunks` take once they are encrypted.
+    pub(super) fn added_by_encryption(&self, chunks: &[EncodedChunk]) -> u64 {
+        let Some(encryptor) = &self.encryptor else { return 0 };
+        let leaves = chunks.iter().enumerate();
+        leaves.map(|(leaf, chunk)| encryptor.added_bytes(leaf, chunk.pages.len()) as u64).sum()
+    }
+
+    /// What encrypts the chunk of `leaf` in the next row group.
+    pub(super) fn next_cipher(&self, leaf: usize) -> Option<Arc<ChunkCipher>> {
+        self.encryptor.as_ref()?.chunk_cipher(self.row_groups.len(), leaf)
+    }
+
+    /// The pages and bloom filters of `chunks` are already encrypted, if they are to be.
     pub(super) fn append_row_group(
         &mut self,
         schema: &Schema,
@@ -114,8 +138,10 @@ impl<W: Write> FileLayout<W> {
         order: &[SortingColumn],
     ) -> Result<()> {
         let start = self.offset;
-        let mut columns: Vec<_> =
-            chunks.iter().map(|chunk| self.lay_chunk(chunk)).collect::<Result<_>>()?;
+        let mut columns = Vec::with_capacity(chunks.len());
+        for (leaf, chunk) in chunks.iter().enumerate() {
+            columns.push(self.lay_chunk(chunk, self.next_cipher(leaf).as_deref())?);
+        }
         // Bloom filters follow the chunks, and do not count towards the row group's size.
         let size = self.offset - start;
         let mut uncompressed_size = 0;
@@ -127,6 +153,11 @@ impl<W: Write> FileLayout<W> {
                 details.bloom_filter_offset = Some(self.offset as i64);
                 details.bloom_filter_length = Some(to_i32(filter.len())?);
                 self.append(filter)?;
+            }
+        }
+        if let Some(encryptor) = &self.encryptor {
+            for (leaf, column) in columns.iter_mut().enumerate() {
+                encryptor.protect(column, self.row_groups.len(), leaf)?;
             }
         }
         let stored_key = |key: &SortingColumn| format::SortingColumn {
@@ -146,7 +177,11 @@ impl<W: Write> FileLayout<W> {
         Ok(())
     }
 
-    fn lay_chunk(&mut self, chunk: &EncodedChunk) -> Result<format::ColumnChunk> {
+    fn lay_chunk(
+        &mut self,
+        chunk: &EncodedChunk,
+        cipher: Option<&ChunkCipher>,
+    ) -> Result<format::ColumnChunk> {
         let start = self.offset as i64;
         let mut header = Vec::new();
         let mut uncompressed_size = 0;
@@ -155,7 +190,11 @@ impl<W: Write> FileLayout<W> {
         let mut encodings = Vec::with_capacity(3 * chunk.pages.len());
         for page in &chunk.pages {
             header.clear();
-            write_thrift(page.header().stored(), &mut header)?;
+            let module = match page.header().kind() {
+                PageKind::Dictionary => Module::DictionaryPageHeader,
+                _ => Module::DataPageHeader { ordinal: locations.len() },
+            };
+            write_module(page.header().stored(), module, cipher, &mut header)?;
             if page.header().kind() != PageKind::Dictionary {
                 let compressed_page_size = to_i32(header.len() + page.data().len())?;
                 locations.push(format::PageLocation {
@@ -207,10 +246,10 @@ impl<W: Write> FileLayout<W> {
                 unencoded_byte_array_data_bytes: chunk.page_value_bytes.clone(),
             };
             (stored.offset_index_offset, stored.offset_index_length) =
-                hold(&index, &mut self.offset_indexes)?;
+                hold(&index, Module::OffsetIndex, cipher, &mut self.offset_indexes)?;
             if let Some(index) = &chunk.column_index {
                 (stored.column_index_offset, stored.column_index_length) =
-                    hold(index, &mut self.column_indexes)?;
+                    hold(index, Module::ColumnIndex, cipher, &mut self.column_indexes)?;
             }
         }
         Ok(stored)
@@ -221,9 +260,14 @@ impl<W: Write> FileLayout<W> {
         schema: &Schema,
         total_order: &[bool],
         created_by: Option<&str>,
-        key_values: Vec<KeyValue>,
+        mut key_values: Vec<KeyValue>,
     ) -> Result<FileMetaData> {
         self.start()?;
+        if let Some(encryptor) = self.encryptor.as_ref().filter(|it| it.has_plaintext_footer()) {
+            let is_hidden = |field: &&Field| field.leaves().any(|leaf| encryptor.encrypts(leaf));
+            let hidden = schema.fields().iter().filter(is_hidden).map(Field::name);
+            hide_shapes(&mut key_values, &Vec::from_iter(hidden));
+        }
         let bounds = self.offset as i64;
         let offsets = bounds + self.column_indexes.len() as i64;
         for chunk in self.row_groups.iter_mut().flat_map(|group| &mut group.columns) {
@@ -249,7 +293,7 @@ impl<W: Write> FileLayout<W> {
         )
     }
 
-    fn append_footer(
+    pub(super) fn append_footer(
         &mut self,
         schema: &Schema,
         orders: Option<Vec<format::ColumnOrder>>,
@@ -271,90 +315,56 @@ impl<W: Write> FileLayout<W> {
             ..Default::default()
         };
         let mut bytes = Vec::new();
-        write_thrift(&footer, &mut bytes)?;
+        match &self.encryptor {
+            Some(encryptor) => bytes = encryptor.footer_bytes(footer)?,
+            None => write_thrift(&footer, &mut bytes)?,
+        }
         let len = to_i32(bytes.len())?;
         // The limits guard against other people's files, and this one is the caller's own.
         let lenient =
             Limits::default().footer_bytes(usize::MAX).schema_width(usize::MAX).schema_depth(255);
-        let metadata = FileMetaData::parse(bytes.into(), lenient)?;
+        let keyring = self.encryptor.as_ref().map(Encryptor::keyring);
+        let metadata = FileMetaData::parse_at(
+            bytes.into(),
+            0,
+            lenient,
+            Leniency::default(),
+            keyring.as_ref(),
+        )?;
         self.append(metadata.bytes())?;
         // Whatever the sink still holds must be safe before the file is made to look whole.
         self.sink.flush()?;
-        self.append(&[len.to_le_bytes(), *MAGIC].concat())?;
+        self.append(&[len.to_le_bytes(), *self.magic()].concat())?;
         self.sink.flush()?;
         Ok(metadata)
     }
 }
 
-/// Appends `index` to `held`, and returns its offset and length there, as a chunk stores them.
-fn hold(index: &impl format::Wire, held: &mut Vec<u8>) -> Result<(Option<i64>, Option<i32>)> {
-    let start = held.len();
-    write_thrift(index, held)?;
-    Ok((Some(start as i64), Some(to_i32(held.len() - start)?)))
+/// Appends a Thrift structure, encrypted if its chunk is.
+fn write_module(
+    value: &impl format::Wire,
+    module: Module,
+    cipher: Option<&ChunkCipher>,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let start = out.len();
+    write_thrift(value, out)?;
+    if let Some(cipher) = cipher {
+        let sealed = cipher.seal(module, &out[start..])?;
+        out.truncate(start);
+        out.extend_from_slice(&sealed);
+    }
+    Ok(())
 }
 
-/// Writes a `_metadata` sidecar: one footer for the row groups of several files of one schema, each
-/// under its path from the sidecar's folder.
-/// It parses and holds the metadata of all their chunks.
-///
-/// # Errors
-///
-/// `Misuse` if there are no files, or they differ in schema or column orders. `Corrupt` if a chunk's
-/// metadata cannot be parsed, and `Io` if the sink fails.
-pub fn write_summary<'a>(
-    sink: impl Write,
-    files: impl IntoIterator<Item = (&'a str, &'a FileMetaData)>,
-) -> Result<FileMetaData> {
-    let files = Vec::from_iter(files);
-    let mut layout = FileLayout::new(sink);
-    let Some(&(first_path, first)) = files.first() else {
-        bail!(Misuse, "there are no files to summarise")
-    };
-    for &(path, file) in &files {
-        let is_alike =
-            file.schema() == first.schema() && file.stored_orders() == first.stored_orders();
-        ensure!(
-            is_alike,
-            Misuse,
-            "{path}: its schema or column orders differ from those of {first_path}"
-        );
-        for group in file.row_groups() {
-            let mut columns = Vec::new();
-            for chunk in group.columns() {
-                let stored = chunk?.whole()?.clone();
-                columns.push(format::ColumnChunk { file_path: Some(path.to_owned()), ..stored });
-            }
-            let format::RowGroup {
-                total_byte_size,
-                num_rows,
-                sorting_columns,
-                file_offset,
-                total_compressed_size,
-                ..
-            } = group.stored().clone();
-            layout.row_groups.push(format::RowGroup {
-                columns,
-                total_byte_size,
-                num_rows,
-                sorting_columns,
-                file_offset,
-                total_compressed_size,
-                ordinal: None,
-            });
-        }
-    }
-    let is_shared =
-        |entry: &&KeyValue| files.iter().all(|(_, file)| file.key_values().contains(entry));
-    // Readers judge statistics by who wrote them, so the name is kept only if it is true of all.
-    let writer = first
-        .created_by()
-        .filter(|name| files.iter().all(|(_, file)| file.created_by().as_ref() == Some(name)));
-    let orders = first.stored_orders().filter(|_| writer.is_some()).cloned();
-    layout.start()?;
-    layout.append_footer(
-        first.schema(),
-        orders,
-        writer.as_deref().unwrap_or(CREATED_BY).into(),
-        first.key_values().iter().filter(is_shared).cloned().collect(),
-    )
+/// Appends `index` to `held`, and returns its offset and length there, as a chunk stores them.
+fn hold(
+    index: &impl format::Wire,
+    module: Module,
+    cipher: Option<&ChunkCipher>,
+    held: &mut Vec<u8>,
+) -> Result<(Option<i64>, Option<i32>)> {
+    let start = held.len();
+    write_module(index, module, cipher, held)?;
+    Ok((Some(start as i64), Some(to_i32(held.len() - start)?)))
 }

@@ -4,6 +4,7 @@ mod copy;
 mod declared;
 mod decode;
 mod estimate;
+mod hidden;
 mod layout;
 mod narrow_keys;
 mod options;
@@ -12,13 +13,14 @@ mod pending;
 mod records;
 mod rolling;
 mod row_keys;
+mod summary;
 mod writer;
 
 pub use copy::copy_chunk;
-pub use layout::write_summary;
 pub use options::{SortKey, WriteOptions};
 pub use rolling::{RollingWriter, WrittenFile};
 pub use row_keys::RowKeys;
+pub use summary::write_summary;
 pub use writer::FileWriter;
 
 pub use crate::cpu::serialize::{ColumnOptions, PageVersion, StatisticsLevel};

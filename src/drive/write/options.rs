@@ -7,6 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::drive::workers::Threads;
 use crate::format::compression::Compression;
 use crate::format::encoding::Encoding;
+use crate::format::encryption::Encryption;
 use crate::format::metadata::arrow_schema::{self, ArrowSchema};
 use crate::format::metadata::{KeyValue, PARTITION_PREFIX_KEY, SortingColumn};
 use crate::model::schema::{ColumnDescriptor, ColumnPath, Schema};
@@ -38,6 +39,8 @@ pub struct WriteOptions {
     pub(super) cuts_at_prefix: bool,
     pub(super) key_values: Vec<KeyValue>,
     pub(super) created_by: Option<String>,
+    pub(super) encryption: Option<Encryption>,
+    allows_decryption: bool,
     pub(crate) threads: Threads,
 }
 
@@ -130,6 +133,8 @@ impl Default for WriteOptions {
             cuts_at_prefix: false,
             key_values: Vec::new(),
             created_by: None,
+            encryption: None,
+            allows_decryption: false,
             threads: Threads::default(),
         }
     }
@@ -202,6 +207,19 @@ impl WriteOptions {
     /// Default: marquetry's own.
     pub fn created_by(self, name: impl Into<String>) -> Self {
         Self { created_by: Some(name.into()), ..self }
+    }
+
+    /// Encrypts the file. Its bytes then differ from one run to the next, and a row group ends
+    /// before a chunk has 32,768 pages. Default: it is not encrypted.
+    #[cfg(feature = "encryption")]
+    pub fn encryption(self, encryption: Encryption) -> Self {
+        Self { encryption: Some(encryption), ..self }
+    }
+
+    /// Whether a [job](crate::merge) may write in the clear what its inputs have encrypted. Default:
+    /// it refuses.
+    pub fn allow_decryption(self, allows: bool) -> Self {
+        Self { allows_decryption: allows, ..self }
     }
 
     /// Adds an entry of key-value metadata.
@@ -284,6 +302,17 @@ impl WriteOptions {
     /// The length given to [`Self::partition_prefix`] or [`Self::maybe_partition_prefix`].
     pub fn declared_prefix(&self) -> Option<usize> {
         self.prefix_len
+    }
+
+    /// What was given to [`Self::encryption`].
+    #[cfg(feature = "encryption")]
+    pub fn declared_encryption(&self) -> Option<&Encryption> {
+        self.encryption.as_ref()
+    }
+
+    /// What was given to [`Self::allow_decryption`].
+    pub fn allows_decryption(&self) -> bool {
+        self.allows_decryption
     }
 
     /// The options of each leaf.

@@ -13,6 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::locks::lock;
 use crate::cpu::serialize::{ColumnEncoder, EncodedChunk};
 use crate::drive::workers::Workers;
+use crate::format::encryption::{Encryptor, MOST_ORDINALS};
 use crate::format::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
 use crate::io::sinks::AtomicFile;
 use crate::model::column::{Batch, Column};
@@ -98,6 +99,11 @@ impl<W: Write> FileWriter<W> {
         for &(leaf, _) in &dictionary_leaves {
             columns[leaf].is_read_as_dictionary = true;
         }
+        let encryptor = options.encryption.as_ref().map(|keys| Encryptor::new(keys, schema));
+        let encryptor = encryptor.transpose()?;
+        for leaf in encryptor.iter().flat_map(Encryptor::authenticated_leaves) {
+            columns[leaf] = columns[leaf].clone().checksums(false);
+        }
         let declared = DeclaredOrder::new(schema, &options)?;
         let mut total_order = Vec::new();
         let mut checks_precision = Vec::new();
@@ -108,7 +114,7 @@ impl<W: Write> FileWriter<W> {
             encoders.push(Box::new(ColumnEncoder::new(leaf, options)?));
         }
         let mut writer = Self {
-            layout: FileLayout::new(sink),
+            layout: FileLayout::new(sink, encryptor),
             commit: |_| Ok(()),
             name: None,
             schema: schema.clone(),
@@ -133,6 +139,11 @@ impl<W: Write> FileWriter<W> {
     /// The file's schema.
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    /// The options that it writes by.
+    pub fn options(&self) -> &WriteOptions {
+        &self.options
     }
 
     /// The sink, to drain a buffer from as the file grows.
@@ -171,15 +182,17 @@ impl<W: Write> FileWriter<W> {
     /// Lays the open row group out as a file of its own, whose footer has all that the real one will.
     pub(super) fn measure(&self) -> Result<Measurement> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
-        let mut rest = FileLayout::new(io::sink());
+        let mut rest = FileLayout::new(io::sink(), None);
+        let mut added = 0;
         if self.open_rows > 0 {
             let copies = self.encoders.iter().map(|encoder| Box::new(encoder.copy()));
             let chunks = self.finish_chunks(copies)?;
+            added = self.layout.added_by_encryption(&chunks);
             rest.append_row_group(&self.schema, self.open_rows, chunks, &self.declared.keys)?;
         }
         let WriteOptions { created_by, key_values, .. } = &self.options;
         rest.finish(&self.schema, &self.total_order, created_by.as_deref(), key_values.clone())?;
-        let size = self.layout.size_of_row_groups()? + rest.offset;
+        let size = self.layout.size_of_row_groups()? + rest.offset + added;
         let measurement = Measurement { size, raw_size: self.raw_size };
         *lock(&self.last_measurement) = measurement;
         Ok(measurement)
@@ -265,6 +278,7 @@ impl<W: Write> FileWriter<W> {
             row = end;
             if self.open_rows == self.options.row_group_rows
                 || self.encoded_size() >= self.options.row_group_bytes
+                || self.room_for_pages() == 0
             {
                 self.end_row_group()?;
             }
@@ -278,7 +292,17 @@ impl<W: Write> FileWriter<W> {
         // Rows shrink as they are encoded, so steps that only ever fit the room would get tiny.
         let least = self.open_rows / 64;
         let rows = (room / row_size).max(least).clamp(1, ROWS_PER_STEP);
-        rows.min(self.options.row_group_rows - self.open_rows) as usize
+        // Each row may start a page.
+        (rows.min(self.options.row_group_rows - self.open_rows) as usize).min(self.room_for_pages())
+    }
+
+    /// How many more pages any chunk of the open row group can take. Encryption numbers them in 15 bits.
+    fn room_for_pages(&self) -> usize {
+        if self.layout.encryptor.is_none() {
+            return usize::MAX;
+        }
+        let most = self.encoders.iter().map(|encoder| encoder.most_pages()).max();
+        MOST_ORDINALS.saturating_sub(most.unwrap_or(0))
     }
 
     /// Encodes the next `rows` of each leaf. Jobs on other threads cannot borrow, so the encoders
@@ -344,9 +368,25 @@ impl<W: Write> FileWriter<W> {
 
     fn lay_out(&mut self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<()> {
         self.narrow_keys.count(&chunks);
+        let chunks = self.encrypt(rows, chunks).map_err(|error| self.fail(error))?;
         self.layout
             .append_row_group(&self.schema, rows, chunks, &self.declared.end_row_group())
             .map_err(|error| self.locate(error))
+    }
+
+    /// Encrypts the chunks of the next row group, those that are to be, a leaf to a thread.
+    fn encrypt(&self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<Vec<EncodedChunk>> {
+        if self.layout.encryptor.is_none() {
+            return Ok(chunks);
+        }
+        let ciphers = (0..chunks.len()).map(|leaf| self.layout.next_cipher(leaf));
+        let jobs = Vec::from_iter(chunks.into_iter().zip(ciphers));
+        let shares = is_worth_sharing(rows as usize);
+        let done = self.workers.map_if(shares, jobs, |(chunk, cipher)| match cipher {
+            Some(cipher) => chunk.encrypt(&cipher),
+            None => Ok(chunk),
+        });
+        done.into_iter().collect()
     }
 
     /// An encoder for each leaf, with this file's options, to fill on threads of your own.

@@ -3,11 +3,13 @@ use std::sync::{Arc, OnceLock};
 
 use marquetry_format as format;
 
+use super::parse_chunk::corrupt;
 use super::{Fault, FileMetaData, KeyValue, RowGroupMetaData, StoredChunk};
 use crate::base::error::{Error, Result};
 use crate::base::types::PhysicalType;
 use crate::format::compression::Compression;
 use crate::format::encoding::Encoding;
+use crate::format::encryption::{ChunkCipher, no_keys};
 use crate::model::schema::ColumnDescriptor;
 
 /// Where one leaf's pages for one row group are, and what is known about them.
@@ -66,69 +68,59 @@ pub struct BoundingBox {
     pub m: (Option<f64>, Option<f64>),
 }
 
-fn corrupt(error: &format::Error) -> Error {
-    error!(Corrupt, "corrupt chunk metadata: {error}")
-}
-
-fn parse_chunk(column: &ColumnDescriptor, bytes: &[u8]) -> Result<StoredChunk> {
-    let (mut outer, _) =
-        format::decode::<format::ColumnChunkOutline>(bytes).map_err(|error| corrupt(&error))?;
-    let Some(details) = outer.meta_data.take() else {
-        ensure!(outer.crypto_metadata.is_none(), Unsupported, "the column is encrypted");
-        bail!(Corrupt, "the chunk has no metadata");
-    };
-    let numbers = [details.num_values, details.total_compressed_size, details.data_page_offset];
-    ensure!(
-        numbers.iter().all(|&number| number >= 0),
-        Corrupt,
-        "the chunk has a negative count, size or offset"
-    );
-    let storage = column.physical_type();
-    ensure!(
-        details.physical_type == storage.to_thrift(),
-        Corrupt,
-        "the chunk's type is not the schema's {storage}"
-    );
-    Ok(StoredChunk { outer, details, whole: OnceLock::new() })
-}
-
 impl<'a> RowGroupMetaData<'a> {
     /// The chunk of the leaf at `index`. It is parsed the first time, and then kept with the footer.
     ///
     /// # Errors
     ///
-    /// `Misuse` if there is no such leaf, `Corrupt` if the chunk's metadata is damaged, and
-    /// `Unsupported` if it is encrypted. Damage only to its statistics, encodings, bounding box or
-    /// key-value metadata is no error: all four then come back empty, and `verify` reports it.
+    /// `Misuse` if there is no such leaf, and `Corrupt` if the chunk's metadata is damaged. Damage
+    /// only to its statistics, encodings, bounding box or key-value metadata is no error: all four then
+    /// come back empty, and `verify` reports it.
+    ///
+    /// For an encrypted chunk this asks for the key, and fails with `Authentication` if that is wrong.
+    /// Without the key it gives what a plaintext footer shows, or else fails with `MissingKey`.
     pub fn column(self, index: usize) -> Result<ColumnChunkMetaData> {
         let spans = &self.stored().columns;
         let leaves = spans.len();
         ensure!(index < leaves, Misuse, "there is no leaf {index}: the schema has {leaves}");
         let empty_slots = || spans.iter().map(|_| OnceLock::new()).collect();
         let slot = &self.file.0.chunks[self.index].get_or_init(empty_slots)[index];
-        let stored = match slot.get() {
-            Some(stored) => stored,
-            None => {
-                let column = &self.file.schema().columns()[index];
-                let parsed = parse_chunk(column, &self.file.0.bytes[spans[index].range()])
-                    .map_err(|error| error.in_row_group(self.index).in_column(column.path()))?;
-                slot.get_or_init(|| Arc::new(parsed))
+        if let Some(stored) = slot.get() {
+            return Ok(self.chunk_of(index, stored.clone()));
+        }
+        let parsed = self.parse_chunk(index, |key| self.chunk_cipher(index, key));
+        let stored = Arc::new(parsed.map_err(|error| self.in_leaf(index, error))?);
+        // A key that is missing now may yet be loaded.
+        if stored.cipher.is_ok() {
+            _ = slot.set(stored.clone());
+        }
+        Ok(self.chunk_of(index, stored))
+    }
+
+    /// Every chunk as a reader with no column's key sees it, so that none is asked for.
+    pub(crate) fn columns_as_stored(self) -> impl Iterator<Item = Result<ColumnChunkMetaData>> {
+        (0..self.stored().columns.len()).map(move |leaf| {
+            if !self.file.is_leaf_encrypted(leaf) {
+                return self.column(leaf);
             }
-        };
-        Ok(ColumnChunkMetaData {
-            file: self.file.clone(),
-            row_group: self.index,
-            leaf: index,
-            stored: stored.clone(),
+            let parsed = self.parse_chunk(leaf, |_| Err(no_keys("the column")));
+            Ok(self.chunk_of(leaf, Arc::new(parsed.map_err(|error| self.in_leaf(leaf, error))?)))
         })
+    }
+
+    fn chunk_of(self, leaf: usize, stored: Arc<StoredChunk>) -> ColumnChunkMetaData {
+        ColumnChunkMetaData { file: self.file.clone(), row_group: self.index, leaf, stored }
+    }
+
+    fn in_leaf(self, leaf: usize, error: Error) -> Error {
+        error.in_row_group(self.index).in_column(self.file.schema().columns()[leaf].path())
     }
 
     /// Every chunk in turn, as [`Self::column`] gives it.
     ///
     /// # Errors
     ///
-    /// An item is `Corrupt` if that chunk's metadata is damaged, and `Unsupported` if it is
-    /// encrypted. The chunks after it can still be read.
+    /// An item fails as that does. The chunks after it can still be read.
     pub fn columns(self) -> impl ExactSizeIterator<Item = Result<ColumnChunkMetaData>> + 'a {
         (0..self.stored().columns.len()).map(move |index| self.column(index))
     }
@@ -138,7 +130,7 @@ impl FileMetaData {
     /// Where the first chunk after `offset` starts.
     fn next_chunk_start(&self, offset: u64) -> Option<u64> {
         let starts = self.0.chunk_starts.get_or_init(|| {
-            let chunks = self.row_groups().flat_map(RowGroupMetaData::columns).flatten();
+            let chunks = self.row_groups().flat_map(RowGroupMetaData::columns_as_stored).flatten();
             let mut starts = Vec::from_iter(chunks.map(|chunk| chunk.byte_range().start));
             starts.sort_unstable();
             starts
@@ -284,9 +276,19 @@ impl ColumnChunkMetaData {
         self.stored.outer.file_path.as_deref().filter(|path| !path.is_empty())
     }
 
-    /// Whether its pages and indexes are encrypted, and so cannot be read.
+    /// Whether its pages and indexes are encrypted.
     pub fn is_encrypted(&self) -> bool {
-        self.stored.outer.crypto_metadata.is_some()
+        !matches!(self.stored.cipher, Ok(None))
+    }
+
+    /// Whether it is encrypted with a key that was not to be had. Its pages then cannot be read, and
+    /// it shows no indexes.
+    pub fn is_locked(&self) -> bool {
+        self.stored.cipher.is_err()
+    }
+
+    pub(crate) fn cipher(&self) -> Option<&Arc<ChunkCipher>> {
+        self.stored.cipher.as_ref().ok()?.as_ref()
     }
 
     /// Where its column index is.
@@ -315,20 +317,25 @@ impl ColumnChunkMetaData {
         )
     }
 
+    #[cfg(feature = "bloom_filter")]
+    pub(crate) fn has_bloom_filter_length(&self) -> bool {
+        self.stored.details.bloom_filter_length.is_some()
+    }
+
     fn index_range(&self, offset: i64, len: i32) -> Option<Range<u64>> {
         self.extra(offset, len).filter(|_| !self.file.leniency().ignores_page_index)
     }
 
     fn extra(&self, offset: i64, len: i32) -> Option<Range<u64>> {
-        let usable = offset > 0 && len > 0 && !self.is_encrypted() && self.file_path().is_none();
+        let usable = offset > 0 && len > 0 && !self.is_locked() && self.file_path().is_none();
         (usable && len as usize <= self.file.limits().footer_bytes.most)
             .then(|| offset as u64..offset as u64 + len as u64)
     }
 
     /// Fails if its pages cannot be read.
     pub(crate) fn check_readable(&self) -> Result<()> {
-        let error = if self.is_encrypted() {
-            error!(Unsupported, "the column is encrypted")
+        let error = if let Err(error) = &self.stored.cipher {
+            error.clone()
         } else if let Some(path) = self.file_path() {
             error!(Unsupported, "this is a summary file, and the pages are in {path:?}")
         } else {
@@ -338,14 +345,13 @@ impl ColumnChunkMetaData {
     }
 
     pub(crate) fn locate(&self, error: Error) -> Error {
-        error.in_row_group(self.row_group).in_column(self.descriptor().path())
+        self.row_group().in_leaf(self.leaf, error)
     }
 
     /// All that is stored of it. It is parsed the first time.
     pub(crate) fn whole(&self) -> Result<&format::ColumnChunk> {
-        let span = self.row_group().stored().columns[self.leaf];
-        let parse =
-            || format::decode(&self.file.0.bytes[span.range()]).map(|(all, _)| Box::new(all));
+        let bytes = self.row_group().chunk_bytes(self.leaf);
+        let parse = || format::decode(bytes).map(|(all, _)| Box::new(all));
         self.stored.whole.get_or_init(parse).as_deref().map_err(|error| self.locate(corrupt(error)))
     }
 

@@ -20,8 +20,9 @@ impl FileMetaData {
             let parsed = slots.get().map_or(0, |slots| parsed_size(slots, &group.columns));
             size_of_val(group) + size_of_val(slots) + size_of_val(&group.columns[..]) + parsed
         });
+        let copies = if self.is_footer_encrypted() { 2 } else { 1 };
         size_of::<Footer>()
-            + bytes.len()
+            + bytes.len() * copies
             + tree_size(schema.root())
             + schema.columns().len() * LEAF_BYTES
             + entries.sum::<usize>()

@@ -5,8 +5,10 @@ pub(crate) mod arrow_schema;
 pub(crate) mod calendar;
 mod chunk;
 mod flatbuffer;
+mod keys;
 mod leniency;
 mod memory;
+mod parse_chunk;
 mod row_counts;
 mod row_group;
 mod writers;
@@ -23,10 +25,11 @@ use std::sync::{Arc, OnceLock};
 
 use marquetry_format::{self as format, Span};
 
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
 use crate::base::types::PhysicalType;
+use crate::format::encryption::{ChunkCipher, ClearFooter, FileEncryption, FileKeys, Keyring};
 use crate::model::schema::{ColumnDescriptor, Schema};
 use crate::model::selection::AccessPlan;
 
@@ -46,7 +49,11 @@ pub const PARTITION_PREFIX_KEY: &str = "qh.rg_partition_prefix_len";
 pub struct FileMetaData(Arc<Footer>);
 
 struct Footer {
+    /// As they are in the file.
     bytes: Bytes,
+    /// What the spans in `stored` point into: the same, unless the footer is encrypted.
+    clear_bytes: Bytes,
+    encrypted: Option<Box<Encrypted>>,
     stored: format::FileMetaData<Span>,
     schema: Schema,
     /// The number of each row group's first row, and then the number of rows.
@@ -60,6 +67,14 @@ struct Footer {
     chunks: Vec<OnceLock<ChunkSlots>>,
 }
 
+/// What only the footer of an encrypted file has.
+struct Encrypted {
+    description: FileEncryption,
+    keys: Option<FileKeys>,
+    /// For each leaf that has been looked at, the keys that its chunks name.
+    named_keys: Vec<OnceLock<Vec<format::ColumnCryptoMetaData>>>,
+}
+
 type ChunkSlots = Box<[OnceLock<Arc<StoredChunk>>]>;
 
 #[derive(Debug)]
@@ -67,6 +82,8 @@ struct StoredChunk {
     /// Without its `meta_data`, which is in `details`.
     outer: format::ColumnChunkOutline,
     details: format::ColumnMetaDataOutline,
+    /// `None` if it is not encrypted, and an error if its key is not to be had.
+    cipher: Result<Option<Arc<ChunkCipher>>>,
     /// All of it. Few scans need more than the outline.
     whole: OnceLock<Result<Box<format::ColumnChunk>, format::Error>>,
 }
@@ -115,8 +132,9 @@ impl FileMetaData {
     ///
     /// `Corrupt` if the footer or its schema is damaged, or its counts of rows or chunks contradict
     /// one another. `Limit` if it exceeds `footer_bytes`, `schema_width` or `schema_depth`.
+    /// `Unsupported` if it is encrypted: [`OpenOptions`](crate::OpenOptions::parse_metadata) takes keys.
     pub fn parse(bytes: Bytes, limits: Limits) -> Result<Self> {
-        Self::parse_at(bytes, 0, limits, Leniency::default())
+        Self::parse_at(bytes, 0, limits, Leniency::default(), None)
     }
 
     pub(crate) fn parse_at(
@@ -124,17 +142,25 @@ impl FileMetaData {
         offset: u64,
         limits: Limits,
         leniency: Leniency,
+        keyring: Option<&Arc<Keyring>>,
     ) -> Result<Self> {
         limits.footer_bytes.check(bytes.len())?;
-        let (mut stored, _) = format::decode::<format::FileMetaData<Span>>(&bytes)
-            .map_err(|error| Error::thrift("footer", offset, error))?;
+        let ClearFooter { bytes: clear_bytes, mut stored, encryption, keys } =
+            ClearFooter::open(&bytes, offset, keyring)?;
         let elements = std::mem::take(&mut stored.schema);
         let schema = Schema::from_thrift(elements, &limits, leniency.string_as_binary)?;
         let first_rows = first_rows(&stored.row_groups, schema.columns().len())?;
         let key_values = stored.key_value_metadata.take().unwrap_or_default();
         let key_values = key_values.into_iter().map(KeyValue).collect();
+        let encrypted = encryption.map(|description| Encrypted {
+            description,
+            keys: keys.map(|keys| keys.bind(&schema)),
+            named_keys: schema.columns().iter().map(|_| OnceLock::new()).collect(),
+        });
         let metadata = Self(Arc::new(Footer {
             bytes,
+            clear_bytes,
+            encrypted: encrypted.map(Box::new),
             chunks: stored.row_groups.iter().map(|_| OnceLock::new()).collect(),
             stored,
             schema,
@@ -161,7 +187,8 @@ impl FileMetaData {
         writers::is_known_for(self.0.stored.created_by.as_deref().unwrap_or_default(), fault)
     }
 
-    /// The bytes that it was parsed from, for caching or sending it.
+    /// The bytes that it was parsed from, for caching or sending it. An encrypted footer's are
+    /// still encrypted.
     pub fn bytes(&self) -> &Bytes {
         &self.0.bytes
     }

@@ -34,7 +34,7 @@ impl RowGroupMetaData<'_> {
         let mut contradiction = None;
         let leaves = self.file.schema().columns();
         let all_are_lists = leaves.iter().all(|leaf| leaf.max_repetition_level() > 0);
-        for chunk in self.columns().flatten() {
+        for chunk in self.columns_as_stored().flatten() {
             let values = chunk.claimed_values();
             let is_bounded = all_are_lists && values > rows && rows > 0;
             if values == rows || is_bounded {

@@ -6,6 +6,7 @@ use marquetry_format::{self as format, PageType};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::format::encoding::Encoding;
+use crate::format::encryption::{ChunkCipher, Module, module_len};
 use crate::model::schema::ColumnDescriptor;
 
 /// What a page holds, and in which layout.
@@ -46,6 +47,8 @@ pub(crate) struct Place {
     pub(crate) limits: Limits,
     /// The rows that start in it, if it was found by an offset index.
     pub(crate) rows: Option<Range<u64>>,
+    /// What its chunk is encrypted with.
+    pub(crate) cipher: Option<Arc<ChunkCipher>>,
 }
 
 impl Place {
@@ -68,13 +71,44 @@ pub(crate) enum Parsed {
     },
 }
 
+/// A header and the bytes that it takes, or `None` if there are too few.
+type Decoded = Option<(format::PageHeader, usize)>;
+
+fn decode(bytes: &[u8]) -> Result<Decoded> {
+    match format::decode(bytes) {
+        Ok(decoded) => Ok(Some(decoded)),
+        Err(error) if error.is_truncated() => Ok(None),
+        Err(error) => bail!(Corrupt, "corrupt page header: {error}"),
+    }
+}
+
+fn decrypt(bytes: &[u8], cipher: &ChunkCipher, ordinal: usize) -> Result<Decoded> {
+    let Some(len) = module_len(bytes).filter(|&len| len <= bytes.len()) else { return Ok(None) };
+    let clear = match cipher.open(Module::DataPageHeader { ordinal }, bytes) {
+        // Writers get the dictionary's offset wrong, so only its tag tells what comes first.
+        Err(_) if ordinal == 0 => cipher.open(Module::DictionaryPageHeader, bytes),
+        opened => opened,
+    };
+    let Some((mut stored, _)) = decode(&clear?)? else {
+        bail!(Corrupt, "the page header is cut short")
+    };
+    if cipher.has_clear_page_sizes() {
+        let Some(body_len) = module_len(&bytes[len..]) else { return Ok(None) };
+        let clear_len = stored.compressed_page_size.max(0) as usize;
+        if body_len == cipher.sealed_len(Module::DataPage { ordinal }, clear_len) {
+            stored.compressed_page_size = to_i32(body_len)?;
+        }
+    }
+    Ok(Some((stored, len)))
+}
+
 impl PageHeader {
     pub(crate) fn parse(bytes: &[u8], place: &Place) -> Result<Parsed> {
-        let (stored, header_len) = match format::decode::<format::PageHeader>(bytes) {
-            Ok(parsed) => parsed,
-            Err(error) if error.is_truncated() => return Ok(Parsed::Incomplete),
-            Err(error) => bail!(Corrupt, "corrupt page header: {error}"),
+        let decoded = match &place.cipher {
+            None => decode(bytes)?,
+            Some(cipher) => decrypt(bytes, cipher, place.ordinal)?,
         };
+        let Some((stored, header_len)) = decoded else { return Ok(Parsed::Incomplete) };
         for size in [stored.compressed_page_size, stored.uncompressed_page_size] {
             ensure!(size >= 0, Corrupt, "the page claims a size of {size}");
             place.limits.page_bytes.check(size as usize)?;
@@ -128,6 +162,24 @@ impl PageHeader {
 
     pub(super) fn drop_checksum(&mut self) {
         Arc::make_mut(&mut self.0).stored.crc = None;
+    }
+
+    pub(crate) fn cipher(&self) -> Option<&Arc<ChunkCipher>> {
+        self.0.place.cipher.as_ref()
+    }
+
+    /// The header of the same page, once its body is `len` bytes under `cipher`, or in the clear.
+    pub(super) fn for_body(
+        &self,
+        len: usize,
+        checksum: Option<u32>,
+        cipher: Option<Arc<ChunkCipher>>,
+    ) -> Result<Self> {
+        let mut parts = Parts::clone(&self.0);
+        parts.stored.compressed_page_size = to_i32(len)?;
+        parts.stored.crc = checksum.map(|crc| crc as i32);
+        parts.place.cipher = cipher;
+        Ok(Self(Arc::new(parts)))
     }
 
     /// What the page holds.

@@ -1,5 +1,6 @@
 //! Pages, as they are stored and once decompressed. Both kinds are owned, `Send` and cheap to clone.
 
+mod encrypted;
 mod header;
 
 pub use header::{PageHeader, PageKind};
@@ -81,6 +82,7 @@ impl CompressedPage {
             offset: 0,
             limits: Limits::default(),
             rows: None,
+            cipher: None,
         };
         let header = PageHeader::new(stored, place, 0)?
             .ok_or_else(|| error!(Misuse, "the page is of no known kind"))?;
@@ -97,7 +99,7 @@ impl CompressedPage {
         self.compression
     }
 
-    /// The bytes after the header.
+    /// The bytes after the header, which may be [encrypted](Self::is_encrypted).
     pub fn data(&self) -> &Bytes {
         &self.data
     }
@@ -109,12 +111,14 @@ impl CompressedPage {
         self
     }
 
-    /// Verifies its checksum, if it has one other than zero, and decompresses it.
+    /// Verifies its checksum, if it has one other than zero, decrypts it if need be, and
+    /// decompresses it.
     ///
     /// # Errors
     ///
     /// `Corrupt` if it is damaged, `Unsupported` if this build lacks its codec or its levels'
-    /// encoding, and `Limit` if the memory cannot be allocated.
+    /// encoding, and `Limit` if the memory cannot be allocated. `Authentication` if it is encrypted
+    /// and was changed.
     pub fn decompress(&self) -> Result<Page> {
         self.split().map_err(|error| self.header.locate(error))
     }
@@ -138,11 +142,8 @@ impl CompressedPage {
     }
 
     fn split(&self) -> Result<Page> {
-        if !self.has_blank_checksum() {
-            self.check_checksum()?;
-        }
         let header = self.header.clone();
-        let mut data = self.data.clone();
+        let mut data = self.clear_data()?;
         let mut size = header.uncompressed_size();
         let mut codec = self.compression;
         let mut levels = [Bytes::new(), Bytes::new()];

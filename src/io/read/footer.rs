@@ -1,15 +1,22 @@
 //! Finding the footer.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{Source, read_bytes};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
+use crate::format::encryption::{Keyring, is_sealed_footer, no_keys};
 use crate::format::metadata::{FileMetaData, Leniency};
 
 pub(crate) const MAGIC: &[u8; 4] = b"PAR1";
-const ENCRYPTED_MAGIC: &[u8; 4] = b"PARE";
+/// Stands at both ends of a file whose footer is encrypted.
+pub(crate) const ENCRYPTED_MAGIC: &[u8; 4] = b"PARE";
+
+fn is_magic(bytes: &[u8]) -> bool {
+    bytes == MAGIC || bytes == ENCRYPTED_MAGIC
+}
 
 /// Where the footer is in a file of `file_size` bytes, given its last eight bytes or more.
 pub fn footer_range(tail: &[u8], file_size: u64) -> Result<Range<u64>> {
@@ -18,8 +25,7 @@ pub fn footer_range(tail: &[u8], file_size: u64) -> Result<Range<u64>> {
     let Some(&[a, b, c, d, ref magic @ ..]) = tail.last_chunk::<8>() else {
         bail!(Misuse, "the file's last eight bytes are needed")
     };
-    ensure!(magic != ENCRYPTED_MAGIC, Unsupported, "the file is encrypted");
-    ensure!(magic == MAGIC, NotParquet, "not a Parquet file: it does not end with PAR1");
+    ensure!(is_magic(magic), NotParquet, "not a Parquet file: it does not end with PAR1");
     let len = u64::from(u32::from_le_bytes([a, b, c, d]));
     ensure!(
         len <= file_size - 12,
@@ -53,15 +59,25 @@ impl Tail {
         (self.footer.start < self.start).then(|| self.footer.clone())
     }
 
-    pub(crate) fn parse(self, missing: Option<Bytes>, leniency: Leniency) -> Result<FileMetaData> {
+    pub(crate) fn parse(
+        &self,
+        missing: Option<Bytes>,
+        leniency: Leniency,
+        keyring: Option<&Arc<Keyring>>,
+    ) -> Result<FileMetaData> {
         let held =
             || self.bytes.slice((self.footer.start - self.start) as usize..self.bytes.len() - 8);
-        FileMetaData::parse_at(
-            missing.unwrap_or_else(held),
-            self.footer.start,
-            self.limits,
-            leniency,
-        )
+        let bytes = missing.unwrap_or_else(held);
+        let is_encrypted = self.bytes.ends_with(ENCRYPTED_MAGIC);
+        if is_encrypted && keyring.is_none() {
+            return Err(no_keys("the file"));
+        }
+        if is_encrypted != is_sealed_footer(&bytes) {
+            let error =
+                error!(Corrupt, "corrupt footer: it is not of the kind that the file's end names");
+            return Err(error.at(self.footer.start));
+        }
+        FileMetaData::parse_at(bytes, self.footer.start, self.limits, leniency, keyring)
     }
 }
 
@@ -75,13 +91,14 @@ pub fn read_metadata_with_limits(
     source: &(impl Source + ?Sized),
     limits: Limits,
 ) -> Result<FileMetaData> {
-    read_footer(source, limits, Leniency::default())
+    read_footer(source, limits, Leniency::default(), None)
 }
 
 pub(crate) fn read_footer(
     source: &(impl Source + ?Sized),
     limits: Limits,
     leniency: Leniency,
+    keyring: Option<&Arc<Keyring>>,
 ) -> Result<FileMetaData> {
     let size = source.size()?;
     let tail = match Tail::new(
@@ -92,7 +109,7 @@ pub(crate) fn read_footer(
         Err(error)
             if error.kind() == ErrorKind::NotParquet
                 && size >= 4
-                && read_bytes(source, 0..4)? == MAGIC[..] =>
+                && is_magic(&read_bytes(source, 0..4)?) =>
         {
             bail!(
                 Corrupt,
@@ -102,5 +119,5 @@ pub(crate) fn read_footer(
         tail => tail?,
     };
     let missing = tail.missing().map(|range| read_bytes(source, range)).transpose()?;
-    tail.parse(missing, leniency)
+    tail.parse(missing, leniency, keyring)
 }

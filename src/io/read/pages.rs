@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{MutStreamingIterator, Region, Source, State, read_bytes};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::types::Bytes;
 use crate::format::indexes::{OffsetIndex, PageLocation};
 use crate::format::metadata::ColumnChunkMetaData;
@@ -20,8 +20,9 @@ const LARGE_PAGE: usize = 8 << 10;
 ///
 /// # Errors
 ///
-/// `Unsupported` if the chunk is encrypted or in another file, `Corrupt` if it lies beyond the end
-/// of `source`, and `Io` if that has no size.
+/// `Unsupported` if the chunk is in another file, or is encrypted and no keys were given, and
+/// `MissingKey` if its own was not. `Corrupt` if it lies beyond the end of `source`, and `Io` if that
+/// has no size.
 pub fn get_page_iterator<S: Source>(
     chunk: &ColumnChunkMetaData,
     source: S,
@@ -58,6 +59,7 @@ fn first_place(chunk: &ColumnChunkMetaData) -> Place {
         offset: chunk.byte_range().start,
         limits: chunk.file().limits(),
         rows: None,
+        cipher: chunk.cipher().cloned(),
     }
 }
 
@@ -201,6 +203,7 @@ impl<S: Source> Pages<S> {
             {
                 Ok(page_of(&self.chunk, header, bytes.slice(header_len..)))
             }
+            Err(error) if !error.may_be_set_aside() => Err(error),
             _ => Err(Error::bad_index("there is no whole page where the offset index says")),
         }
     }
@@ -283,7 +286,7 @@ impl<S: Source> Pages<S> {
         }
         match self.header() {
             Ok((header, ..)) => Ok(header.is_some_and(|next| next.kind() != PageKind::Dictionary)),
-            Err(error) if error.kind() == ErrorKind::Io => Err(error),
+            Err(error) if !error.may_be_set_aside() => Err(error),
             // It is the size that is wrong.
             Err(_) => Ok(false),
         }

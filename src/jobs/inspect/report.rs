@@ -6,6 +6,7 @@ use crate::column::{Column, Value};
 use crate::error::{ErrorKind, Result};
 use crate::metadata::{ColumnChunkMetaData, SortingColumn};
 use crate::scan::ParquetFile;
+use crate::schema::ColumnDescriptor;
 use crate::statistics::Statistics;
 
 macro_rules! reports {
@@ -28,6 +29,8 @@ reports! {
         pub key_values: Vec<(String, Option<String>)>,
         /// `None` if the footer's value is not a count.
         pub partition_prefix_len: Option<usize>,
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub is_footer_encrypted: bool,
         pub row_groups: Vec<RowGroupReport>,
     }
 
@@ -52,6 +55,11 @@ reports! {
         pub compressed_size: u64,
         pub uncompressed_size: u64,
         pub bounds: BoundsReport,
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub is_encrypted: bool,
+        /// Whether its key is missing. What the footer does not show without it is then empty or 0.
+        #[cfg_attr(feature = "serde", serde(default))]
+        pub is_locked: bool,
         pub has_bloom_filter: bool,
         pub has_column_index: bool,
         /// `None` without an offset index that can be trusted.
@@ -80,6 +88,18 @@ reports! {
     }
 }
 
+impl ColumnReport {
+    /// With only what the schema says.
+    fn of(column: &ColumnDescriptor) -> Self {
+        Self {
+            path: column.path().to_string(),
+            data_type: column.data_type().to_string(),
+            physical_type: column.physical_type().to_string(),
+            ..Self::default()
+        }
+    }
+}
+
 impl BoundsReport {
     fn new(statistics: &Statistics, entry: usize) -> Self {
         let text =
@@ -102,7 +122,7 @@ impl BoundsReport {
 /// # Errors
 ///
 /// `Corrupt` if a chunk's metadata cannot be parsed, and `Io` if an index cannot be read. One that
-/// is damaged is reported as absent.
+/// is damaged is reported as absent, but an encrypted one is `Authentication`.
 pub fn inspect(file: &ParquetFile, most_pages: Option<usize>) -> Result<Report> {
     let metadata = file.metadata();
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
@@ -113,14 +133,17 @@ pub fn inspect(file: &ParquetFile, most_pages: Option<usize>) -> Result<Report> 
         format!("{path} {direction} NULLS {nulls}")
     };
     let row_groups = metadata.row_groups().map(|group| {
+        let report_on = |column: &ColumnDescriptor| match group.column(column.index()) {
+            Err(error) if error.kind() == ErrorKind::MissingKey => {
+                Ok(ColumnReport { is_encrypted: true, is_locked: true, ..ColumnReport::of(column) })
+            }
+            chunk => column_report(file, &chunk?, most_pages.unwrap_or(usize::MAX)),
+        };
         Ok(RowGroupReport {
             first_row: group.first_row(),
             num_rows: group.num_rows(),
             sorting_columns: group.sorting_columns().iter().map(describe).collect(),
-            columns: group
-                .columns()
-                .map(|chunk| column_report(file, &chunk?, most_pages.unwrap_or(usize::MAX)))
-                .collect::<Result<_>>()?,
+            columns: file.schema().columns().iter().map(report_on).collect::<Result<_>>()?,
         })
     });
     Ok(Report {
@@ -134,14 +157,17 @@ pub fn inspect(file: &ParquetFile, most_pages: Option<usize>) -> Result<Report> 
             .map(|entry| (text(entry.key()), entry.value().map(text)))
             .collect(),
         partition_prefix_len: metadata.partition_prefix_len().ok(),
+        is_footer_encrypted: metadata.is_footer_encrypted(),
         row_groups: row_groups.collect::<Result<_>>().map_err(|error| in_file(file, error))?,
     })
 }
 
-/// Sets a damaged index aside, but not one that merely could not be read.
+/// Sets a damaged index aside, but not one that could not be read or was tampered with.
 fn if_sound<T>(loaded: Result<Option<T>>) -> Result<Option<T>> {
     match loaded {
-        Err(error) if error.kind() != ErrorKind::Io => Ok(None),
+        Err(error) if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Authentication) => {
+            Ok(None)
+        }
         other => other,
     }
 }
@@ -151,7 +177,6 @@ fn column_report(
     chunk: &ColumnChunkMetaData,
     most_pages: usize,
 ) -> Result<ColumnReport> {
-    let column = chunk.descriptor();
     let offsets = if_sound(file.offset_index(chunk))?;
     let statistics = if_sound(file.column_index(chunk))?
         .filter(|index| offsets.as_ref().is_none_or(|offsets| index.matches(offsets)))
@@ -173,9 +198,6 @@ fn column_report(
         },
     });
     Ok(ColumnReport {
-        path: column.path().to_string(),
-        data_type: column.data_type().to_string(),
-        physical_type: column.physical_type().to_string(),
         compression: chunk.compression().to_string(),
         encodings: chunk.encodings().map(|encoding| encoding.to_string()).collect(),
         num_values: chunk.num_values(),
@@ -183,9 +205,12 @@ fn column_report(
         compressed_size: chunk.compressed_size(),
         uncompressed_size: chunk.uncompressed_size(),
         bounds: BoundsReport::new(&Statistics::of_chunk(chunk)?, 0),
+        is_encrypted: chunk.is_encrypted(),
+        is_locked: chunk.is_locked(),
         has_bloom_filter: chunk.bloom_filter_range().is_some(),
         has_column_index: statistics.is_some(),
         num_pages: offsets.as_ref().map(|index| index.pages().len()),
         pages: listed.collect(),
+        ..ColumnReport::of(chunk.descriptor())
     })
 }

@@ -17,7 +17,7 @@ impl Concat {
     /// # Errors
     ///
     /// `Misuse`, naming the file and the column, if they do not. Reading the dictionaries of ordered
-    /// columns can fail as any read can.
+    /// columns can fail as any read can. `Unsupported` if one is encrypted.
     pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
         Inputs::new(scans_of(&files), Method::CopyChunks).map(Self)
     }
@@ -39,7 +39,7 @@ impl Concat {
     /// None so far: the writer checks the options.
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
         let first = self.0.scans[0].file().metadata();
-        let mut options = self.0.inherit(options);
+        let mut options = self.0.inherit(options)?;
         for leaf in self.schema().columns() {
             if first.column_order(leaf) == ColumnOrder::Ieee754Total {
                 options = options.column(leaf.path(), |column| column.total_order(true));

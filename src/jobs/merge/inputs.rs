@@ -7,6 +7,7 @@ use super::agreement::{Agreement, refusal};
 use super::categories::{self, Order};
 use super::input::{Input, name_of};
 use super::schemas::{Difference, Strictness};
+use super::secrets::Secrets;
 use super::{extras, keys, meaning, reshape};
 use crate::column::{Batch, Column};
 use crate::error::{Error, Result};
@@ -36,6 +37,7 @@ pub(super) struct Inputs {
     pub(super) stated: Vec<StatedOrder>,
     pub(super) schema: Schema,
     pub(super) notes: Vec<String>,
+    pub(super) secrets: Secrets,
     key_values: Vec<KeyValue>,
     orders: BTreeMap<usize, Order>,
     #[cfg_attr(not(feature = "bloom_filter"), expect(dead_code))]
@@ -143,6 +145,14 @@ impl Inputs {
             meaning::check_promoted_calendars(input, &schema, &mut notes)?;
         }
         let is_copied = method == Method::CopyChunks;
+        let secrets = Secrets::of(&inputs);
+        if let Some(name) = secrets.holder().filter(|_| is_copied) {
+            let refusal = error!(
+                Unsupported,
+                "it is encrypted, which binds each chunk to its place: only a rewrite can join it"
+            );
+            return Err(refusal.in_file(name));
+        }
         let with_bloom_filters = extras::survey(&inputs, &schema, is_copied, &mut notes);
         let orders = categories::orders(&inputs, is_copied)?;
         let lost = orders.iter().filter(|(_, order)| matches!(order, Order::Lost));
@@ -161,7 +171,14 @@ impl Inputs {
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
         let stated = inputs.iter().map(StatedOrder::of).collect();
-        Ok(Self { scans, stated, schema, notes, key_values, orders, with_bloom_filters })
+        Ok(Self { scans, stated, schema, notes, secrets, key_values, orders, with_bloom_filters })
+    }
+
+    /// Fails if `writer` would write in the clear what they encrypt.
+    pub(super) fn check_writer(&self, writer: &FileWriter<impl Write>) -> Result<()> {
+        // One with another number of leaves is refused at its first batch.
+        let fits = writer.schema().columns().len() == self.schema.columns().len();
+        if fits { self.secrets.check(writer.schema(), writer.options()) } else { Ok(()) }
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &ParquetFile> {
@@ -247,7 +264,8 @@ impl Inputs {
     }
 
     /// Adds the footer keys that `options` do not set, bloom filters and the order of dictionaries.
-    pub(super) fn carry_over(&self, mut options: WriteOptions) -> WriteOptions {
+    pub(super) fn carry_over(&self, mut options: WriteOptions) -> Result<WriteOptions> {
+        self.secrets.check(&self.schema, &options)?;
         #[cfg(feature = "bloom_filter")]
         for &leaf in &self.with_bloom_filters {
             options = options.leaf(leaf, |column| column.default_bloom_filter(FALSE_POSITIVE_RATE));
@@ -258,11 +276,11 @@ impl Inputs {
                 options = options.leaf(leaf, move |column| column.categories(entries.clone()));
             }
         }
-        options.default_key_values(self.key_values.iter().cloned())
+        Ok(options.default_key_values(self.key_values.iter().cloned()))
     }
 
     /// Keeps the inputs' metadata, and their claims for as long as those stay true.
-    pub(super) fn inherit(&self, mut options: WriteOptions) -> WriteOptions {
+    pub(super) fn inherit(&self, mut options: WriteOptions) -> Result<WriteOptions> {
         let keys = self.sort_keys(&self.order().unwrap_or_default());
         let has_prefix =
             self.files().any(|file| file.metadata().key_value(PARTITION_PREFIX_KEY).is_some());

@@ -3,7 +3,8 @@
 //!
 //! Each checks its inputs first, then says which schema and options the output needs, and then
 //! feeds a writer that the caller makes and finishes. Whatever the inputs say is kept, made anew, or
-//! dropped with a note.
+//! dropped with a note. What they encrypt is not written in the clear, unless that is
+//! [allowed](crate::write::WriteOptions::allow_decryption).
 //!
 //! ```
 //! use marquetry::write::{FileWriter, WriteOptions};
@@ -31,6 +32,7 @@ mod pandas;
 mod reshape;
 mod rewrite;
 mod schemas;
+mod secrets;
 mod sort;
 mod sorted;
 mod spill;

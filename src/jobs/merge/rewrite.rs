@@ -70,9 +70,9 @@ impl Rewrite {
     ///
     /// # Errors
     ///
-    /// None so far: the writer checks the options.
+    /// `Misuse` if `options` would leave in the clear what an input encrypts.
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
-        Ok(self.inputs.inherit(options))
+        self.inputs.inherit(options)
     }
 
     /// Every row with the fields of [`Self::schema`], for a writer of another kind, such as a
@@ -97,6 +97,7 @@ impl Rewrite {
         writer: &mut FileWriter<impl Write>,
         mut progress: impl FnMut(u64),
     ) -> Result<()> {
+        self.inputs.check_writer(writer)?;
         for (index, scan) in self.inputs.scans.iter().enumerate() {
             // Decoding is the small part, so the threads are left to the writer.
             let mut scan = scan.clone().threads(1).batch_size(BATCH_ROWS);

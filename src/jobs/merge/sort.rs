@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use super::inputs::{Inputs, Method, write_all};
 use super::interleave::{join, rows_of};
-use super::spill::{BYTES_TO_READ_A_LEAF, Spill};
+use super::secrets::is_encrypted;
+use super::spill::{BYTES_TO_READ_A_LEAF, Keeping, Spill};
 use crate::column::{Batch, Column, Layout};
 use crate::error::Result;
 use crate::metadata::SortingColumn;
@@ -42,6 +43,7 @@ pub struct Sort {
     order: Vec<SortingColumn>,
     memory: usize,
     folder: PathBuf,
+    encrypts_runs: bool,
 }
 
 impl Sort {
@@ -57,7 +59,15 @@ impl Sort {
         ensure!(!keys.is_empty(), Misuse, "a sort needs a key");
         let inputs = Inputs::new(scans, Method::Sort)?;
         let order = keys.iter().map(|key| key.resolve(&inputs.schema)).collect::<Result<_>>()?;
-        Ok(Self { inputs, keys, order, memory: 1 << 30, folder: std::env::temp_dir() })
+        let encrypts_runs = inputs.secrets.holder().is_some();
+        Ok(Self {
+            inputs,
+            keys,
+            order,
+            memory: 1 << 30,
+            folder: std::env::temp_dir(),
+            encrypts_runs,
+        })
     }
 
     /// About the most that it holds of rows, beside the input's open pages and the writer's row
@@ -76,6 +86,14 @@ impl Sort {
         Self { folder: folder.into(), ..self }
     }
 
+    /// Encrypts the runs, under a random key that is never stored. Default: only if an input is
+    /// encrypted, or the writer given to [`Self::run`].
+    #[cfg(feature = "encryption")]
+    #[must_use]
+    pub fn encrypt_runs(self) -> Self {
+        Self { encrypts_runs: true, ..self }
+    }
+
     /// The output's schema.
     pub fn schema(&self) -> &Schema {
         &self.inputs.schema
@@ -90,10 +108,11 @@ impl Sort {
     ///
     /// # Errors
     ///
-    /// `Misuse` if `options` declare an order of their own.
+    /// `Misuse` if `options` declare an order of their own, or would leave in the clear what an
+    /// input encrypts.
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
         ensure!(options.declared_order().is_empty(), Misuse, "a sort declares its own order");
-        Ok(self.inputs.carry_over(options).sorted_by(self.keys.clone()))
+        Ok(self.inputs.carry_over(options)?.sorted_by(self.keys.clone()))
     }
 
     /// Reads all the input, and then yields its rows in order, with the fields of [`Self::schema`].
@@ -103,12 +122,19 @@ impl Sort {
     ///
     /// `Io`, naming the folder, if a run cannot be written or read. Otherwise as any read.
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
+        self.sort(self.encrypts_runs)
+    }
+
+    fn sort(
+        &self,
+        encrypts_runs: bool,
+    ) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
         let mut spill = Spill {
             folder: self.folder.clone(),
             schema: self.schema().clone(),
             order: self.order.clone(),
             memory: self.memory,
-            limits: self.inputs.scans[0].file().metadata().limits(),
+            keeping: Keeping::new(self.inputs.scans[0].file().metadata().limits(), encrypts_runs)?,
             runs: Vec::new(),
         };
         let batch_bytes = (self.memory / 8).min(MOST_BATCH_BYTES);
@@ -149,7 +175,9 @@ impl Sort {
         writer: &mut FileWriter<impl Write>,
         progress: impl FnMut(u64),
     ) -> Result<()> {
-        write_all(self.batches()?, writer, progress)
+        self.inputs.check_writer(writer)?;
+        let encrypts_runs = self.encrypts_runs || is_encrypted(writer.options());
+        write_all(self.sort(encrypts_runs)?, writer, progress)
     }
 
     /// The rows of one or more batches in order, about `batch_bytes` at a time.

@@ -83,14 +83,16 @@ impl Merge {
     ///
     /// # Errors
     ///
-    /// `Misuse` if `options` declare an order or a prefix of their own.
+    /// `Misuse` if `options` declare an order or a prefix of their own, or would leave in the clear
+    /// what an input encrypts.
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
         ensure!(
             options.declared_order().is_empty() && options.declared_prefix().is_none(),
             Misuse,
             "a merge takes its order and prefix from its inputs"
         );
-        let options = self.inputs.carry_over(options).sorted_by(self.inputs.sort_keys(&self.order));
+        let options =
+            self.inputs.carry_over(options)?.sorted_by(self.inputs.sort_keys(&self.order));
         Ok(match self.prefix_len {
             0 => options,
             len if self.cuts_by_size_alone || self.order.is_empty() => {
@@ -126,6 +128,7 @@ impl Merge {
         writer: &mut FileWriter<impl Write>,
         progress: impl FnMut(u64),
     ) -> Result<()> {
+        self.inputs.check_writer(writer)?;
         write_all(self.batches()?, writer, progress)
     }
 }

@@ -27,8 +27,32 @@ pub(super) struct Spill {
     pub(super) schema: Schema,
     pub(super) order: Vec<SortingColumn>,
     pub(super) memory: usize,
-    pub(super) limits: Limits,
+    pub(super) keeping: Keeping,
     pub(super) runs: Vec<SortedRun>,
+}
+
+/// The options with which runs are written and read back.
+pub(super) struct Keeping {
+    writing: WriteOptions,
+    reading: OpenOptions,
+}
+
+impl Keeping {
+    #[cfg_attr(not(feature = "encryption"), expect(unused_variables))]
+    pub(super) fn new(limits: Limits, encrypts: bool) -> Result<Self> {
+        let writing = WriteOptions::default().threads(1);
+        let reading = OpenOptions::default().limits(limits);
+        #[cfg(feature = "encryption")]
+        if encrypts {
+            use crate::encryption::{AesKey, Decryption, Encryption};
+            let key = AesKey::random(256)?;
+            return Ok(Self {
+                writing: writing.encryption(Encryption::new(key.clone())),
+                reading: reading.decryption(Decryption::default().footer_key(key)),
+            });
+        }
+        Ok(Self { writing, reading })
+    }
 }
 
 /// Small Parquet files, back to back. One footer for them all would grow with the
@@ -94,12 +118,8 @@ impl Spill {
     fn interleave_last(&mut self, count: usize) -> Result<Interleaved> {
         let mut inputs = Vec::new();
         for run in self.runs.split_off(self.runs.len() - count) {
-            let name = self.name();
-            let options = OpenOptions::default().limits(self.limits);
-            let scan_of = move |piece| {
-                let file = options.open_source(piece).map_err(|error| error.in_file(&name))?;
-                Ok(file.named(&name).scan())
-            };
+            let options = self.keeping.reading.clone().name(&self.name());
+            let scan_of = move |piece| Ok(options.open_source(piece)?.scan());
             let scans = Box::new(run.pieces.into_iter().map(scan_of));
             inputs.push(SortedInput { name: self.name(), scans });
         }
@@ -135,7 +155,7 @@ impl Spill {
         let page_share = self.memory / (8 * self.fan_in() * self.schema.columns().len());
         let codec =
             if cfg!(feature = "lz4") { Compression::Lz4Raw } else { Compression::Uncompressed };
-        WriteOptions::default().threads(1).all_columns(|column| {
+        self.keeping.writing.clone().all_columns(|column| {
             column
                 .compression(codec)
                 .dictionary(false)

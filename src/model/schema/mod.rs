@@ -122,6 +122,18 @@ impl Schema {
         }
     }
 
+    /// The leaves at or beneath `path`. Other writers name a leaf by its stored path, so that serves
+    /// too.
+    pub(crate) fn leaves_at(&self, path: &ColumnPath) -> Result<Vec<usize>> {
+        match self.fields().find(path) {
+            Ok(fields) => Ok(fields.into_iter().flat_map(Field::leaves).collect()),
+            Err(error) => {
+                let stored = self.columns().iter().find(|leaf| leaf.stored_path() == path);
+                Ok(vec![stored.ok_or(error)?.index()])
+            }
+        }
+    }
+
     /// The fields that lead from the top to `field`, which is one of its own, and that field.
     pub(crate) fn fields_down_to(&self, field: &Field) -> Vec<&Field> {
         // A field and its only child have the same leaves, but not the same depth beneath them.

@@ -49,7 +49,7 @@ impl Pruner for BloomFilterPruner {
                 pruned.skip(index);
             }
         }
-        Ok(needs.or_done(pruned))
+        needs.or_done(pruned)
     }
 }
 

@@ -84,7 +84,7 @@ impl Pruner for DictionaryPruner {
                 pruned.skip(index);
             }
         }
-        Ok(needs.or_done(pruned))
+        needs.or_done(pruned)
     }
 }
 

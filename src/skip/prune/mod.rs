@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::ranges::Loading;
 use crate::base::types::Bytes;
 #[cfg(feature = "bloom_filter")]
@@ -47,7 +47,8 @@ pub trait Pruner: Send + Sync {
     ///
     /// The built-in pruners fail as [`FileMetaData::row_group`] and
     /// [`RowGroupMetaData::column`](crate::format::metadata::RowGroupMetaData::column) do. A damaged
-    /// index or bloom filter is no error: its rows stay in the plan.
+    /// index or bloom filter is no error: its rows stay in the plan. An encrypted one that was
+    /// changed is `Authentication`.
     fn prune(&self, context: &Context<'_>, plan: &AccessPlan) -> Result<Step>;
 }
 
@@ -121,25 +122,30 @@ pub fn default_pruners() -> Vec<Arc<dyn Pruner>> {
 struct Needs<'a> {
     known: &'a dyn Known,
     missing: Vec<Range<u64>>,
+    failure: Option<Error>,
 }
 
 impl<'a> Needs<'a> {
     fn new(context: &Context<'a>) -> Self {
-        Self { known: context.known, missing: Vec::new() }
+        Self { known: context.known, missing: Vec::new(), failure: None }
     }
 
     /// `None` if there is none, if it has yet to be fetched, or if it is damaged.
     fn get<T>(&mut self, loaded: Loaded<T>) -> Option<Arc<T>> {
-        match loaded.ok()? {
-            Loading::Ready(value) => value,
-            Loading::Needs(range) => {
-                self.missing.push(range);
-                None
-            }
+        match loaded {
+            Ok(Loading::Ready(value)) => return value,
+            Ok(Loading::Needs(range)) => self.missing.push(range),
+            Err(error) if error.kind() == ErrorKind::Authentication => self.failure = Some(error),
+            Err(_) => {}
         }
+        None
     }
 
-    fn or_done(self, plan: AccessPlan) -> Step {
-        if self.missing.is_empty() { Step::Done(plan) } else { Step::Need(self.missing) }
+    fn or_done(self, plan: AccessPlan) -> Result<Step> {
+        match self.failure {
+            Some(error) => Err(error),
+            None if self.missing.is_empty() => Ok(Step::Done(plan)),
+            None => Ok(Step::Need(self.missing)),
+        }
     }
 }

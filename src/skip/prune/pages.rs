@@ -34,7 +34,7 @@ impl Pruner for PageIndexPruner {
                 pruned.select(index, &rows);
             }
         }
-        Ok(needs.or_done(pruned))
+        needs.or_done(pruned)
     }
 }
 

@@ -118,6 +118,8 @@ fn without_false_size(hint: Field, metadata: &FileMetaData) -> Field {
     // A null list has one entry, and any other has one for each item.
     let extra_per_list = u64::try_from(*size).unwrap_or(0).saturating_sub(1);
     let is_possible = leaf.max_repetition_level() > 1
+        // Its counts may need a key, and it may not be read at all.
+        || metadata.is_leaf_encrypted(leaf.index())
         || chunks.all(|chunk| {
             let rows = chunk.row_group().num_rows();
             let extra = chunk.num_values() - rows;

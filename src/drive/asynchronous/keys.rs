@@ -1,0 +1,65 @@
+//! Asking for keys without blocking the executor.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::offload;
+use super::source::CONCURRENT_REQUESTS;
+use crate::base::error::{ErrorKind, Result};
+use crate::drive::scan::ParquetFile;
+use crate::drive::workers::Threads;
+use crate::format::encryption::{KeySlot, Keyring};
+use crate::format::metadata::FileMetaData;
+
+impl ParquetFile {
+    /// Asks for the keys of these leaves, all at once, so that
+    /// [their chunks](crate::metadata::RowGroupMetaData::column) can be looked at without waiting.
+    /// Streams and [`plan_async`](crate::scan::Reader::plan_async) do so themselves. It does nothing
+    /// for a leaf that is not encrypted, or whose key has been asked for.
+    ///
+    /// # Errors
+    ///
+    /// `Io` from the source of keys. Any other failure is reported when its leaf is read.
+    pub fn load_keys<I: IntoIterator<Item = usize>>(
+        &self,
+        leaves: I,
+    ) -> impl Future<Output = Result<()>> + Send + use<'_, I> {
+        let slots = leaves.into_iter().flat_map(|leaf| self.metadata().unasked_keys(leaf));
+        let loading = load(slots.collect());
+        async { loading.await.map_err(|error| self.locate(error)) }
+    }
+}
+
+/// Runs `parse` off the executor, and again if it had to wait for the footer's key.
+pub(super) async fn parse_with_keys(
+    parse: Arc<dyn Fn() -> Result<FileMetaData> + Send + Sync>,
+    keyring: Option<Arc<Keyring>>,
+) -> Result<FileMetaData> {
+    let attempt = || {
+        let parse = parse.clone();
+        offload(&Threads::default(), move |_| parse())
+    };
+    let first = attempt().await;
+    let wanted = keyring.map(|keyring| keyring.unloaded()).unwrap_or_default();
+    if wanted.is_empty() {
+        return first;
+    }
+    load(wanted).await?;
+    attempt().await
+}
+
+async fn load(slots: Vec<Arc<KeySlot>>) -> Result<()> {
+    stream::iter(slots).map(Ok).try_for_each_concurrent(CONCURRENT_REQUESTS, load_one).await
+}
+
+async fn load_one(slot: Arc<KeySlot>) -> Result<()> {
+    let key = match slot.is_async() {
+        true => slot.get_async().await,
+        false => offload(&Threads::default(), move |_| slot.get()).await,
+    };
+    match key {
+        Err(error) if error.kind() == ErrorKind::Io => Err(error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,254 @@
+//! Opening a footer that may be encrypted or signed, and finding each chunk's key from it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use marquetry_format::{self as format, ColumnCryptoMetaData, EncryptionAlgorithm, Span};
+
+use super::AesKey;
+use super::key::GCM_BYTES;
+use super::keyring::{KeySlot, Keyring};
+use super::module::{Algorithm, ChunkCipher, FileCipher};
+use crate::base::error::{Error, ErrorKind, Remedy, Result};
+use crate::base::types::Bytes;
+use crate::model::schema::{ColumnDescriptor, Schema};
+
+/// The random part of the id of a file that we write.
+pub(super) const ID_BYTES: usize = 16;
+/// Ends the id of each file that we write under GCM. An encrypted footer names its algorithm where
+/// no tag covers it, and changing that to CTR would switch off the checks of pages. The id is in
+/// every AAD, so it cannot be changed with it.
+pub(super) const GCM_MARK: &[u8] = b"/all-gcm";
+
+/// How a file is encrypted, from [`FileMetaData::encryption`](crate::metadata::FileMetaData::encryption).
+#[derive(Debug, Clone)]
+pub struct FileEncryption {
+    algorithm: Option<Algorithm>,
+    has_plaintext_footer: bool,
+    is_authenticated: bool,
+    parameters: format::AesParameters,
+}
+
+impl FileEncryption {
+    fn new(stored: &EncryptionAlgorithm, has_plaintext_footer: bool) -> Self {
+        let (algorithm, parameters) = match stored.clone() {
+            EncryptionAlgorithm::AesGcmV1(parameters) => (Some(Algorithm::AesGcm), parameters),
+            EncryptionAlgorithm::AesGcmCtrV1(parameters) => {
+                (Some(Algorithm::AesGcmCtr), parameters)
+            }
+            _ => (None, format::AesParameters::default()),
+        };
+        Self { algorithm, has_plaintext_footer, is_authenticated: false, parameters }
+    }
+
+    /// `None` for one from a later version of the format.
+    pub fn algorithm(&self) -> Option<Algorithm> {
+        self.algorithm
+    }
+
+    /// Whether the footer is signed and not encrypted.
+    pub fn has_plaintext_footer(&self) -> bool {
+        self.has_plaintext_footer
+    }
+
+    /// Whether the footer was held against its key. A plaintext one can be read without.
+    pub fn is_authenticated(&self) -> bool {
+        self.is_authenticated
+    }
+
+    /// The AAD prefix, if the file stores one.
+    pub fn aad_prefix(&self) -> Option<&[u8]> {
+        self.parameters.aad_prefix.as_deref()
+    }
+
+    fn cipher(&self, given_prefix: Option<&[u8]>) -> Result<FileCipher> {
+        let Some(algorithm) = self.algorithm else {
+            bail!(Unsupported, "the file is encrypted by an unknown algorithm")
+        };
+        let prefix = self.prefix(given_prefix)?;
+        let Some(id) = &self.parameters.aad_file_unique else {
+            // DuckDB's files have no id, and no AAD that could bear a prefix out.
+            let is_duckdb = !self.has_plaintext_footer && algorithm == Algorithm::AesGcm;
+            ensure!(is_duckdb && prefix.is_empty(), Authentication, "the file's id is missing");
+            return Ok(FileCipher { algorithm, identity: None });
+        };
+        let identity = [prefix, id].concat();
+        if identity.ends_with(GCM_MARK) {
+            let is_gcm = algorithm == Algorithm::AesGcm;
+            ensure!(is_gcm, Authentication, "the file names {algorithm}, but was written with GCM");
+            // An AAD does not show where the prefix ends, so "part-10" could pass for "part-1".
+            let is_whole = id.len() == ID_BYTES + GCM_MARK.len();
+            ensure!(is_whole, Authentication, "the file's id was changed");
+        }
+        Ok(FileCipher { algorithm, identity: Some(identity) })
+    }
+
+    fn prefix<'a>(&'a self, given: Option<&'a [u8]>) -> Result<&'a [u8]> {
+        let is_withheld = self.parameters.supply_aad_prefix == Some(true);
+        match (self.aad_prefix(), given) {
+            (Some(stored), Some(given)) if stored != given => {
+                let stored = String::from_utf8_lossy(stored);
+                bail!(Authentication, "the file's AAD prefix is {stored:?}, not the one given")
+            }
+            (None, Some([_, ..])) if !is_withheld => {
+                bail!(Authentication, "an AAD prefix was given, but the file has none")
+            }
+            (None, None) if is_withheld => {
+                let error = error!(Authentication, "the file does not store its AAD prefix");
+                Err(error.with_remedy(Remedy::GiveAadPrefix))
+            }
+            (stored, given) => Ok(stored.or(given).unwrap_or_default()),
+        }
+    }
+}
+
+/// The refusal of `what`, for a caller who gave no keys at all.
+pub(crate) fn no_keys(what: &str) -> Error {
+    error!(Unsupported, "{what} is encrypted").with_remedy(Remedy::GiveKeys)
+}
+
+/// Whether `bytes` are an encrypted footer, by the type of their first Thrift field. A plain one
+/// starts with a number, and this with a structure.
+pub(crate) fn is_sealed_footer(bytes: &[u8]) -> bool {
+    const FIRST_FIELD_IS_A_STRUCT: u8 = 0x1c;
+    bytes.first() == Some(&FIRST_FIELD_IS_A_STRUCT)
+}
+
+fn refusal(problem: &str) -> Error {
+    error!(Authentication, "{problem}: the key or the AAD prefix is wrong, or the file was changed")
+}
+
+/// A footer, decrypted or verified as far as it and the caller's keys call for.
+pub(crate) struct ClearFooter {
+    /// What the spans in `stored` point into.
+    pub(crate) bytes: Bytes,
+    pub(crate) stored: format::FileMetaData<Span>,
+    pub(crate) encryption: Option<FileEncryption>,
+    pub(crate) keys: Option<FileKeys>,
+}
+
+impl ClearFooter {
+    /// `bytes` were stored at `offset`.
+    pub(crate) fn open(bytes: &Bytes, offset: u64, keyring: Option<&Arc<Keyring>>) -> Result<Self> {
+        match keyring {
+            None if is_sealed_footer(bytes) => Err(no_keys("the file")),
+            None => Self::unchecked(bytes.clone(), offset),
+            Some(keyring) if is_sealed_footer(bytes) => Self::decrypt(bytes, offset, keyring),
+            Some(keyring) => Self::unchecked(bytes.clone(), offset)?.verify(keyring),
+        }
+    }
+
+    fn unchecked(bytes: Bytes, offset: u64) -> Result<Self> {
+        let (stored, _) = format::decode::<format::FileMetaData<Span>>(&bytes)
+            .map_err(|error| Error::thrift("footer", offset, error))?;
+        let algorithm = stored.encryption_algorithm.as_ref();
+        let encryption = algorithm.map(|algorithm| FileEncryption::new(algorithm, true));
+        Ok(Self { bytes, stored, encryption, keys: None })
+    }
+
+    fn decrypt(bytes: &[u8], offset: u64, keyring: &Arc<Keyring>) -> Result<Self> {
+        let (preamble, len) = format::decode::<format::FileCryptoMetaData>(bytes)
+            .map_err(|error| Error::thrift("encrypted footer", offset, error))?;
+        let mut encryption = FileEncryption::new(&preamble.encryption_algorithm, false);
+        let keys = FileKeys::new(&encryption, preamble.key_metadata.as_deref(), keyring)?;
+        let clear = keys.cipher.open_footer(&keys.footer_key.clone()?, &bytes[len..]);
+        let clear = clear.ok_or_else(|| refusal("the footer does not decrypt"))?;
+        encryption.is_authenticated = true;
+        let footer = Self::unchecked(clear, offset)?;
+        Ok(Self { encryption: Some(encryption), keys: Some(keys), ..footer })
+    }
+
+    fn verify(mut self, keyring: &Arc<Keyring>) -> Result<Self> {
+        let allows_plain = keyring.given.allows_plain_files;
+        let Some(encryption) = &mut self.encryption else {
+            // Otherwise, stripping a file of its encryption would go unseen.
+            let error = error!(Authentication, "keys were given, but the file is not encrypted");
+            return if allows_plain {
+                Ok(self)
+            } else {
+                Err(error.with_remedy(Remedy::AllowPlainFiles))
+            };
+        };
+        let key_metadata = self.stored.footer_signing_key_metadata.as_deref();
+        let keys = FileKeys::new(encryption, key_metadata, keyring)?;
+        match keys.footer_key.clone() {
+            Ok(key) => {
+                let (signed, signature) =
+                    self.bytes.split_at(self.bytes.len().saturating_sub(GCM_BYTES));
+                let verified = key.verify(&keys.cipher.footer_aad(), signed, signature);
+                verified.ok_or_else(|| refusal("the footer's signature does not hold"))?;
+                encryption.is_authenticated = true;
+            }
+            Err(error) if error.kind() != ErrorKind::MissingKey => return Err(error),
+            Err(error) if !allows_plain => return Err(error.with_remedy(Remedy::AllowPlainFiles)),
+            Err(_) => {}
+        }
+        Ok(Self { keys: Some(keys), ..self })
+    }
+}
+
+/// What it takes to open the chunks of one file.
+pub(crate) struct FileKeys {
+    cipher: Arc<FileCipher>,
+    keyring: Arc<Keyring>,
+    footer_key: Result<AesKey>,
+    /// The keys that were given by their columns' paths, by leaf.
+    column_keys: HashMap<usize, AesKey>,
+}
+
+impl FileKeys {
+    fn new(
+        encryption: &FileEncryption,
+        key_metadata: Option<&[u8]>,
+        keyring: &Arc<Keyring>,
+    ) -> Result<Self> {
+        let cipher = Arc::new(encryption.cipher(keyring.given.aad_prefix.as_deref())?);
+        let footer_key = match &keyring.given.footer_key {
+            Some(key) => Ok(key.clone()),
+            None => keyring.slot(key_metadata.unwrap_or_default(), None).get(),
+        };
+        Ok(Self { cipher, keyring: keyring.clone(), footer_key, column_keys: HashMap::new() })
+    }
+
+    /// Finds the leaves of the keys that were given by path.
+    pub(crate) fn bind(mut self, schema: &Schema) -> Self {
+        for (path, key) in &self.keyring.given.column_keys {
+            let leaves = schema.leaves_at(path).unwrap_or_default();
+            self.column_keys.extend(leaves.into_iter().map(|leaf| (leaf, key.clone())));
+        }
+        self
+    }
+
+    /// Whether every chunk is under the footer's key without saying so, as in DuckDB's files.
+    pub(crate) fn covers_unmarked_chunks(&self) -> bool {
+        self.cipher.identity.is_none()
+    }
+
+    /// Where the key of a chunk is kept, if it has to be asked for.
+    pub(crate) fn slot(
+        &self,
+        column: &ColumnDescriptor,
+        crypto: &ColumnCryptoMetaData,
+    ) -> Option<Arc<KeySlot>> {
+        let ColumnCryptoMetaData::ColumnKey(own) = crypto else { return None };
+        let metadata = own.key_metadata.as_deref().unwrap_or_default();
+        let is_given = self.column_keys.contains_key(&column.index());
+        (!is_given).then(|| self.keyring.slot(metadata, Some(column.path())))
+    }
+
+    pub(crate) fn chunk_cipher(
+        &self,
+        row_group: usize,
+        column: &ColumnDescriptor,
+        crypto: &ColumnCryptoMetaData,
+    ) -> Result<ChunkCipher> {
+        let leaf = column.index();
+        let key = match (crypto, self.slot(column, crypto)) {
+            (_, Some(slot)) => slot.get()?,
+            (ColumnCryptoMetaData::ColumnKey(_), None) => self.column_keys[&leaf].clone(),
+            (ColumnCryptoMetaData::FooterKey(_), None) => self.footer_key.clone()?,
+            _ => bail!(Unsupported, "the column is encrypted in an unknown way"),
+        };
+        Ok(ChunkCipher { file: self.cipher.clone(), key, row_group, leaf })
+    }
+}
