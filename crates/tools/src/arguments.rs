@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
+use crate::keys::{Keys, KeysParser};
+
 const EXAMPLES: &str = "\
 Examples:
   parquet-tools trips.parquet
@@ -157,6 +159,12 @@ pub struct Report {
 // The ways past a refusal. The error that calls for one names it.
 #[derive(Debug, Args)]
 pub struct Reading {
+    /// Decrypt with the keys in this file: {"keys": {"ID": "HEX"}, "footer": "ID", "aad_prefix": "TEXT"}
+    #[arg(long, value_name = "FILE", value_parser = KeysParser, value_hint = clap::ValueHint::FilePath)]
+    pub keys: Option<Keys>,
+    /// With --keys, also read a file that is not encrypted
+    #[arg(long, requires = "keys", help_heading = WAYS_OUT)]
+    pub allow_plain: bool,
     /// Read pages whose checksums are wrong
     #[arg(long, help_heading = WAYS_OUT)]
     pub no_verify_checksums: bool,
@@ -280,6 +288,13 @@ pub struct Rewrite {
     /// Write small pages and no large dictionaries, so that a row is cheap to fetch
     #[arg(long, conflicts_with = "no_page_index")]
     pub random_access: bool,
+    /// Encrypt by this file: as for --keys, and "columns": {"PATH": "ID"}, "all_columns", "algorithm",
+    /// "plaintext_footer"
+    #[arg(long, value_name = "FILE", value_parser = KeysParser, value_hint = clap::ValueHint::FilePath)]
+    pub encrypt_with: Option<Keys>,
+    /// Write in the clear what the input encrypts and --encrypt-with does not
+    #[arg(long)]
+    pub decrypt: bool,
     /// Set a key of the footer's metadata
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_entry)]
     pub set_metadata: Vec<(String, String)>,
@@ -361,8 +376,7 @@ pub fn parse() -> Result<Arguments, clap::Error> {
         command.get_subcommands().map(clap::Command::get_name).chain(["help"]).collect();
     let operands: Vec<usize> = (1..words.len())
         .filter(|&at| {
-            words[at - 1] != "--threads"
-                && words[at - 1] != "--int96-unit"
+            !["--threads", "--int96-unit", "--keys"].iter().any(|flag| words[at - 1] == *flag)
                 && (words[at] == "-" || !words[at].as_encoded_bytes().starts_with(b"-"))
         })
         .collect();

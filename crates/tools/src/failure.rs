@@ -22,25 +22,33 @@ pub enum Failure {
     Usage(String),
 }
 
+/// Names the flag that gets past `error`, in place of the library's option.
+fn with_way_out(error: &marquetry::Error) -> String {
+    let way_out = match error.remedy() {
+        Some(Remedy::SkipChecksums) => "; --no-verify-checksums reads it unchecked",
+        Some(Remedy::StringAsBinary) => "; --string-as-binary reads it as bytes",
+        Some(Remedy::IgnoreRowCount) => "; --ignore-row-count reads what is there",
+        Some(Remedy::IgnorePageIndex) => "; --ignore-page-index reads without it",
+        Some(Remedy::RaiseLimit) => "; --no-limits lifts it",
+        Some(Remedy::CoarserInt96Unit) => "; --int96-unit takes a coarser unit: us, ms or s",
+        Some(Remedy::IgnoreArrowSchema) => "; --ignore-arrow-schema gives the plain types",
+        Some(Remedy::GiveKeys) => "; --keys takes its keys",
+        Some(Remedy::GiveAadPrefix) => "; \"aad_prefix\" in the file of --keys gives it",
+        Some(Remedy::AllowPlainFiles) => "; --allow-plain reads it unchecked",
+        Some(Remedy::AllowDecryption) => "; --encrypt-with encrypts it, and --decrypt allows that",
+        _ => "",
+    };
+    format!("{error:#}{way_out}")
+}
+
 impl Failure {
     pub fn file(message: impl Display) -> Self {
         Self::File(escape(&message.to_string()).into_owned())
     }
 
-    /// An error of the library that is the file's fault, whatever its kind. It names the flag that
-    /// gets past it, in place of the library's option.
+    /// An error of the library that is the file's fault, whatever its kind.
     pub fn of_file(error: marquetry::Error) -> Self {
-        let way_out = match error.remedy() {
-            Some(Remedy::SkipChecksums) => "; --no-verify-checksums reads it unchecked",
-            Some(Remedy::StringAsBinary) => "; --string-as-binary reads it as bytes",
-            Some(Remedy::IgnoreRowCount) => "; --ignore-row-count reads what is there",
-            Some(Remedy::IgnorePageIndex) => "; --ignore-page-index reads without it",
-            Some(Remedy::RaiseLimit) => "; --no-limits lifts it",
-            Some(Remedy::CoarserInt96Unit) => "; --int96-unit takes a coarser unit: us, ms or s",
-            Some(Remedy::IgnoreArrowSchema) => "; --ignore-arrow-schema gives the plain types",
-            _ => "",
-        };
-        Self::file(format_args!("{error:#}{way_out}"))
+        Self::file(with_way_out(&error))
     }
 
     /// Keeps line breaks, since these messages point into the user's own text.
@@ -71,7 +79,10 @@ impl Failure {
 
 impl From<marquetry::Error> for Failure {
     fn from(error: marquetry::Error) -> Self {
-        if error.kind() == ErrorKind::Misuse { Self::usage(error) } else { Self::of_file(error) }
+        match error.kind() {
+            ErrorKind::Misuse => Self::usage(with_way_out(&error)),
+            _ => Self::of_file(error),
+        }
     }
 }
 

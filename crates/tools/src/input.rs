@@ -73,15 +73,12 @@ impl Input {
         {
             return outcome;
         }
-        let name = self.name();
-        let file = match &self.place {
-            // The library would name a mistyped URL in full.
-            Place::Path(path) if let Err(error) = path.metadata() => Err(error.into()),
-            Place::Path(path) => self.options.open(path),
-            Place::Held(_, bytes) => self.options.open_source(bytes.clone()),
-            Place::Remote(object) => self.options.open_source(object.clone()),
-        };
-        file.map(|file| file.named(&name)).map_err(|error| error.in_file(&name))
+        let options = self.options.clone().name(&self.name());
+        match &self.place {
+            Place::Path(path) => options.open(path),
+            Place::Held(_, bytes) => options.open_source(bytes.clone()),
+            Place::Remote(object) => options.open_source(object.clone()),
+        }
     }
 }
 

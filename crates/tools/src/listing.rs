@@ -24,7 +24,11 @@ fn open_options(reading: &Reading) -> OpenOptions {
             .batch_bytes(usize::MAX)
             .scan_bytes(usize::MAX);
     }
-    OpenOptions::default()
+    let mut options = OpenOptions::default();
+    if let Some(keys) = &reading.keys {
+        options = options.decryption(keys.decryption().allow_plain_files(reading.allow_plain));
+    }
+    options
         .limits(limits)
         .verify_checksums(!reading.no_verify_checksums)
         .string_as_binary(reading.string_as_binary)

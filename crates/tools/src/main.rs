@@ -8,6 +8,7 @@ mod folder;
 mod hive;
 mod input;
 mod interrupt;
+mod keys;
 mod listing;
 mod origins;
 mod output;

@@ -5,7 +5,7 @@ mod common;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use common::{folder, shell, transcript};
+use common::{assert_refuses, folder, said, shell};
 use marquetry::schema::Schema;
 use marquetry::write::FileWriter;
 use marquetry::{Batch, Column};
@@ -18,17 +18,6 @@ fn write<const N: usize>(path: &Path, columns: [(&str, Column); N]) {
     let mut writer = FileWriter::create(path, &schema, Default::default()).unwrap();
     writer.write(&batch).unwrap();
     writer.finish().unwrap();
-}
-
-/// What a call prints, then its messages and its status.
-fn said(folder: &Path, line: &str) -> String {
-    transcript(folder, &[line]).split_once('\n').unwrap().1.trim_end().to_owned()
-}
-
-#[track_caller]
-fn assert_refuses(folder: &Path, line: &str, words: &str, status: u8) {
-    let said = said(folder, line);
-    assert!(said.contains(words) && said.ends_with(&format!("! status {status}")), "{said}");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use console::style;
 use marquetry::ParquetFile;
 use marquetry::inspect::{self, BoundsReport, ColumnReport, Report};
 
+use super::footer::LOCKED;
 use crate::arguments::Files;
 use crate::failure::{Failure, Outcome};
 use crate::listing;
@@ -112,9 +113,13 @@ fn cells(
 }
 
 fn storage(column: &ColumnReport) -> String {
+    if column.is_locked {
+        return format!("{}, encrypted, {LOCKED}", column.data_type);
+    }
+    let encrypted = if column.is_encrypted { ", encrypted" } else { "" };
     let bloom_filter = if column.has_bloom_filter { ", bloom filter" } else { "" };
     format!(
-        "{}, {}, {}{bloom_filter}",
+        "{}, {}, {}{bloom_filter}{encrypted}",
         column.data_type,
         column.compression,
         column.encodings.join(" ")

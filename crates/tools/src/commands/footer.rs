@@ -5,7 +5,8 @@ use std::io::Write;
 
 use marquetry::ParquetFile;
 use marquetry::column::Value;
-use marquetry::metadata::{ColumnChunkMetaData, SortingColumn};
+use marquetry::error::ErrorKind;
+use marquetry::metadata::{ColumnChunkMetaData, RowGroupMetaData, SortingColumn};
 use marquetry::projection::Projection;
 use marquetry::schema::{ColumnDescriptor, Schema};
 use marquetry::statistics::Statistics;
@@ -15,6 +16,8 @@ use crate::failure::Outcome;
 use crate::listing;
 use crate::output::table::Table;
 use crate::output::{count, escape, size};
+
+pub const LOCKED: &str = "needs a key";
 
 pub fn schema(schema: &Schema, out: &mut impl Write) -> Outcome {
     for line in schema.to_string().lines() {
@@ -43,6 +46,30 @@ pub fn joined(names: impl Iterator<Item: ToString>) -> String {
     Vec::from_iter(names.map(|name| name.to_string()).collect::<BTreeSet<_>>()).join(",")
 }
 
+/// As in "AES_GCM_V1, with a plaintext footer".
+pub fn describe_encryption(file: &ParquetFile) -> Option<String> {
+    let encryption = file.metadata().encryption()?;
+    let algorithm =
+        encryption.algorithm().map_or("an unknown algorithm".into(), |it| it.to_string());
+    let footer = match (encryption.has_plaintext_footer(), encryption.is_authenticated()) {
+        (false, _) => "an encrypted footer",
+        (true, true) => "a signed plaintext footer",
+        (true, false) => "a plaintext footer whose signature was not checked",
+    };
+    Some(format!("{algorithm}, with {footer}"))
+}
+
+/// `None` for a chunk of which nothing shows without a key that is missing.
+pub fn visible_chunk(
+    group: RowGroupMetaData<'_>,
+    leaf: usize,
+) -> Outcome<Option<ColumnChunkMetaData>> {
+    match group.column(leaf) {
+        Err(error) if error.kind() == ErrorKind::MissingKey => Ok(None),
+        chunk => Ok(Some(chunk?)),
+    }
+}
+
 /// An unknown statistic is shown as nothing, since `null` could be a string's bound.
 pub fn known(value: Value<'_>) -> String {
     if matches!(value, Value::Null) { String::new() } else { value.to_string() }
@@ -58,6 +85,9 @@ pub fn meta(file: &ParquetFile, out: &mut impl Write) -> Outcome {
         metadata.num_rows(),
         metadata.row_groups().len()
     )?;
+    if let Some(encryption) = describe_encryption(file) {
+        writeln!(out, "encryption: {encryption}")?;
+    }
     for entry in metadata.key_values() {
         let key = String::from_utf8_lossy(entry.key());
         let value = String::from_utf8_lossy(entry.value().unwrap_or_default());
@@ -69,17 +99,22 @@ pub fn meta(file: &ParquetFile, out: &mut impl Write) -> Outcome {
         )?;
     }
     for group in metadata.row_groups() {
-        let chunks: Vec<ColumnChunkMetaData> = group.columns().collect::<Result<_, _>>()?;
         let order = describe_order(file, &group.sorting_columns());
         let order =
             if order.is_empty() { order } else { format!(", sorted by {}", escape(&order)) };
         writeln!(out, "\nrow group {}: {} rows{order}", group.index(), count(group.num_rows()))?;
         let names = ["column", "type", "codec", "encodings", "values", "nulls", "stored", "raw"];
         let mut table = Table::new(names.into_iter().zip((0..).map(|index| index >= 4)));
-        for chunk in chunks {
+        for leaf in file.schema().columns() {
+            let path = leaf.path().to_string();
+            let storage = leaf.physical_type().to_string();
+            let Some(chunk) = visible_chunk(group, leaf.index())? else {
+                table.row([&path, &storage, "", LOCKED, "", "", "", ""], out)?;
+                continue;
+            };
             let cells = [
-                chunk.descriptor().path().to_string(),
-                chunk.descriptor().physical_type().to_string(),
+                path,
+                storage,
                 chunk.compression().to_string(),
                 joined(chunk.encodings()),
                 count(chunk.num_values()),

@@ -9,6 +9,7 @@ use marquetry::schema::{ColumnDescriptor, DataType, Field, Schema};
 use marquetry::statistics::{ColumnSummary, Statistics};
 use serde_json::{Value as Json, json};
 
+use super::footer::visible_chunk;
 use crate::failure::Outcome;
 use crate::output::json::{write_all, write_object, write_value};
 
@@ -49,8 +50,16 @@ pub fn meta(file: &ParquetFile, out: &mut impl Write) -> Outcome {
         json!({"key": String::from_utf8_lossy(entry.key()), "value": value})
     });
     let groups = metadata.row_groups().map(|group| describe_group(group, file.schema()));
+    let encryption = metadata.encryption().map(|encryption| {
+        json!({
+            "algorithm": encryption.algorithm().map(|algorithm| algorithm.to_string()),
+            "plaintext_footer": encryption.has_plaintext_footer(),
+            "authenticated": encryption.is_authenticated(),
+        })
+    });
     let described = json!({
         "file": file.name(),
+        "encryption": encryption,
         "size": file.size(),
         "created_by": metadata.created_by(),
         "version": metadata.version(),
@@ -66,7 +75,15 @@ fn describe_group(group: RowGroupMetaData<'_>, schema: &Schema) -> Outcome<Json>
         let path = schema.columns()[key.column].path().to_string();
         json!({"column": path, "descending": key.descending, "nulls_first": key.nulls_first})
     });
-    let chunks = group.columns().map(|chunk| describe_chunk(&chunk?));
+    let chunks = schema.columns().iter().map(|leaf| match visible_chunk(group, leaf.index())? {
+        Some(chunk) => describe_chunk(&chunk),
+        None => Ok(json!({
+            "column": leaf.path().to_string(),
+            "physical_type": leaf.physical_type().to_string(),
+            "encrypted": true,
+            "locked": true,
+        })),
+    });
     Ok(json!({
         "rows": group.num_rows(),
         "sorted_by": Vec::from_iter(order),
@@ -79,6 +96,8 @@ fn describe_chunk(chunk: &ColumnChunkMetaData) -> Outcome<Json> {
     Ok(json!({
         "column": chunk.descriptor().path().to_string(),
         "physical_type": chunk.descriptor().physical_type().to_string(),
+        "encrypted": chunk.is_encrypted(),
+        "locked": chunk.is_locked(),
         "compression": chunk.compression().to_string(),
         "encodings": Vec::from_iter(chunk.encodings().map(|encoding| encoding.to_string())),
         "values": chunk.num_values(),

@@ -9,6 +9,7 @@ use marquetry::page::{CompressedPage, PageKind};
 use marquetry::schema::DataType;
 use marquetry::types::{Int96, PhysicalType};
 
+use super::footer::LOCKED;
 use crate::arguments::Dump;
 use crate::failure::{Failure, Outcome};
 use crate::output::table::Table;
@@ -94,6 +95,7 @@ pub fn probe(file: &ParquetFile, column: &str, value: &str, out: &mut impl Write
         let verdict = match file.bloom_filter(&chunk)? {
             Some(filter) if filter.may_contain(value)? => "may be present",
             Some(_) => "absent",
+            None if chunk.is_locked() => LOCKED,
             None => "no bloom filter",
         };
         writeln!(out, "row group {}: {verdict}", group.index())?;

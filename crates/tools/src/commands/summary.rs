@@ -9,7 +9,7 @@ use marquetry::schema::{ColumnDescriptor, DataType};
 use marquetry::statistics::ColumnSummary;
 use marquetry::{Column, ParquetFile};
 
-use super::footer::{describe_order, joined};
+use super::footer::{LOCKED, describe_encryption, describe_order, joined, visible_chunk};
 use crate::failure::Outcome;
 use crate::output::table::Table;
 use crate::output::{count, escape, size};
@@ -40,6 +40,9 @@ pub fn summary(file: &ParquetFile, out: &mut impl Write) -> Outcome {
         .filter(|order| !order.is_empty())
     {
         writeln!(out, "sorted by {}", escape(&describe_order(file, &order)))?;
+    }
+    if let Some(encryption) = describe_encryption(file) {
+        writeln!(out, "encrypted by {encryption}")?;
     }
     writeln!(out)?;
 
@@ -105,11 +108,13 @@ fn counted(number: u64, thing: &str) -> String {
 }
 
 fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]> {
-    let chunks: Vec<_> = file
-        .metadata()
-        .row_groups()
-        .map(|group| group.column(leaf.index()))
-        .collect::<Result<_, _>>()?;
+    let chunks = file.metadata().row_groups().map(|group| visible_chunk(group, leaf.index()));
+    let Some(chunks) = chunks.collect::<Outcome<Option<Vec<_>>>>()? else {
+        return Ok(
+            [&leaf.path().to_string(), &type_of(leaf), "", "", "", "", LOCKED].map(Into::into)
+        );
+    };
+    let is_locked = chunks.iter().any(ColumnChunkMetaData::is_locked);
     let whole = ColumnSummary::new(file.metadata(), leaf)?;
     let stored = whole.compressed_size() as f64;
     let raw = whole.uncompressed_size() as f64;
@@ -132,7 +137,7 @@ fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]>
             encodings
                 .map(|name| if name.ends_with("dictionary") { "dict".to_owned() } else { name }),
         ),
-        range(&whole).unwrap_or_default(),
+        if is_locked { LOCKED.to_owned() } else { range(&whole).unwrap_or_default() },
     ])
 }
 

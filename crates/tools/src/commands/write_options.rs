@@ -40,9 +40,13 @@ pub fn sort_keys(list: &str) -> Outcome<Vec<SortKey>> {
 pub fn options(settings: &Rewrite, threads: usize) -> Outcome<WriteOptions> {
     let mut options = WriteOptions::default()
         .threads(threads)
+        .allow_decryption(settings.decrypt)
         .all_columns(|column| column_options(settings, column));
     for path in settings.bloom_filter.iter().flat_map(|list| split_list(list)) {
         options = options.column(path, |column| column.bloom_filter(BLOOM_FILTER_RATE));
+    }
+    if let Some(keys) = &settings.encrypt_with {
+        options = options.encryption(keys.encryption()?);
     }
     if let Some(list) = &settings.sorted_by {
         options = options.sorted_by(sort_keys(list)?);

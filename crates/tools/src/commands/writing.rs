@@ -22,7 +22,7 @@ pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
     let options = options(settings, threads)?;
     let (output, scans) = Output::of_settings(settings)?;
     if let Some(list) = &settings.sort_by {
-        return output.write_edited(&sort(scans, list, settings.memory)?, options, settings);
+        return output.write_edited(&sort(scans, list, settings)?, options, settings);
     }
     let keeps_claims = output.inputs_are_sorted
         && settings.row_group_rows.is_none()
@@ -31,7 +31,7 @@ pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
     output.write_edited(&Job::Rewrite(job), options, settings)
 }
 
-fn sort(scans: Vec<Scan>, list: &str, memory: Option<u64>) -> Outcome<Job> {
+fn sort(scans: Vec<Scan>, list: &str, settings: &arguments::Rewrite) -> Outcome<Job> {
     let keys = sort_keys(list)?;
     // A wrong key is the call's fault, while what the job refuses is the inputs'.
     let schema = Schema::new(scans[0].clone().reader()?.fields().to_vec());
@@ -41,11 +41,14 @@ fn sort(scans: Vec<Scan>, list: &str, memory: Option<u64>) -> Outcome<Job> {
             Failure::usage(format_args!("--sort-by takes columns of the output: {error}"))
         })?;
     }
-    let job = Sort::new(scans, keys).map_err(Failure::of_file)?;
-    Ok(Job::Sort(match memory {
-        Some(bytes) => job.memory(bytes.try_into().unwrap_or(usize::MAX)),
-        None => job,
-    }))
+    let mut job = Sort::new(scans, keys).map_err(Failure::of_file)?;
+    if let Some(bytes) = settings.memory {
+        job = job.memory(bytes.try_into().unwrap_or(usize::MAX));
+    }
+    if settings.encrypt_with.is_some() {
+        job = job.encrypt_runs();
+    }
+    Ok(Job::Sort(job))
 }
 
 pub fn merge(settings: &arguments::Rewrite, by_size: bool, threads: usize) -> Outcome {

@@ -11,6 +11,11 @@ mod web;
 pub use object::Object;
 pub use redact::{may_hold_secrets, resembles_url, without_secrets};
 
+use std::io;
+use std::path::Path;
+
+use marquetry::read::Source;
+
 use crate::failure::{Failure, Outcome};
 
 /// The object at `url`, or those beneath an `s3://` URL that ends in a slash.
@@ -30,4 +35,14 @@ pub fn list(url: &str) -> Outcome<Vec<Object>> {
 pub fn is_folder(url: &str) -> bool {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     scheme.trim_start().eq_ignore_ascii_case("s3") && (rest.ends_with('/') || !rest.contains('/'))
+}
+
+/// All of a small file, at a path or a URL.
+pub fn read_whole(name: &str) -> io::Result<Vec<u8>> {
+    if !name.contains("://") || Path::new(name).exists() {
+        return std::fs::read(name);
+    }
+    let objects = list(name).map_err(|_| io::Error::other("its URL cannot be used"))?;
+    let object = objects.first().ok_or(io::ErrorKind::NotFound)?;
+    Ok(object.read_range(0..object.size()?)?.into())
 }

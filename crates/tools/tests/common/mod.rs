@@ -1,4 +1,5 @@
 //! Calling the binary.
+#![allow(dead_code, reason = "each test crate uses a part")]
 
 use std::path::Path;
 use std::process::Command;
@@ -41,4 +42,15 @@ pub fn transcript(folder: &Path, lines: &[&str]) -> String {
         format!("$ parquet-tools {line}\n{out}{messages}{}\n", status.unwrap_or_default())
     };
     lines.iter().map(run).collect()
+}
+
+/// What a call prints, then its messages and its status.
+pub fn said(folder: &Path, line: &str) -> String {
+    transcript(folder, &[line]).split_once('\n').unwrap().1.trim_end().to_owned()
+}
+
+#[track_caller]
+pub fn assert_refuses(folder: &Path, line: &str, words: &str, status: u8) {
+    let said = said(folder, line);
+    assert!(said.contains(words) && said.ends_with(&format!("! status {status}")), "{said}");
 }

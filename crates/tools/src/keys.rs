@@ -1,0 +1,167 @@
+//! The JSON file of `--keys` and `--encrypt-with`. No message quotes it: a key may stand anywhere in
+//! one that is malformed.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+
+use clap::builder::TypedValueParser;
+use marquetry::encryption::{AesKey, Algorithm, Decryption, Encryption, KeyRequest, KeySource};
+use marquetry::key_management::{KeyMaterial, KeyUnwrapper, LocalKeyService};
+use marquetry::schema::ColumnPath;
+use serde_json::{Map, Value as Json};
+use zeroize::{Zeroize, Zeroizing};
+
+use crate::failure::{Failure, Outcome};
+use crate::remote;
+
+const MEMBERS: [&str; 7] =
+    ["keys", "footer", "aad_prefix", "columns", "all_columns", "algorithm", "plaintext_footer"];
+
+/// Each key has its id as its metadata.
+#[derive(Debug, Clone)]
+pub struct Keys {
+    by_id: BTreeMap<String, AesKey>,
+    footer: Option<AesKey>,
+    columns: Vec<(ColumnPath, AesKey)>,
+    aad_prefix: Option<String>,
+    algorithm: Algorithm,
+    encrypts_all_columns: bool,
+    has_plaintext_footer: bool,
+}
+
+/// Reads the file once, since it may be a pipe. Clap's own errors would quote the argument.
+#[derive(Clone)]
+pub struct KeysParser;
+
+impl TypedValueParser for KeysParser {
+    type Value = Keys;
+
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        flag: Option<&clap::Arg>,
+        path: &OsStr,
+    ) -> Result<Keys, clap::Error> {
+        Keys::read(path).map_err(|problem| {
+            let flag = flag.and_then(clap::Arg::get_long).unwrap_or_default();
+            clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("--{flag}: {problem}\n"))
+        })
+    }
+}
+
+/// The member `name`, if it is there, as `convert` takes it.
+fn member<'a, T>(
+    members: &'a Map<String, Json>,
+    name: &str,
+    expected: &str,
+    convert: impl FnOnce(&'a Json) -> Option<T>,
+) -> Result<Option<T>, String> {
+    let wrong = || format!("{name:?} must be {expected}");
+    members.get(name).map(|value| convert(value).ok_or_else(wrong)).transpose()
+}
+
+fn parse_key(id: &str, digits: &Json) -> Option<(String, AesKey)> {
+    let digits = digits.as_str()?;
+    let mut bytes = Zeroizing::new(vec![0; digits.len() / 2]);
+    hex::decode_to_slice(digits, &mut bytes).ok()?;
+    Some((id.to_owned(), AesKey::new(&bytes).ok()?.with_metadata(id)))
+}
+
+fn wipe(json: &mut Json) {
+    match json {
+        Json::String(text) => text.zeroize(),
+        Json::Array(items) => items.iter_mut().for_each(wipe),
+        Json::Object(members) => members.values_mut().for_each(wipe),
+        _ => {}
+    }
+}
+
+impl Keys {
+    fn read(path: &OsStr) -> Result<Self, String> {
+        let bytes =
+            std::fs::read(path).map_err(|error| format!("cannot read the file: {error}"))?;
+        let mut json: Json = serde_json::from_slice(&Zeroizing::new(bytes))
+            .map_err(|error| format!("the file is not JSON in UTF-8: {error}"))?;
+        let keys = Self::from_json(&json);
+        wipe(&mut json);
+        keys
+    }
+
+    fn from_json(json: &Json) -> Result<Self, String> {
+        let is_known = |name: &String| MEMBERS.contains(&name.as_str());
+        let Some(members) = json.as_object().filter(|members| members.keys().all(is_known)) else {
+            return Err(format!("the file must be an object of only {}", MEMBERS.join(", ")));
+        };
+        let expected = "an object from ids to keys of 32, 48 or 64 hex digits";
+        let by_id: Option<BTreeMap<_, _>> = member(members, "keys", expected, |keys| {
+            keys.as_object()?.iter().map(|(id, digits)| parse_key(id, digits)).collect()
+        })?;
+        let by_id = by_id.ok_or_else(|| format!("\"keys\" is missing: it is {expected}"))?;
+        let find = |id: &Json| by_id.get(id.as_str()?).cloned();
+        let expected = "an object from columns to ids that are in \"keys\"";
+        let columns = member(members, "columns", expected, |columns| {
+            columns.as_object()?.iter().map(|(path, id)| Some((path.into(), find(id)?))).collect()
+        })?;
+        let algorithm = member(members, "algorithm", "AES_GCM_V1 or AES_GCM_CTR_V1", |name| {
+            let name = name.as_str()?;
+            let is_named = |known: &Algorithm| known.to_string().eq_ignore_ascii_case(name);
+            [Algorithm::AesGcm, Algorithm::AesGcmCtr].into_iter().find(is_named)
+        })?;
+        let flag = |name| member(members, name, "true or false", Json::as_bool);
+        Ok(Self {
+            footer: member(members, "footer", "an id that is in \"keys\"", find)?,
+            columns: columns.unwrap_or_default(),
+            aad_prefix: member(members, "aad_prefix", "text", Json::as_str)?.map(str::to_owned),
+            algorithm: algorithm.unwrap_or_default(),
+            encrypts_all_columns: flag("all_columns")?.unwrap_or(false),
+            has_plaintext_footer: flag("plaintext_footer")?.unwrap_or(false),
+            by_id,
+        })
+    }
+
+    pub fn decryption(&self) -> Decryption {
+        let mut service = LocalKeyService::default();
+        for (id, key) in &self.by_id {
+            service = service.master_key(id, key.clone());
+        }
+        let unwrapper = KeyUnwrapper::new(service).external_material(remote::read_whole);
+        let keys = self.clone();
+        let decryption =
+            Decryption::default().key_source(move |request: &KeyRequest| match KeyMaterial::is_in(
+                request.metadata(),
+            ) {
+                true => unwrapper.key(request),
+                false => keys.find(request).cloned().ok_or_else(|| request.missing()),
+            });
+        match &self.aad_prefix {
+            Some(prefix) => decryption.aad_prefix(prefix.clone()),
+            None => decryption,
+        }
+    }
+
+    fn find(&self, request: &KeyRequest) -> Option<&AesKey> {
+        if !request.metadata().is_empty() {
+            return self.by_id.get(str::from_utf8(request.metadata()).ok()?);
+        }
+        let Some(column) = request.column() else { return self.footer.as_ref() };
+        let holds_it = |path: &ColumnPath| path.names().eq(column.names().take(path.names().len()));
+        self.columns.iter().rfind(|(path, _)| holds_it(path)).map(|(_, key)| key)
+    }
+
+    pub fn encryption(&self) -> Outcome<Encryption> {
+        let Some(footer) = self.footer.clone() else {
+            return Err(Failure::usage("--encrypt-with: \"footer\" must name the footer's key"));
+        };
+        let mut encryption = Encryption::new(footer)
+            .algorithm(self.algorithm)
+            .encrypt_all_columns(self.encrypts_all_columns)
+            .plaintext_footer(self.has_plaintext_footer);
+        for (path, key) in &self.columns {
+            encryption = encryption.column_key(path, key.clone());
+        }
+        Ok(match &self.aad_prefix {
+            Some(prefix) => encryption.aad_prefix(prefix.clone()),
+            None => encryption,
+        })
+    }
+}
