@@ -10,10 +10,11 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use marquetry::asynchronous::AsyncFileWriter;
 use marquetry::compression::Compression;
+use marquetry::encryption::{AesKey, Decryption, Encryption};
 use marquetry::error::ErrorKind;
 use marquetry::scan::Scan;
 use marquetry::write::WriteOptions;
-use marquetry::{Batch, Result, col};
+use marquetry::{Batch, OpenOptions, Result, col};
 use marquetry_object_store::v0_14::{ObjectSink, ObjectSource};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
@@ -125,6 +126,26 @@ async fn small_and_multipart_objects_round_trip() -> Result<()> {
             let file = ObjectSource::new(store.clone(), path.into()).open().await?;
             assert!(twice(file.scan()).await?.into_iter().eq((0..rows).map(|row| row * 2)));
         }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn encrypted_objects_round_trip() -> Result<()> {
+    for store in stores() {
+        let key = AesKey::random(256)?;
+        let schema = "message m { required int64 twice; }".parse()?;
+        let options = WriteOptions::default().encryption(Encryption::new(key.clone()));
+        let sink = ObjectSink::new(store.clone(), "encrypted".into());
+        let mut writer = AsyncFileWriter::new(sink, &schema, options)?;
+        writer.write(Batch::from_columns([("twice", vec![2i64, 4, 6].into())])?).await?;
+        writer.finish().await?;
+
+        let source = || ObjectSource::new(store.clone(), "encrypted".into());
+        assert_eq!(source().open().await.unwrap_err().kind(), ErrorKind::Unsupported);
+        let options = OpenOptions::default().decryption(Decryption::default().footer_key(key));
+        let file = source().open_with(options).await?;
+        assert_eq!(twice(file.scan().filter(col("twice").gt(2))).await?, [4, 6]);
     }
     Ok(())
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use marquetry::ParquetFile;
 use marquetry::asynchronous::AsyncSource;
 use marquetry::types::Bytes;
+use marquetry::{OpenOptions, ParquetFile};
 use tokio::sync::OnceCell;
 
 use super::error::{is_range_ignored, is_unanswered, may_refuse_ranges, to_io_error};
@@ -85,9 +85,16 @@ impl ObjectSource {
     ///
     /// `Io` if the store fails, and otherwise as [`ParquetFile::open_async`].
     pub async fn open(self) -> marquetry::Result<ParquetFile> {
-        let name = self.path.to_string();
-        let file = ParquetFile::open_async(self, Default::default()).await;
-        file.map(|file| file.named(&name)).map_err(|error| error.in_file(&name))
+        self.open_with(OpenOptions::default()).await
+    }
+
+    /// As [`Self::open`], with limits, a cache or keys.
+    ///
+    /// # Errors
+    ///
+    /// As there.
+    pub async fn open_with(self, options: OpenOptions) -> marquetry::Result<ParquetFile> {
+        options.name(self.path.as_ref()).open_async(self).await
     }
 
     /// Starts a request, and checks that the reply is of the pinned version.
