@@ -17,7 +17,9 @@ curl --silent --show-error --fail --noproxy '*' --retry 30 --retry-delay 1 --ret
 
 cargo test --locked --all-features
 python tests/read_pyarrow.py "$work"
-python tests/peers.py "$(realpath "${CARGO_TARGET_DIR:-target}")/debug/parquet-tools"
+tool=$(realpath "${CARGO_TARGET_DIR:-target}")/debug/parquet-tools
+python tests/peers.py "$tool"
+python tests/encryption.py "$tool" "$work"
 
 # Decoding again: at each level of SIMD below the machine's best, which has just run, and without rayon.
 decoding=(--test integration -- bad_input decoders filters morsels projection writing _hold_their_values)

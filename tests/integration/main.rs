@@ -8,6 +8,8 @@ mod caching;
 mod categories;
 mod chosen_pages;
 mod decoders;
+#[cfg(feature = "encryption")]
+mod encryption;
 mod evolution;
 mod evolution_model;
 mod false_claims;

@@ -1,0 +1,148 @@
+//! Nothing of an encrypted column gets out, and no key.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use marquetry::Cache;
+use marquetry::error::ErrorKind::{MissingKey, Misuse, Unsupported};
+use marquetry::merge::{Concat, Merge, Rewrite, Sort};
+use marquetry::read::Source;
+use marquetry::write::{FileWriter, copy_chunk, write_summary};
+
+use super::*;
+use crate::model::Datum;
+
+#[test]
+fn no_value_or_bound_is_in_the_clear() {
+    assert!(find(&write(&table(), layout()), SECRET).is_some());
+    for (algorithm, is_plaintext) in MODES {
+        let bytes = encrypted(by_column().algorithm(algorithm).plaintext_footer(is_plaintext));
+        assert_eq!(find(&bytes, SECRET), None);
+        assert_eq!(find(&bytes, "marquetry").is_some(), is_plaintext);
+
+        let mut summary = Vec::new();
+        let written = write_summary(&mut summary, [("a", unlock(&bytes).metadata())]);
+        match is_plaintext {
+            true => assert_eq!(written.unwrap().num_rows(), 600),
+            false => assert_fails(written, Misuse, "its footer is encrypted"),
+        }
+        assert_eq!(find(&summary, SECRET), None);
+    }
+    let keyless = open(&encrypted(by_column().plaintext_footer(true)));
+    let chunk = keyless.metadata().row_group(0).unwrap().column(1).unwrap();
+    assert!(chunk.is_locked() && chunk.raw_statistics().null_count.is_none());
+}
+
+#[test]
+fn no_debug_output_has_a_key() {
+    let key = AesKey::new(&[171; 16]).unwrap();
+    let options = layout().encryption(Encryption::new(key.clone()).column_key("id", key.clone()));
+    let decryption = Decryption::default().footer_key(key.clone()).column_key("id", key.clone());
+    let file = try_open(&write(&table(), options.clone()), decryption.clone()).unwrap();
+    let chunk = file.metadata().row_group(0).unwrap().column(0).unwrap();
+    let page = file.pages(0, "id").unwrap().next().unwrap().unwrap();
+    let writer = writer(&table(), options.clone());
+    let opening = OpenOptions::default().decryption(decryption);
+    let all = (key, options, opening, file.scan(), file.metadata(), chunk, page, writer);
+    let text = format!("{all:?}");
+    assert!(["171, 171", "abab", "xab\\xab"].iter().all(|form| !text.contains(form)), "{text}");
+}
+
+#[test]
+fn a_shared_cache_serves_no_reader_who_lacks_the_key() {
+    let bytes = encrypted(by_column().plaintext_footer(true));
+    let options = OpenOptions::default().cache(Cache::new(1 << 24)).name("the same");
+    let open_with = |keys| options.clone().decryption(keys).open_source(bytes.clone()).unwrap();
+    let trusted = open_with(holding_all());
+    assert_eq!(rows(trusted.scan().take([5])).len(), 1);
+    let other = open_with(holding(&["footer"]));
+    assert_fails(try_rows(other.scan().take([5])), MissingKey, "column secret");
+}
+
+/// Notes whether a buffer that it is given to fill holds anything.
+struct Nosy {
+    bytes: Bytes,
+    has_seen: Arc<Mutex<bool>>,
+}
+
+impl Source for Nosy {
+    fn size(&self) -> io::Result<u64> {
+        Source::size(&self.bytes)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        *self.has_seen.lock().unwrap() |= buffer.iter().any(|&byte| byte != 0);
+        self.bytes.read_at(offset, buffer)
+    }
+}
+
+#[test]
+fn a_source_gets_no_buffer_that_held_decrypted_values() {
+    let numbers = batch([("id", integers(1..20_000))]);
+    let options = WriteOptions::default().compression(Compression::Uncompressed);
+    let plain = write(&numbers, options.clone());
+    let file = unlock(&write(&numbers, options.encryption(Encryption::new(key("footer")))));
+    let has_seen = Arc::new(Mutex::new(false));
+    let nosy = ParquetFile::new(Nosy { bytes: plain, has_seen: has_seen.clone() }).unwrap();
+    for file in [&file, &nosy, &file, &nosy] {
+        assert_eq!(ids(file.scan().threads(1)).len(), numbers.len());
+    }
+    assert!(!*has_seen.lock().unwrap());
+}
+
+fn rewritten(job: &Rewrite, options: WriteOptions) -> Result<Bytes> {
+    let mut writer = FileWriter::new(Vec::new(), job.schema(), job.options(options)?)?;
+    job.run(&mut writer, |_| {})?;
+    Ok(finish(writer))
+}
+
+#[test]
+fn a_rewrite_changes_keys_and_decrypts_only_when_asked() {
+    let file = unlock(&encrypted(by_column()));
+    let job = Rewrite::new(vec![file.clone()]).unwrap();
+    let expected = Datum::rows(&table());
+
+    let rekeyed = rewritten(&job, layout().encryption(Encryption::new(key("new")))).unwrap();
+    assert!(rows(try_open(&rekeyed, holding(&["new"])).unwrap().scan()) == expected);
+    let clear = rewritten(&job, layout().allow_decryption(true)).unwrap();
+    assert!(rows(open(&clear).scan()) == expected);
+
+    let words = "would not be in the output";
+    assert_fails(rewritten(&job, layout()), Misuse, words);
+    let partly = Encryption::new(key("new")).column_key("secret", key("secret"));
+    assert_fails(rewritten(&job, layout().encryption(partly)), Misuse, "column even");
+    // Nor with a writer whose options did not pass through the job.
+    assert_fails(job.run(&mut writer(&table(), layout()), |_| {}), Misuse, words);
+    let sort = Sort::new(vec![file.scan()], ["even"]).unwrap();
+    assert_fails(sort.run(&mut writer(&table(), layout()), |_| {}), Misuse, words);
+    let sorted = unlock(&write(&table(), layout().sorted_by(["id"]).encryption(by_column())));
+    assert_fails(Merge::new(vec![sorted]).unwrap().options(layout()), Misuse, words);
+}
+
+#[test]
+fn encrypted_chunks_are_not_copied() {
+    let file = unlock(&encrypted(by_column().plaintext_footer(true)));
+    let chunk = file.metadata().row_group(0).unwrap().column(1).unwrap();
+    assert_fails(copy_chunk(&file, &chunk), Unsupported, "cannot be copied");
+    assert_fails(Concat::new(vec![file]), Unsupported, "encrypted");
+}
+
+/// The files have no names, but Linux lists what a process has open.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_sort_spills_nothing_in_the_clear() {
+    let spilled = |file: ParquetFile| {
+        let folder = tempfile::tempdir().unwrap();
+        let scan = file.scan().batch_size(100);
+        let job = Sort::new(vec![scan; 20], ["even"]).unwrap().memory(0).spill_to(folder.path());
+        let batches = job.batches().unwrap();
+        let links = std::fs::read_dir("/proc/self/fd").unwrap().map(|entry| entry.unwrap().path());
+        let runs = links.filter(|link| link.read_link().is_ok_and(|to| to.starts_with(&folder)));
+        let bytes = Vec::from_iter(runs.flat_map(|link| std::fs::read(link).unwrap()));
+        assert_eq!(batches.map(|batch| batch.unwrap().len()).sum::<usize>(), 12_000);
+        assert!(!bytes.is_empty());
+        bytes
+    };
+    assert!(find(&spilled(open(&write(&table(), layout()))), SECRET).is_some());
+    assert_eq!(find(&spilled(unlock(&encrypted(by_column()))), SECRET), None);
+}
