@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ballista_core::serde::{BallistaLogicalExtensionCodec, BallistaPhysicalExtensionCodec};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::TableProvider;
-use datafusion::common::{Result, TableReference, internal_datafusion_err};
+use datafusion::common::{Result, TableReference, internal_datafusion_err, plan_datafusion_err};
 use datafusion::datasource::file_format::FileFormatFactory;
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::datasource::source::DataSourceExec;
@@ -34,6 +34,32 @@ use crate::{Expr, ParquetTable};
 pub struct BallistaCodec {
     logical: BallistaLogicalExtensionCodec,
     physical: BallistaPhysicalExtensionCodec,
+    encrypted: Option<Footers>,
+}
+
+impl BallistaCodec {
+    /// One that opens [encrypted tables](ParquetTable::open_encrypted) with `decryption`. No key is
+    /// ever sent, so the scheduler and each executor need their own. Whoever can send them a query
+    /// can read what those keys open.
+    ///
+    /// # Errors
+    ///
+    /// If DataFusion cannot make a cache.
+    #[cfg(feature = "encryption")]
+    pub fn with_decryption(decryption: marquetry::encryption::Decryption) -> Result<Self> {
+        Ok(Self { encrypted: Some(Footers::encrypted(decryption)?), ..Self::default() })
+    }
+
+    fn footers(&self, needs_keys: bool, context: &TaskContext) -> Result<Footers> {
+        if !needs_keys {
+            return Ok(Footers::of(&context.runtime_env()));
+        }
+        self.encrypted.clone().ok_or_else(|| {
+            plan_datafusion_err!(
+                "the table is encrypted: BallistaCodec::with_decryption takes keys"
+            )
+        })
+    }
 }
 
 /// Starts our messages. No Protocol Buffers message starts with a zero, and since slices are
@@ -48,6 +74,8 @@ struct TableMessage {
     glob: Option<String>,
     #[prost(string, repeated, tag = 3)]
     keys: Vec<String>,
+    #[prost(bool, tag = 4)]
+    is_encrypted: bool,
 }
 
 #[derive(Message)]
@@ -58,6 +86,8 @@ struct ScanMessage {
     filters: Vec<PhysicalExprNode>,
     #[prost(message, repeated, tag = 3)]
     hints: Vec<PhysicalExprNode>,
+    #[prost(bool, tag = 4)]
+    is_encrypted: bool,
 }
 
 fn encode(message: &impl Message, out: &mut Vec<u8>) -> Result<()> {
@@ -83,14 +113,14 @@ impl LogicalExtensionCodec for BallistaCodec {
         table: Arc<dyn TableProvider>,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let Some(ParquetTable { table: listing, .. }) = table.downcast_ref() else {
+        let Some(ParquetTable { table: listing, has_keys, .. }) = table.downcast_ref() else {
             return self.logical.try_encode_table_provider(name, table, out);
         };
         let url = &listing.table_paths()[0];
         let keys = &listing.options().table_partition_cols;
         let glob = url.get_glob().as_ref().map(ToString::to_string);
         let keys = keys.iter().map(|key| key.0.clone()).collect();
-        encode(&TableMessage { url: url.to_string(), glob, keys }, out)
+        encode(&TableMessage { url: url.to_string(), glob, keys, is_encrypted: *has_keys }, out)
     }
 
     fn try_decode_table_provider(
@@ -100,15 +130,16 @@ impl LogicalExtensionCodec for BallistaCodec {
         schema: SchemaRef,
         context: &TaskContext,
     ) -> Result<Arc<dyn TableProvider>> {
-        let Some(TableMessage { url, glob, keys }) = decode(bytes)? else {
+        let Some(TableMessage { url, glob, keys, is_encrypted }) = decode(bytes)? else {
             return self.logical.try_decode_table_provider(bytes, name, schema, context);
         };
         let url =
             glob.iter().try_fold(ListingTableUrl::parse(url)?, |url, glob| url.with_glob(glob))?;
         let stored = schema.fields().iter().filter(|field| !keys.contains(field.name()));
         let schema = Arc::new(Schema::new(Vec::from_iter(stored.cloned())));
-        let runtime = context.runtime_env();
-        Ok(Arc::new(ParquetTable::new(Listing::new(url, &runtime), schema, keys, &runtime)?))
+        let listing = Listing::new(url, &context.runtime_env());
+        let footers = self.footers(is_encrypted, context)?;
+        Ok(Arc::new(ParquetTable::new(listing, schema, keys, footers)?))
     }
 
     fn try_encode(&self, node: &Extension, out: &mut Vec<u8>) -> Result<()> {
@@ -165,6 +196,7 @@ impl PhysicalExtensionCodec for BallistaCodec {
             files: to_proto::serialize_file_scan_config(scan, self, converter)?,
             filters: exprs(&source.query.filters)?,
             hints: exprs(&source.query.hints)?,
+            is_encrypted: source.query.footers.has_keys(),
         };
         encode(&message, out)
     }
@@ -176,7 +208,7 @@ impl PhysicalExtensionCodec for BallistaCodec {
         context: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let Some(ScanMessage { files, filters, hints }) = decode(bytes)? else {
+        let Some(ScanMessage { files, filters, hints, is_encrypted }) = decode(bytes)? else {
             return self.physical.try_decode(bytes, inputs, context, converter);
         };
         let schema = from_proto::parse_table_schema_from_proto(&files)?;
@@ -189,7 +221,7 @@ impl PhysicalExtensionCodec for BallistaCodec {
                 })
                 .collect::<Result<_>>()
         };
-        let mut source = Source::new(schema.clone(), Footers::of(&context.runtime_env()));
+        let mut source = Source::new(schema.clone(), self.footers(is_encrypted, context)?);
         source.query.filters = exprs(&filters)?;
         source.query.hints = exprs(&hints)?;
         let mut scan = from_proto::parse_protobuf_file_scan_config(

@@ -11,11 +11,15 @@ use datafusion::execution::cache::cache_manager::{
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::object_store::{GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt};
 use marquetry::metadata::FileMetaData;
-use marquetry::{Error, ParquetFile, Result};
+use marquetry::{Error, OpenOptions, ParquetFile, Result};
 use marquetry_object_store::v0_13::ObjectSource;
 
 #[derive(Clone)]
-pub struct Footers(Arc<FileMetadataCache>);
+pub struct Footers {
+    cache: Arc<FileMetadataCache>,
+    /// With the keys, for an encrypted table.
+    options: Option<OpenOptions>,
+}
 
 struct Footer(FileMetaData);
 
@@ -36,7 +40,23 @@ impl FileMetadata for Footer {
 
 impl Footers {
     pub fn of(runtime: &RuntimeEnv) -> Self {
-        Self(runtime.cache_manager.get_file_metadata_cache())
+        Self { cache: runtime.cache_manager.get_file_metadata_cache(), options: None }
+    }
+
+    /// A footer holds its keys, so these go into a cache of their own, where no other table looks.
+    #[cfg(feature = "encryption")]
+    pub fn encrypted(
+        decryption: marquetry::encryption::Decryption,
+    ) -> datafusion::common::Result<Self> {
+        use datafusion::execution::cache::cache_manager::{CacheManager, CacheManagerConfig};
+        Ok(Self {
+            cache: CacheManager::try_new(&CacheManagerConfig::default())?.get_file_metadata_cache(),
+            options: Some(OpenOptions::default().decryption(decryption)),
+        })
+    }
+
+    pub fn has_keys(&self) -> bool {
+        self.options.is_some()
     }
 
     /// A file for the async API.
@@ -48,7 +68,10 @@ impl Footers {
         let source = ObjectSource::from_meta(store.clone(), object.clone());
         let file = match self.get(object) {
             Some(footer) => ParquetFile::with_metadata_async(source, footer).await,
-            None => source.open().await.inspect(|file| self.put(object, file)),
+            None => {
+                let opened = source.open_with(self.options.clone().unwrap_or_default()).await;
+                opened.inspect(|file| self.put(object, file))
+            }
         };
         named(file, object)
     }
@@ -70,6 +93,8 @@ impl Footers {
         // The tag of the open file tells it from another of the same size and time.
         let file = match self.get(&found.meta) {
             Some(footer) => ParquetFile::with_metadata(source, footer),
+            // Its keys may have to be awaited.
+            None if self.has_keys() => return Ok(None),
             None => ParquetFile::new(source).inspect(|file| self.put(&found.meta, file)),
         };
         named(file, object).map(Some)
@@ -80,11 +105,11 @@ impl Footers {
     }
 
     pub fn forget(&self, object: &ObjectMeta) {
-        self.0.remove(&object.location);
+        self.cache.remove(&object.location);
     }
 
     fn get(&self, object: &ObjectMeta) -> Option<FileMetaData> {
-        let entry = self.0.get(&object.location);
+        let entry = self.cache.get(&object.location);
         let entry =
             entry.filter(|entry| entry.is_valid_for(object) && entry.meta.e_tag == object.e_tag)?;
         Some(entry.file_metadata.as_any().downcast_ref::<Footer>()?.0.clone())
@@ -92,7 +117,7 @@ impl Footers {
 
     fn put(&self, object: &ObjectMeta, file: &ParquetFile) {
         let footer = Arc::new(Footer(file.metadata().clone()));
-        self.0.put(&object.location, CachedFileMetadataEntry::new(object.clone(), footer));
+        self.cache.put(&object.location, CachedFileMetadataEntry::new(object.clone(), footer));
     }
 }
 

@@ -222,7 +222,8 @@ impl Partition {
         let (scan, converter) =
             ReadOptions::default().schema(needed.clone()).prepare(scan).map_err(failed)?;
         let reader = scan.reader().map_err(failed)?;
-        let plan = if is_local { reader.plan() } else { reader.plan_async().await };
+        let never_waits = is_local && !query.footers.has_keys();
+        let plan = if never_waits { reader.plan() } else { reader.plan_async().await };
         Ok(Arc::new(FilePlan {
             morsels: plan.map_err(failed)?.into_morsels(),
             residue: residue.map(|residue| leaves::rebind(&residue, &needed)).transpose()?,

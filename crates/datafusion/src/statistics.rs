@@ -28,6 +28,10 @@ fn leaf(metadata: &FileMetaData, field: &Field) -> Option<Leaf> {
         &[position] if !fields[position].data_type().is_nested() => &fields[position],
         _ => return None,
     };
+    // Plans are shown and sent, and no query may need this key.
+    if metadata.is_leaf_encrypted(stored.leaves().start) {
+        return None;
+    }
     let statistics = Statistics::of_row_groups(metadata, stored).ok()?;
     let nulls = statistics.null_count().values::<u64>().ok()?;
     let bound = |group: usize, values: &marquetry::Column, is_exact: &marquetry::Column| {

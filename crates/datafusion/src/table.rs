@@ -4,7 +4,6 @@ use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig};
-use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
@@ -29,11 +28,13 @@ pub async fn register(context: &SessionContext, name: &str, url: &str) -> Result
 pub struct ParquetTable {
     pub(crate) table: ListingTable,
     listing: Listing,
+    #[cfg_attr(not(feature = "ballista"), expect(dead_code))]
+    pub(crate) has_keys: bool,
 }
 
-fn options(runtime: &RuntimeEnv) -> ListingOptions {
+fn options(footers: Footers) -> ListingOptions {
     // The listing has chosen the files already.
-    ListingOptions::new(Arc::new(Format(Footers::of(runtime)))).with_file_extension("")
+    ListingOptions::new(Arc::new(Format(footers))).with_file_extension("")
 }
 
 impl ParquetTable {
@@ -49,17 +50,36 @@ impl ParquetTable {
     ///
     /// If the store fails, a footer cannot be read, or there is no Parquet file with columns.
     pub async fn open(session: &dyn Session, url: &str) -> Result<Self> {
-        let runtime = session.runtime_env();
-        let listing = Listing::new(listing::resolve(session, url).await?, runtime);
+        Self::open_by(session, url, Footers::of(session.runtime_env())).await
+    }
+
+    /// As [`Self::open`], for encrypted files. Only this table has the keys, and asks for those of
+    /// the columns that a query reads. The planner learns no statistics of encrypted columns, since
+    /// plans are shown and sent; scans still prune by them.
+    ///
+    /// # Errors
+    ///
+    /// As there, and if a footer's key is missing or wrong.
+    #[cfg(feature = "encryption")]
+    pub async fn open_encrypted(
+        session: &dyn Session,
+        url: &str,
+        decryption: marquetry::encryption::Decryption,
+    ) -> Result<Self> {
+        Self::open_by(session, url, Footers::encrypted(decryption)?).await
+    }
+
+    async fn open_by(session: &dyn Session, url: &str, footers: Footers) -> Result<Self> {
+        let listing = Listing::new(listing::resolve(session, url).await?, session.runtime_env());
         let view = listing.view(session).await?;
-        let options = options(runtime);
+        let options = options(footers.clone());
         let redact = |error| listing.redact(session, error);
         let schema = options.infer_schema(&view, &listing.url).await.map_err(redact)?;
         let mut keys = options.infer_partitions(&view, &listing.url).await.map_err(redact)?;
         if keys.iter().any(|key| schema.index_of(key).is_ok()) {
             keys.clear();
         }
-        Self::new(listing, schema, keys, runtime)
+        Self::new(listing, schema, keys, footers)
     }
 
     /// `keys` are the columns that folder names give, which `schema` does not have.
@@ -67,7 +87,7 @@ impl ParquetTable {
         listing: Listing,
         schema: SchemaRef,
         keys: Vec<String>,
-        runtime: &RuntimeEnv,
+        footers: Footers,
     ) -> Result<Self> {
         let url = listing.url.clone();
         if schema.fields().is_empty() {
@@ -75,10 +95,11 @@ impl ParquetTable {
             return Err(plan_datafusion_err!("{url}: there is no Parquet file with columns here"));
         }
         let keys = keys.into_iter().map(|key| (key, DataType::Utf8)).collect();
-        let options = options(runtime).with_table_partition_cols(keys);
+        let has_keys = footers.has_keys();
+        let options = options(footers).with_table_partition_cols(keys);
         let config = ListingTableConfig::new(url).with_listing_options(options).with_schema(schema);
         let table = ListingTable::try_new(config)?.with_cache(listing.statistics_cache());
-        Ok(Self { table, listing })
+        Ok(Self { table, listing, has_keys })
     }
 }
 

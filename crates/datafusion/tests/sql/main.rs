@@ -3,6 +3,8 @@
 #[cfg(feature = "ballista")]
 mod cluster;
 mod dynamic;
+#[cfg(feature = "encryption")]
+mod encryption;
 mod listing;
 mod pushdown;
 mod queries;

@@ -1,0 +1,92 @@
+//! Encrypted tables.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use datafusion::prelude::SessionContext;
+use marquetry::encryption::{AesKey, AsyncKeySource, Decryption, Encryption, KeyRequest};
+use marquetry_datafusion::ParquetTable;
+
+use crate::support::*;
+
+fn key(id: &str) -> AesKey {
+    AesKey::new(&[id.as_bytes()[0]; 16]).unwrap().with_metadata(id)
+}
+
+/// Has every key, and notes what it is asked for.
+#[derive(Clone, Default)]
+struct Vault(Arc<Mutex<Vec<String>>>);
+
+impl AsyncKeySource for Vault {
+    async fn key(&self, request: &KeyRequest) -> marquetry::Result<AesKey> {
+        tokio::task::yield_now().await;
+        let id = str::from_utf8(request.metadata()).unwrap();
+        self.0.lock().unwrap().push(id.to_owned());
+        Ok(key(id))
+    }
+}
+
+/// A session whose table `t` has a plain `n` and an encrypted `secret`.
+async fn unlocked(folder: &Path, is_plaintext: bool, vault: &Vault) -> SessionContext {
+    let encryption = Encryption::new(key("footer"))
+        .column_key("secret", key("secret"))
+        .plaintext_footer(is_plaintext);
+    let options = small_pages().row_group_rows(2000).encryption(encryption);
+    write_sql(&folder.join("a.parquet"), "n, n + 7770000 AS secret", 6000, options).await;
+    let context = session();
+    let decryption = Decryption::default().async_key_source(vault.clone());
+    let url = folder.to_str().unwrap();
+    let table = ParquetTable::open_encrypted(&context.state(), url, decryption).await.unwrap();
+    context.register_table("t", Arc::new(table)).unwrap();
+    context
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn queries_prune_and_ask_only_for_the_keys_that_they_need() {
+    for is_plaintext in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        let vault = Vault::default();
+        let context = unlocked(folder.path(), is_plaintext, &vault).await;
+        assert_eq!(rows(&context, "SELECT sum(n) FROM t").await.unwrap(), ["17997000"]);
+        assert!(!vault.0.lock().unwrap().contains(&"secret".to_owned()));
+
+        let run = Run::of(&context, "SELECT n FROM t WHERE secret = 7774321").await;
+        assert_eq!(run.rows, ["4321"]);
+        assert_eq!(run.metric("row_groups_pruned"), 2);
+        assert_eq!(rows(&context, "SELECT max(secret) FROM t").await.unwrap(), ["7775999"]);
+        assert_eq!(*vault.0.lock().unwrap(), ["footer", "secret"]);
+
+        // The session's other tables do not get its footers, which hold the keys.
+        let url = folder.path().to_str().unwrap();
+        let error = match marquetry_datafusion::register(&context, "other", url).await {
+            Ok(()) => rows(&context, "SELECT max(secret) FROM other").await.unwrap_err(),
+            Err(error) => error,
+        };
+        assert!(error.to_string().contains("is encrypted"), "{error}");
+    }
+}
+
+#[cfg(feature = "ballista")]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_plan_that_is_sent_runs_only_where_there_are_keys() {
+    use datafusion_proto::bytes::{
+        physical_plan_from_bytes_with_extension_codec as decode,
+        physical_plan_to_bytes_with_extension_codec as encode,
+    };
+    use marquetry_datafusion::BallistaCodec;
+
+    let folder = tempfile::tempdir().unwrap();
+    let context = unlocked(folder.path(), false, &Vault::default()).await;
+    let query = context.sql("SELECT secret FROM t WHERE n = 5").await.unwrap();
+    let plan = query.create_physical_plan().await.unwrap();
+    let sent = encode(plan, &BallistaCodec::default()).unwrap();
+
+    let executor = session().task_ctx();
+    let error = decode(&sent, &executor, &BallistaCodec::default()).unwrap_err();
+    assert!(error.to_string().contains("with_decryption takes keys"), "{error}");
+    let decryption = Decryption::default().async_key_source(Vault::default());
+    let codec = BallistaCodec::with_decryption(decryption).unwrap();
+    let plan = decode(&sent, &executor, &codec).unwrap();
+    let batches = datafusion::physical_plan::collect(plan, executor).await.unwrap();
+    assert_eq!(text(&batches), ["7770005"]);
+}
