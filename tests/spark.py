@@ -1,5 +1,9 @@
-"""Pass a table between Spark and `parquet-tools`, and query both copies: `spark.py TOOL`."""
+"""Pass a table between Spark and `parquet-tools`, and query both copies: `spark.py TOOL FOLDER`.
 
+FOLDER has the compiled `KeyService`, and the encrypted files that the Rust tests write.
+"""
+
+import itertools
 import json
 import subprocess
 import sys
@@ -42,8 +46,54 @@ def decoded_rows(query):
     return scan.metrics().apply("numOutputRows").value()
 
 
+def check_encryption(spark, folder):
+    rows = [
+        {"id": n, "secret": None if n % 7 == 3 else f"confidential {n:03}", "even": n * 77 % 600 * 2}
+        for n in range(600)
+    ]
+    keyed = {
+        "parquet.crypto.factory.class": "org.apache.parquet.crypto.keytools.PropertiesDrivenCryptoFactory",
+        "parquet.encryption.kms.client.class": "KeyService",
+    }
+    ours = sorted(Path(sys.argv[2], "encrypted").glob("*-V1.parquet"))
+    assert ours
+    for path in ours:
+        table = spark.read.options(**keyed).parquet(str(path))
+        assert [row.asDict() for row in table.collect()] == rows, path
+        # The page index decides the first, and only the bloom filter the second.
+        for condition, found, most in ("secret = 'confidential 450'", 1, 100), ("even = 601", 0, 0):
+            query = table.where(condition)
+            assert (len(query.collect()), decoded_rows(query)) == (found, most), (path, condition)
+
+    keys = folder / "keys.json"
+    keys.write_text(json.dumps({"keys": {name: (name * 16)[:16].encode().hex() for name in ("footer", "secret")}}))
+    both = ("false", "true")
+    modes = itertools.product(("AES_GCM_V1", "AES_GCM_CTR_V1"), both, both, ("v1", "v2"))
+    for number, (algorithm, is_plaintext, wraps_twice, version) in enumerate(modes):
+        options = {
+            "encryption.footer.key": "footer",
+            "encryption.column.keys": "secret:secret,even",
+            "encryption.algorithm": algorithm,
+            "encryption.plaintext.footer": is_plaintext,
+            "encryption.double.wrapping": wraps_twice,
+            "encryption.data.key.length.bits": (128, 192, 256)[number % 3],
+            "writer.version": version,
+            "page.row.count.limit": 100,
+            "bloom.filter.enabled#even": "true",
+            "bloom.filter.expected.ndv#even": 1000,
+        }
+        writer = table.write.options(**keyed, **{f"parquet.{name}": value for name, value in options.items()})
+        writer.parquet(str(theirs := folder / f"encrypted-{number}"))
+        tool("verify", theirs, "--keys", keys)
+        found = tool("cat", theirs, "--keys", keys, "--format", "jsonl").splitlines()
+        assert list(map(json.loads, found)) == rows, options
+        metrics = json.loads(tool("scan", theirs, "--keys", keys, "--json", "--where", "even = 601"))
+        assert metrics["row_groups_pruned_by"]["bloom_filter"] == 1, metrics
+
+
 def main(folder):
     settings = {
+        "driver.extraClassPath": sys.argv[2],
         "ui.enabled": "false",
         "driver.host": "127.0.0.1",
         "sql.warehouse.dir": str(folder),
@@ -96,6 +146,7 @@ def main(folder):
             query = spark.read.parquet(str(ours)).where(condition)
             assert sorted(row.id for row in query.collect()) == ids, condition
             assert decoded_rows(query) <= most, (condition, decoded_rows(query))
+    check_encryption(spark, folder)
     print(f"Spark {spark.version} and marquetry read each other's files, and prune them to the same rows")
 
 
