@@ -21,8 +21,15 @@ fn main() -> Result<()> {
         std::fs::write(format!("fuzz/corpus/{target}/seed-{count}"), bytes)
     };
     FILTERS.iter().try_for_each(|text| add("filter_text", text.as_bytes()))?;
+    for entry in std::fs::read_dir("testdata/released/encrypted")? {
+        add("encrypted", &std::fs::read(entry?.path())?)?;
+    }
     for entry in std::fs::read_dir("testdata/released")? {
-        let file = ParquetFile::open(entry?.path())?;
+        let path = entry?.path();
+        if path.is_dir() {
+            continue;
+        }
+        let file = ParquetFile::open(path)?;
         add("thrift", file.metadata().bytes())?;
         add("footer", file.metadata().bytes())?;
         add("schema_text", file.schema().to_string().as_bytes())?;
