@@ -68,6 +68,8 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
     yield "Random rows: mean", 3, mean(ratios(results["random rows"]))
     for work in "write", "read":
         yield f"Typed rows, {work} against the faster peer: each", 2, against_the_best(results[f"typed {work}"])
+    for work in "write", "read":
+        yield f"Encrypted, {work}: each", 1, ratios(results[f"encrypted {work}"])
     yield "Written size, arrow-rs's to ours: each", 1 / 1.02, ratios(results["size"])
     yield "Awkward files: each", 1, ratios(results["cliff"])
     for name, ratio in against_the_best(results["sql"]).items():
@@ -146,6 +148,8 @@ def main() -> None:
     times("Reading all of the preset's file (ms)", results["preset scan"])
     times("Writing typed rows (ms)", results["typed write"])
     times("Reading typed rows (ms)", results["typed read"])
+    times("Writing under GCM (ms)", results["encrypted write"])
+    times("Reading under GCM (ms)", results["encrypted read"])
     times("Planning a projection (µs)", results["planning"], 1e3)
     times("Writing (ms)", results["write"])
     times("Written size (MB)", results["size"], 1e-6)

@@ -1,6 +1,7 @@
 //! Times marquetry beside its peers, and prints one JSON line for each measurement.
 //! `scripts/bench.sh` runs it, and `report.py` turns the lines into tables.
 
+mod encrypted;
 mod filters;
 mod floor;
 mod generated;
@@ -40,6 +41,7 @@ fn main() -> Result {
         "typed" => typed::run(),
         "write" => for_each(&writing::compare),
         "smallest" => for_each(&writing::smallest),
+        "encrypted" => for_each(&encrypted::compare),
         "kernels" => kernels::run(),
         "growth" => growth::run(),
         "make-samples" => for_each(&generated::samples),

@@ -41,8 +41,16 @@ pub fn their_properties(codec: Compression) -> Result<WriterProperties> {
 }
 
 pub fn their_write(batches: &[RecordBatch], codec: Compression, out: &mut Vec<u8>) -> Result {
+    their_write_with(batches, their_properties(codec)?, out)
+}
+
+pub fn their_write_with(
+    batches: &[RecordBatch],
+    properties: WriterProperties,
+    out: &mut Vec<u8>,
+) -> Result {
     out.clear();
-    let properties = Some(their_properties(codec)?);
+    let properties = Some(properties);
     let mut writer = parquet::arrow::ArrowWriter::try_new(out, batches[0].schema(), properties)?;
     batches.iter().try_for_each(|batch| writer.write(batch))?;
     Ok(writer.close().map(drop)?)
