@@ -5,7 +5,7 @@ use std::sync::Arc;
 use marquetry_format::{self as format, ColumnCryptoMetaData, EncryptionAlgorithm};
 
 use super::aes::fill_random;
-use super::footer::{GCM_MARK, ID_BYTES};
+use super::footer::{ID_BYTES, mark};
 use super::keyring::Keyring;
 use super::module::{Algorithm, ChunkCipher, FileCipher, MODULE_BYTES, Module};
 use super::settings::{Encryption, LeafKey};
@@ -25,9 +25,7 @@ impl Encryptor {
     pub(crate) fn new(settings: &Encryption, schema: &Schema) -> Result<Self> {
         let mut id = vec![0; ID_BYTES];
         fill_random(&mut id)?;
-        if settings.algorithm == Algorithm::AesGcm {
-            id.extend(GCM_MARK);
-        }
+        id.extend(mark(settings.algorithm));
         let identity = [settings.aad_prefix.as_deref().unwrap_or_default(), &id].concat();
         Ok(Self {
             cipher: Arc::new(FileCipher {

@@ -15,10 +15,15 @@ use crate::model::schema::{ColumnDescriptor, Schema};
 
 /// The random part of the id of a file that we write.
 pub(super) const ID_BYTES: usize = 16;
-/// Ends the id of each file that we write under GCM. An encrypted footer names its algorithm where
-/// no tag covers it, and changing that to CTR would switch off the checks of pages. The id is in
-/// every AAD, so it cannot be changed with it.
-pub(super) const GCM_MARK: &[u8] = b"/all-gcm";
+
+/// Ends the id of each file that we write, and so is in every AAD. An encrypted footer names its
+/// algorithm where no tag covers it, and changing that to CTR would switch off the checks of pages.
+pub(super) fn mark(algorithm: Algorithm) -> &'static [u8; 8] {
+    match algorithm {
+        Algorithm::AesGcm => b"/all-gcm",
+        Algorithm::AesGcmCtr => b"/gcm-ctr",
+    }
+}
 
 /// How a file is encrypted, from [`FileMetaData::encryption`](crate::metadata::FileMetaData::encryption).
 #[derive(Debug, Clone)]
@@ -73,11 +78,15 @@ impl FileEncryption {
             return Ok(FileCipher { algorithm, identity: None });
         };
         let identity = [prefix, id].concat();
-        if identity.ends_with(GCM_MARK) {
-            let is_gcm = algorithm == Algorithm::AesGcm;
-            ensure!(is_gcm, Authentication, "the file names {algorithm}, but was written with GCM");
+        let is_marked = |known: &Algorithm| identity.ends_with(mark(*known));
+        if let Some(real) = [Algorithm::AesGcm, Algorithm::AesGcmCtr].into_iter().find(is_marked) {
+            ensure!(
+                algorithm == real,
+                Authentication,
+                "the file names {algorithm}, but was written with {real}"
+            );
             // An AAD does not show where the prefix ends, so "part-10" could pass for "part-1".
-            let is_whole = id.len() == ID_BYTES + GCM_MARK.len();
+            let is_whole = id.len() == ID_BYTES + mark(real).len();
             ensure!(is_whole, Authentication, "the file's id was changed");
         }
         Ok(FileCipher { algorithm, identity: Some(identity) })
