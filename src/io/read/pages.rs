@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{MutStreamingIterator, Region, Source, State, read_bytes};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::types::Bytes;
 use crate::format::indexes::{OffsetIndex, PageLocation};
 use crate::format::metadata::ColumnChunkMetaData;
@@ -315,7 +315,12 @@ impl<S: Source> Pages<S> {
             }
             let is_declared = start + tried < self.declared_end;
             let room = if is_declared { self.declared_end } else { self.end() } - start;
-            ensure!(tried < room, Corrupt, "the page header runs past the end of its chunk");
+            if tried >= room {
+                // An encrypted header's length stands in the clear before it.
+                let is_sealed = self.place.cipher.is_some();
+                let kind = if is_sealed { ErrorKind::Authentication } else { ErrorKind::Corrupt };
+                return Err(Error::new(kind, "the page header runs past the end of its chunk"));
+            }
             tried = (tried * 4).max(256).min(room);
             self.place.limits.page_bytes.check(tried as usize / 4)?;
             self.scratch.resize(tried as usize, 0);

@@ -119,7 +119,7 @@ fn gcm_cannot_be_relabelled_as_ctr() {
     let at = footer.start as usize + 1;
     assert_eq!(bytes[at], 0x1c);
     let relabelled = overwritten(&bytes, at..at + 1, &[0x2c]);
-    assert_fails(try_open(&relabelled, holding_all()), Authentication, "was written with GCM");
+    assert_fails(try_open(&relabelled, holding_all()), Authentication, "written with AES_GCM_V1");
 }
 
 #[test]
@@ -149,4 +149,24 @@ fn a_prefix_tells_one_file_from_another() {
         let without = encrypted(encryption);
         assert_fails(try_open(&without, expecting("part-1")), Authentication, "has none");
     }
+}
+
+#[test]
+fn the_end_of_a_prefix_cannot_move_into_the_id() {
+    for algorithm in [Algorithm::AesGcm, Algorithm::AesGcmCtr] {
+        let bytes = encrypted(by_column().algorithm(algorithm).aad_prefix("part-10"));
+        // Each has its length before it, and the id the header of its field too.
+        let at = find(&bytes, b"\x07part-10\x18\x18").unwrap();
+        let moved = overwritten(&bytes, at..at + 10, b"\x06part-1\x18\x190");
+        let opened = try_open(&moved, holding_all().aad_prefix("part-1"));
+        assert_fails(opened, Authentication, "id was changed");
+    }
+}
+
+#[test]
+fn a_header_with_a_false_length_is_tampering() {
+    let bytes = uniform(Encryption::new(key("footer")), 0);
+    let [_, header, _] = page_parts(&bytes, 0, 0, 1);
+    let file = unlock(&overwritten(&bytes, header.start + 3..header.start + 4, &[1]));
+    assert_fails(try_rows(file.scan()), Authentication, "column id");
 }
