@@ -1,5 +1,6 @@
 //! A file as its scan sees it: with its own schema, or with a target's.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use crate::base::error::Result;
 use crate::model::column::Layout;
 use crate::model::schema::ColumnDescriptor;
 use crate::skip::evolution::{Conversion, Mapping};
-use crate::skip::predicate::{Filter, Predicate};
+use crate::skip::predicate::{Binder, Filter, Predicate};
 use crate::skip::projection::{Projected, Projection};
 
 pub(super) struct SchemaView {
@@ -62,9 +63,15 @@ impl SchemaView {
     }
 
     pub(super) fn filter(&self, scan: &Scan, predicate: &Predicate) -> Result<Filter> {
+        let selected = LazyCell::new(|| self.select(scan, scan.projection.as_ref()).ok());
+        let is_read =
+            |leaf| selected.as_ref().is_some_and(|all| all.stored.leaves().contains(&leaf));
+        let needs_key = &|leaf| scan.file.metadata().is_leaf_encrypted(leaf) && !is_read(leaf);
         match &self.evolved {
-            Some(evolved) => evolved.mapping.filter(predicate),
-            None => Filter::new(predicate, scan.file.schema()),
+            Some(evolved) => evolved.mapping.filter(predicate, needs_key),
+            None => {
+                Filter::bound(predicate, &Binder { needs_key, ..Binder::new(scan.file.schema()) })
+            }
         }
     }
 

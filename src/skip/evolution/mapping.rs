@@ -62,12 +62,17 @@ impl Mapping {
     }
 
     /// A predicate on the target, as tests of the file's leaves.
-    pub(crate) fn filter(&self, predicate: &Predicate) -> Result<Filter> {
+    pub(crate) fn filter(
+        &self,
+        predicate: &Predicate,
+        needs_key: &dyn Fn(usize) -> bool,
+    ) -> Result<Filter> {
         let binder = Binder {
             named: &self.target,
             stored: &self.stored,
             find: Some(&|fields| self.find(fields)),
             allows_unknown: false,
+            needs_key,
         };
         Filter::bound(predicate, &binder)
     }

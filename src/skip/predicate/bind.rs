@@ -31,9 +31,22 @@ pub(crate) struct Binder<'a> {
     pub(crate) find: Option<Find<'a>>,
     /// Whether a condition on a column that is not in `named` passes.
     pub(crate) allows_unknown: bool,
+    /// Whether a stored leaf takes a key that the rest of the scan does not.
+    pub(crate) needs_key: &'a dyn Fn(usize) -> bool,
 }
 
 impl<'a> Binder<'a> {
+    /// For a predicate that is written against the stored schema.
+    pub(crate) fn new(schema: &'a Schema) -> Self {
+        Self {
+            named: schema,
+            stored: schema,
+            find: None,
+            allows_unknown: false,
+            needs_key: &|_| false,
+        }
+    }
+
     /// Pushes each `NOT` down to the tests, by De Morgan's laws.
     pub(super) fn bind(&self, predicate: &Predicate, negated: bool, depth: usize) -> Result<Node> {
         ensure!(depth <= 4 * MOST_DEPTH, Limit, "the filter nests too deeply");
@@ -79,7 +92,7 @@ impl<'a> Binder<'a> {
         };
         match found {
             Found::Stored(stored) if stored.data_type().is_nested() => {
-                Ok(NullTest::node(self.stored, stored, !negated))
+                Ok(NullTest::node(self.stored, stored, !negated, self.needs_key))
             }
             Found::Stored(stored) => {
                 let leaf = &self.stored.columns()[stored.leaves().start];
@@ -94,7 +107,7 @@ impl<'a> Binder<'a> {
                 };
                 Ok(match within {
                     Some(parent) if value_passes != null_passes => {
-                        NullTest::node(self.stored, parent, null_passes)
+                        NullTest::node(self.stored, parent, null_passes, self.needs_key)
                     }
                     _ => Node::always(value_passes),
                 })

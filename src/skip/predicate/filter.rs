@@ -19,10 +19,7 @@ impl Filter {
     /// `Misuse` if a column is missing, is in a list or is nested and not tested for null, or a
     /// literal does not fit its column. `Limit` if the predicate nests too deeply.
     pub fn new(predicate: &Predicate, schema: &Schema) -> Result<Self> {
-        Self::bound(
-            predicate,
-            &Binder { named: schema, stored: schema, find: None, allows_unknown: false },
-        )
+        Self::bound(predicate, &Binder::new(schema))
     }
 
     /// As [`Self::new`], but any condition on a column that `schema` lacks passes. With the schema
@@ -32,10 +29,7 @@ impl Filter {
     ///
     /// As [`Self::new`], but for a missing column.
     pub fn partial(predicate: &Predicate, schema: &Schema) -> Result<Self> {
-        Self::bound(
-            predicate,
-            &Binder { named: schema, stored: schema, find: None, allows_unknown: true },
-        )
+        Self::bound(predicate, &Binder { allows_unknown: true, ..Binder::new(schema) })
     }
 
     pub(crate) fn bound(predicate: &Predicate, binder: &Binder<'_>) -> Result<Self> {

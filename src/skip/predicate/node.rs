@@ -28,10 +28,16 @@ pub(crate) struct NullTest {
 
 impl NullTest {
     /// For a `field` of `schema` that is outside lists.
-    pub(super) fn node(schema: &Schema, field: &Field, accepts_null: bool) -> Node {
+    pub(super) fn node(
+        schema: &Schema,
+        field: &Field,
+        accepts_null: bool,
+        needs_key: &dyn Fn(usize) -> bool,
+    ) -> Node {
         let level = schema.fields_down_to(field).iter().filter(|one| one.is_nullable()).count();
         // The fewer lists a leaf lies within, the fewer entries it has.
-        let leaf = field.leaves().min_by_key(|&leaf| schema.columns()[leaf].max_repetition_level());
+        let lists = |leaf: usize| schema.columns()[leaf].max_repetition_level();
+        let leaf = field.leaves().min_by_key(|&leaf| (needs_key(leaf), lists(leaf)));
         match leaf {
             Some(leaf) if level > 0 => Node::Null(Self { leaf, level, accepts_null }),
             _ => Node::always(!accepts_null),

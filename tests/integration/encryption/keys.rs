@@ -102,6 +102,21 @@ fn a_missing_or_wrong_key_costs_only_its_column() {
 }
 
 #[test]
+fn a_struct_is_tested_for_null_through_a_leaf_that_needs_no_further_key() {
+    let members = [("a", integers(0..3)), ("b", integers(0..3))];
+    let validity = Some([true, false, true].into_iter().collect());
+    let column = Column::from_structs(members, validity).unwrap();
+    let table = batch([("id", integers(0..3)), ("s", column)]);
+    let locked = Encryption::new(key("footer")).column_key("s.a", key("lost"));
+    let cases =
+        [(locked.clone(), vec!["id"]), (locked.column_key("s.b", key("even")), vec!["id", "s.b"])];
+    for (encryption, columns) in cases {
+        let file = unlock(&write(&table, layout().encryption(encryption)));
+        assert_eq!(ids(file.scan().columns(columns).filter(col("s").is_null())), [1]);
+    }
+}
+
+#[test]
 fn without_keys_only_plain_columns_under_a_plaintext_footer_read() {
     assert_fails(ParquetFile::new(encrypted(by_column())), Unsupported, "the file is encrypted");
     let file = open(&encrypted(by_column().plaintext_footer(true)));
