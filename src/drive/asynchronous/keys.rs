@@ -54,9 +54,15 @@ async fn load(slots: Vec<Arc<KeySlot>>) -> Result<()> {
 }
 
 async fn load_one(slot: Arc<KeySlot>) -> Result<()> {
-    let key = match slot.is_async() {
-        true => slot.get_async().await,
-        false => offload(&Threads::default(), move |_| slot.get()).await,
+    let _turn = slot.turn().await;
+    if !slot.is_unasked() {
+        return Ok(());
+    }
+    let key = if slot.is_async() {
+        slot.get_async().await
+    } else {
+        let slot = slot.clone();
+        offload(&Threads::default(), move |_| slot.get()).await
     };
     match key {
         Err(error) if error.kind() == ErrorKind::Io => Err(error),

@@ -106,9 +106,13 @@ impl KeySlot {
         self.source.is_some() && self.answer.get().is_none()
     }
 
+    /// To hold while asking, so that other tasks wait for the answer without taking a thread.
+    pub(crate) async fn turn(&self) -> futures_util::lock::MutexGuard<'_, ()> {
+        self.awaiting.lock().await
+    }
+
     /// Asks an async source if it has to.
     pub(crate) async fn get_async(&self) -> Result<AesKey> {
-        let _turn = self.awaiting.lock().await;
         match (self.answer.get(), &self.source) {
             (None, Some(AnySource::Async(ask))) => self.remember(ask(self.request.clone()).await),
             _ => self.get(),
