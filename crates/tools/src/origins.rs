@@ -11,7 +11,7 @@ use crate::input::Input;
 use crate::output::note;
 
 /// A JSON list of [`Origin`]s.
-const MADE_FROM_KEY: &str = "parquet-tools.made_from";
+pub const MADE_FROM_KEY: &str = "parquet-tools.made_from";
 
 /// A file's fingerprint and its count of rows.
 type Origin = (String, u64);

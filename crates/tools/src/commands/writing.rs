@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 use marquetry::Batch;
+use marquetry::encryption::Encryption;
 use marquetry::merge::{Concat, Merge, Rewrite, Sort};
 use marquetry::metadata::{FileMetaData, KeyValue};
 use marquetry::scan::Scan;
@@ -15,6 +16,7 @@ use super::sources::{self, Sources};
 use super::write_options::{edit_metadata, options, sort_keys};
 use crate::arguments::{self, Choice, Files};
 use crate::failure::{Failure, Outcome};
+use crate::origins::MADE_FROM_KEY;
 use crate::output::{note, progress};
 use crate::{input, interrupt, remote};
 
@@ -188,6 +190,10 @@ impl<'a> Output<'a> {
     }
 
     fn options(&self, job: &Job, options: WriteOptions) -> Outcome<WriteOptions> {
+        // A hash of an input's footer would let anyone test guesses at the bounds in it.
+        if options.declared_encryption().is_some_and(Encryption::has_plaintext_footer) {
+            return Ok(job.options(options)?.remove_key_value(MADE_FROM_KEY));
+        }
         Ok(job.options(self.record.iter().cloned().fold(options, WriteOptions::key_value))?)
     }
 
