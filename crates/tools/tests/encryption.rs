@@ -39,10 +39,28 @@ fn every_subcommand_reads_with_keys() {
         let text = said(at, &format!("locked.parquet {line} --keys all.json"));
         assert!(!text.contains("! status") && !text.contains("needs a key"), "{text}");
     }
-    for line in ["", "meta", "inspect"] {
+    for line in ["", "meta", "inspect", "stats", "probe --column fare --value 1"] {
         let text = said(at, &format!("locked.parquet {line} --keys some.json"));
         assert!(text.contains("needs a key") && !text.contains("! status"), "{text}");
     }
+}
+
+#[test]
+fn explaining_needs_only_the_keys_of_its_columns() {
+    let folder = encrypted_trips();
+    let text = said(folder.path(), "locked.parquet scan --explain --columns id --keys some.json");
+    assert!(text.contains("rows read") && !text.contains("! status"), "{text}");
+}
+
+#[test]
+fn a_plaintext_footer_holds_no_hash_of_its_input() {
+    let folder = folder();
+    let at = folder.path();
+    save(at, "keys.json", json!({"keys": {"f": KEY}, "footer": "f", "plaintext_footer": true}));
+    assert_eq!(said(at, "trips.parquet rewrite -o copy.parquet"), "");
+    assert!(said(at, "copy.parquet meta").contains("made_from"));
+    assert_eq!(said(at, "copy.parquet rewrite -o signed.parquet --encrypt-with keys.json"), "");
+    assert!(!said(at, "signed.parquet meta").contains("made_from"));
 }
 
 #[test]

@@ -36,8 +36,8 @@ pub fn explain(scan: Scan, out: &mut impl Write) -> Outcome {
             None => format!("{} of {} rows read", count(rows), count(group.num_rows())),
         };
         writeln!(out, "{} {verdict}", style(format!("row group {index}:")).bold())?;
-        for chunk in group.columns().filter(|_| rows > 0) {
-            let chunk = chunk?;
+        // Planning has parsed each chunk that is read, so one that fails here is not.
+        for chunk in group.columns().filter(|_| rows > 0).flatten() {
             let bytes = chunk.byte_range();
             if fetched
                 .get(fetched.partition_point(|range| range.start < bytes.start))

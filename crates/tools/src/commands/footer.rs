@@ -15,7 +15,7 @@ use crate::arguments::{Files, split_list};
 use crate::failure::Outcome;
 use crate::listing;
 use crate::output::table::Table;
-use crate::output::{count, escape, size};
+use crate::output::{count, escape, note, size};
 
 pub const LOCKED: &str = "needs a key";
 
@@ -129,15 +129,26 @@ pub fn meta(file: &ParquetFile, out: &mut impl Write) -> Outcome {
     Ok(())
 }
 
-/// The leaves beneath `columns`, or all.
+/// The leaves beneath `columns`, or all that no missing key hides.
 pub fn chosen_leaves<'a>(
     file: &'a ParquetFile,
     columns: Option<&str>,
 ) -> Outcome<Vec<&'a ColumnDescriptor>> {
     let leaves = file.schema().columns();
-    let Some(list) = columns else { return Ok(leaves.iter().collect()) };
+    let Some(list) = columns else {
+        let (hidden, shown): (Vec<_>, _) = leaves.iter().partition(|leaf| is_hidden(file, leaf));
+        for leaf in hidden {
+            note(&format!("column {} {LOCKED}, and is left out", leaf.path()));
+        }
+        return Ok(shown);
+    };
     let projected = split_list(list).collect::<Projection>().resolve(file.metadata())?;
     Ok(projected.leaves().iter().map(|&leaf| &leaves[leaf]).collect())
+}
+
+fn is_hidden(file: &ParquetFile, leaf: &ColumnDescriptor) -> bool {
+    let mut groups = file.metadata().row_groups();
+    groups.any(|group| matches!(visible_chunk(group, leaf.index()), Ok(None)))
 }
 
 pub fn stats(file: &ParquetFile, leaves: &[&ColumnDescriptor], out: &mut impl Write) -> Outcome {

@@ -9,7 +9,7 @@ use marquetry::page::{CompressedPage, PageKind};
 use marquetry::schema::DataType;
 use marquetry::types::{Int96, PhysicalType};
 
-use super::footer::LOCKED;
+use super::footer::{LOCKED, visible_chunk};
 use crate::arguments::Dump;
 use crate::failure::{Failure, Outcome};
 use crate::output::table::Table;
@@ -91,12 +91,12 @@ fn print<T: Physical + ?Sized>(
 pub fn probe(file: &ParquetFile, column: &str, value: &str, out: &mut impl Write) -> Outcome {
     let leaf = file.schema().column(column)?.index();
     for group in file.metadata().row_groups() {
-        let chunk = group.column(leaf)?;
-        let verdict = match file.bloom_filter(&chunk)? {
-            Some(filter) if filter.may_contain(value)? => "may be present",
-            Some(_) => "absent",
-            None if chunk.is_locked() => LOCKED,
-            None => "no bloom filter",
+        let chunk = visible_chunk(group, leaf)?.filter(|chunk| !chunk.is_locked());
+        let verdict = match chunk.map(|chunk| file.bloom_filter(&chunk)).transpose()? {
+            Some(Some(filter)) if filter.may_contain(value)? => "may be present",
+            Some(Some(_)) => "absent",
+            Some(None) => "no bloom filter",
+            None => LOCKED,
         };
         writeln!(out, "row group {}: {verdict}", group.index())?;
     }
