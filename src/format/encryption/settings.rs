@@ -106,7 +106,9 @@ impl Encryption {
         let encrypts_others = self.encrypts_all_columns || self.column_keys.is_empty();
         let mut keys = vec![encrypts_others.then_some(LeafKey::Footer); schema.columns().len()];
         for (path, key) in &self.column_keys {
-            for leaf in schema.leaves_at(path)? {
+            let leaves =
+                schema.leaves_at(path).map_err(|error| error.context("a column key is unused"))?;
+            for leaf in leaves {
                 keys[leaf] = Some(LeafKey::Own(key.clone()));
             }
         }

@@ -254,7 +254,7 @@ impl PageHeader {
 
     pub(crate) fn locate(&self, error: Error) -> Error {
         match self.0.kind {
-            PageKind::Dictionary => {
+            PageKind::Dictionary if error.offset() != Some(self.offset()) => {
                 self.0.place.locate(error.context("in the dictionary").at(self.offset()))
             }
             _ => self.0.place.locate(error),
