@@ -12,7 +12,7 @@ use crate::format::metadata::{FileMetaData, KeyValue};
 /// Writes a `_metadata` sidecar: one footer for the row groups of several files of one schema, each
 /// under its path from the sidecar's folder.
 /// It parses and holds the metadata of all their chunks. Of an encrypted chunk under a plaintext
-/// footer it keeps only the place and the sizes.
+/// footer it keeps in the clear only the place and the sizes.
 ///
 /// # Errors
 ///

@@ -88,7 +88,8 @@ impl ObjectSource {
         self.open_with(OpenOptions::default()).await
     }
 
-    /// As [`Self::open`], with limits, a cache or keys.
+    /// As [`Self::open`], with limits, a cache or keys. The file is named by its path, whatever
+    /// name `options` give.
     ///
     /// # Errors
     ///
