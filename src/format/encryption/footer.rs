@@ -1,6 +1,7 @@
 //! Opening a footer that may be encrypted or signed, and finding each chunk's key from it.
 
 use std::collections::HashMap;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use marquetry_format::{self as format, ColumnCryptoMetaData, EncryptionAlgorithm, Span};
@@ -204,6 +205,10 @@ pub(crate) struct FileKeys {
     /// The keys that were given by their columns' paths, by leaf.
     column_keys: HashMap<usize, AesKey>,
 }
+
+// A footer crosses `catch_unwind`. A source of keys that panics leaves its slot empty, to be asked again.
+impl UnwindSafe for FileKeys {}
+impl RefUnwindSafe for FileKeys {}
 
 impl FileKeys {
     fn new(

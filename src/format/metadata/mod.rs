@@ -88,6 +88,10 @@ struct StoredChunk {
     whole: OnceLock<Result<Box<format::ColumnChunk>, format::Error>>,
 }
 
+// The error that it may hold never changes.
+impl std::panic::RefUnwindSafe for StoredChunk {}
+impl std::panic::UnwindSafe for StoredChunk {}
+
 /// An entry of a file's or a chunk's key-value metadata. Both are usually text, but not always.
 #[derive(Debug, Clone, PartialEq)]
 pub struct KeyValue(pub(crate) format::KeyValue);
