@@ -42,7 +42,7 @@ macro_rules! structs {
         )*}
 
         impl $(<$param: $crate::wire::Codec>)? $crate::wire::Codec for $name $(<$param>)? {
-            const TYPE: thrift::protocol::TType = thrift::protocol::TType::Struct;
+            const TYPE: u8 = $crate::cursor::code::STRUCT;
 
             fn read(cursor: &mut $crate::cursor::Cursor<'_>) -> $crate::error::Result<Self> {
                 $(let mut $field: Option<$type> = None;)*
@@ -60,11 +60,13 @@ macro_rules! structs {
                 )*})
             }
 
-            fn write(&self, out: &mut $crate::wire::Output<'_>) -> thrift::Result<()> {
-                $crate::wire::write_struct(out, |_out| {
-                    $($crate::wire::write_field(_out, $id, field!(get $kind self.$field))?;)*
-                    Ok(())
-                })
+            fn write(&self, out: &mut $crate::output::Output<'_>) -> $crate::error::Result<()> {
+                let _last_id = &mut 0;
+                $(if let Some(value) = field!(get $kind self.$field) {
+                    value.write_field(out, _last_id, $id)?;
+                })*
+                out.end_struct();
+                Ok(())
             }
         }
     )*};
@@ -94,7 +96,7 @@ macro_rules! unions {
         }
 
         impl $crate::wire::Codec for $name {
-            const TYPE: thrift::protocol::TType = thrift::protocol::TType::Struct;
+            const TYPE: u8 = $crate::cursor::code::STRUCT;
 
             fn read(cursor: &mut $crate::cursor::Cursor<'_>) -> $crate::error::Result<Self> {
                 let mut id = 0;
@@ -113,14 +115,14 @@ macro_rules! unions {
                 Ok(found)
             }
 
-            fn write(&self, out: &mut $crate::wire::Output<'_>) -> thrift::Result<()> {
-                use $crate::wire::write_field;
-                $crate::wire::write_struct(out, |out| match self {
-                    $(Self::$member(value) => write_field(out, $id, Some(value)),)*
-                    Self::Unrecognized(id) => {
-                        write_field(out, *id, (*id != 0).then_some(&$crate::Empty {}))
-                    }
-                })
+            fn write(&self, out: &mut $crate::output::Output<'_>) -> $crate::error::Result<()> {
+                match self {
+                    $(Self::$member(value) => value.write_field(out, &mut 0, $id)?,)*
+                    Self::Unrecognized(0) => {}
+                    Self::Unrecognized(id) => $crate::Empty {}.write_field(out, &mut 0, *id)?,
+                }
+                out.end_struct();
+                Ok(())
             }
         }
     )*};
@@ -142,13 +144,13 @@ macro_rules! enums {
         )*}
 
         impl $crate::wire::Codec for $name {
-            const TYPE: thrift::protocol::TType = thrift::protocol::TType::I32;
+            const TYPE: u8 = $crate::cursor::code::I32;
 
             fn read(cursor: &mut $crate::cursor::Cursor<'_>) -> $crate::error::Result<Self> {
                 cursor.integer().map(Self)
             }
 
-            fn write(&self, out: &mut $crate::wire::Output<'_>) -> thrift::Result<()> {
+            fn write(&self, out: &mut $crate::output::Output<'_>) -> $crate::error::Result<()> {
                 self.0.write(out)
             }
         }
