@@ -2,6 +2,7 @@
 
 mod bitmap;
 mod buffer;
+mod memory;
 mod numbers;
 mod pool;
 mod view;

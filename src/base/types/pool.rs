@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use bytemuck::allocation::try_zeroed_vec;
+use super::memory::Memory;
 
 const ALIGNMENT: usize = 64;
 /// Room past a round size, so that a kernel's overshoot does not need the next size class.
@@ -52,7 +52,7 @@ impl Class {
 /// ```
 pub struct BufferPool {
     /// For each class, the oldest first.
-    idle: [Mutex<Vec<Vec<u8>>>; CLASSES],
+    idle: [Mutex<Vec<Memory>>; CLASSES],
     /// A buffer is counted before it joins its class, and until after it has left.
     idle_bytes: AtomicUsize,
     capacity: AtomicUsize,
@@ -89,25 +89,25 @@ impl BufferPool {
         self.idle_bytes.load(Relaxed)
     }
 
-    /// Hands every idle buffer back to the allocator. The pool fills again as buffers are dropped.
+    /// Hands every idle buffer back to the system. The pool fills again as buffers are dropped.
     pub fn trim(&self) {
         self.free_oldest(|count| count);
     }
 
-    /// At least `bytes` after aligning, or `None` if the allocator refuses them.
-    fn take(&self, bytes: usize) -> Option<Vec<u8>> {
+    /// At least `bytes` after aligning, or `None` if the system refuses them.
+    fn take(&self, bytes: usize) -> Option<Memory> {
         if bytes > LARGEST {
-            return try_zeroed_vec(bytes.checked_add(EXTRA)?).ok();
+            return Memory::try_new(bytes.checked_add(EXTRA)?);
         }
         let class = Class::of(bytes.saturating_sub(SLACK));
         let Some(storage) = self.lock(class.index).pop() else {
-            return try_zeroed_vec(class.size + EXTRA).ok();
+            return Memory::try_new(class.size + EXTRA);
         };
         self.idle_bytes.fetch_sub(class.size, Relaxed);
         Some(storage)
     }
 
-    fn give_back(&self, storage: Vec<u8>) {
+    fn give_back(&self, storage: Memory) {
         let Some(size) = storage.len().checked_sub(EXTRA) else { return };
         let capacity = self.capacity();
         if size > LARGEST.min(capacity) {
@@ -138,7 +138,7 @@ impl BufferPool {
         total
     }
 
-    fn lock(&self, class: usize) -> MutexGuard<'_, Vec<Vec<u8>>> {
+    fn lock(&self, class: usize) -> MutexGuard<'_, Vec<Memory>> {
         self.idle[class].lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -152,63 +152,38 @@ impl fmt::Debug for BufferPool {
     }
 }
 
-/// Aligned bytes with arbitrary contents.
-#[derive(Debug)]
-pub(super) enum Block {
-    /// Goes back to the pool when dropped, if the pool keeps its size.
-    Allocated { storage: Vec<u8>, start: usize },
-    /// Too large for the pool, and so faulted in afresh each time. In huge pages that takes one
-    /// fault in place of 512. DuckDB writes a whole chunk as one page, which can be this large.
-    #[cfg(target_os = "linux")]
-    Huge(memmap2::MmapMut),
+/// Aligned bytes with arbitrary contents. It goes back to the pool when dropped, if the pool keeps
+/// its size.
+#[derive(Debug, Default)]
+pub(super) struct Block {
+    storage: Memory,
+    start: usize,
 }
 
 impl Block {
     /// At least `bytes`, or `None` if the system refuses them.
     pub(super) fn try_new(bytes: usize) -> Option<Self> {
-        #[cfg(target_os = "linux")]
-        if bytes > LARGEST {
-            let memory = memmap2::MmapMut::map_anon(bytes).ok()?;
-            // A kernel without huge pages turns the advice down, and the memory serves all the same.
-            let _ = memory.advise(memmap2::Advice::HugePage);
-            return Some(Self::Huge(memory));
-        }
         let storage = POOL.take(bytes)?;
         let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Some(Self::Allocated { storage, start })
+        Some(Self { storage, start })
     }
 
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Allocated { storage, start } => &storage[*start..],
-            #[cfg(target_os = "linux")]
-            Self::Huge(memory) => memory,
-        }
+        &self.storage[self.start..]
     }
 
     #[inline]
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        match self {
-            Self::Allocated { storage, start } => &mut storage[*start..],
-            #[cfg(target_os = "linux")]
-            Self::Huge(memory) => memory,
-        }
-    }
-}
-
-impl Default for Block {
-    fn default() -> Self {
-        Self::Allocated { storage: Vec::new(), start: 0 }
+        &mut self.storage[self.start..]
     }
 }
 
 impl Drop for Block {
+    #[inline]
     fn drop(&mut self) {
-        match self {
-            Self::Allocated { storage, .. } => POOL.give_back(std::mem::take(storage)),
-            #[cfg(target_os = "linux")]
-            Self::Huge(_) => {}
+        if !self.storage.is_empty() {
+            POOL.give_back(std::mem::take(&mut self.storage));
         }
     }
 }
