@@ -11,6 +11,8 @@ use crate::base::utf8::check_utf8;
 const STRETCH: usize = 256;
 /// Strings this long on average are worth validating one by one.
 const LONG: usize = 512;
+/// How many bytes ahead of a skip the page is touched.
+const AHEAD: usize = 1024;
 
 /// Decodes byte arrays as views into the page.
 #[derive(Debug, Clone)]
@@ -44,8 +46,14 @@ impl Decoder {
     /// Passes over `count` values.
     pub fn skip(&mut self, count: usize) -> Result<()> {
         let data = &self.data[..];
-        self.at =
-            (0..count).try_fold(self.at, |at, _| length_at(data, at).map(|len| at + 4 + len))?;
+        let mut at = self.at;
+        for _ in 0..count {
+            // Each length is needed to find the next, so a miss in a large page stalls the walk.
+            // Loads that nothing waits for bring the bytes ahead into the cache.
+            std::hint::black_box([AHEAD, AHEAD + 64].map(|ahead| data.get(at + ahead).copied()));
+            at += 4 + length_at(data, at)?;
+        }
+        self.at = at;
         Ok(())
     }
 
