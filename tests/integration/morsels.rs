@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use marquetry::Column;
 use marquetry::column::{Data, Layout};
 use marquetry::error::ErrorKind;
 use marquetry::scan::{Batches, Order, Scan};
@@ -79,6 +80,16 @@ fn row_groups_are_packed_under_both_budgets() {
     );
     assert_eq!(shapes(scan.clone().morsel_bytes(1)).len(), 5);
     assert!(ids(scan).into_iter().eq((0..100).chain(200..310).chain(350..360).chain(400..600)));
+}
+
+#[test]
+fn a_row_group_that_is_barely_too_large_stays_whole_by_default() {
+    let table = batch([("zero", Column::from(vec![0i32; 270_000]))]);
+    let options = WriteOptions::default().row_group_rows(140_000);
+    let scan = open(&write(&table, options.all_columns(|column| column.page_rows(20_000)))).scan();
+    let sizes = |scan| Vec::from_iter(shapes(scan).into_iter().map(|shape| shape.1));
+    assert_eq!(sizes(scan.clone()), [100_000, 40_000, 130_000]);
+    assert_eq!(sizes(scan.morsel_rows(100_000)), [100_000, 40_000, 100_000, 30_000]);
 }
 
 #[test]

@@ -273,8 +273,9 @@ impl Scan {
     }
 
     /// The rows that a morsel aims to stay within. Default: 100,000, or fewer if they would decode
-    /// to more than a thread may keep waiting for its turn. On one thread, [`Self::batches`] cuts
-    /// the row groups of a local file only if this or [`Self::morsel_bytes`] is set.
+    /// to more than a thread may keep waiting for its turn; a row group with up to a third
+    /// more then stays whole. On one thread, [`Self::batches`] cuts the row groups of a local file
+    /// only if this or [`Self::morsel_bytes`] is set.
     pub fn morsel_rows(self, rows: u64) -> Self {
         Self { morsel_rows: Some(rows), ..self }
     }

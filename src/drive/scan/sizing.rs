@@ -46,8 +46,13 @@ impl Scan {
             };
         }
         let batch = self.batch_size.unwrap_or(1) as u64;
-        let rows = rows_within_budget(chunks, DECODED_BYTES).max(batch);
-        Cost { rows: rows.min(most.rows), ..most }
+        let rows = rows_within_budget(chunks, DECODED_BYTES).max(batch).min(most.rows);
+        // The pieces of a row group wait for each other's dictionaries, and may decompress a page
+        // twice. That does not pay where a cut would take only a little off. A third more still
+        // fits the read-ahead.
+        let group_rows = chunks.first().map_or(0, |chunk| chunk.row_group().num_rows());
+        let is_barely_over = (rows..=rows.saturating_add(rows / 3)).contains(&group_rows);
+        Cost { rows: if is_barely_over { group_rows } else { rows }, ..most }
     }
 
     /// Each cut costs a new start for every leaf. Besides sharing out work, cuts bound what is
