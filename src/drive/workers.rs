@@ -111,8 +111,9 @@ impl Workers {
         }
         let shared = Arc::new(Map {
             waiting: Mutex::new(items.into_iter().enumerate()),
+            len,
             work,
-            done: Mutex::default(),
+            done: Mutex::new(Vec::with_capacity(len)),
             changed: Condvar::new(),
         });
         loop {
@@ -135,6 +136,7 @@ impl Workers {
 
 struct Map<T, R, W> {
     waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<T>>>,
+    len: usize,
     work: W,
     done: Mutex<Vec<(usize, std::thread::Result<R>)>>,
     changed: Condvar,
@@ -144,8 +146,13 @@ impl<T, R, W: Fn(T) -> R> Map<T, R, W> {
     fn step(&self) -> bool {
         let Some((index, item)) = lock(&self.waiting).next() else { return false };
         let outcome = catch_unwind(AssertUnwindSafe(|| (self.work)(item)));
-        lock(&self.done).push((index, outcome));
-        self.changed.notify_one();
+        let mut done = lock(&self.done);
+        done.push((index, outcome));
+        // Each notice is a system call, whether or not anyone waits.
+        if done.len() == self.len {
+            drop(done);
+            self.changed.notify_one();
+        }
         true
     }
 }

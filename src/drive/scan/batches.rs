@@ -103,7 +103,9 @@ impl Shared {
                 state.queue.give_back(ticket, [Err(error!(Misuse, "a worker panicked"))], rest);
             }
         }
-        self.changed.notify_one();
+        if self.workers.size() > 1 {
+            self.changed.notify_one();
+        }
         (state, true)
     }
 
