@@ -42,7 +42,13 @@ pub(crate) struct Round {
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(reader: LeafReader<dyn PageFeed + Send + 'a>, is_output: bool) -> Self {
-        Self { reader, is_output, kept: VecDeque::new(), ready: VecDeque::new(), next_row: 0 }
+        Self {
+            reader,
+            is_output,
+            kept: VecDeque::new(),
+            ready: VecDeque::with_capacity(1),
+            next_row: 0,
+        }
     }
 
     pub(super) fn held(&self) -> Held {

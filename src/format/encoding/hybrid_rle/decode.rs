@@ -283,8 +283,14 @@ fn look_up_packed<T: Copy>(
     // Eight keys fill whole bytes, and one load holds four of them wherever they start.
     if width <= FUSED_WIDTH || width == 16 {
         let mut rest = &data[start / 8..];
+        let mut padded;
         for group in out.as_chunks_mut::<8>().0 {
-            let Some(window) = rest.first_chunk::<24>() else { break };
+            if rest.len() < 24 {
+                // The last bytes go through the same loop, from a copy with room for its loads.
+                padded = zero_padded::<48>(rest, 0);
+                rest = &padded;
+            }
+            let window = &rest[..24];
             for (half, slots) in group.as_chunks_mut::<4>().0.iter_mut().enumerate() {
                 let bit = start % 8 + half * 4 * width;
                 let word: u64 = bytemuck::pod_read_unaligned(&window[bit / 8 % 16..][..8]);
