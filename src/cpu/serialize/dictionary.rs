@@ -16,6 +16,8 @@ const BLOCK: usize = 256;
 const WIDEST_DIRECT: u64 = 1 << 18;
 /// Filling the direct table must not cost more than hashing the values would.
 const DIRECT_PER_VALUE: u64 = 32;
+/// Fewer values seldom come back often enough to repay a table.
+const FEWEST_FOR_DIRECT: u64 = 1024;
 const SLOTS_PER_ENTRY: usize = 4;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -233,8 +235,11 @@ impl Dictionary {
         true
     }
 
-    /// Widens the direct table to cover `integers`, unless they lie too far apart.
+    /// Widens the direct table to cover `integers`, unless they are few or lie too far apart.
     fn cover(&mut self, mut integers: impl Iterator<Item = Option<i64>>) -> bool {
+        if self.values_seen < FEWEST_FOR_DIRECT {
+            return false;
+        }
         let covered = (!self.direct.is_empty()).then(|| {
             (self.direct_base, self.direct_base.wrapping_add(self.direct.len() as i64 - 1))
         });
@@ -265,6 +270,13 @@ impl Dictionary {
     /// finds, so that the cache misses overlap. Only what is in neither of its first two slots goes
     /// alone.
     fn intern_block<T: Pod>(&mut self, values: &[T], limit: usize, keys: &mut [u32]) -> bool {
+        if self.len() == 0 {
+            // Every lookup would miss.
+            return values
+                .iter()
+                .zip(keys)
+                .all(|(value, key)| self.intern_number(value, limit, key));
+        }
         let slots = &self.slots[..];
         let words = &self.words[..];
         let wide = &self.wide[..];

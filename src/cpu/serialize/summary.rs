@@ -53,6 +53,16 @@ impl Summary {
             // An index can leave out the bounds only of a page that is all null.
             self.index = None;
         }
+        let mut bytes = [Vec::new(), Vec::new()];
+        if let Some([min, max]) = stored {
+            let keys = [min.key, max.key];
+            for (last, key) in self.last_keys.iter().flatten().zip(&keys) {
+                self.ascends &= last <= key;
+                self.descends &= last >= key;
+            }
+            self.last_keys = Some(keys);
+            bytes = [min.bytes, max.bytes];
+        }
         if let Some(index) = &mut self.index {
             index.null_pages.push(values == 0);
             if let Some(counts) = &mut index.null_counts {
@@ -61,10 +71,7 @@ impl Summary {
             if let Some(counts) = &mut index.nan_counts {
                 counts.push(bounds.nan_count as i64);
             }
-            let [min, max] = stored
-                .as_ref()
-                .map(|pair| pair.each_ref().map(|bound| bound.bytes.clone()))
-                .unwrap_or_default();
+            let [min, max] = bytes;
             index.min_values.push(min);
             index.max_values.push(max);
             if !sizes.repetition.is_empty() {
@@ -73,13 +80,6 @@ impl Summary {
             if !sizes.definition.is_empty() {
                 index.definition_level_histograms.get_or_insert_default().extend(&sizes.definition);
             }
-        }
-        if let Some(keys) = stored.map(|pair| pair.map(|bound| bound.key)) {
-            for (last, key) in self.last_keys.iter().flatten().zip(&keys) {
-                self.ascends &= last <= key;
-                self.descends &= last >= key;
-            }
-            self.last_keys = Some(keys);
         }
         self.bounds.merge(bounds);
         self.nulls += nulls;

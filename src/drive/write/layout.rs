@@ -134,12 +134,12 @@ impl<W: Write> FileLayout<W> {
         &mut self,
         schema: &Schema,
         rows: u64,
-        chunks: Vec<EncodedChunk>,
+        mut chunks: Vec<EncodedChunk>,
         order: &[SortingColumn],
     ) -> Result<()> {
         let start = self.offset;
         let mut columns = Vec::with_capacity(chunks.len());
-        for (leaf, chunk) in chunks.iter().enumerate() {
+        for (leaf, chunk) in chunks.iter_mut().enumerate() {
             columns.push(self.lay_chunk(chunk, self.next_cipher(leaf).as_deref())?);
         }
         // Bloom filters follow the chunks, and do not count towards the row group's size.
@@ -179,7 +179,7 @@ impl<W: Write> FileLayout<W> {
 
     fn lay_chunk(
         &mut self,
-        chunk: &EncodedChunk,
+        chunk: &mut EncodedChunk,
         cipher: Option<&ChunkCipher>,
     ) -> Result<format::ColumnChunk> {
         let start = self.offset as i64;
@@ -227,13 +227,13 @@ impl<W: Write> FileLayout<W> {
             num_values: chunk.num_values() as i64,
             total_uncompressed_size: uncompressed_size,
             total_compressed_size: self.offset as i64 - start,
-            key_value_metadata: chunk.key_values.clone(),
+            key_value_metadata: chunk.key_values.take(),
             data_page_offset: locations.first().map_or(start, |page| page.offset),
             dictionary_page_offset: (locations.len() < chunk.pages.len()).then_some(start),
-            statistics: chunk.statistics.clone(),
+            statistics: chunk.statistics.take(),
             encoding_stats: Some(page_counts.into_iter().map(count).collect()),
-            size_statistics: chunk.size_statistics.clone(),
-            geospatial_statistics: chunk.geospatial_statistics.clone(),
+            size_statistics: chunk.size_statistics.take(),
+            geospatial_statistics: chunk.geospatial_statistics.take(),
             ..Default::default()
         };
         let mut stored = format::ColumnChunk { meta_data: Some(details), ..Default::default() };
@@ -243,7 +243,7 @@ impl<W: Write> FileLayout<W> {
             }
             let index = format::OffsetIndex {
                 page_locations: locations,
-                unencoded_byte_array_data_bytes: chunk.page_value_bytes.clone(),
+                unencoded_byte_array_data_bytes: chunk.page_value_bytes.take(),
             };
             (stored.offset_index_offset, stored.offset_index_length) =
                 hold(&index, Module::OffsetIndex, cipher, &mut self.offset_indexes)?;
