@@ -1,6 +1,7 @@
 """Polars, DuckDB, pyarrow and pandas on what `parquet-tools` writes: python tests/peers.py TOOL"""
 
 import json
+import random
 import struct
 import subprocess
 import sys
@@ -87,6 +88,16 @@ class Peers(unittest.TestCase):
                     self.tool(f"in.parquet rewrite --output out.parquet {flags}")
                     for name, read in READERS.items():
                         self.assertTrue(read("out.parquet") == expected[name], f"{name} {flags}")
+
+    def test_all_read_pages_that_are_compressed_in_sections(self):
+        rng = random.Random(1)
+        sparse = [rng.random() if rng.random() < 0.1 else None for _ in range(50_000)]
+        lists = [[rng.random()] * rng.randrange(3) for _ in sparse]
+        pq.write_table(pa.table({"sparse": sparse, "lists": lists}), "in.parquet")
+        for version in (1, 2):
+            self.tool(f"in.parquet rewrite --output out.parquet --smallest --compression zstd --page-version {version}")
+            for name, read in READERS.items():
+                self.assertTrue(read("out.parquet") == read("in.parquet"), f"{name} {version}")
 
     def test_categories_keep_their_order_and_unused_entries(self):
         grades(["high", "low", None]).to_parquet("a.parquet")

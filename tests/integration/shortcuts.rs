@@ -127,3 +127,30 @@ fn the_smallest_encoding_keeps_a_dictionary_only_while_it_pays() {
     let bursts = (0..60_000).map(|_| [rng.i64(..); 3]).collect::<Vec<_>>().concat();
     assert!(!last_encoding(integers(bursts))[1]);
 }
+
+#[test]
+fn the_smallest_encoding_suits_levels_and_byte_streams_to_the_codec() {
+    const ROWS: usize = 40_000;
+    let bits_per_row = |column: &Column, is_smallest| {
+        let options = WriteOptions::default().compression(Compression::Zstd);
+        let options = options.all_columns(|all| all.smallest_encoding(is_smallest));
+        let file = open(&write(&batch([("x", column.clone())]), options));
+        assert!(only_column(&file) == *column);
+        let chunk = file.metadata().row_group(0).unwrap().column(0).unwrap();
+        chunk.compressed_size() as f64 * 8.0 / ROWS as f64
+    };
+    let mut rng = fastrand::Rng::with_seed(1);
+
+    // The one key takes no room, so only the levels can differ.
+    let sparse = (0..ROWS).map(|_| (rng.u8(..16) == 0).then_some(7i64));
+    let sparse = Column::from_options(sparse).unwrap();
+    let share = bits_per_row(&sparse, true) / bits_per_row(&sparse, false);
+    assert!(share < 0.95, "{share}");
+
+    // Each of a value's four bytes is one of its own 16, which makes 16 bits. With one table for
+    // all of them it would be 24.
+    let mut value = || [0, 16, 32, 48].map(|least| least + rng.u8(..16));
+    let floats = Vec::from_iter((0..ROWS).map(|_| f32::from_le_bytes(value())));
+    let bits = bits_per_row(&Column::from(floats), true);
+    assert!(bits < 16.0 * 1.15, "{bits}");
+}

@@ -219,7 +219,8 @@ impl ColumnEncoder {
         }
         self.statistics.end_page(&page);
         let before = self.sealer.sealed_size();
-        self.sealer.push(self.values.data_page(&page)?)?;
+        self.sealer.push(self.values.draft(&page)?)?;
+        self.values.end_page();
         if !is_last {
             self.values.review(&page, self.sealer.sealed_size() - before);
         }

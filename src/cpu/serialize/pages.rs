@@ -1,5 +1,7 @@
 //! Laying out one page, before compression.
 
+use std::ops::Range;
+
 use super::{ColumnOptions, PageVersion};
 use crate::base::error::Result;
 use crate::base::types::PhysicalType;
@@ -11,6 +13,9 @@ use crate::format::encoding::{
 use crate::format::page::{PageKind, draft_header, to_i32};
 use crate::model::column::{Column, Data, Levels};
 use crate::model::schema::ColumnDescriptor;
+
+/// Fewer bytes than this do not pay for a codec's tables of their own.
+const SHORTEST_SECTION: usize = 512;
 
 /// What a data page holds besides its values.
 #[derive(Debug, Clone)]
@@ -39,6 +44,10 @@ impl PageLevels {
     pub(super) fn nulls(&self) -> usize {
         self.entries - self.values
     }
+
+    pub(super) fn has_nulls_or_lists(&self) -> bool {
+        self.nulls() > 0 || self.entries > self.rows
+    }
 }
 
 /// A page that is laid out, but not yet sealed.
@@ -48,6 +57,8 @@ pub(super) struct Draft<'a> {
     pub(super) body: &'a [u8],
     /// How many of the body's first bytes stay uncompressed.
     pub(super) raw_len: usize,
+    /// Where the bytes after those change in kind.
+    pub(super) breaks: Vec<usize>,
 }
 
 fn with_length_prefix(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
@@ -58,42 +69,51 @@ fn with_length_prefix(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out[start..start + 4].copy_from_slice(&len.to_le_bytes());
 }
 
-fn encode_levels(levels: &Levels, out: &mut Vec<u8>) {
-    match &levels.0[..] {
-        [] => {}
-        [bits] => hybrid_rle::encode_bits(bits, out),
-        [.., top] if top.all() => hybrid_rle::write_repeat(
-            levels.0.len() as u64,
-            top.len(),
-            bit_width(levels.0.len() as u64),
-            out,
-        ),
-        planes => {
+/// How dictionary keys or levels are laid out.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Packing {
+    /// In the fewest bytes before compression.
+    Tight,
+    /// No key straddles two bytes that it need not, and short runs get no header. Codecs see
+    /// bytes, so they then find the numbers that are common and the sequences that recur.
+    ForCodec,
+}
+
+/// The fewest equal numbers that get a header of their own in [`Packing::ForCodec`].
+const LONG_RUN: usize = 256;
+
+fn encode_levels(levels: &Levels, packing: Packing, out: &mut Vec<u8>) {
+    let max = levels.0.len() as u64;
+    match (&levels.0[..], packing) {
+        ([], _) => {}
+        ([bits], Packing::Tight) => hybrid_rle::encode_bits(bits, out),
+        ([bits], Packing::ForCodec) => {
+            hybrid_rle::encode_bits_with_repeats::<{ LONG_RUN / 8 }>(bits, out)
+        }
+        ([.., top], _) if top.all() => {
+            hybrid_rle::write_repeat(max, top.len(), bit_width(max), out)
+        }
+        _ => {
             let mut numbers = Vec::new();
             levels.append_to(&mut numbers);
-            hybrid_rle::encode_fitting(&numbers, bit_width(planes.len() as u64), out);
+            match packing {
+                Packing::Tight => hybrid_rle::encode_fitting(&numbers, bit_width(max), out),
+                Packing::ForCodec => {
+                    hybrid_rle::encode_with_repeats(&numbers, bit_width(max), LONG_RUN, out)
+                }
+            }
         }
     }
 }
 
-/// How dictionary keys are laid out.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum KeyStyle {
-    /// In the fewest bytes before compression.
-    Tight,
-    /// No key straddles two bytes that it need not, and short runs get no header. Codecs see bytes,
-    /// so they then find the keys that are common and the sequences that recur.
-    ForCodec,
-}
-
-fn encode_keys(keys: &[u32], entries: usize, style: KeyStyle, out: &mut Vec<u8>) {
+fn encode_keys(keys: &[u32], entries: usize, packing: Packing, out: &mut Vec<u8>) {
     let least = bit_width(entries.saturating_sub(1) as u64);
-    match style {
-        KeyStyle::ForCodec if least > 0 => {
+    match packing {
+        Packing::ForCodec if least > 0 => {
             let width =
                 if least <= 8 { least.next_power_of_two() } else { least.next_multiple_of(8) };
             out.push(width as u8);
-            hybrid_rle::encode_with_repeats(keys, width, 256, out);
+            hybrid_rle::encode_with_repeats(keys, width, LONG_RUN, out);
         }
         _ => {
             out.push(least as u8);
@@ -163,6 +183,8 @@ pub(super) struct Drafter {
     column: ColumnDescriptor,
     version: PageVersion,
     is_compressed: bool,
+    seeks_smallest: bool,
+    pub(super) level_packing: Packing,
     body: Vec<u8>,
 }
 
@@ -172,6 +194,8 @@ impl Drafter {
             column: column.clone(),
             version: options.page_version,
             is_compressed: options.compression != Compression::Uncompressed,
+            seeks_smallest: options.smallest_encoding,
+            level_packing: Packing::Tight,
             body: Vec::new(),
         }
     }
@@ -180,12 +204,16 @@ impl Drafter {
         self.body.capacity()
     }
 
+    pub(super) fn compresses_levels(&self) -> bool {
+        self.is_compressed && self.version == PageVersion::V1
+    }
+
     pub(super) fn dictionary_page(&mut self, entries: &Column) -> Result<Draft<'_>> {
         let header = draft_header(PageKind::Dictionary, Encoding::Plain, entries.len())?;
         let parts = std::slice::from_ref(entries);
         self.body.clear();
         encode_values(Encoding::Plain, parts, &self.column, &mut self.body)?;
-        Ok(Draft { header, body: &self.body, raw_len: 0 })
+        Ok(Draft { header, body: &self.body, raw_len: 0, breaks: Vec::new() })
     }
 
     /// A data page of `keys` into a dictionary of this many `entries`.
@@ -194,10 +222,10 @@ impl Drafter {
         levels: &PageLevels,
         keys: &[u32],
         entries: usize,
-        style: KeyStyle,
+        packing: Packing,
     ) -> Result<Draft<'_>> {
         self.data_page(levels, Encoding::RleDictionary, |_, out| {
-            encode_keys(keys, entries, style, out);
+            encode_keys(keys, entries, packing, out);
             Ok(())
         })
     }
@@ -238,16 +266,33 @@ impl Drafter {
             v2.is_compressed = Some(self.is_compressed);
             raw_len = repetition_len + definition_len;
         }
-        Ok(Draft { header, body: &self.body, raw_len })
+        let breaks = self.breaks(encoding, raw_len..repetition_len + definition_len);
+        Ok(Draft { header, body: &self.body, raw_len, breaks })
+    }
+
+    /// The starts of the values, after the `levels` that are compressed, and of each byte stream.
+    fn breaks(&self, encoding: Encoding, levels: Range<usize>) -> Vec<usize> {
+        let streams = match (encoding, self.column.physical_type().width()) {
+            (Encoding::ByteStreamSplit, Some(width)) => width.max(1),
+            _ => 1,
+        };
+        let stream_len = (self.body.len() - levels.end) / streams;
+        if !self.seeks_smallest || stream_len < SHORTEST_SECTION {
+            return Vec::new();
+        }
+        let starts = (0..streams).map(|stream| levels.len() + stream * stream_len);
+        starts.filter(|&start| start >= SHORTEST_SECTION).collect()
     }
 
     /// Returns how many bytes they took.
     fn append_levels(&mut self, levels: &Levels) -> usize {
         let start = self.body.len();
         if self.version == PageVersion::V1 && !levels.0.is_empty() {
-            with_length_prefix(&mut self.body, |out| encode_levels(levels, out));
+            with_length_prefix(&mut self.body, |out| {
+                encode_levels(levels, self.level_packing, out)
+            });
         } else {
-            encode_levels(levels, &mut self.body);
+            encode_levels(levels, self.level_packing, &mut self.body);
         }
         self.body.len() - start
     }

@@ -4,7 +4,7 @@ use super::ColumnOptions;
 use super::pages::Draft;
 use crate::base::error::Result;
 use crate::base::types::{BufferMut, Bytes};
-use crate::format::compression::{Compression, compress};
+use crate::format::compression::{Compression, compress_in_sections};
 use crate::format::page::{CompressedPage, to_i32};
 use crate::model::schema::ColumnDescriptor;
 
@@ -98,7 +98,8 @@ impl Sealer {
         let (raw, rest) = draft.body.split_at(draft.raw_len);
         self.scratch.clear();
         self.scratch.extend_from_slice(raw);
-        compress(self.compression, self.compression_level, rest, &mut self.scratch)?;
+        let level = self.compression_level;
+        compress_in_sections(self.compression, level, rest, &draft.breaks, &mut self.scratch)?;
         Ok(&self.scratch)
     }
 }

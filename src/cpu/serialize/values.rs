@@ -7,7 +7,7 @@ use super::categories::{LastDictionary, can_follow};
 use super::cutter::Form;
 use super::dictionary::Dictionary;
 use super::key_map::KeyMap;
-use super::pages::{Draft, Drafter, KeyStyle, PageLevels};
+use super::pages::{Draft, Drafter, Packing, PageLevels};
 use super::trial::{Growth, Trial};
 use crate::base::error::Result;
 use crate::base::types::BufferMut;
@@ -22,7 +22,7 @@ pub(super) struct ValueEncoder {
     options: ColumnOptions,
     /// The encoding of values outside the dictionary.
     encoding: Encoding,
-    key_style: KeyStyle,
+    key_packing: Packing,
     trial: Option<Trial>,
     /// It outlives its use if a page refers to it.
     dictionary: Option<Dictionary>,
@@ -48,7 +48,7 @@ impl ValueEncoder {
             column: column.clone(),
             options: options.clone(),
             encoding: options.encoding,
-            key_style: KeyStyle::Tight,
+            key_packing: Packing::Tight,
             trial: None,
             dictionary: interns.then(|| Dictionary::new(data_type.clone(), width)),
             interns,
@@ -209,7 +209,18 @@ impl ValueEncoder {
         Ok(())
     }
 
-    /// Takes the smallest encoding of values, and returns whether the dictionary is smaller still.
+    /// The open page as it would be if it ended now.
+    pub(super) fn draft(&mut self, page: &PageLevels) -> Result<Draft<'_>> {
+        match &self.dictionary {
+            Some(dictionary) if self.interns => {
+                self.drafter.keys_page(page, &self.keys, dictionary.len(), self.key_packing)
+            }
+            _ => self.drafter.values_page(page, self.encoding, &self.values),
+        }
+    }
+
+    /// Takes the smallest encoding of values and packing of levels, and returns whether the
+    /// dictionary is smaller still.
     fn try_encodings(
         &mut self,
         page: &PageLevels,
@@ -224,17 +235,26 @@ impl ValueEncoder {
                 self.encoding = encoding;
             }
         }
+        if page.has_nulls_or_lists() && self.drafter.compresses_levels() {
+            self.drafter.level_packing = Packing::ForCodec;
+            let size = measure(&self.drafter.values_page(page, self.encoding, &self.values)?)?;
+            if size < smallest {
+                smallest = size;
+            } else {
+                self.drafter.level_packing = Packing::Tight;
+            }
+        }
         let Some(dictionary) = &self.dictionary else { return Ok(false) };
         let distinct = dictionary.len();
         let entries = measure(&self.drafter.dictionary_page(&dictionary.entries()?)?)?;
         // Later pages reuse entries about as often as this one did.
         let share = if is_last { entries } else { entries * distinct / page.values.max(1) };
         let mut keys = usize::MAX;
-        for style in [KeyStyle::Tight, KeyStyle::ForCodec] {
-            let size = measure(&self.drafter.keys_page(page, &self.keys, distinct, style)?)?;
+        for packing in [Packing::Tight, Packing::ForCodec] {
+            let size = measure(&self.drafter.keys_page(page, &self.keys, distinct, packing)?)?;
             if size < keys {
                 keys = size;
-                self.key_style = style;
+                self.key_packing = packing;
             }
         }
         self.trial = Some(Trial {
@@ -271,17 +291,11 @@ impl ValueEncoder {
         all_distinct * entry_size <= 4.0 * self.options.dictionary_limit(true) as f64
     }
 
-    /// Ends the open page.
-    pub(super) fn data_page(&mut self, page: &PageLevels) -> Result<Draft<'_>> {
-        let keys = std::mem::take(&mut self.keys);
-        let values = std::mem::take(&mut self.values);
+    /// Lets go of the open page's values, once it is sealed.
+    pub(super) fn end_page(&mut self) {
+        self.keys = BufferMut::default();
+        self.values = Vec::new();
         self.is_first_page = false;
-        match &self.dictionary {
-            Some(dictionary) if self.interns => {
-                self.drafter.keys_page(page, &keys, dictionary.len(), self.key_style)
-            }
-            _ => self.drafter.values_page(page, self.encoding, &values),
-        }
     }
 
     /// The dictionary's entries, if a page refers to it.

@@ -23,6 +23,17 @@ pub fn compress(
     input: &[u8],
     out: &mut Vec<u8>,
 ) -> Result<()> {
+    compress_in_sections(codec, level, input, &[], out)
+}
+
+/// As [`compress`], for input whose bytes change in kind at each of the ascending `breaks`.
+pub(crate) fn compress_in_sections(
+    codec: Compression,
+    level: Option<i32>,
+    input: &[u8],
+    breaks: &[usize],
+    out: &mut Vec<u8>,
+) -> Result<()> {
     let level_in = |levels: RangeInclusive<i32>, default| match level {
         Some(level) if !levels.contains(&level) => {
             Err(error!(Misuse, "{codec} has no level {level}"))
@@ -59,14 +70,8 @@ pub fn compress(
         }
         #[cfg(feature = "zstd")]
         Compression::Zstd => {
-            thread_local!(static CONTEXT: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default());
             let level = level_in(zstd::compression_level_range(), 1)?;
-            block(zstd::zstd_safe::compress_bound(input.len()), out, |room| {
-                CONTEXT.with_borrow_mut(|context| {
-                    context.set_compression_level(level)?;
-                    context.compress_to_buffer(input, room)
-                })
-            })?;
+            zstandard(level, input, breaks, out)?;
         }
         #[cfg(feature = "lz4")]
         Compression::Lz4Raw => {
@@ -78,6 +83,34 @@ pub fn compress(
         _ => return Err(codec.unavailable()),
     }
     Ok(())
+}
+
+/// Makes one frame. Each of its blocks has its own entropy tables, so one ends at every break.
+#[cfg(feature = "zstd")]
+fn zstandard(level: i32, input: &[u8], breaks: &[usize], out: &mut Vec<u8>) -> io::Result<()> {
+    use zstd::stream::{raw, write};
+    use zstd::zstd_safe::{CCtx, ResetDirective, compress_bound};
+    thread_local!(static CONTEXT: RefCell<CCtx<'static>> = RefCell::default());
+    let failure = |code| io::Error::other(zstd::zstd_safe::get_error_name(code));
+    CONTEXT.with_borrow_mut(|context| {
+        if breaks.is_empty() {
+            let fill = |room: &mut [u8]| context.compress(room, input, level).map_err(failure);
+            return block(compress_bound(input.len()), out, fill);
+        }
+        context.reset(ResetDirective::SessionOnly).map_err(failure)?;
+        let mut frame = raw::Encoder::with_context(context);
+        frame.set_parameter(raw::CParameter::CompressionLevel(level))?;
+        frame.set_pledged_src_size(Some(input.len() as u64))?;
+        let mut frame = write::Encoder::with_encoder(out, frame);
+        let mut start = 0;
+        for &end in breaks {
+            frame.write_all(&input[start..end])?;
+            frame.flush()?;
+            start = end;
+        }
+        frame.write_all(&input[start..])?;
+        frame.finish().map(drop)
+    })
 }
 
 /// Compresses into pooled room, since zeroing the worst case costs more than copying the result.

@@ -14,6 +14,7 @@ mod encode;
 
 pub use decode::decompress;
 pub use encode::compress;
+pub(crate) use encode::compress_in_sections;
 
 use std::fmt;
 use std::str::FromStr;

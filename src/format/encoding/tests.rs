@@ -38,7 +38,10 @@ fn hybrid_round_trips() {
         let bits: Bitmap = runs(&mut rng, Rng::bool).into_iter().collect();
         let mut bytes = Vec::new();
         let mut decoded = Bitmap::default();
-        hybrid_rle::encode_bits(&bits, &mut bytes);
+        match rng.bool() {
+            true => hybrid_rle::encode_bits(&bits, &mut bytes),
+            false => hybrid_rle::encode_bits_with_repeats::<7>(&bits, &mut bytes),
+        }
         hybrid_rle::Decoder::new(bytes.into(), 1)
             .unwrap()
             .read_bits(bits.len(), &mut decoded)

@@ -72,6 +72,11 @@ fn mixed_groups(equal_to_next: u64) -> usize {
 
 /// Appends one-bit values.
 pub(crate) fn encode_bits(bits: &Bitmap, out: &mut Vec<u8>) {
+    encode_bits_with_repeats::<4>(bits, out);
+}
+
+/// Packs all but the runs of at least `SHORTEST` whole bytes of equal bits.
+pub(crate) fn encode_bits_with_repeats<const SHORTEST: usize>(bits: &Bitmap, out: &mut Vec<u8>) {
     let bytes = bits.as_bytes();
     let write_literal = |literal: &[u8], out: &mut Vec<u8>| {
         if !literal.is_empty() {
@@ -81,8 +86,8 @@ pub(crate) fn encode_bits(bits: &Bitmap, out: &mut Vec<u8>) {
     };
     let mut literal_from = 0;
     let mut at = 0;
-    while let Some(&head) = bytes[at..].first_chunk::<4>() {
-        if head != [0; 4] && head != [0xff; 4] {
+    while let Some(&head) = bytes[at..].first_chunk::<SHORTEST>() {
+        if head != [0; SHORTEST] && head != [0xff; SHORTEST] {
             at += 1;
             continue;
         }

@@ -18,4 +18,6 @@ mod encode;
 pub use decode::Decoder;
 pub(crate) use decode::{FUSED_WIDTH, unknown_key};
 pub use encode::encode;
-pub(crate) use encode::{encode_bits, encode_fitting, encode_with_repeats, write_repeat};
+pub(crate) use encode::{
+    encode_bits, encode_bits_with_repeats, encode_fitting, encode_with_repeats, write_repeat,
+};
