@@ -129,8 +129,9 @@ impl ColumnOptions {
         Self { dictionary_bytes: Some(bytes), ..self }
     }
 
-    /// Whether each chunk tries every encoding on its first page, and keeps the smallest. One that
-    /// Polars, DuckDB or pyarrow cannot read takes part only if it is the chosen [`Self::encoding`]. Default: it does not.
+    /// Whether each chunk tries every encoding on its first page, and keeps the smallest, unless that
+    /// page has only a few different values. One that Polars, DuckDB or pyarrow cannot read takes part
+    /// only if it is the chosen [`Self::encoding`]. Default: it does not.
     pub fn smallest_encoding(self, smallest_encoding: bool) -> Self {
         Self { smallest_encoding, ..self }
     }

@@ -15,6 +15,11 @@ use crate::format::encoding::{Encoding, bit_width};
 use crate::model::column::{Column, Data, LeafBatch};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
+/// A first page with no more entries than this, each used so often on average, keeps its dictionary
+/// with no trial of the encodings of values. None of them would save enough to pay for one.
+const FEW_ENTRIES: usize = 256;
+const USES_OF_FEW_ENTRIES: usize = 16;
+
 /// Holds the open page's values, and the chunk's dictionary.
 #[derive(Clone)]
 pub(super) struct ValueEncoder {
@@ -227,6 +232,12 @@ impl ValueEncoder {
         is_last: bool,
         mut measure: impl FnMut(&Draft<'_>) -> Result<usize>,
     ) -> Result<bool> {
+        let few = FEW_ENTRIES.min(page.values / USES_OF_FEW_ENTRIES);
+        if !is_last && self.dictionary.as_ref().is_some_and(|entries| entries.len() <= few) {
+            let keys = self.try_key_packings(page, &mut measure)?;
+            self.try_level_packing(page, keys, |this| measure(&this.draft(page)?))?;
+            return Ok(true);
+        }
         let mut smallest = usize::MAX;
         for encoding in self.options.candidates(&self.column) {
             let size = measure(&self.drafter.values_page(page, encoding, &self.values)?)?;
@@ -235,34 +246,55 @@ impl ValueEncoder {
                 self.encoding = encoding;
             }
         }
-        if page.has_nulls_or_lists() && self.drafter.compresses_levels() {
-            self.drafter.level_packing = Packing::ForCodec;
-            let size = measure(&self.drafter.values_page(page, self.encoding, &self.values)?)?;
-            if size < smallest {
-                smallest = size;
-            } else {
-                self.drafter.level_packing = Packing::Tight;
-            }
-        }
+        let smallest = self.try_level_packing(page, smallest, |this| {
+            measure(&this.drafter.values_page(page, this.encoding, &this.values)?)
+        })?;
         let Some(dictionary) = &self.dictionary else { return Ok(false) };
         let distinct = dictionary.len();
         let entries = measure(&self.drafter.dictionary_page(&dictionary.entries()?)?)?;
         // Later pages reuse entries about as often as this one did.
         let share = if is_last { entries } else { entries * distinct / page.values.max(1) };
-        let mut keys = usize::MAX;
-        for packing in [Packing::Tight, Packing::ForCodec] {
-            let size = measure(&self.drafter.keys_page(page, &self.keys, distinct, packing)?)?;
-            if size < keys {
-                keys = size;
-                self.key_packing = packing;
-            }
-        }
+        let size = dictionary.size();
+        let keys = self.try_key_packings(page, measure)?;
         self.trial = Some(Trial {
             values_ratio: smallest as f64 / page.plain_size.max(1) as f64,
-            entries_ratio: entries as f64 / dictionary.size().max(1) as f64,
+            entries_ratio: entries as f64 / size.max(1) as f64,
             last: Growth::default(),
         });
         Ok(keys + share < smallest)
+    }
+
+    /// Takes the smaller packing of keys, and returns the page's size in it.
+    fn try_key_packings(
+        &mut self,
+        page: &PageLevels,
+        mut measure: impl FnMut(&Draft<'_>) -> Result<usize>,
+    ) -> Result<usize> {
+        let tight = measure(&self.draft(page)?)?;
+        self.key_packing = Packing::ForCodec;
+        let for_codec = measure(&self.draft(page)?)?;
+        if for_codec >= tight {
+            self.key_packing = Packing::Tight;
+        }
+        Ok(for_codec.min(tight))
+    }
+
+    /// Packs levels for the codec if `measure` then gives less than `tight`, and returns the lesser.
+    fn try_level_packing(
+        &mut self,
+        page: &PageLevels,
+        tight: usize,
+        measure: impl FnOnce(&mut Self) -> Result<usize>,
+    ) -> Result<usize> {
+        if !page.has_nulls_or_lists() || !self.drafter.compresses_levels() {
+            return Ok(tight);
+        }
+        self.drafter.level_packing = Packing::ForCodec;
+        let for_codec = measure(self)?;
+        if for_codec >= tight {
+            self.drafter.level_packing = Packing::Tight;
+        }
+        Ok(for_codec.min(tight))
     }
 
     /// Gives up a dictionary that no longer pays, after a page that took `sealed_size`.
