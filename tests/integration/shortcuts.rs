@@ -126,6 +126,10 @@ fn the_smallest_encoding_keeps_a_dictionary_only_while_it_pays() {
     // Entries that each come in one burst, which the codec finds by itself.
     let bursts = (0..60_000).map(|_| [rng.i64(..); 3]).collect::<Vec<_>>().concat();
     assert!(!last_encoding(integers(bursts))[1]);
+
+    // A first page of one value says nothing of those to come.
+    let late = std::iter::repeat_n(0, 20_000).chain(0..60_000);
+    assert_eq!(last_encoding(integers(late)), [true, false]);
 }
 
 #[test]

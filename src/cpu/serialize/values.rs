@@ -16,7 +16,7 @@ use crate::model::column::{Column, Data, LeafBatch};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
 /// A first page with no more entries than this, each used so often on average, keeps its dictionary
-/// with no trial of the encodings of values. None of them would save enough to pay for one.
+/// for now. The encodings of values would save too little to pay for their trial.
 const FEW_ENTRIES: usize = 256;
 const USES_OF_FEW_ENTRIES: usize = 16;
 
@@ -29,6 +29,8 @@ pub(super) struct ValueEncoder {
     encoding: Encoding,
     key_packing: Packing,
     trial: Option<Trial>,
+    /// Whether the trial waits for the dictionary to outgrow [`FEW_ENTRIES`].
+    is_trial_put_off: bool,
     /// It outlives its use if a page refers to it.
     dictionary: Option<Dictionary>,
     /// Whether new values still go into the dictionary.
@@ -55,6 +57,7 @@ impl ValueEncoder {
             encoding: options.encoding,
             key_packing: Packing::Tight,
             trial: None,
+            is_trial_put_off: false,
             dictionary: interns.then(|| Dictionary::new(data_type.clone(), width)),
             interns,
             key_map: KeyMap::default(),
@@ -200,7 +203,11 @@ impl ValueEncoder {
         is_last: bool,
         measure: impl FnMut(&Draft<'_>) -> Result<usize>,
     ) -> Result<()> {
-        if !self.is_first_page || self.options.ordered_dictionary {
+        let outgrown = self.dictionary.as_ref().filter(|entries| entries.len() > FEW_ENTRIES);
+        if let Some(dictionary) = outgrown.filter(|_| self.is_trial_put_off && self.interns) {
+            self.is_trial_put_off = false;
+            self.values = vec![dictionary.entries()?.taken(&self.keys)?];
+        } else if !self.is_first_page || self.options.ordered_dictionary {
             return Ok(());
         }
         let keeps_dictionary = if self.options.smallest_encoding {
@@ -232,10 +239,13 @@ impl ValueEncoder {
         is_last: bool,
         mut measure: impl FnMut(&Draft<'_>) -> Result<usize>,
     ) -> Result<bool> {
+        self.key_packing = Packing::Tight;
+        self.drafter.level_packing = Packing::Tight;
         let few = FEW_ENTRIES.min(page.values / USES_OF_FEW_ENTRIES);
         if !is_last && self.dictionary.as_ref().is_some_and(|entries| entries.len() <= few) {
             let keys = self.try_key_packings(page, &mut measure)?;
             self.try_level_packing(page, keys, |this| measure(&this.draft(page)?))?;
+            self.is_trial_put_off = true;
             return Ok(true);
         }
         let mut smallest = usize::MAX;
