@@ -36,7 +36,7 @@ measure() {
     case $1 in
     read | peers | threads | small | write | rows) each "$1" "${files[@]}" ;;
     filter) [ -z "$FILTERS" ] || each filter "${files[@]}" ;;
-    smallest | preset) each "$1" "${tables[@]}" ;;
+    smallest | chunked | preset) each "$1" "${tables[@]}" ;;
     avx2) MARQUETRY_SIMD=avx2 each avx2 "${uncompressed[@]}" ;;
     encrypted) for file in "${files[@]}"; do [[ $file != */lineitem.* ]] || each encrypted "$file"; done ;;
     selective) each selective "${lineitem[@]}" && each wide "${wide[@]}" ;;
@@ -53,7 +53,7 @@ measure() {
     esac
 }
 
-all="read peers threads filter small write smallest avx2 selective rows preset typed encrypted memory cliff kernels growth ${SQL:+sql}"
+all="read peers threads filter small write smallest chunked avx2 selective rows preset typed encrypted memory cliff kernels growth ${SQL:+sql}"
 for section in ${ONLY:-$all}; do
     echo "$section" >&2
     measure "$section"

@@ -75,4 +75,5 @@ pub use streaming_iterator::{self, StreamingIterator};
 #[doc = include_str!("../docs/tables.md")]
 #[cfg_attr(feature = "derive", doc = include_str!("../docs/typed-rows.md"))]
 #[cfg_attr(feature = "encryption", doc = include_str!("../docs/encryption.md"))]
+#[cfg_attr(feature = "content_defined", doc = include_str!("../docs/content-defined.md"))]
 struct Manual;

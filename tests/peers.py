@@ -99,6 +99,37 @@ class Peers(unittest.TestCase):
             for name, read in READERS.items():
                 self.assertTrue(read("out.parquet") == read("in.parquet"), f"{name} {version}")
 
+    def test_content_defined_pages_end_where_pyarrow_ends_them(self):
+        def page_starts(path):
+            groups = json.loads(self.tool(f"{path} inspect --json --all-pages").stdout)["row_groups"]
+            return [[page["first_row"] for page in column["pages"]] for group in groups for column in group["columns"]]
+
+        rng = random.Random(1)
+        numbers = [rng.getrandbits(40) if rng.random() < 0.9 else None for _ in range(200_000)]
+        table = pa.table(
+            {
+                "numbers": numbers,
+                "texts": [None if n is None else str(n) * (n % 3) for n in numbers],
+                "lists": [None if n is None else [n / 7, None, 0.5][: n % 4] for n in numbers],
+            }
+        )
+        pq.write_table(
+            table,
+            "theirs.parquet",
+            use_content_defined_chunking=True,
+            use_dictionary=False,
+            write_page_index=True,
+            row_group_size=120_000,
+            data_page_size=1 << 30,
+            max_rows_per_page=1 << 30,
+        )
+        self.tool("theirs.parquet rewrite --output ours.parquet --content-defined --row-group-rows 120000")
+        expected = page_starts("theirs.parquet")
+        self.assertGreater(min(map(len, expected)), 1)
+        self.assertEqual(page_starts("ours.parquet"), expected)
+        for name, read in READERS.items():
+            self.assertTrue(read("ours.parquet") == read("theirs.parquet"), name)
+
     def test_categories_keep_their_order_and_unused_entries(self):
         grades(["high", "low", None]).to_parquet("a.parquet")
         grades([None, None]).to_parquet("nulls.parquet")

@@ -70,6 +70,7 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
         yield f"Typed rows, {work} against the faster peer: each", 2, against_the_best(results[f"typed {work}"])
     for work in "write", "read":
         yield f"Encrypted, {work}: each", 1, ratios(results[f"encrypted {work}"])
+    yield "Content-defined write: each", 1, ratios(results["content-defined write"])
     yield "Written size, arrow-rs's to ours: each", 1 / 1.02, ratios(results["size"])
     yield "Awkward files: each", 1, ratios(results["cliff"])
     for name, ratio in against_the_best(results["sql"]).items():

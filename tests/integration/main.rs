@@ -7,6 +7,8 @@ mod budget;
 mod caching;
 mod categories;
 mod chosen_pages;
+#[cfg(feature = "content_defined")]
+mod content_defined;
 mod decoders;
 #[cfg(feature = "encryption")]
 mod encryption;

@@ -40,6 +40,7 @@ fn main() -> Result {
         "preset" => for_each(&lookups::preset),
         "typed" => typed::run(),
         "write" => for_each(&writing::compare),
+        "chunked" => for_each(&writing::content_defined),
         "smallest" => for_each(&writing::smallest),
         "encrypted" => for_each(&encrypted::compare),
         "kernels" => kernels::run(),

@@ -9,7 +9,7 @@ use marquetry::compression::Compression;
 use marquetry::types::Bytes;
 use marquetry::write::WriteOptions;
 use parquet::basic::{self, ZstdLevel};
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{CdcOptions, WriterProperties};
 use serde_json::json;
 
 use crate::python::Python;
@@ -79,6 +79,26 @@ pub fn compare(path: &Path) -> Result {
         .run("write", &name)?;
     record("size", &name, "arrow-rs", their_bytes.len() as f64);
     record("size", &name, "marquetry", our_bytes.len() as f64);
+    check_written(our_bytes.into(), &batches)
+}
+
+/// Content-defined pages with zstd. Neither side has dictionaries.
+pub fn content_defined(path: &Path) -> Result {
+    let name = name_of(path);
+    let [_, schema] = schemas(path)?;
+    let batches = keep(theirs(path, &schema)?)?;
+    let options = our_options(Compression::Zstd).content_defined();
+    let properties = their_properties(Compression::Zstd)?
+        .into_builder()
+        .set_dictionary_enabled(false)
+        .set_content_defined_chunking(Some(CdcOptions::default()))
+        .build();
+    let mut our_bytes = Vec::new();
+    let mut their_bytes = Vec::new();
+    Race::new()
+        .with("arrow-rs", || their_write_with(&batches, properties.clone(), &mut their_bytes))
+        .with("marquetry", || our_write(&batches, options.clone(), &mut our_bytes))
+        .run("content-defined write", name.split('.').next().unwrap_or_default())?;
     check_written(our_bytes.into(), &batches)
 }
 

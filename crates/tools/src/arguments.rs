@@ -288,6 +288,9 @@ pub struct Rewrite {
     /// Write small pages and no large dictionaries, so that a row is cheap to fetch
     #[arg(long, conflicts_with = "no_page_index")]
     pub random_access: bool,
+    /// End pages where their content says so, so that a deduplicating store keeps what did not change
+    #[arg(long, conflicts_with_all = ["random_access", "page_rows", "smallest"])]
+    pub content_defined: bool,
     /// Encrypt by this file: as for --keys, and "columns": {"PATH": "ID"}, "all_columns", "algorithm",
     /// "plaintext_footer"
     #[arg(long, value_name = "FILE", value_parser = KeysParser, value_hint = clap::ValueHint::FilePath)]

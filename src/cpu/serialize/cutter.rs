@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use super::ColumnOptions;
+#[cfg(feature = "content_defined")]
+use super::chunker::Chunker;
 use super::pages::PageLevels;
+use crate::base::error::Result;
 use crate::base::types::PhysicalType;
 use crate::format::encoding;
 use crate::model::column::{Column, LeafBatch};
@@ -43,13 +46,15 @@ pub(super) struct Piece {
     fills_page: bool,
 }
 
-/// Ends a page at a number of rows, or with the row in which it reaches a number of bytes. It keeps
-/// the open page's levels, since those say where rows start.
+/// Ends a page at a number of rows, with the row in which it reaches a number of bytes, or where its
+/// content says so. It keeps the open page's levels, since those say where rows start.
 #[derive(Clone)]
 pub(super) struct PageCutter {
     column: ColumnDescriptor,
     page_rows: usize,
     page_bytes: usize,
+    #[cfg(feature = "content_defined")]
+    chunker: Option<Chunker>,
     open: PageLevels,
     is_full: bool,
 }
@@ -60,14 +65,40 @@ impl PageCutter {
             column: column.clone(),
             page_rows: options.page_rows,
             page_bytes: options.page_bytes,
+            #[cfg(feature = "content_defined")]
+            chunker: options.content_sizes.map(|(least, most)| Chunker::new(least, most)),
             open: PageLevels::new(column),
             is_full: false,
         }
     }
 
+    /// One for the leaf's next chunk, whose cuts then do not depend on where this one ended.
+    pub(super) fn successor(&self) -> Self {
+        Self { open: PageLevels::new(&self.column), is_full: false, ..self.clone() }
+    }
+
+    /// Those of the next `rows` rows before which the content ends a page. Each row is to be asked
+    /// about once.
+    #[cfg_attr(not(feature = "content_defined"), expect(unused_variables))]
+    pub(super) fn content_cuts(
+        &mut self,
+        batch: &LeafBatch,
+        cursor: Cursor,
+        rows: usize,
+    ) -> Result<Vec<usize>> {
+        #[cfg(feature = "content_defined")]
+        if let Some(chunker) = &mut self.chunker {
+            let entries = cursor.entry..batch.entry_after(cursor.entry, rows);
+            return chunker.page_starts(&batch.slice(entries, cursor.value));
+        }
+        Ok(Vec::new())
+    }
+
     /// About how many bytes the open page takes before compression.
     pub(super) fn open_size(&self, form: Form) -> usize {
         let values = match form {
+            // The pieces' own sizes are rounded, and would differ with the batches.
+            _ if self.column.physical_type() == PhysicalType::Boolean => self.open.values / 8,
             Form::Values => self.open.plain_size,
             Form::Keys | Form::Both => self.open.values * KEY_BYTES,
         };

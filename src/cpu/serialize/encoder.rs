@@ -88,6 +88,11 @@ impl ColumnEncoder {
         Self::checked(&self.column, self.options.clone())
     }
 
+    /// An empty encoder for the leaf's next chunk.
+    pub(crate) fn successor(&self) -> Self {
+        Self { cutter: self.cutter.successor(), ..self.fresh() }
+    }
+
     /// Appends a row for each slot of `values`, for a leaf at the top level. Like every column, it
     /// may be a dictionary and keys: an entry is then hashed once, for as long as the same `Arc` of
     /// entries recurs. Each page that fills up is compressed before this returns.
@@ -167,15 +172,26 @@ impl ColumnEncoder {
         &mut self,
         batch: &LeafBatch,
         cursor: &mut Cursor,
-        mut rows: usize,
+        rows: usize,
     ) -> Result<()> {
-        while rows > 0 && self.failure.is_none() {
-            match self.push_piece(batch, cursor, rows) {
-                Ok(pushed) => rows -= pushed,
-                Err(error) => self.failure = Some(error.in_column(self.column.path())),
+        self.check_intact()?;
+        let outcome = self.push_pages(batch, cursor, rows);
+        self.failure = outcome.err().map(|error| error.in_column(self.column.path()));
+        self.check_intact()
+    }
+
+    fn push_pages(&mut self, batch: &LeafBatch, cursor: &mut Cursor, rows: usize) -> Result<()> {
+        let cuts = self.cutter.content_cuts(batch, *cursor, rows)?;
+        let mut row = 0;
+        for end in cuts.into_iter().chain([rows]) {
+            while row < end {
+                row += self.push_piece(batch, cursor, end - row)?;
+            }
+            if end < rows {
+                self.end_page(false)?;
             }
         }
-        self.check_intact()
+        Ok(())
     }
 
     fn check_intact(&self) -> Result<()> {

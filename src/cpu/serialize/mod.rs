@@ -7,6 +7,8 @@ mod bounds;
 mod categories;
 mod check;
 mod chunk;
+#[cfg(feature = "content_defined")]
+mod chunker;
 mod collectors;
 mod cutter;
 mod dictionary;

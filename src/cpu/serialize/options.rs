@@ -42,6 +42,8 @@ pub struct ColumnOptions {
     pub(super) page_version: PageVersion,
     pub(super) page_bytes: usize,
     pub(super) page_rows: usize,
+    /// The least and the most bytes in a page that its content ends.
+    pub(super) content_sizes: Option<(usize, usize)>,
     pub(super) checksums: bool,
     pub(super) statistics: StatisticsLevel,
     offset_index: Option<bool>,
@@ -73,6 +75,7 @@ impl Default for ColumnOptions {
             page_version: PageVersion::default(),
             page_bytes: 1 << 20,
             page_rows: 20_000,
+            content_sizes: None,
             checksums: true,
             statistics: StatisticsLevel::default(),
             offset_index: None,
@@ -129,8 +132,8 @@ impl ColumnOptions {
         Self { dictionary_bytes: Some(bytes), ..self }
     }
 
-    /// Whether each chunk tries every encoding on its first page, and keeps the smallest, unless that
-    /// page has only a few different values. One that Polars, DuckDB or pyarrow cannot read takes part
+    /// Whether each chunk tries every encoding on its first page, and keeps the smallest. That waits
+    /// for as long as there are only a few different values. One that Polars, DuckDB or pyarrow cannot read takes part
     /// only if it is the chosen [`Self::encoding`]. Default: it does not.
     pub fn smallest_encoding(self, smallest_encoding: bool) -> Self {
         Self { smallest_encoding, ..self }
@@ -184,6 +187,27 @@ impl ColumnOptions {
         self.page_bytes(8 << 10).dictionary_bytes(8 << 10).offset_index(true).bound_bytes(Some(16))
     }
 
+    /// Ends pages where their content says so, so that an insertion, a deletion or an edit changes
+    /// only the pages near it, and a deduplicating store keeps the rest. Pages hold 256 KiB to 1 MiB
+    /// of levels and values, before encoding.
+    ///
+    /// It also switches the dictionary off, since one new entry would change every later key, and
+    /// lifts [`Self::page_rows`] and [`Self::page_bytes`]. Later calls can change those again.
+    #[cfg(feature = "content_defined")]
+    pub fn content_defined(self) -> Self {
+        self.content_defined_between(256 << 10, 1 << 20)
+    }
+
+    /// As [`Self::content_defined`], for pages of other sizes. `most_bytes` has to be at least 32
+    /// above `least_bytes`.
+    #[cfg(feature = "content_defined")]
+    pub fn content_defined_between(self, least_bytes: usize, most_bytes: usize) -> Self {
+        // Only rows that have no bytes at all, such as empty strings, can reach this.
+        let rows = most_bytes.saturating_mul(2).min(i32::MAX as usize);
+        let options = Self { content_sizes: Some((least_bytes, most_bytes)), ..self };
+        options.dictionary(false).page_rows(rows).page_bytes(i32::MAX as usize / 2)
+    }
+
     /// Whether the bounds of floats follow IEEE 754's total order, which few readers know.
     /// Default: they do not.
     pub fn total_order(self, total_order: bool) -> Self {
@@ -214,6 +238,10 @@ impl ColumnOptions {
     /// or change it. Default: it is.
     pub fn check_precision(self, checks_precision: bool) -> Self {
         Self { checks_precision, ..self }
+    }
+
+    pub(crate) fn is_content_defined(&self) -> bool {
+        self.content_sizes.is_some()
     }
 
     pub(super) fn has_offset_index(&self) -> bool {
@@ -255,6 +283,10 @@ impl ColumnOptions {
 
     pub(super) fn check(&self, column: &ColumnDescriptor) -> Result<()> {
         let storage = column.physical_type();
+        if let Some((least, most)) = self.content_sizes {
+            let has_room = most.saturating_sub(least) >= 32;
+            ensure!(has_room, Misuse, "{least} to {most} bytes leaves content too little say");
+        }
         if let Some(entries) = &self.categories {
             ensure!(
                 entries.data_type() == column.data_type() && entries.validity().is_none(),

@@ -1,5 +1,6 @@
 //! Writing files: columns become pages on rayon, and a thin IO layer appends them.
 
+mod checkpoints;
 mod copy;
 mod declared;
 mod decode;

@@ -151,6 +151,12 @@ impl WriteOptions {
         self.all_columns(ColumnOptions::random_access)
     }
 
+    /// Gives every leaf [pages that their content ends](ColumnOptions::content_defined).
+    #[cfg(feature = "content_defined")]
+    pub fn content_defined(self) -> Self {
+        self.all_columns(ColumnOptions::content_defined)
+    }
+
     /// Changes the options of every leaf. An encoding applies to those that it suits.
     pub fn all_columns(self, change: impl FnOnce(ColumnOptions) -> ColumnOptions) -> Self {
         Self { all_columns: change(self.all_columns), ..self }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::WriteOptions;
+use super::checkpoints::Checkpoints;
 use super::declared::DeclaredOrder;
 use super::estimate::Measurement;
 use super::layout::FileLayout;
@@ -55,6 +56,7 @@ pub struct FileWriter<W> {
     #[expect(clippy::vec_box, reason = "they are large, and are handed to workers for each batch")]
     encoders: Vec<Box<ColumnEncoder>>,
     open_rows: u64,
+    checkpoints: Checkpoints,
     rows: u64,
     /// What all rows took before they were encoded.
     raw_size: u64,
@@ -105,6 +107,8 @@ impl<W: Write> FileWriter<W> {
             columns[leaf] = columns[leaf].clone().checksums(false);
         }
         let declared = DeclaredOrder::new(schema, &options)?;
+        let checkpoints =
+            Checkpoints::new(columns.iter().any(|column| column.is_content_defined()));
         let mut total_order = Vec::new();
         let mut checks_precision = Vec::new();
         let mut encoders = Vec::new();
@@ -126,6 +130,7 @@ impl<W: Write> FileWriter<W> {
             encoders,
             options,
             open_rows: 0,
+            checkpoints,
             rows: 0,
             raw_size: 0,
             last_measurement: Mutex::default(),
@@ -276,8 +281,9 @@ impl<W: Write> FileWriter<W> {
             self.declared.follow(&breaks, first_follower..end);
             pending = self.encode(pending, end - row).map_err(|error| self.fail(error))?;
             row = end;
+            let size = self.encoded_size();
             if self.open_rows == self.options.row_group_rows
-                || self.encoded_size() >= self.options.row_group_bytes
+                || self.checkpoints.is_full(self.open_rows, size, self.options.row_group_bytes)
                 || self.room_for_pages() == 0
             {
                 self.end_row_group()?;
@@ -292,6 +298,7 @@ impl<W: Write> FileWriter<W> {
         // Rows shrink as they are encoded, so steps that only ever fit the room would get tiny.
         let least = self.open_rows / 64;
         let rows = (room / row_size).max(least).clamp(1, ROWS_PER_STEP);
+        let rows = self.checkpoints.rows_to_next(self.open_rows).unwrap_or(rows);
         // Each row may start a page.
         (rows.min(self.options.row_group_rows - self.open_rows) as usize).min(self.room_for_pages())
     }
@@ -340,8 +347,9 @@ impl<W: Write> FileWriter<W> {
         if self.open_rows == 0 {
             return Ok(());
         }
-        let fresh = self.encoders.iter().map(|encoder| Box::new(encoder.fresh())).collect();
+        let fresh = self.encoders.iter().map(|encoder| Box::new(encoder.successor())).collect();
         let used = std::mem::replace(&mut self.encoders, fresh);
+        self.checkpoints.restart();
         self.write_row_group(used)
     }
 

@@ -148,6 +148,22 @@ impl LeafBatch {
         })
     }
 
+    /// The whole rows that are these `entries`, whose values start at `first_value`.
+    #[cfg(feature = "content_defined")]
+    pub(crate) fn slice(&self, entries: Range<usize>, first_value: usize) -> Self {
+        let slice = |levels: &Levels| {
+            Levels(levels.0.iter().map(|plane| plane.slice(entries.clone())).collect())
+        };
+        Self {
+            rows: self.rows_in(entries.clone()),
+            entries: entries.len(),
+            repetition: slice(&self.repetition),
+            definition: slice(&self.definition),
+            values: self.values.sliced(first_value..first_value + self.values_in(entries.clone())),
+            source_dictionary: None,
+        }
+    }
+
     /// A leaf outside lists as one column, null wherever it or a struct above it is.
     pub(crate) fn to_flat(&self) -> Result<Column> {
         let values = self.values.clone().into_flat()?;

@@ -11,7 +11,10 @@ const BLOOM_FILTER_RATE: f64 = 0.01;
 const ROW_GROUP_BYTES: [u64; 2] = [8 << 20, 128 << 20];
 
 fn column_options(settings: &Rewrite, mut column: ColumnOptions) -> ColumnOptions {
-    column = column.compression(settings.compression);
+    column = column.compression(settings.compression).dictionary(!settings.no_dictionary);
+    if settings.content_defined {
+        column = column.content_defined();
+    }
     if settings.random_access {
         column = column.random_access();
     }
@@ -30,7 +33,7 @@ fn column_options(settings: &Rewrite, mut column: ColumnOptions) -> ColumnOption
     if settings.no_bloom_filter {
         column = column.no_bloom_filter();
     }
-    column.dictionary(!settings.no_dictionary).smallest_encoding(settings.smallest)
+    column.smallest_encoding(settings.smallest)
 }
 
 pub fn sort_keys(list: &str) -> Outcome<Vec<SortKey>> {
