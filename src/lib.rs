@@ -45,6 +45,8 @@ pub use drive::{scan, write};
 pub use format::bloom_filter;
 #[cfg(feature = "encryption")]
 pub use format::encryption;
+#[cfg(feature = "geometry")]
+pub use format::geometry;
 pub use format::{compression, encoding, indexes, metadata, page, statistics};
 #[cfg(feature = "encryption")]
 pub use io::key_management;
@@ -76,4 +78,5 @@ pub use streaming_iterator::{self, StreamingIterator};
 #[cfg_attr(feature = "derive", doc = include_str!("../docs/typed-rows.md"))]
 #[cfg_attr(feature = "encryption", doc = include_str!("../docs/encryption.md"))]
 #[cfg_attr(feature = "content_defined", doc = include_str!("../docs/content-defined.md"))]
+#[cfg_attr(feature = "geometry", doc = include_str!("../docs/geometry.md"))]
 struct Manual;

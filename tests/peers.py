@@ -130,6 +130,36 @@ class Peers(unittest.TestCase):
         for name, read in READERS.items():
             self.assertTrue(read("ours.parquet") == read("theirs.parquet"), name)
 
+    def test_shapes_are_shown_and_summed_up_as_duckdb_does(self):
+        shapes = [
+            "POINT (1.5 -2)",
+            "POINT EMPTY",
+            "LINESTRING Z (0 0 7, 3 4 8)",
+            "POLYGON M ((0 0 1, 9 0 2, 0 9 3, 0 0 1), (1 1 1, 2 1 1, 1 2 1, 1 1 1))",
+            "MULTILINESTRING ZM ((1 2 3 4, 5 6 7 8), EMPTY)",
+            "GEOMETRYCOLLECTION (POINT (0 0), MULTIPOLYGON (((0 0, 1 0, 0 1, 0 0))), LINESTRING EMPTY)",
+        ]
+        rows = f"select g, {{'inner': [g, null]}} as s from (select unnest({shapes})::geometry as g)"
+        duckdb.sql(f"copy ({rows}) to 'in.parquet' (geoparquet_version 'V2')")
+        self.assertEqual(self.messages("in.parquet rewrite --output out.parquet"), "")
+        self.assertEqual([text for (text,) in duckdb.sql("select g::text from 'out.parquet'").fetchall()], shapes)
+        lines = self.tool("out.parquet cat --format jsonl --geometry-as-wkt").stdout.splitlines()
+        self.assertEqual(list(map(json.loads, lines)), [{"g": g, "s": {"inner": [g, None]}} for g in shapes])
+
+        theirs, ours = (pq.read_metadata(f"{name}.parquet").row_group(0).column(0) for name in ("in", "out"))
+        expected = theirs.geo_statistics.to_dict()
+        self.assertEqual(ours.geo_statistics.to_dict(), expected)
+        shown = json.loads(self.tool("out.parquet stats --json").stdout)["columns"][0]["shapes"]
+        self.assertEqual({**shown["box"], "geospatial_types": expected["geospatial_types"]}, expected)
+        for command in ("", "stats", "inspect"):
+            self.assertRegex(self.tool(f"out.parquet {command}").stdout.decode(), r"\(0 -2\).*\(9 9\).*LineString Z")
+
+    def test_a_table_shows_geoparquet_as_wkt_and_names_a_row_that_is_not_wkb(self):
+        pq.write_table(points(2.5), "good.parquet")
+        self.assertIn(b"POINT (2.5 2.5)", self.tool("good.parquet cat").stdout)
+        pq.write_table(pa.concat_tables([points(1), pa.table({"g": [b"\x01"]})]), "bad.parquet")
+        self.assertIn("row 1 of the output: malformed WKB at byte 1", self.messages("bad.parquet cat", status=1))
+
     def test_categories_keep_their_order_and_unused_entries(self):
         grades(["high", "low", None]).to_parquet("a.parquet")
         grades([None, None]).to_parquet("nulls.parquet")

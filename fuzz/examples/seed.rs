@@ -6,7 +6,8 @@ use marquetry::schema::Schema;
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry::{ParquetFile, Result};
 
-const FILTERS: [&str; 4] = [
+const FILTERS: [&str; 5] = [
+    "NOT BOX_INTERSECTS(\"binary\", 170, -1.5, -170, 1e1)",
     "int8 > 1.5e1 AND NOT (string LIKE 'a%' OR \"binary\" = X'9c00')",
     "double BETWEEN -0.0 AND 'NaN' or decimal60 IN (1, NULL, 1e70) or bool = true",
     "date < '2021-12-01' AND instant >= '2021-12-01 00:00:00.25+01:00' AND time_ms != '01:02:03'",
@@ -21,6 +22,9 @@ fn main() -> Result<()> {
         std::fs::write(format!("fuzz/corpus/{target}/seed-{count}"), bytes)
     };
     FILTERS.iter().try_for_each(|text| add("filter_text", text.as_bytes()))?;
+    for batch in ParquetFile::open("testdata/places.parquet")?.scan().batches()? {
+        batch?.column("shape")?.iter::<&[u8]>()?.flatten().try_for_each(|wkb| add("wkb", wkb))?;
+    }
     for entry in std::fs::read_dir("testdata/released/encrypted")? {
         add("encrypted", &std::fs::read(entry?.path())?)?;
     }

@@ -9,6 +9,8 @@ pub mod encoding;
     allow(dead_code, unused_imports, reason = "without the feature, there can be no key")
 )]
 pub mod encryption;
+#[cfg(feature = "geometry")]
+pub mod geometry;
 pub mod indexes;
 pub mod metadata;
 pub mod page;

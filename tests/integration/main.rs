@@ -17,6 +17,8 @@ mod evolution_model;
 mod false_claims;
 mod filter_costs;
 mod filters;
+#[cfg(feature = "geometry")]
+mod geometry;
 mod joining;
 mod layers;
 mod merging;

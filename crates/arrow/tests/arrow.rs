@@ -423,3 +423,38 @@ fn every_type_survives_a_join_that_changes_the_arrow_schema() {
     let found = they_read(&writer.finish_into_sink().unwrap().1.into()).unwrap();
     assert_eq!(found.slice(batch.num_rows(), batch.num_rows()), batch);
 }
+
+#[cfg(feature = "geometry")]
+#[test]
+fn a_copy_through_arrow_keeps_shapes_and_their_reference_system() -> Result<()> {
+    let cases = [
+        ("GEOMETRY", r#"{"crs":"OGC:CRS84"}"#),
+        (r#"GEOMETRY("srid:0")"#, "{}"),
+        (r#"GEOMETRY("srid:5070")"#, r#"{"crs":"5070","crs_type":"srid"}"#),
+        (r#"GEOMETRY("{""z"": 1, ""a"": 2}")"#, r#"{"crs":"{\"z\": 1, \"a\": 2}"}"#),
+        ("GEOGRAPHY", r#"{"crs":"OGC:CRS84","edges":"spherical"}"#),
+        (r#"GEOGRAPHY("EPSG:4269",KARNEY)"#, r#"{"crs":"EPSG:4269","edges":"karney"}"#),
+    ];
+    let point = [&[1, 1, 0, 0, 0][..], &1f64.to_le_bytes(), &2f64.to_le_bytes()].concat();
+    let column = marquetry::Column::from_options([Some(&point[..]), None])?;
+    for (annotation, metadata) in cases {
+        let schema = format!("message m {{ optional binary g ({annotation}); }}").parse()?;
+        let mut writer =
+            marquetry::write::FileWriter::new(Vec::new(), &schema, Default::default())?;
+        writer.write(&marquetry::Batch::from_columns([("g", column.clone())])?)?;
+        let batch = we_read(&writer.finish_into_sink()?.1.into(), &ReadOptions::default())?;
+        let field = batch.schema_ref().field(0);
+        assert_eq!(field.extension_type_name(), Some("geoarrow.wkb"));
+        assert_eq!(field.extension_type_metadata(), Some(metadata));
+
+        let copy = we_write(&batch, WriteOptions::default());
+        assert_eq!(ParquetFile::new(copy.clone())?.schema(), &schema);
+        assert_eq!(they_read(&copy)?.columns(), batch.columns());
+        let theirs = ParquetRecordBatchReaderBuilder::try_new(copy)?;
+        let statistics = theirs.metadata().row_group(0).column(0).geo_statistics().unwrap();
+        let bounds = statistics.bounding_box().unwrap();
+        assert_eq!([bounds.get_xmin(), bounds.get_ymax()], [1.0, 2.0]);
+        assert_eq!(statistics.geospatial_types(), Some(&vec![1]));
+    }
+    Ok(())
+}

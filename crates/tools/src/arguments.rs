@@ -203,7 +203,8 @@ pub struct Choice {
     /// Only these columns, or fields within them
     #[arg(long, value_name = "a,b.c")]
     pub columns: Option<String>,
-    /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE, IS [NOT] NULL, AND, OR, NOT
+    /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE, IS [NOT] NULL, AND, OR, NOT,
+    /// BOX_INTERSECTS(g, xmin, ymin, xmax, ymax)
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub filter: Option<String>,
 }
@@ -235,6 +236,9 @@ pub struct Cat {
     /// Show bytes as text, not as hex
     #[arg(long)]
     pub binary_as_string: bool,
+    /// Show geometry and geography as WKT, not as hex. A table always does
+    #[arg(long)]
+    pub geometry_as_wkt: bool,
     /// In CSV, leave text that a spreadsheet would run as a formula as it is
     #[arg(long)]
     pub raw: bool,

@@ -11,6 +11,8 @@ use crate::cpu::serialize::{Bounds, Sizes, stored_length};
 use crate::drive::scan::ParquetFile;
 #[cfg(feature = "bloom_filter")]
 use crate::format::bloom_filter::BloomFilter;
+#[cfg(feature = "geometry")]
+use crate::format::geometry::{ShapeStatistics, check_claims};
 use crate::format::indexes::{BoundaryOrder, ColumnIndex, PageLocation};
 use crate::format::metadata::{ColumnChunkMetaData, RawStatistics};
 use crate::format::page::{CompressedPage, PageKind};
@@ -179,10 +181,12 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
     sizes::check_chunk(chunk, total.entries as u64, pages_end.get(), &total.sizes)
 }
 
-/// The claims that are held against each value: precision, bloom filter and distinct count.
+/// The claims that are held against each value: precision, bloom filter, shapes and distinct count.
 struct ValueChecks {
     #[cfg(feature = "bloom_filter")]
     bloom_filter: Option<BloomFilter>,
+    #[cfg(feature = "geometry")]
+    shapes: ShapeStatistics,
     /// `None` for floats too, since writers differ on which of those are distinct.
     claimed_distinct: Option<i64>,
     seen: BTreeSet<Option<Key>>,
@@ -196,6 +200,8 @@ impl ValueChecks {
         Ok(Self {
             #[cfg(feature = "bloom_filter")]
             bloom_filter: file.bloom_filter(chunk)?,
+            #[cfg(feature = "geometry")]
+            shapes: ShapeStatistics::of_chunk(chunk),
             claimed_distinct: claimed.filter(|&count| count > 0 && !is_float),
             seen: BTreeSet::new(),
         })
@@ -211,6 +217,8 @@ impl ValueChecks {
         {
             bail!(Corrupt, "the bloom filter lacks the value {}", values.value(index));
         }
+        #[cfg(feature = "geometry")]
+        check_claims(&self.shapes, values)?;
         if let Some(claimed) = self.claimed_distinct {
             self.seen.extend((0..values.len()).map(|index| values.key(index)));
             // Failing early keeps the set no larger than the claim.

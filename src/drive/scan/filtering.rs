@@ -79,6 +79,8 @@ pub(super) struct Tester<'a> {
     pub(super) verdicts: &'a mut Verdicts,
     pub(super) allowance: Allowance,
     pub(super) rows: Range<u64>,
+    /// The number in its file of the row group's first row.
+    pub(super) first_row: u64,
 }
 
 impl Tester<'_> {
@@ -112,7 +114,9 @@ impl Tester<'_> {
 
     fn test(&mut self, test: &Test, alive: &Bitmap) -> Result<Bitmap, Stop> {
         let batch = self.read(test.column().index(), alive)?;
-        let mut passed = self.evaluate(test, &batch.values)?;
+        let Ok(mut passed) = self.evaluate(test, &batch.values) else {
+            return Ok(self.row_by_row(test, &batch, alive)?.spread(alive));
+        };
         if let Some(present) = batch.definition.at_max().filter(|_| passed.len() < batch.entries) {
             passed = passed.spread(present);
             if test.accepts_null() {
@@ -120,6 +124,19 @@ impl Tester<'_> {
             }
         }
         Ok(if passed.len() == alive.len() { passed } else { passed.spread(alive) })
+    }
+
+    /// Finds the row that a test fails on. There may be none, if it failed on an unused entry.
+    #[cold]
+    fn row_by_row(&self, test: &Test, batch: &LeafBatch, alive: &Bitmap) -> Result<Bitmap> {
+        let values = batch.to_flat()?;
+        let passes = |(slot, nth): (usize, usize)| {
+            let row = self.first_row + self.rows.start + nth as u64;
+            let in_row = |error: Error| error.context(format_args!("row {row}"));
+            let passed = test.evaluate(&values.sliced(slot..slot + 1)).map_err(in_row);
+            Ok(passed.map_err(|error| error.in_column(test.column().path()))?.get(0))
+        };
+        alive.ones().enumerate().map(passes).collect()
     }
 
     /// Which of `values` pass. A dictionary's entries are tested once, not each use of them.

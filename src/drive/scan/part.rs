@@ -273,6 +273,7 @@ impl PartReader {
             leaves: &mut self.leaves,
             verdicts: &mut self.verdicts,
             rows: window.rows.clone(),
+            first_row: self.first_row,
         };
         if stage > 0 {
             return tester.closure(&self.reader.closures()[stage - 1], &alive);

@@ -121,6 +121,9 @@ impl Reader {
             true => row_filter.clone(),
             false => bind([&scan.predicates[..], &scan.hints].concat())?,
         };
+        #[cfg(feature = "geometry")]
+        let pruning_filter =
+            pruning_filter.map(|filter| filter.with_coverings(scan.file.metadata())).transpose()?;
         let mut closures = Vec::new();
         for (columns, keep) in &scan.closures {
             closures.push(Closure::new(view.select(&scan, Some(columns))?, keep.clone()));

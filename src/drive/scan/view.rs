@@ -67,12 +67,15 @@ impl SchemaView {
         let is_read =
             |leaf| selected.as_ref().is_some_and(|all| all.stored.leaves().contains(&leaf));
         let needs_key = &|leaf| scan.file.metadata().is_leaf_encrypted(leaf) && !is_read(leaf);
-        match &self.evolved {
+        let filter = match &self.evolved {
             Some(evolved) => evolved.mapping.filter(predicate, needs_key),
             None => {
                 Filter::bound(predicate, &Binder { needs_key, ..Binder::new(scan.file.schema()) })
             }
-        }
+        };
+        #[cfg(feature = "geometry")]
+        let filter = filter?.with_declared_edges(scan.file.metadata());
+        filter
     }
 
     /// The layout in which to decode one of the file's leaves.

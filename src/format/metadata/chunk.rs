@@ -68,6 +68,13 @@ pub struct BoundingBox {
     pub m: (Option<f64>, Option<f64>),
 }
 
+impl BoundingBox {
+    /// The least and the greatest corner in X and Y, each as WKT writes a point: `(4.5 52)`.
+    pub fn corners(&self) -> [String; 2] {
+        [format!("({} {})", self.x.0, self.y.0), format!("({} {})", self.x.1, self.y.1)]
+    }
+}
+
 impl<'a> RowGroupMetaData<'a> {
     /// The chunk of the leaf at `index`. It is parsed the first time, and then kept with the footer.
     ///
@@ -254,7 +261,8 @@ impl ColumnChunkMetaData {
             && self.file.writer_is_known_for(Fault::DeltaValueBytes)
     }
 
-    /// The bounds of a geometry or geography column.
+    /// The bounds of a geometry or geography column as they are stored, whether or not they can be
+    /// trusted.
     pub fn bounding_box(&self) -> Option<BoundingBox> {
         let b = self.extras()?.geospatial_statistics.as_ref()?.bbox.as_ref()?;
         Some(BoundingBox {
@@ -263,6 +271,13 @@ impl ColumnChunkMetaData {
             z: (b.zmin, b.zmax),
             m: (b.mmin, b.mmax),
         })
+    }
+
+    /// The WKB codes of the shapes that it claims to hold, as they are stored.
+    #[cfg(feature = "geometry")]
+    pub(crate) fn geospatial_types(&self) -> &[i32] {
+        let statistics = self.extras().and_then(|extras| extras.geospatial_statistics.as_ref());
+        statistics.and_then(|stored| stored.geospatial_types.as_deref()).unwrap_or_default()
     }
 
     /// Its own key-value metadata.

@@ -15,14 +15,16 @@ mod order;
 mod report;
 
 pub use order::verify_prefix;
-pub use report::{BoundsReport, ColumnReport, PageReport, Report, RowGroupReport, inspect};
+pub use report::{
+    BoundsReport, ColumnReport, PageReport, Report, RowGroupReport, ShapesReport, inspect,
+};
 
 use crate::error::Error;
 use crate::scan::ParquetFile;
 use groups::{GroupReader, in_file};
 
 /// Decodes everything, and returns the first fault of each chunk and row group: damaged pages,
-/// decimals beyond their precision, and counts, sizes, statistics, indexes, bloom filters or orders
+/// decimals beyond their precision, and counts, sizes, statistics, boxes, indexes, bloom filters or orders
 /// that the data contradicts. Statistics that the format tells readers to ignore are not faults.
 /// `progress` hears of the rows checked.
 ///

@@ -55,6 +55,9 @@ reports! {
         pub compressed_size: u64,
         pub uncompressed_size: u64,
         pub bounds: BoundsReport,
+        /// For geometry and geography, under the Cargo feature `geometry`.
+        #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
+        pub shapes: Option<ShapesReport>,
         #[cfg_attr(feature = "serde", serde(default))]
         pub is_encrypted: bool,
         /// Whether its key is missing. What the footer does not show without it is then empty or 0.
@@ -79,6 +82,14 @@ reports! {
         pub bounds: BoundsReport,
     }
 
+    /// What can be trusted of what a chunk says of its shapes.
+    pub struct ShapesReport {
+        /// The least and the greatest corner of their box, each as in `(4.5 52)`.
+        pub corners: Option<[String; 2]>,
+        /// It is empty if they are not known.
+        pub types: Vec<String>,
+    }
+
     /// What can be trusted of a chunk's or a page's statistics. Bounds are their type's text.
     pub struct BoundsReport {
         pub min: Option<String>,
@@ -97,6 +108,16 @@ impl ColumnReport {
             physical_type: column.physical_type().to_string(),
             ..Self::default()
         }
+    }
+}
+
+#[cfg(feature = "geometry")]
+impl ShapesReport {
+    fn of(chunk: &ColumnChunkMetaData) -> Option<Self> {
+        let statistics = crate::geometry::ShapeStatistics::of_chunk(chunk);
+        let corners = statistics.bounding_box().map(|bounds| bounds.corners());
+        let types = Vec::from_iter(statistics.types().iter().map(ToString::to_string));
+        Some(Self { corners, types }).filter(|report| *report != Self::default())
     }
 }
 
@@ -205,6 +226,8 @@ fn column_report(
         compressed_size: chunk.compressed_size(),
         uncompressed_size: chunk.uncompressed_size(),
         bounds: BoundsReport::new(&Statistics::of_chunk(chunk)?, 0),
+        #[cfg(feature = "geometry")]
+        shapes: ShapesReport::of(chunk),
         is_encrypted: chunk.is_encrypted(),
         is_locked: chunk.is_locked(),
         has_bloom_filter: chunk.bloom_filter_range().is_some(),

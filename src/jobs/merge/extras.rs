@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::input::Input;
+use crate::metadata::ColumnChunkMetaData;
 use crate::schema::{LogicalType, Schema};
 
 /// The leaves that have a bloom filter in any chunk. What the output cannot keep gets a note: more
@@ -31,7 +32,7 @@ pub(super) fn survey(
                 if chunk.bloom_filter_range().is_some() {
                     filtered.insert(leaf);
                 }
-                if !copied && chunk.bounding_box().is_some() {
+                if !copied && chunk.bounding_box().is_some() && !is_box_found_again(&chunk) {
                     lost.insert((leaf, "bounding boxes"));
                 }
                 if !copied && !chunk.key_values().is_empty() {
@@ -49,4 +50,19 @@ pub(super) fn survey(
         |(leaf, what): (usize, &str)| format!("column {} loses its {what}", leaves[leaf].path());
     notes.extend(lost.into_iter().map(note));
     filtered
+}
+
+/// The writer finds the box of planar shapes, and of points.
+#[cfg(feature = "geometry")]
+fn is_box_found_again(chunk: &ColumnChunkMetaData) -> bool {
+    let annotation = chunk.descriptor().field().logical_type();
+    let statistics = crate::geometry::ShapeStatistics::of_chunk(chunk);
+    let types = statistics.types();
+    matches!(annotation, Some(LogicalType::Geometry { .. }))
+        || !types.is_empty() && types.iter().all(|kind| kind.is_points())
+}
+
+#[cfg(not(feature = "geometry"))]
+fn is_box_found_again(_: &ColumnChunkMetaData) -> bool {
+    false
 }

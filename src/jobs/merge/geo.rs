@@ -45,6 +45,9 @@ pub(super) fn reference_system(input: &Input<'_>, field: &Field, column: Option<
 /// An annotation gives the footer key of a PROJJSON definition, the definition itself, or a name.
 fn name_of_annotated_crs(input: &Input<'_>, crs: Option<&str>) -> String {
     let text = crs.unwrap_or(DEFAULT_CRS);
+    if text == "srid:0" {
+        return name_of_crs(&Json::Null);
+    }
     if let Some(key) = text.strip_prefix("projjson:")
         && let Some(definition) = input.json(key)
     {

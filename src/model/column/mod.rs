@@ -9,6 +9,7 @@ mod offsets;
 mod physical;
 mod precision;
 mod promote;
+mod replace;
 mod reshape;
 mod select;
 mod strings;

@@ -40,6 +40,11 @@ impl Filter {
         Self(Node::All(Vec::new()))
     }
 
+    #[cfg(feature = "geometry")]
+    pub(super) fn map_tests(self, change: &impl Fn(Test) -> Result<Node>) -> Result<Self> {
+        self.0.map_tests(change).map(Self)
+    }
+
     /// Every test in it.
     pub fn tests(&self) -> Vec<&Test> {
         self.0.tests()

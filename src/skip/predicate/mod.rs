@@ -14,6 +14,10 @@
 
 mod accepted;
 mod bind;
+#[cfg(feature = "geometry")]
+mod box_test;
+#[cfg(feature = "geometry")]
+mod covering;
 mod filter;
 mod in_list;
 mod literal;
@@ -38,6 +42,8 @@ use std::sync::Arc;
 use self::in_list::InList;
 use self::origin::TextOrigin;
 use self::pattern::{Token, tokens_of};
+#[cfg(feature = "geometry")]
+use crate::format::geometry::Window;
 use crate::model::schema::ColumnPath;
 
 /// A condition on fields outside lists. It is checked against a schema when a scan starts.
@@ -62,6 +68,8 @@ enum Condition {
     In(Arc<InList>),
     StartsWith(Literal),
     Matches(Vec<Token<Literal>>),
+    #[cfg(feature = "geometry")]
+    Meets(Window),
 }
 
 /// A column to put a condition on. See [`col`].
@@ -156,6 +164,16 @@ impl ColumnRef {
             [Token::Literal(prefix), Token::Any] => self.starts_with(prefix.clone()),
             _ => self.meets(Condition::Matches(tokens)),
         }
+    }
+
+    /// `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`: whether a shape's own box meets this one,
+    /// edges included. An `xmin` above `xmax` wraps the antimeridian. An empty shape meets none.
+    ///
+    /// It is for a column of WKB, annotated or not. On geography it keeps every row that could pass,
+    /// under `NOT` too, and so may keep some more. A value that is not WKB fails the scan.
+    #[cfg(feature = "geometry")]
+    pub fn box_intersects(self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Predicate {
+        self.meets(Condition::Meets(Window { x: (xmin, xmax), y: (ymin, ymax) }))
     }
 
     /// `column IS NULL`, which also holds where a struct above it is null. It is the one condition

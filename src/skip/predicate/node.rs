@@ -87,6 +87,18 @@ impl Node {
             .collect()
     }
 
+    /// The same tree, with what `change` makes of each test.
+    #[cfg(feature = "geometry")]
+    pub(super) fn map_tests(self, change: &impl Fn(Test) -> Result<Self>) -> Result<Self> {
+        let map = |parts: Vec<Self>| parts.into_iter().map(|part| part.map_tests(change));
+        Ok(match self {
+            Self::Test(test) => change(test)?,
+            Self::Null(_) => self,
+            Self::All(parts) => Self::All(map(parts).collect::<Result<_>>()?),
+            Self::Any(parts) => Self::Any(map(parts).collect::<Result<_>>()?),
+        })
+    }
+
     /// The leaf of each test.
     pub(crate) fn leaves(&self) -> Vec<usize> {
         let leaf_of = |node: &Self| match node {

@@ -13,7 +13,8 @@ use crate::model::schema::ColumnPath;
 
 /// Reads `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like), `IS [NOT] NULL`, `AND`, `OR`, `NOT`
 /// and brackets, in any letter case. `s.v` is a struct's field, `"a.b"` is one name, a quoted
-/// literal takes its column's type, and `X'9c00'` is binary.
+/// literal takes its column's type, and `X'9c00'` is binary. The Cargo feature `geometry` adds
+/// `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`.
 ///
 /// # Errors
 ///
@@ -109,6 +110,10 @@ impl Parser<'_> {
         {
             return Ok(swapped(self.column()?, literal));
         }
+        self.lexer = start.clone();
+        if self.lexer.eat("box_intersects") && self.lexer.eat("(") {
+            return self.box_intersects();
+        }
         self.lexer = start;
         let column = self.column()?;
         if let Some(Operator { compare, .. }) = self.operator() {
@@ -137,6 +142,33 @@ impl Parser<'_> {
             return Err(self.lexer.expected("a comparison, IN, BETWEEN, LIKE or IS"));
         };
         Ok(if negated { !condition } else { condition })
+    }
+
+    /// What follows the opening bracket.
+    #[cfg(feature = "geometry")]
+    fn box_intersects(&mut self) -> Result<Predicate> {
+        let column = self.column()?;
+        let mut side = |name: &str| {
+            if !self.lexer.eat(",") {
+                return Err(self.lexer.expected(format_args!("a comma, and then {name}")));
+            }
+            let start = self.lexer.clone();
+            self.number().parse().map_err(|_| start.expected(format_args!("a number for {name}")))
+        };
+        let predicate =
+            column.box_intersects(side("xmin")?, side("ymin")?, side("xmax")?, side("ymax")?);
+        self.lexer.expect(")")?;
+        Ok(predicate)
+    }
+
+    #[cfg(not(feature = "geometry"))]
+    fn box_intersects(&mut self) -> Result<Predicate> {
+        Err(error!(Unsupported, "BOX_INTERSECTS needs the Cargo feature `geometry`"))
+    }
+
+    /// Takes whatever could be a number.
+    fn number(&mut self) -> &str {
+        self.lexer.take_while(|c| c.is_alphanumeric() || "+-._".contains(c))
     }
 
     fn at_end_of_term(&self) -> bool {
@@ -190,7 +222,7 @@ impl Parser<'_> {
         } else if self.lexer.eat("false") {
             Constant::Boolean(false)
         } else {
-            let number = self.lexer.take_while(|c| c.is_alphanumeric() || "+-._".contains(c));
+            let number = self.number();
             if number.parse::<f64>().is_err() || !number.contains(|c: char| c.is_ascii_digit()) {
                 return Err(start.expected("a value: a number, or text in single quotes"));
             }

@@ -4,12 +4,15 @@ use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use super::accepted::Accepted;
+#[cfg(feature = "geometry")]
+use super::box_test::BoxTest;
 use super::pattern::{Pattern, Token};
 use super::promoted::before_promotion;
 use super::value_set::{Cut, ValueSet};
 use super::{Condition, Literal, slots};
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
+use crate::format::metadata::ColumnChunkMetaData;
 use crate::format::statistics::Statistics;
 use crate::model::column::{Column, Data, Value};
 use crate::model::ordering::Key;
@@ -21,9 +24,17 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 pub struct Test {
     column: ColumnDescriptor,
     accepted: Arc<Accepted>,
-    /// With a pattern, `accepted` holds more than what passes, and serves only to prune.
-    pattern: Option<Arc<Pattern>>,
+    /// With one, `accepted` holds more than what passes, and serves only to prune.
+    check: Option<Check>,
     accepts_null: bool,
+}
+
+/// A test that no set of ranges can express.
+#[derive(Debug, Clone)]
+enum Check {
+    Pattern(Arc<Pattern>),
+    #[cfg(feature = "geometry")]
+    Box(BoxTest),
 }
 
 /// Up to this many ranges, a set is cheap enough to merge with others anew for each file.
@@ -44,7 +55,7 @@ impl Test {
         let bytes_of = |literal: &Literal| {
             literal.bytes(wanted.data_type()).ok_or_else(|| literal.mismatch(wanted))
         };
-        let mut pattern = None;
+        let mut check = None;
         let accepted = match condition {
             Condition::IsNull => accept(Vec::new()),
             Condition::Range(low, high) => {
@@ -68,17 +79,22 @@ impl Test {
                     _ => Vec::new(),
                 };
                 let is_text = *wanted.data_type() == DataType::String;
-                pattern = Some(Arc::new(Pattern::new(tokens, is_text, negated)));
+                check = Some(Check::Pattern(Arc::new(Pattern::new(tokens, is_text, negated))));
                 Arc::new(Accepted::new(ValueSet::new([starting_with(prefix)])))
+            }
+            #[cfg(feature = "geometry")]
+            Condition::Meets(window) => {
+                check = Some(Check::Box(BoxTest::new(stored, *window, negated)?));
+                Arc::new(Accepted::new(ValueSet::new([starting_with(Vec::new())])))
             }
         };
         let accepts_null = matches!(condition, Condition::IsNull) && !negated;
-        Ok(Self { column: stored.clone(), accepted, pattern, accepts_null })
+        Ok(Self { column: stored.clone(), accepted, check, accepts_null })
     }
 
     /// Whether [`Self::combine`] can take it. It would take long over a long `IN` list.
     pub(super) fn can_merge(&self) -> bool {
-        self.pattern.is_none() && self.set().ranges().len() <= MOST_MERGED_RANGES
+        self.check.is_none() && self.set().ranges().len() <= MOST_MERGED_RANGES
     }
 
     /// One test that passes what all of `tests` do, or what any does. They share a column.
@@ -96,7 +112,7 @@ impl Test {
         Self {
             column: tests[0].column.clone(),
             accepted: Arc::new(Accepted::new(set)),
-            pattern: None,
+            check: None,
             accepts_null,
         }
     }
@@ -156,6 +172,16 @@ impl Test {
         Ok((0..min.len()).map(may_match).collect())
     }
 
+    /// Whether a row of `chunk` may pass, by all that the footer says of it.
+    pub(crate) fn may_match_chunk(&self, chunk: &ColumnChunkMetaData) -> Result<bool> {
+        #[cfg(feature = "geometry")]
+        if self.as_box().is_some_and(|test| !test.may_match(chunk)) {
+            return Ok(false);
+        }
+        let Ok(statistics) = Statistics::of_chunk(chunk) else { return Ok(true) };
+        Ok(self.may_match(&statistics)?.get(0))
+    }
+
     /// Whether the first entry of the leaf's `statistics` proves that every row there passes.
     pub(crate) fn must_match(&self, statistics: &Statistics) -> bool {
         let has_nans = self.column.data_type().is_float() && !is_zero(statistics.nan_count(), 0);
@@ -164,7 +190,7 @@ impl Test {
         let counts_all_nulls =
             self.column.is_top_level() || self.column.max_definition_level() == 0;
         let has_no_nulls = counts_all_nulls && is_zero(statistics.null_count(), 0);
-        self.pattern.is_none()
+        self.check.is_none()
             && (self.accepts_null || has_no_nulls)
             && (!has_nans || self.accepts_nan())
             && bounds.is_some_and(|(min, max)| self.set().covers(min, max))
@@ -183,7 +209,8 @@ impl Test {
     ///
     /// # Errors
     ///
-    /// `Misuse` if the column is of another type.
+    /// `Misuse` if the column is of another type. A box test fails on a value or an entry that is
+    /// not WKB.
     pub fn evaluate(&self, column: &Column) -> Result<Bitmap> {
         self.check_type(column)?;
         let mut passed = match column.data() {
@@ -214,13 +241,26 @@ impl Test {
         if let Data::Offsets { .. } = column.data() {
             return self.evaluate_slots(&column.clone().into_flat()?);
         }
-        Ok(match (&self.pattern, column.data()) {
+        Ok(match (&self.check, column.data()) {
             (None, _) => slots::accepted_in(column, &self.accepted),
-            (Some(pattern), Data::Views(strings)) => pattern.evaluate(strings),
-            (Some(pattern), _) => {
+            (Some(Check::Pattern(pattern)), Data::Views(strings)) => pattern.evaluate(strings),
+            (Some(Check::Pattern(pattern)), _) => {
                 (0..column.len()).map(|slot| pattern.passes(column.bytes_at(slot))).collect()
             }
+            #[cfg(feature = "geometry")]
+            (Some(Check::Box(test)), _) => test.evaluate(column)?,
         })
+    }
+}
+
+#[cfg(feature = "geometry")]
+impl Test {
+    pub(super) fn as_box(&self) -> Option<BoxTest> {
+        if let Some(Check::Box(test)) = self.check { Some(test) } else { None }
+    }
+
+    pub(super) fn with_box(self, test: BoxTest) -> Self {
+        Self { check: Some(Check::Box(test)), ..self }
     }
 }
 

@@ -76,7 +76,8 @@ impl Pruner for DictionaryPruner {
                     Some(entries)
                 };
                 match loaded.entry(leaf).or_insert_with(load) {
-                    Some(entries) => Ok(test.evaluate(entries)?.any()),
+                    // An entry that cannot be tested is left to the row that has it.
+                    Some(entries) => Ok(test.evaluate(entries).map_or(true, |passed| passed.any())),
                     None => Ok(true),
                 }
             };

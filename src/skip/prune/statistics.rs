@@ -1,10 +1,9 @@
 use super::{Context, Pruner, Step};
 use crate::base::error::Result;
-use crate::format::statistics::Statistics;
 use crate::model::selection::AccessPlan;
 use crate::skip::predicate::Test;
 
-/// Skips row groups by their chunks' bounds and null counts. It needs only the footer. A scan that
+/// Skips row groups by their chunks' bounds, boxes and null counts. It needs only the footer. A scan that
 /// has it also leaves out the tests that those prove every row to pass.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct StatisticsPruner;
@@ -26,11 +25,8 @@ impl Pruner for StatisticsPruner {
         let mut pruned = plan.clone();
         for index in plan.row_groups() {
             let group = context.metadata().row_group(index)?;
-            let may_match = |test: &Test| {
-                let chunk = group.column(test.column().index())?;
-                let Ok(statistics) = Statistics::of_chunk(&chunk) else { return Ok(true) };
-                Ok(test.may_match(&statistics)?.get(0))
-            };
+            let may_match =
+                |test: &Test| test.may_match_chunk(&group.column(test.column().index())?);
             if !context.filter().may_match(may_match)? {
                 pruned.skip(index);
             }

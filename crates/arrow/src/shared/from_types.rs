@@ -22,6 +22,13 @@ pub fn field(arrow: &Field, leaf: fn(&DataType) -> Result<Stored>) -> Result<sch
         (Some("arrow.parquet.variant"), group @ Stored::Struct(_)) => {
             new(group).with_logical_type(LogicalType::Variant { version: Some(1) })
         }
+        #[cfg(feature = "geometry")]
+        (Some("geoarrow.wkb"), Stored::Binary) => {
+            let details = arrow.metadata().get(super::EXTENSION_METADATA_KEY);
+            let annotation = marquetry::geometry::from_geoarrow(details.map_or("", |text| text));
+            let annotation = annotation.map_err(|error| super::within(arrow.name(), &error))?;
+            new(Stored::Binary).with_logical_type(annotation)
+        }
         (_, Stored::Null) => schema::Field::new(&**arrow.name(), Stored::Null, true),
         (_, other) => new(other),
     };

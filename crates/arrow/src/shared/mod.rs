@@ -21,6 +21,7 @@ use super::{arrow_array, arrow_buffer, arrow_cast, arrow_ipc, arrow_schema};
 
 const FIELD_ID_KEY: &str = "PARQUET:field_id";
 const EXTENSION_KEY: &str = "ARROW:extension:name";
+const EXTENSION_METADATA_KEY: &str = "ARROW:extension:metadata";
 
 /// Arrow cannot hold what the file does, or the reverse.
 fn unfit(error: impl std::fmt::Display) -> Error {

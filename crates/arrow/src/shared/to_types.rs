@@ -6,7 +6,7 @@ use std::sync::Arc;
 use marquetry::schema::{self, DataType as Stored, LogicalType};
 
 use super::arrow_schema::{DataType, Field, FieldRef, Fields, IntervalUnit, TimeUnit};
-use super::{EXTENSION_KEY, FIELD_ID_KEY};
+use super::{EXTENSION_KEY, EXTENSION_METADATA_KEY, FIELD_ID_KEY};
 
 /// The Arrow type of strings and of bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -80,18 +80,23 @@ fn field(stored: &schema::Field, hint: Option<&Field>, choices: &Choices) -> Fie
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect();
     let extension = match (stored.logical_type(), stored.data_type()) {
-        (_, Stored::Uuid) => Some("arrow.uuid"),
+        (_, Stored::Uuid) => Some(("arrow.uuid", String::new())),
         (Some(LogicalType::Json), Stored::String)
             if !matches!(data_type, DataType::Dictionary(..)) =>
         {
-            Some("arrow.json")
+            Some(("arrow.json", String::new()))
+        }
+        #[cfg(feature = "geometry")]
+        (Some(annotation), Stored::Binary) if !matches!(data_type, DataType::Dictionary(..)) => {
+            marquetry::geometry::to_geoarrow(annotation).map(|details| ("geoarrow.wkb", details))
         }
         _ => None,
     };
-    if let Some(extension) = extension.filter(|_| !metadata.contains_key(EXTENSION_KEY)) {
+    if let Some((extension, details)) = extension.filter(|_| !metadata.contains_key(EXTENSION_KEY))
+    {
         metadata.extend([
             (EXTENSION_KEY.to_owned(), extension.to_owned()),
-            ("ARROW:extension:metadata".to_owned(), String::new()),
+            (EXTENSION_METADATA_KEY.to_owned(), details),
         ]);
     }
     metadata.extend(stored.id().map(|id| (FIELD_ID_KEY.to_owned(), id.to_string())));

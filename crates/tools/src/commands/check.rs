@@ -82,7 +82,15 @@ fn print(report: &Report, out: &mut impl Write) -> Outcome {
 /// A row for the chunk, then one for each page or run of pages left out.
 fn print_column(column: &ColumnReport, table: &mut Table, out: &mut impl Write) -> Outcome {
     let name = column.path.clone();
-    let row = cells(name, String::new(), column.compressed_size, &column.bounds, storage(column));
+    let mut bounds = column.bounds.clone();
+    let mut storage = storage(column);
+    if let Some(shapes) = &column.shapes {
+        if let Some(corners) = shapes.corners.clone() {
+            [bounds.min, bounds.max] = corners.map(Some);
+        }
+        storage = [&[storage], &shapes.types[..]].concat().join(", ");
+    }
+    let row = cells(name, String::new(), column.compressed_size, &bounds, storage);
     table.row(row, out)?;
     let mut next = 0;
     for page in &column.pages {

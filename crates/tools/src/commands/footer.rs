@@ -6,11 +6,13 @@ use std::io::Write;
 use marquetry::ParquetFile;
 use marquetry::column::Value;
 use marquetry::error::ErrorKind;
+use marquetry::geometry::ShapeStatistics;
 use marquetry::metadata::{ColumnChunkMetaData, RowGroupMetaData, SortingColumn};
 use marquetry::projection::Projection;
 use marquetry::schema::{ColumnDescriptor, Schema};
 use marquetry::statistics::Statistics;
 
+use super::shapes;
 use crate::arguments::{Files, split_list};
 use crate::failure::Outcome;
 use crate::listing;
@@ -162,11 +164,12 @@ pub fn stats(file: &ParquetFile, leaves: &[&ColumnDescriptor], out: &mut impl Wr
         ("NaNs", true),
         ("distinct", true),
     ];
-    let mut table = Table::new(headings);
+    let has_shapes = leaves.iter().any(|leaf| shapes::is_annotated(leaf.field()));
+    let mut table = Table::new(headings.into_iter().chain(has_shapes.then_some(("shapes", false))));
     for leaf in leaves {
         let all = Statistics::of_row_groups(metadata, leaf.field())?;
         for group in 0..metadata.row_groups().len() {
-            let known = [
+            let mut known = [
                 all.min_value(),
                 all.max_value(),
                 all.null_count(),
@@ -174,8 +177,17 @@ pub fn stats(file: &ParquetFile, leaves: &[&ColumnDescriptor], out: &mut impl Wr
                 all.distinct_count(),
             ]
             .map(|column| known(column.value(group)));
-            table
-                .row([leaf.path().to_string(), group.to_string()].into_iter().chain(known), out)?;
+            let mut types = has_shapes.then(String::new);
+            if shapes::is_annotated(leaf.field()) {
+                let chunk = metadata.row_group(group)?.column(leaf.index())?;
+                let statistics = ShapeStatistics::of_chunk(&chunk);
+                if let Some(bounds) = statistics.bounding_box() {
+                    [known[0], known[1]] = bounds.corners();
+                }
+                types = Some(shapes::type_names(&statistics).join(", "));
+            }
+            let place = [leaf.path().to_string(), group.to_string()];
+            table.row(place.into_iter().chain(known).chain(types), out)?;
         }
     }
     Ok(table.finish(out)?)

@@ -4,12 +4,14 @@ use std::io::Write;
 
 use marquetry::ParquetFile;
 use marquetry::column::Value;
+use marquetry::geometry::ShapeStatistics;
 use marquetry::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use marquetry::schema::{ColumnDescriptor, DataType, Field, Schema};
 use marquetry::statistics::{ColumnSummary, Statistics};
 use serde_json::{Value as Json, json};
 
 use super::footer::visible_chunk;
+use super::shapes;
 use crate::failure::Outcome;
 use crate::output::json::{write_all, write_object, write_value};
 
@@ -113,16 +115,34 @@ pub fn stats(file: &ParquetFile, leaves: &[&ColumnDescriptor], out: &mut impl Wr
     let mut columns = Vec::new();
     for leaf in leaves {
         let whole = ColumnSummary::new(file.metadata(), leaf)?;
-        columns.push((whole, Statistics::of_row_groups(file.metadata(), leaf.field())?));
+        let groups = Statistics::of_row_groups(file.metadata(), leaf.field())?;
+        columns.push((whole, groups, describe_shapes(file, leaf)?));
     }
     write!(out, r#"{{"file":{},"columns":"#, json!(file.name()))?;
-    write_all(b"[]", columns.iter(), out, |(whole, groups), out| write_column(whole, groups, out))?;
+    write_all(b"[]", columns.iter(), out, |(whole, groups, shapes), out| {
+        write_column(whole, groups, shapes.as_ref(), out)
+    })?;
     Ok(writeln!(out, "}}")?)
+}
+
+/// `None` unless the leaf holds shapes.
+fn describe_shapes(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<Option<Json>> {
+    if !shapes::is_annotated(leaf.field()) {
+        return Ok(None);
+    }
+    let mut groups = Vec::new();
+    for group in file.metadata().row_groups() {
+        groups.push(shapes::to_json(&ShapeStatistics::of_chunk(&group.column(leaf.index())?)));
+    }
+    let mut whole = shapes::to_json(&ShapeStatistics::of_column(file.metadata(), leaf)?);
+    whole["row_groups"] = groups.into();
+    Ok(Some(whole))
 }
 
 fn write_column(
     whole: &ColumnSummary,
     groups: &Statistics,
+    shapes: Option<&Json>,
     out: &mut impl Write,
 ) -> std::io::Result<()> {
     let count = |count: Option<u64>| count.map_or(Value::Null, Value::UInt);
@@ -140,6 +160,9 @@ fn write_column(
         write!(out, r#""{name}":"#)?;
         write_value(value, false, out)?;
         out.write_all(b",")?;
+    }
+    if let Some(shapes) = shapes {
+        write!(out, r#""shapes":{shapes},"#)?;
     }
     out.write_all(br#""row_groups":"#)?;
     write_all(b"[]", 0..groups.min_value().len(), out, |group, out| {

@@ -10,8 +10,10 @@ mod pages;
 mod parts;
 mod query;
 mod rows;
+mod shapes;
 mod sources;
 mod summary;
+mod texts;
 mod write_options;
 mod writing;
 

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::time::Instant;
 
+use marquetry::Batch;
 use marquetry::column::Value;
 use marquetry::merge::Agreement;
 use marquetry::scan::{Batches, Scan};
@@ -11,6 +12,7 @@ use marquetry::schema::DataType;
 use super::arrow::Stream;
 use super::notes::Notes;
 use super::query::Scans;
+use super::texts::Texts;
 use crate::arguments::{Cat, Format};
 use crate::failure::{Failure, Outcome};
 use crate::output::csv::Csv;
@@ -80,8 +82,14 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
         let scans = checked_scans(cat, threads, |scan| stream.make_room_for(scan))?;
         return stream.write(scans, out);
     }
-    let mut batches = Batches::of_files(checked_scans(cat, threads, |_| Ok(()))?)?;
+    let mut texts = Texts::new(cat);
+    let scans = checked_scans(cat, threads, |scan| {
+        texts.take_note_of(scan);
+        Ok(())
+    })?;
+    let batches = Batches::of_files(scans)?;
     let fields = batches.fields().clone();
+    let batches = batches.map(|batch| texts.convert(batch?));
     let binary_as_string = cat.binary_as_string;
     if fields.is_empty() {
         return Ok(());
@@ -90,7 +98,7 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
         Format::Table => {
             let mut table =
                 Table::new(fields.iter().map(|field| (field.name(), is_number(field.data_type()))));
-            let outcome = fill_table(&mut table, &mut batches, binary_as_string, out);
+            let outcome = fill_table(&mut table, batches, binary_as_string, out);
             // The rows before an error are still shown.
             table.finish(out)?;
             outcome
@@ -119,7 +127,7 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
 
 fn fill_table(
     table: &mut Table,
-    batches: &mut Batches,
+    batches: impl Iterator<Item = marquetry::Result<Batch>>,
     binary_as_string: bool,
     out: &mut impl Write,
 ) -> Outcome {

@@ -4,12 +4,14 @@ use std::io::Write;
 
 use console::{Term, style};
 
+use marquetry::geometry::ShapeStatistics;
 use marquetry::metadata::ColumnChunkMetaData;
-use marquetry::schema::{ColumnDescriptor, DataType};
+use marquetry::schema::{ColumnDescriptor, DataType, LogicalType};
 use marquetry::statistics::ColumnSummary;
 use marquetry::{Column, ParquetFile};
 
 use super::footer::{LOCKED, describe_encryption, describe_order, joined, visible_chunk};
+use super::shapes;
 use crate::failure::Outcome;
 use crate::output::table::Table;
 use crate::output::{count, escape, size};
@@ -127,6 +129,11 @@ fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]>
     let encodings = encodings.filter(|name| {
         name != "bit_packed" && (name != "rle" || *leaf.data_type() == DataType::Boolean)
     });
+    let range = if shapes::is_annotated(leaf.field()) {
+        Some(shapes_range(&ShapeStatistics::of_column(file.metadata(), leaf)?))
+    } else {
+        range(&whole)
+    };
     Ok([
         leaf.path().to_string(),
         type_of(leaf),
@@ -137,14 +144,19 @@ fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]>
             encodings
                 .map(|name| if name.ends_with("dictionary") { "dict".to_owned() } else { name }),
         ),
-        if is_locked { LOCKED.to_owned() } else { range(&whole).unwrap_or_default() },
+        if is_locked { LOCKED.to_owned() } else { range.unwrap_or_default() },
     ])
 }
 
 /// The leaf's type, with `[]` for each list or map above it and `!` if it is never null.
 fn type_of(leaf: &ColumnDescriptor) -> String {
     let lists = "[]".repeat(leaf.max_repetition_level().into());
-    format!("{}{}{lists}", leaf.data_type(), if leaf.field().is_nullable() { "" } else { "!" })
+    let name = match leaf.field().logical_type().filter(|_| shapes::is_annotated(leaf.field())) {
+        Some(LogicalType::Geography { .. }) => "geography".to_owned(),
+        Some(_) => "geometry".to_owned(),
+        None => leaf.data_type().to_string(),
+    };
+    format!("{name}{}{lists}", if leaf.field().is_nullable() { "" } else { "!" })
 }
 
 fn bar(share: f64) -> String {
@@ -160,4 +172,11 @@ fn range(whole: &ColumnSummary) -> Option<String> {
         Some(console::truncate_str(&escape(&text), 30, "…").into_owned())
     };
     Some(format!("{} to {}", end(whole.min_value())?, end(whole.max_value())?))
+}
+
+/// As in `(0 0) to (9 4): Point, Polygon`.
+fn shapes_range(statistics: &ShapeStatistics) -> String {
+    let corners = statistics.bounding_box().map(|bounds| bounds.corners().join(" to "));
+    let types = Some(shapes::type_names(statistics).join(", ")).filter(|names| !names.is_empty());
+    Vec::from_iter(corners.into_iter().chain(types)).join(": ")
 }

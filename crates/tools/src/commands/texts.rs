@@ -1,0 +1,58 @@
+//! Values whose stored form is no use to a reader, as text.
+
+use std::collections::BTreeSet;
+
+use marquetry::geometry::geoparquet_columns;
+use marquetry::scan::Scan;
+use marquetry::schema::{DataType, Field};
+use marquetry::{Batch, Column, Result};
+
+use super::shapes;
+use crate::arguments::{Cat, Format};
+
+/// Converts one batch after another. Each field keeps its annotation.
+pub struct Texts {
+    shows_wkt: bool,
+    insists_on_wkt: bool,
+    /// The columns that hold shapes by GeoParquet's word, whatever their annotation.
+    declared_shapes: BTreeSet<String>,
+    rows: u64,
+}
+
+impl Texts {
+    pub fn new(cat: &Cat) -> Self {
+        let is_table = cat.format == Format::Table;
+        Self {
+            shows_wkt: cat.geometry_as_wkt || is_table,
+            insists_on_wkt: cat.geometry_as_wkt,
+            declared_shapes: BTreeSet::new(),
+            rows: 0,
+        }
+    }
+
+    pub fn take_note_of(&mut self, scan: &Scan) {
+        self.declared_shapes.extend(geoparquet_columns(scan.file().metadata()));
+    }
+
+    pub fn convert(&mut self, batch: Batch) -> Result<Batch> {
+        let mut fields = Vec::new();
+        let mut columns = Vec::new();
+        for (field, column) in batch.fields().iter().zip(batch.columns()) {
+            let is_declared = *field.data_type() == DataType::Binary
+                && self.declared_shapes.contains(field.name());
+            let replace = |inner: &Field, column: &Column| self.text_of(inner, column, is_declared);
+            let name_row = |row| format!("row {} of the output", self.rows + row as u64);
+            let text = column.replace_within(field, replace, name_row)?;
+            let column = text.unwrap_or_else(|| column.clone());
+            fields.push(field.retyped(column.data_type().clone(), field.is_nullable()));
+            columns.push(column);
+        }
+        self.rows += batch.len() as u64;
+        Batch::new(fields.into_iter().collect(), columns)
+    }
+
+    fn text_of(&self, field: &Field, column: &Column, is_declared: bool) -> Result<Option<Column>> {
+        let is_shape = self.shows_wkt && (is_declared || shapes::is_annotated(field));
+        is_shape.then(|| shapes::to_wkt(column, self.insists_on_wkt)).transpose()
+    }
+}

@@ -1,0 +1,59 @@
+//! What GeoParquet's footer key says of columns that need not be annotated.
+
+use super::Surface;
+use crate::base::json::Json;
+use crate::format::metadata::FileMetaData;
+use crate::model::schema::{ColumnDescriptor, ColumnPath, DataType};
+
+/// The names of the top-level columns that GeoParquet's key `geo` declares to hold WKB. Before its
+/// version 2, those are plain bytes in the schema.
+pub fn geoparquet_columns(metadata: &FileMetaData) -> Vec<String> {
+    GeoColumn::all(metadata).into_iter().map(|column| column.name).collect()
+}
+
+pub(crate) struct GeoColumn {
+    name: String,
+    pub(crate) surface: Surface,
+    /// Whether the direction of a ring says which of its sides is inside.
+    pub(crate) is_oriented: bool,
+    /// The leaves with each row's least X, least Y, greatest X and greatest Y.
+    pub(crate) covering: Option<[ColumnDescriptor; 4]>,
+}
+
+impl GeoColumn {
+    pub(crate) fn of(metadata: &FileMetaData, leaf: &ColumnDescriptor) -> Option<Self> {
+        let is_it = |column: &Self| leaf.is_top_level() && column.name == leaf.field().name();
+        Self::all(metadata).into_iter().find(is_it)
+    }
+
+    fn all(metadata: &FileMetaData) -> Vec<Self> {
+        let key = metadata.key_value("geo").and_then(Json::parse).unwrap_or_default();
+        let Json::Object(columns) = &key["columns"] else { return Vec::new() };
+        let describe = |(name, entry): (&String, &Json)| Self {
+            name: name.clone(),
+            surface: match entry["edges"].text() {
+                None | Some("planar") => Surface::Plane,
+                Some("spherical") => Surface::Sphere,
+                Some(_) => Surface::Ellipsoid,
+            },
+            is_oriented: entry["orientation"].text().is_some(),
+            covering: covering_of(&entry["covering"]["bbox"], metadata),
+        };
+        let is_wkb = |(_, entry): &(&String, &Json)| entry["encoding"].text() == Some("WKB");
+        columns.iter().filter(is_wkb).map(describe).collect()
+    }
+}
+
+/// `None` unless it names four leaves of floats that are outside lists, and need no key.
+fn covering_of(paths: &Json, metadata: &FileMetaData) -> Option<[ColumnDescriptor; 4]> {
+    let leaf = |side: &str| {
+        let names: Vec<_> = paths[side].items().iter().map(Json::text).collect::<Option<_>>()?;
+        let names = Some(names).filter(|names| !names.is_empty())?;
+        let leaf = metadata.schema().column(ColumnPath::new(names)).ok()?;
+        let serves = matches!(leaf.data_type(), DataType::Float32 | DataType::Float64)
+            && leaf.max_repetition_level() == 0
+            && !metadata.is_leaf_encrypted(leaf.index());
+        serves.then(|| leaf.clone())
+    };
+    Some([leaf("xmin")?, leaf("ymin")?, leaf("xmax")?, leaf("ymax")?])
+}

@@ -1,0 +1,192 @@
+//! The box and the types of a chunk's shapes: read, gathered and checked.
+
+use std::collections::BTreeSet;
+
+use marquetry_format as format;
+
+use super::value::Extent;
+use super::window::{Surface, stretches};
+use super::{Geometry, GeometryType};
+use crate::base::error::Result;
+use crate::format::metadata::{BoundingBox, ColumnChunkMetaData, FileMetaData};
+use crate::model::column::Column;
+use crate::model::schema::ColumnDescriptor;
+
+/// What can be trusted of what a footer says about the shapes of a chunk or a column.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ShapeStatistics {
+    bounding_box: Option<BoundingBox>,
+    types: Vec<GeometryType>,
+}
+
+impl ShapeStatistics {
+    /// Those of one chunk. A leaf that is not annotated as shapes has none.
+    pub fn of_chunk(chunk: &ColumnChunkMetaData) -> Self {
+        if Surface::of(chunk.descriptor()).is_none() {
+            return Self::default();
+        }
+        let known = |&code: &i32| GeometryType::from_code(code.try_into().ok()?);
+        let types: Option<BTreeSet<_>> = chunk.geospatial_types().iter().map(known).collect();
+        Self {
+            bounding_box: chunk.bounding_box().and_then(trusted),
+            types: types.into_iter().flatten().collect(),
+        }
+    }
+
+    /// Those of all of a leaf's chunks together. What one with values leaves unsaid is unknown, and
+    /// so is a box if one of several wraps.
+    ///
+    /// # Errors
+    ///
+    /// As [`RowGroupMetaData::column`](crate::metadata::RowGroupMetaData::column).
+    pub fn of_column(metadata: &FileMetaData, leaf: &ColumnDescriptor) -> Result<Self> {
+        let mut whole: Option<Self> = None;
+        for group in metadata.row_groups() {
+            let chunk = group.column(leaf.index())?;
+            let nulls = chunk.raw_statistics().null_count.unwrap_or(0);
+            if nulls != chunk.num_values() as i64 {
+                let next = Self::of_chunk(&chunk);
+                whole = Some(match whole {
+                    Some(whole) => whole.union(next),
+                    None => next,
+                });
+            }
+        }
+        Ok(whole.unwrap_or_default())
+    }
+
+    fn union(self, other: Self) -> Self {
+        let has_types = !self.types.is_empty() && !other.types.is_empty();
+        let types = self.types.into_iter().chain(other.types).filter(|_| has_types);
+        let boxes = self.bounding_box.zip(other.bounding_box);
+        Self {
+            bounding_box: boxes.and_then(|(one, other)| union_of_boxes(one, other)),
+            types: BTreeSet::from_iter(types).into_iter().collect(),
+        }
+    }
+
+    /// A box that holds every shape, if one is known.
+    pub fn bounding_box(&self) -> Option<BoundingBox> {
+        self.bounding_box
+    }
+
+    /// The types of the shapes, in the order of their codes. It is empty if they are not known.
+    pub fn types(&self) -> &[GeometryType] {
+        &self.types
+    }
+}
+
+/// An axis is void if it has a NaN, or is inverted and is not X.
+fn trusted(stored: BoundingBox) -> Option<BoundingBox> {
+    let optional = |axis| match axis {
+        (Some(least), Some(greatest)) if least <= greatest => axis,
+        _ => (None, None),
+    };
+    let is_sound = !stored.x.0.is_nan() && !stored.x.1.is_nan() && stored.y.0 <= stored.y.1;
+    is_sound.then(|| BoundingBox { z: optional(stored.z), m: optional(stored.m), ..stored })
+}
+
+fn union_of_boxes(one: BoundingBox, other: BoundingBox) -> Option<BoundingBox> {
+    type Optional = (Option<f64>, Option<f64>);
+    let required = |a: (f64, f64), b: (f64, f64)| (a.0.min(b.0), a.1.max(b.1));
+    let optional = |a: Optional, b: Optional| {
+        let both = a.0.zip(a.1).zip(b.0.zip(b.1));
+        both.map(|(a, b)| required(a, b)).unzip()
+    };
+    let wraps = one.x.0 > one.x.1 || other.x.0 > other.x.1;
+    (!wraps).then(|| BoundingBox {
+        x: required(one.x, other.x),
+        y: required(one.y, other.y),
+        z: optional(one.z, other.z),
+        m: optional(one.m, other.m),
+    })
+}
+
+/// Gathers the statistics of a chunk that is being written.
+#[derive(Debug, Clone)]
+pub(crate) struct ShapeCollector {
+    /// `None` if the leaf holds no shapes, or once a value was not WKB.
+    surface: Option<Surface>,
+    extent: Extent,
+    types: BTreeSet<GeometryType>,
+}
+
+impl ShapeCollector {
+    pub(crate) fn new(column: &ColumnDescriptor) -> Self {
+        Self { surface: Surface::of(column), extent: Extent::EMPTY, types: BTreeSet::new() }
+    }
+
+    /// Takes in values, none of them null.
+    pub(crate) fn add(&mut self, values: &Column) {
+        if self.surface.is_none() {
+            return;
+        }
+        for index in 0..values.len() {
+            let Ok(shape) = Geometry::parse(values.bytes_at(index)) else {
+                self.surface = None;
+                return;
+            };
+            self.extent.merge(shape.extent());
+            self.types.insert(shape.geometry_type());
+        }
+    }
+
+    pub(crate) fn finish(self) -> Option<format::GeospatialStatistics> {
+        // A geography's edges run outside the box of its vertices.
+        let holds_all =
+            self.surface? == Surface::Plane || self.types.iter().all(|kind| kind.is_points());
+        let stored = |BoundingBox { x, y, z, m }| format::BoundingBox {
+            xmin: x.0,
+            xmax: x.1,
+            ymin: y.0,
+            ymax: y.1,
+            zmin: z.0,
+            zmax: z.1,
+            mmin: m.0,
+            mmax: m.1,
+        };
+        Some(format::GeospatialStatistics {
+            bbox: self.extent.to_box().filter(|_| holds_all).map(stored),
+            geospatial_types: Some(self.types.iter().map(|kind| kind.code() as i32).collect()),
+        })
+    }
+}
+
+/// Fails if `claims` leave out the type or a vertex of one of `values`, none of which is null.
+pub(crate) fn check_claims(claims: &ShapeStatistics, values: &Column) -> Result<()> {
+    if *claims == ShapeStatistics::default() {
+        return Ok(());
+    }
+    for index in 0..values.len() {
+        let shape = Geometry::parse(values.bytes_at(index))?;
+        let found = shape.geometry_type();
+        let is_listed = claims.types.is_empty() || claims.types.contains(&found);
+        ensure!(is_listed, Corrupt, "the footer's list of types lacks {found}");
+        let Some(bounds) = claims.bounding_box else { continue };
+        let mut outside = None;
+        shape.for_each_path(|path| {
+            outside = outside.or_else(|| path.vertices().find(|&vertex| !holds(bounds, vertex)));
+        });
+        if let Some([x, y, ..]) = outside {
+            bail!(Corrupt, "the footer's bounding box leaves out the vertex at {x} {y}");
+        }
+    }
+    Ok(())
+}
+
+fn holds(bounds: BoundingBox, [x, y, z, m]: [f64; 4]) -> bool {
+    // Writers that work on the sphere go through radians, and round on the way back.
+    const ROUNDING: f64 = 1e-9;
+    let within = |(least, greatest): (f64, f64), coordinate: f64| {
+        coordinate.is_nan() || (least - ROUNDING..=greatest + ROUNDING).contains(&coordinate)
+    };
+    let within_optional = |(least, greatest): (Option<f64>, Option<f64>), coordinate| {
+        least.zip(greatest).is_none_or(|axis| within(axis, coordinate))
+    };
+    // On the antimeridian and at a pole, other longitudes name the same place.
+    let has_other_names = x.abs() == 180.0 || y.abs() == 90.0;
+    (has_other_names || stretches(bounds.x).any(|stretch| within(stretch, x)))
+        && within(bounds.y, y)
+        && within_optional(bounds.z, z)
+        && within_optional(bounds.m, m)
+}

@@ -1,0 +1,130 @@
+//! One value: its box and its text.
+
+use std::fmt;
+
+use super::wkb::{Event, GeometryType, Path, walk};
+use crate::base::error::Result;
+use crate::format::metadata::BoundingBox;
+
+/// A value of a geometry or geography column. It prints as WKT.
+#[derive(Debug, Clone, Copy)]
+pub struct Geometry<'a> {
+    wkb: &'a [u8],
+    geometry_type: GeometryType,
+    extent: Extent,
+}
+
+impl<'a> Geometry<'a> {
+    /// Checks all of `wkb`, in one pass that allocates nothing.
+    ///
+    /// # Errors
+    ///
+    /// `Corrupt` if it is not exactly one shape in ISO WKB, and `Limit` if collections nest more
+    /// than 64 deep.
+    pub fn parse(wkb: &'a [u8]) -> Result<Self> {
+        let mut extent = Extent::EMPTY;
+        let geometry_type = walk(wkb, |event| {
+            if let Event::Path(path) = event {
+                path.vertices().for_each(|vertex| extent.add(vertex));
+            }
+        })?;
+        Ok(Self { wkb, geometry_type, extent })
+    }
+
+    /// The type of the whole, which for a collection says nothing of its parts.
+    pub fn geometry_type(&self) -> GeometryType {
+        self.geometry_type
+    }
+
+    /// The box of its vertices, leaving out NaN. `None` if it has no X or no Y, as when it is empty.
+    /// A geography's edges may run outside it.
+    pub fn bounding_box(&self) -> Option<BoundingBox> {
+        self.extent.to_box()
+    }
+
+    pub(super) fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    pub(super) fn for_each_path(&self, mut visit: impl FnMut(Path<'a>)) {
+        self.walk(|event| {
+            if let Event::Path(path) = event {
+                visit(path);
+            }
+        });
+    }
+
+    fn walk(&self, visit: impl FnMut(Event<'a>)) {
+        // It has been checked.
+        _ = walk(self.wkb, visit);
+    }
+}
+
+impl fmt::Display for Geometry<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut outcome = Ok(());
+        let mut has_sibling = false;
+        self.walk(|event| {
+            outcome = outcome.and_then(|()| write_event(&event, has_sibling, f));
+            has_sibling = !matches!(event, Event::Start { is_empty: false, .. });
+        });
+        outcome
+    }
+}
+
+fn write_event(event: &Event<'_>, has_sibling: bool, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    match event {
+        Event::Start { tag, is_empty } => {
+            if has_sibling {
+                f.write_str(", ")?;
+            }
+            if let Some(tag) = tag {
+                write!(f, "{} ", tag.to_string().to_uppercase())?;
+            }
+            f.write_str(if *is_empty { "EMPTY" } else { "(" })
+        }
+        Event::Path(path) => {
+            let mut separator = "";
+            for vertex in path.coordinates() {
+                for coordinate in vertex {
+                    write!(f, "{separator}{coordinate}")?;
+                    separator = " ";
+                }
+                separator = ", ";
+            }
+            Ok(())
+        }
+        Event::End => f.write_str(")"),
+    }
+}
+
+/// The least and the greatest X, Y, Z and M. An axis with no value has NaN for both.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Extent {
+    least: [f64; 4],
+    greatest: [f64; 4],
+}
+
+impl Extent {
+    pub(super) const EMPTY: Self = Self { least: [f64::NAN; 4], greatest: [f64::NAN; 4] };
+
+    /// `min` and `max` pass over NaN, which is what the format asks for.
+    fn add(&mut self, vertex: [f64; 4]) {
+        for (axis, coordinate) in vertex.into_iter().enumerate() {
+            self.least[axis] = self.least[axis].min(coordinate);
+            self.greatest[axis] = self.greatest[axis].max(coordinate);
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.add(other.least);
+        self.add(other.greatest);
+    }
+
+    pub(super) fn to_box(self) -> Option<BoundingBox> {
+        let known = |coordinate: f64| (!coordinate.is_nan()).then_some(coordinate);
+        let axis = |axis: usize| (known(self.least[axis]), known(self.greatest[axis]));
+        let required = |(least, greatest): (Option<f64>, Option<f64>)| least.zip(greatest);
+        Some(BoundingBox { x: required(axis(0))?, y: required(axis(1))?, z: axis(2), m: axis(3) })
+    }
+}
