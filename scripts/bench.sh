@@ -44,6 +44,7 @@ measure() {
         each memory "${files[@]}" "${wide[@]}"
         each memory ${larger:+"$larger"/*.parquet} | sed 's/"memory"/"memory, 10 times"/'
         ;;
+    variant) $bench variant $out/events.parquet ;;
     cliff) $bench make-cliffs $out/cliffs && each cliff $out/cliffs/*.parquet ;;
     sql)
         cargo run --quiet --release --locked --all-features --manifest-path crates/datafusion/Cargo.toml \
@@ -53,7 +54,7 @@ measure() {
     esac
 }
 
-all="read peers threads filter small write smallest chunked avx2 selective rows preset typed encrypted memory cliff kernels growth ${SQL:+sql}"
+all="read peers threads filter small write smallest chunked avx2 selective rows preset typed encrypted variant memory cliff kernels growth ${SQL:+sql}"
 for section in ${ONLY:-$all}; do
     echo "$section" >&2
     measure "$section"

@@ -47,6 +47,8 @@ pub use format::bloom_filter;
 pub use format::encryption;
 #[cfg(feature = "geometry")]
 pub use format::geometry;
+#[cfg(feature = "variant")]
+pub use format::variant;
 pub use format::{compression, encoding, indexes, metadata, page, statistics};
 #[cfg(feature = "encryption")]
 pub use io::key_management;
@@ -79,4 +81,5 @@ pub use streaming_iterator::{self, StreamingIterator};
 #[cfg_attr(feature = "encryption", doc = include_str!("../docs/encryption.md"))]
 #[cfg_attr(feature = "content_defined", doc = include_str!("../docs/content-defined.md"))]
 #[cfg_attr(feature = "geometry", doc = include_str!("../docs/geometry.md"))]
+#[cfg_attr(feature = "variant", doc = include_str!("../docs/variant.md"))]
 struct Manual;

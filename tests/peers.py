@@ -158,7 +158,33 @@ class Peers(unittest.TestCase):
         pq.write_table(points(2.5), "good.parquet")
         self.assertIn(b"POINT (2.5 2.5)", self.tool("good.parquet cat").stdout)
         pq.write_table(pa.concat_tables([points(1), pa.table({"g": [b"\x01"]})]), "bad.parquet")
-        self.assertIn("row 1 of the output: malformed WKB at byte 1", self.messages("bad.parquet cat", status=1))
+        self.assertRegex(self.tool("bad.parquet cat").stdout.decode(), r"POINT \(1 1\)\s+01")
+        refusal = self.messages("bad.parquet cat --geometry-as-wkt", status=1)
+        self.assertIn("row 1 of the output: malformed WKB at byte 1", refusal)
+
+    def test_variants_go_to_duckdb_and_come_back_however_they_are_shredded(self):
+        values = [{"a": n, "b": {"c": f"x{n}", "l": [n, "s"]}} if n % 9 else {"a": 1.5, "z": [None]} for n in range(90)]
+        values += [7, "text", [], {}]
+        table = pa.table(
+            {"v": list(map(json.dumps, values)), "at": pa.array(range(94), pa.timestamp("ms", "Asia/Tokyo"))}
+        )
+        pq.write_table(table, "in.parquet", bloom_filter_options={"at": True})
+        self.tool("in.parquet rewrite --output ours.parquet --json-to-variant v")
+        self.assertEqual(pq.read_table("ours.parquet").column("at"), table.column("at"))
+        chunks = json.loads(self.tool("ours.parquet inspect --json").stdout)["row_groups"][0]["columns"]
+        self.assertEqual([chunk["path"] for chunk in chunks if chunk["has_bloom_filter"]], ["at"])
+        texts = duckdb.sql("select v::json from 'ours.parquet'").fetchall()
+        self.assertEqual([json.loads(text) for (text,) in texts], values)
+
+        duckdb.sql("copy (from 'ours.parquet') to 'theirs.parquet'")
+        both = "ours.parquet theirs.parquet cat --columns v"
+        lines = self.tool(f"{both} --format jsonl --variant-as-json").stdout.splitlines()
+        self.assertEqual([json.loads(line)["v"] for line in lines], values * 2)
+        self.assertEqual(self.tool(f"{both} --where v:b.l[0]=31").stdout.count(b'"c":"x31"'), 2)
+
+        pq.write_table(pa.table({"v": ["1", "{"]}), "bad.parquet")
+        refusal = self.messages("bad.parquet rewrite --output out.parquet --json-to-variant v", status=1)
+        self.assertIn("row 1 of the output: it is not JSON", refusal)
 
     def test_categories_keep_their_order_and_unused_entries(self):
         grades(["high", "low", None]).to_parquet("a.parquet")

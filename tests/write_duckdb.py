@@ -1,4 +1,4 @@
-"""Remakes the manual's files of shapes, from the top of the checkout: python tests/write_duckdb.py"""
+"""Remakes the manual's files of shapes and Variants, from the top of the checkout: python tests/write_duckdb.py"""
 
 import duckdb
 
@@ -13,4 +13,14 @@ PLACES = """
     ) AS places(name, shape)
 """
 
+EVENTS = """
+    SELECT id, event::JSON::VARIANT AS event FROM (VALUES
+        (1, '{"kind": "click", "user": {"id": 7, "tags": ["new", "mobile"]}}'),
+        (2, '{"kind": "view", "user": {"id": 8}, "seconds": 2.5}'),
+        (3, '{"kind": "click", "user": {"id": "guest"}}'),
+        (4, '{"kind": "view", "user": {"id": 7, "tags": []}}')
+    ) AS events(id, event)
+"""
+
+duckdb.sql(f"COPY ({EVENTS}) TO 'testdata/events.parquet'")
 duckdb.sql(f"COPY ({PLACES}) TO 'testdata/places.parquet' (geoparquet_version 'V2')")

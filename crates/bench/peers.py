@@ -28,6 +28,10 @@ def read_duckdb(path: str, columns: list[str] | None = None, where: str | None =
     return int(result.to_arrow_table().column(0)[0].as_py())
 
 
+def count_duckdb(path: str, sql: str) -> int:
+    return int(database.sql(sql, params=[path]).to_arrow_table().column(0)[0].as_py())
+
+
 def read_polars(path: str, columns: list[str] | None = None, where: str | None = None) -> int:
     if where is None:
         return polars.read_parquet(path).height
@@ -48,7 +52,7 @@ def size_pyarrow(path: str) -> int:
 def main() -> None:
     pyarrow.set_cpu_count(1)
     pyarrow.set_io_thread_count(1)
-    functions: list[Callable[..., int]] = [read_duckdb, read_polars, read_pyarrow, size_pyarrow]
+    functions: list[Callable[..., int]] = [read_duckdb, count_duckdb, read_polars, read_pyarrow, size_pyarrow]
     by_name = {function.__name__: function for function in functions}
     for name, arguments in map(json.loads, sys.stdin):
         start = time.perf_counter()

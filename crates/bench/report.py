@@ -70,6 +70,7 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
         yield f"Typed rows, {work} against the faster peer: each", 2, against_the_best(results[f"typed {work}"])
     for work in "write", "read":
         yield f"Encrypted, {work}: each", 1, ratios(results[f"encrypted {work}"])
+    yield "A path in a Variant, against the faster peer: each", 1, against_the_best(results["variant"])
     yield "Content-defined write: each", 1, ratios(results["content-defined write"])
     yield "Written size, arrow-rs's to ours: each", 1 / 1.02, ratios(results["size"])
     yield "Awkward files: each", 1, ratios(results["cliff"])
@@ -151,6 +152,8 @@ def main() -> None:
     times("Reading typed rows (ms)", results["typed read"])
     times("Writing under GCM (ms)", results["encrypted write"])
     times("Reading under GCM (ms)", results["encrypted read"])
+    times("A path in a million Variants, where the floor is a plain column (ms)", results["variant"])
+    times("Writing content-defined pages (ms)", results["content-defined write"])
     times("Planning a projection (µs)", results["planning"], 1e3)
     times("Writing (ms)", results["write"])
     times("Written size (MB)", results["size"], 1e-6)

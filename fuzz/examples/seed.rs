@@ -22,6 +22,16 @@ fn main() -> Result<()> {
         std::fs::write(format!("fuzz/corpus/{target}/seed-{count}"), bytes)
     };
     FILTERS.iter().try_for_each(|text| add("filter_text", text.as_bytes()))?;
+    for batch in
+        ParquetFile::open("testdata/events.parquet")?.scan().whole_variants(true).batches()?
+    {
+        for value in marquetry::variant::values(batch?.column("event")?)? {
+            let Some(value) = value? else { continue };
+            let metadata = value.metadata();
+            add("variant", &[&[metadata.len() as u8], metadata, value.value()?].concat())?;
+            add("variant", value.to_json()?.as_bytes())?;
+        }
+    }
     for batch in ParquetFile::open("testdata/places.parquet")?.scan().batches()? {
         batch?.column("shape")?.iter::<&[u8]>()?.flatten().try_for_each(|wkb| add("wkb", wkb))?;
     }

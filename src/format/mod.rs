@@ -16,3 +16,5 @@ pub mod metadata;
 pub mod page;
 pub mod statistics;
 pub(crate) mod thrift;
+#[cfg(feature = "variant")]
+pub mod variant;

@@ -134,6 +134,11 @@ impl Projected {
         Self { fields, leaves, missing: Vec::new(), missing_ids: Vec::new() }
     }
 
+    #[cfg(feature = "variant")]
+    pub(crate) fn with_missing_of(self, other: &Self) -> Self {
+        Self { missing: other.missing.clone(), missing_ids: other.missing_ids.clone(), ..self }
+    }
+
     /// Exactly the fields that come out.
     pub fn fields(&self) -> &Fields {
         &self.fields

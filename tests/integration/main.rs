@@ -42,6 +42,8 @@ mod statistics;
 mod support;
 mod table_files;
 mod taking;
+#[cfg(feature = "variant")]
+mod variants;
 mod verifying;
 mod writing;
 mod writing_budget;

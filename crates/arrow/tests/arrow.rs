@@ -458,3 +458,40 @@ fn a_copy_through_arrow_keeps_shapes_and_their_reference_system() -> Result<()> 
     }
     Ok(())
 }
+
+#[cfg(feature = "variant")]
+#[test]
+fn shredded_variants_go_to_arrow_rs_and_come_back() -> Result<()> {
+    use marquetry::variant;
+    use parquet_variant_compute::{
+        VariantArray, json_to_variant, shred_variant, unshred_variant, variant_to_json,
+    };
+    let texts = [Some(r#"{"a":1,"b":["x",2]}"#), None, Some(r#"{"a":"y","c":{}}"#), Some("2.5")];
+    let strings: ArrayRef = Arc::new(StringArray::from(texts.to_vec()));
+    let expected = marquetry::Column::from_options(texts)?;
+    let their_json = |file: &Bytes| -> Result<ArrayRef> {
+        let whole = unshred_variant(&VariantArray::try_new(they_read(file)?.column(0))?)?;
+        Ok(Arc::new(variant_to_json(&whole.into())?))
+    };
+
+    let values = variant::from_json(&expected)?;
+    let field = variant::field("v", variant::infer_shape(&values)?.as_ref())?;
+    let schema = marquetry::schema::Schema::new([field])?;
+    assert!(schema.columns().len() > 4);
+    let mut writer = marquetry::write::FileWriter::new(Vec::new(), &schema, Default::default())?;
+    writer.write(&marquetry::Batch::from_columns([("v", values)])?)?;
+    let ours = Bytes::from(writer.finish_into_sink()?.1);
+    assert_eq!(&their_json(&ours)?, &strings);
+
+    // A copy through Arrow keeps the annotation.
+    let copy = we_write(&we_read(&ours, &ReadOptions::default())?, WriteOptions::default());
+    assert_eq!(ParquetFile::new(copy)?.schema(), &schema);
+
+    let shape = DataType::Struct([Arc::new(Field::new("a", DataType::Int32, true))].into());
+    let shredded = shred_variant(&json_to_variant(&strings)?, &shape)?;
+    let fields = Arc::new(Schema::new(vec![shredded.field("v")]));
+    let theirs = they_write(&RecordBatch::try_new(fields, vec![shredded.into()])?, None);
+    let batch = ParquetFile::new(theirs)?.scan().batches()?.next().unwrap()?;
+    assert_eq!(variant::to_json(batch.column("v")?)?, expected);
+    Ok(())
+}

@@ -15,6 +15,7 @@ mod reading;
 mod selective;
 mod small;
 mod typed;
+mod variants;
 mod writing;
 
 use std::path::{Path, PathBuf};
@@ -43,6 +44,7 @@ fn main() -> Result {
         "chunked" => for_each(&writing::content_defined),
         "smallest" => for_each(&writing::smallest),
         "encrypted" => for_each(&encrypted::compare),
+        "variant" => for_each(&variants::compare),
         "kernels" => kernels::run(),
         "growth" => growth::run(),
         "make-samples" => for_each(&generated::samples),

@@ -204,7 +204,7 @@ pub struct Choice {
     #[arg(long, value_name = "a,b.c")]
     pub columns: Option<String>,
     /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE, IS [NOT] NULL, AND, OR, NOT,
-    /// BOX_INTERSECTS(g, xmin, ymin, xmax, ymax)
+    /// BOX_INTERSECTS(g, xmin, ymin, xmax, ymax). v:a.b[0] is a path in a Variant
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub filter: Option<String>,
 }
@@ -236,6 +236,9 @@ pub struct Cat {
     /// Show bytes as text, not as hex
     #[arg(long)]
     pub binary_as_string: bool,
+    /// Show Variants as JSON, not as they are stored. A table always does
+    #[arg(long)]
+    pub variant_as_json: bool,
     /// Show geometry and geography as WKT, not as hex. A table always does
     #[arg(long)]
     pub geometry_as_wkt: bool,
@@ -295,6 +298,9 @@ pub struct Rewrite {
     /// End pages where their content says so, so that a deduplicating store keeps what did not change
     #[arg(long, conflicts_with_all = ["random_access", "page_rows", "smallest"])]
     pub content_defined: bool,
+    /// Make shredded Variants of these columns of JSON text
+    #[arg(long, value_name = "COLUMNS", conflicts_with = "sort_by")]
+    pub json_to_variant: Option<String>,
     /// Encrypt by this file: as for --keys, and "columns": {"PATH": "ID"}, "all_columns", "algorithm",
     /// "plaintext_footer"
     #[arg(long, value_name = "FILE", value_parser = KeysParser, value_hint = clap::ValueHint::FilePath)]

@@ -37,6 +37,10 @@ pub struct Scan {
     pub(super) pruners: Vec<Arc<dyn Pruner>>,
     pub(super) layout: Arc<dyn Fn(&ColumnDescriptor) -> Layout + Send + Sync>,
     pub(super) row_numbers: Option<Arc<str>>,
+    #[cfg(feature = "variant")]
+    pub(super) whole_variants: bool,
+    #[cfg(feature = "variant")]
+    pub(super) path_columns: Vec<PathColumn>,
     pub(super) batch_size: Option<usize>,
     pub(super) batch_bytes: usize,
     pub(super) morsel_rows: Option<u64>,
@@ -49,6 +53,15 @@ pub struct Scan {
     pub(super) verify_checksums: bool,
     pub(crate) threads: Threads,
     pub(crate) fetch_bytes: u64,
+}
+
+/// A column of what lies at a path in a Variant.
+#[cfg(feature = "variant")]
+#[derive(Clone)]
+pub(super) struct PathColumn {
+    pub(super) field: crate::model::schema::Field,
+    pub(super) column: ColumnPath,
+    pub(super) path: crate::format::variant::VariantPath,
 }
 
 /// The order in which a scan yields rows.
@@ -100,6 +113,10 @@ impl ParquetFile {
             pruners: default_pruners(),
             layout: Arc::new(|_| Layout::default()),
             row_numbers: None,
+            #[cfg(feature = "variant")]
+            whole_variants: false,
+            #[cfg(feature = "variant")]
+            path_columns: Vec::new(),
             batch_size: None,
             batch_bytes: BATCH_BYTES,
             morsel_rows: None,

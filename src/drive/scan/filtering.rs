@@ -10,7 +10,9 @@ use crate::base::kernel::gather;
 use crate::base::types::{Bitmap, BufferMut};
 use crate::cpu::deserialize::{Allowance, Leaves, Window, assemble};
 use crate::model::column::{Batch, Column, Data, LeafBatch};
+use crate::model::schema::ColumnPath;
 use crate::skip::predicate::{Node, Test};
+use crate::skip::projection::Projected;
 
 /// Why a filter gave no answer.
 pub(super) enum Stop {
@@ -89,16 +91,28 @@ impl Tester<'_> {
         if alive.any() { self.apply(node, &alive) } else { Ok(alive) }
     }
 
-    /// Every leaf beneath `node` is decoded for all of `alive`. Beneath an OR, a row that fails one
+    /// A leaf beneath `node` is decoded for all of `alive`. Beneath an OR, a row that fails one
     /// test may still pass another, and by then that leaf's reader would be past it.
     fn apply(&mut self, node: &Node, alive: &Bitmap) -> Result<Bitmap, Stop> {
         match node {
             Node::Test(test) => self.test(test, alive),
             Node::Null(test) => Ok(test.evaluate(&self.read(test.leaf, alive)?).spread(alive)),
+            #[cfg(feature = "variant")]
+            Node::Remainder(test) => {
+                let batch = self.assemble(&test.columns, alive)?;
+                let top = &batch.columns()[0];
+                let name = ColumnPath::new([batch.fields()[0].name()]);
+                let evaluate = |rows: &Column| test.evaluate(rows);
+                let passed =
+                    evaluate(top).or_else(|_| self.row_by_row(evaluate, top, &name, alive));
+                Ok(passed?.spread(alive))
+            }
             Node::All(parts) => {
                 let mut passed = alive.clone();
                 for part in parts {
-                    passed &= &self.apply(part, alive)?;
+                    if passed.any() {
+                        passed &= &self.apply(part, alive)?;
+                    }
                 }
                 Ok(passed)
             }
@@ -115,7 +129,9 @@ impl Tester<'_> {
     fn test(&mut self, test: &Test, alive: &Bitmap) -> Result<Bitmap, Stop> {
         let batch = self.read(test.column().index(), alive)?;
         let Ok(mut passed) = self.evaluate(test, &batch.values) else {
-            return Ok(self.row_by_row(test, &batch, alive)?.spread(alive));
+            let evaluate = |values: &Column| test.evaluate(values);
+            let passed = self.row_by_row(evaluate, &batch.to_flat()?, test.column().path(), alive);
+            return Ok(passed?.spread(alive));
         };
         if let Some(present) = batch.definition.at_max().filter(|_| passed.len() < batch.entries) {
             passed = passed.spread(present);
@@ -128,13 +144,17 @@ impl Tester<'_> {
 
     /// Finds the row that a test fails on. There may be none, if it failed on an unused entry.
     #[cold]
-    fn row_by_row(&self, test: &Test, batch: &LeafBatch, alive: &Bitmap) -> Result<Bitmap> {
-        let values = batch.to_flat()?;
+    fn row_by_row(
+        &self,
+        evaluate: impl Fn(&Column) -> Result<Bitmap>,
+        values: &Column,
+        path: &ColumnPath,
+        alive: &Bitmap,
+    ) -> Result<Bitmap> {
         let passes = |(slot, nth): (usize, usize)| {
             let row = self.first_row + self.rows.start + nth as u64;
-            let in_row = |error: Error| error.context(format_args!("row {row}"));
-            let passed = test.evaluate(&values.sliced(slot..slot + 1)).map_err(in_row);
-            Ok(passed.map_err(|error| error.in_column(test.column().path()))?.get(0))
+            let locate = |error: Error| error.context(format_args!("row {row}")).in_column(path);
+            Ok(evaluate(&values.sliced(slot..slot + 1)).map_err(locate)?.get(0))
         };
         alive.ones().enumerate().map(passes).collect()
     }
@@ -154,7 +174,15 @@ impl Tester<'_> {
 
     /// The rows of `alive` that a caller's closure keeps. It is called only once they all fit.
     pub(super) fn closure(&mut self, closure: &Closure, alive: &Bitmap) -> Result<Bitmap, Stop> {
-        let Closure { columns, keep } = closure;
+        let len = alive.count_ones();
+        let kept = (closure.keep)(&self.assemble(&closure.columns, alive)?)?;
+        if kept.len() != len {
+            return Err(error!(Misuse, "a filter gave {} bits for {len} rows", kept.len()).into());
+        }
+        Ok(kept.spread(alive))
+    }
+
+    fn assemble(&mut self, columns: &Projected, alive: &Bitmap) -> Result<Batch, Stop> {
         let mut leaves = Vec::new();
         for &leaf in columns.leaves() {
             let batch = self.read(leaf, alive)?;
@@ -163,12 +191,7 @@ impl Tester<'_> {
         let mut leaves = leaves.into_iter();
         let assembled = columns.fields().iter().map(|field| assemble(field, &mut leaves));
         let assembled = assembled.collect::<Result<_>>()?;
-        let len = alive.count_ones();
-        let kept = keep(&Batch::from_parts(columns.fields().clone(), assembled, len))?;
-        if kept.len() != len {
-            return Err(error!(Misuse, "a filter gave {} bits for {len} rows", kept.len()).into());
-        }
-        Ok(kept.spread(alive))
+        Ok(Batch::from_parts(columns.fields().clone(), assembled, alive.count_ones()))
     }
 
     fn read(&mut self, leaf: usize, alive: &Bitmap) -> Result<LeafBatch, Stop> {

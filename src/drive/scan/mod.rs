@@ -26,6 +26,8 @@ mod records;
 mod retry;
 mod sizing;
 mod split;
+#[cfg(feature = "variant")]
+mod variants;
 mod view;
 mod walk;
 

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 use super::builder::RowFilter;
 use super::feed::SharedChunk;
 use super::morsel::Part;
+#[cfg(feature = "variant")]
+use super::variants::VariantConversion;
 use super::view::{SchemaView, Selected};
 use super::{DynamicFilter, Metrics, Order, Scan};
 use crate::base::error::Result;
@@ -41,6 +43,8 @@ struct Shared {
     /// Of a batch as it is decoded, before any `conversion`.
     stored_fields: Fields,
     conversion: Option<Conversion>,
+    #[cfg(feature = "variant")]
+    variants: Option<VariantConversion>,
     fields: Fields,
     row_filter: Option<Filter>,
     pruning_filter: Option<Filter>,
@@ -95,6 +99,10 @@ impl Reader {
         let view = SchemaView::new(&scan)?;
         let Selected { stored: projected, conversion } =
             view.select(&scan, scan.projection.as_ref())?;
+        #[cfg(feature = "variant")]
+        let variants = VariantConversion::of(&mut scan, &view, &projected)?;
+        #[cfg(feature = "variant")]
+        let projected = variants.as_ref().map_or(projected, |variants| variants.read.clone());
         let with_numbers = |fields: &Fields| match &scan.row_numbers {
             Some(name) => {
                 let numbers = Field::new(name.clone(), DataType::UInt64, false);
@@ -110,6 +118,10 @@ impl Reader {
             if most_rows < scan.batch_size.unwrap_or(BATCH_ROWS) {
                 scan.batch_size = Some(most_rows);
             }
+        }
+        #[cfg(feature = "variant")]
+        if let Some(variants) = &variants {
+            fields = variants.fields.clone();
         }
         let bind = |predicates: Vec<Predicate>| {
             (!predicates.is_empty())
@@ -145,6 +157,8 @@ impl Reader {
             projected,
             stored_fields,
             conversion,
+            #[cfg(feature = "variant")]
+            variants,
             fields,
             row_filter,
             pruning_filter,
@@ -163,6 +177,7 @@ impl Reader {
 
     /// The leaves that it yields, and what the projection asked for in vain. Under a
     /// [target](Scan::read_as), they are the file's leaves from which its fields are made.
+    /// Under a path in a Variant, it also has the leaves that the path is read from.
     pub fn projected(&self) -> &Projected {
         &self.0.projected
     }
@@ -182,6 +197,10 @@ impl Reader {
 
     /// Gives a batch of the stored fields those that it yields.
     pub(super) fn convert(&self, batch: Batch) -> Result<Batch> {
+        #[cfg(feature = "variant")]
+        if let Some(variants) = &self.0.variants {
+            return variants.apply(&batch);
+        }
         let Some(conversion) = &self.0.conversion else { return Ok(batch) };
         let mut columns = conversion.apply(&batch)?;
         let row_numbers = &batch.columns()[self.projected().fields().len()..];

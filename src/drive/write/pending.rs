@@ -55,6 +55,12 @@ pub(super) fn prepare(
     let checks_precision = checks_precision.clone();
     let prepare = move |(index, column): (usize, Column)| {
         let field = &schema.fields()[index];
+        #[cfg(feature = "variant")]
+        let column = column
+            .replace_within(field, crate::format::variant::shred, |row| {
+                format!("row {row} of the batch")
+            })?
+            .unwrap_or(column);
         let leaves = shred(field, &column).map_err(|error| error.in_column(field.name()))?;
         for (leaf, batch) in field.leaves().zip(&leaves) {
             let is_strict = origin == Origin::Caller && checks_precision[leaf];

@@ -40,7 +40,7 @@ pub(super) struct Inputs {
     pub(super) secrets: Secrets,
     key_values: Vec<KeyValue>,
     orders: BTreeMap<usize, Order>,
-    #[cfg_attr(not(feature = "bloom_filter"), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "bloom_filter", feature = "variant")), expect(dead_code))]
     with_bloom_filters: BTreeSet<usize>,
 }
 
@@ -138,6 +138,12 @@ impl Inputs {
         let mut notes = Vec::new();
         let mut inputs = Vec::new();
         for (index, scan) in scans.iter().enumerate() {
+            #[cfg(feature = "variant")]
+            ensure!(
+                !scan.converts_variants(),
+                Unsupported,
+                "a job takes Variants only as they are stored"
+            );
             inputs.push(reshape::input_of(scan, index, method != Method::Sort, &mut notes)?);
         }
         let schema = common_schema(&inputs, method)?;
@@ -294,5 +300,27 @@ impl Inputs {
             options = options.maybe_sorted_by(keys);
         }
         self.carry_over(options)
+    }
+}
+
+#[cfg(feature = "variant")]
+impl Inputs {
+    /// Makes what is carried over true of `output`, whose fields at `positions` were leaves.
+    pub(super) fn follow_retyping(&mut self, positions: &[usize], output: &Schema) {
+        let mut moved = Vec::new();
+        for (position, (old, new)) in
+            self.schema.fields().iter().zip(output.fields().iter()).enumerate()
+        {
+            let is_kept = !positions.contains(&position);
+            moved.extend(new.leaves().take(old.leaves().len()).map(|leaf| is_kept.then_some(leaf)));
+        }
+        self.with_bloom_filters =
+            self.with_bloom_filters.iter().filter_map(|&leaf| moved[leaf]).collect();
+        let orders = std::mem::take(&mut self.orders).into_iter();
+        self.orders = orders.filter_map(|(leaf, order)| Some((moved[leaf]?, order))).collect();
+        for order in self.stated.iter_mut().flat_map(|stated| &mut stated.order) {
+            order.truncate(order.iter().take_while(|key| moved[key.column].is_some()).count());
+        }
+        keys::follow_retyping(&mut self.key_values, positions, output, &mut self.notes);
     }
 }

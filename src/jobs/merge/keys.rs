@@ -151,3 +151,35 @@ fn changed_hints(
     }
     (Some(&hints) != first.hints.as_ref()).then(|| hints.to_text())
 }
+
+/// Makes `entries` true of `output`, whose fields at `positions` have a new type.
+#[cfg(feature = "variant")]
+pub(super) fn follow_retyping(
+    entries: &mut Vec<KeyValue>,
+    positions: &[usize],
+    output: &Schema,
+    notes: &mut Vec<String>,
+) {
+    let retype = |text: &[u8]| {
+        let mut hints = arrow_schema::ArrowSchema::parse(text)?;
+        for &position in positions {
+            let field = &output.fields()[position];
+            *hints.fields.get_mut(position)? = arrow_schema::Hint::untyped(field.name());
+        }
+        hints.visit(output.fields(), &mut hints::fit);
+        hints.entries.retain(|(key, _)| !super::reshape::describes_columns(key));
+        Some(hints.to_text())
+    };
+    entries.retain_mut(|entry| {
+        let is_hints = entry.key() == arrow_schema::KEY.as_bytes();
+        if let Some(text) = entry.value().filter(|_| is_hints).and_then(retype) {
+            *entry = KeyValue::new(arrow_schema::KEY, Some(text));
+        } else if is_hints || super::reshape::describes_columns(entry.key()) {
+            let key = String::from_utf8_lossy(entry.key());
+            notes
+                .push(format!("the footer key {key} is dropped, since it describes other columns"));
+            return false;
+        }
+        true
+    });
+}

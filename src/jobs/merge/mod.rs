@@ -26,6 +26,8 @@ mod hints;
 mod input;
 mod inputs;
 mod interleave;
+#[cfg(feature = "variant")]
+mod json_columns;
 mod keys;
 mod meaning;
 mod pandas;

@@ -23,6 +23,12 @@ const SCHEMA_KEYS: [&str; 9] = [
     "r",
 ];
 
+/// Whether a footer key would be untrue of a column that became a Variant.
+#[cfg(feature = "variant")]
+pub(super) fn describes_columns(key: &[u8]) -> bool {
+    SCHEMA_KEYS.iter().chain(&["pandas"]).any(|known| known.as_bytes() == key)
+}
+
 /// The input that `scan` makes of its file. Without `keeps_row_order`, no row keeps its number.
 pub(super) fn input_of<'a>(
     scan: &'a Scan,

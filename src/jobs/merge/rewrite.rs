@@ -1,6 +1,8 @@
 use std::io::Write;
 
 use super::inputs::{Inputs, Method, scans_of};
+#[cfg(feature = "variant")]
+use super::json_columns::JsonColumns;
 use crate::column::Batch;
 use crate::error::Result;
 use crate::scan::{ParquetFile, Scan};
@@ -17,6 +19,8 @@ const BATCH_ROWS: usize = 32 << 10;
 pub struct Rewrite {
     inputs: Inputs,
     keeps_row_groups: bool,
+    #[cfg(feature = "variant")]
+    json: Option<JsonColumns>,
 }
 
 impl Rewrite {
@@ -45,7 +49,12 @@ impl Rewrite {
                 return Err(inputs.locate(index, refusal));
             }
         }
-        Ok(Self { inputs, keeps_row_groups: false })
+        Ok(Self {
+            inputs,
+            keeps_row_groups: false,
+            #[cfg(feature = "variant")]
+            json: None,
+        })
     }
 
     /// Whether a row group also ends wherever one of the input's does, which keeps its order and
@@ -55,8 +64,47 @@ impl Rewrite {
         Self { keeps_row_groups: keep, ..self }
     }
 
+    /// Makes Variants of these top-level columns of JSON text, shredded as their first rows suggest.
+    /// It reads those rows now. A column that is encrypted is not shredded, and [`Self::batches`] gives
+    /// whole values, which a writer shreds.
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` if one is no such column, or if it is called twice. Then and later, text that is not
+    /// JSON is `Misuse` too, and names its row.
+    #[cfg(feature = "variant")]
+    pub fn json_to_variant<'a>(
+        mut self,
+        columns: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self> {
+        ensure!(self.json.is_none(), Misuse, "all the columns of JSON have to be named at once");
+        self.json = Some(JsonColumns::new(&mut self.inputs, &Vec::from_iter(columns))?);
+        Ok(self)
+    }
+
+    /// What makes each batch in turn ready for the writer.
+    fn converter(&self) -> impl FnMut(Batch) -> Result<Batch> + Send + use<> {
+        #[cfg(feature = "variant")]
+        let json = self.json.clone();
+        #[cfg(feature = "variant")]
+        let mut rows = 0;
+        move |batch| {
+            #[cfg(feature = "variant")]
+            if let Some(json) = &json {
+                let converted = json.convert(&batch, rows);
+                rows += batch.len() as u64;
+                return converted;
+            }
+            Ok(batch)
+        }
+    }
+
     /// The output's schema.
     pub fn schema(&self) -> &Schema {
+        #[cfg(feature = "variant")]
+        if let Some(json) = &self.json {
+            return &json.schema;
+        }
         &self.inputs.schema
     }
 
@@ -75,14 +123,21 @@ impl Rewrite {
         self.inputs.inherit(options)
     }
 
-    /// Every row with the fields of [`Self::schema`], for a writer of another kind, such as a
+    /// Every row, to be written under [`Self::schema`] by a writer of another kind, such as a
     /// [`RollingWriter`](crate::write::RollingWriter). They end after the first error.
     ///
     /// # Errors
     ///
     /// They yield those of any read.
     pub fn batches(&self) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
-        self.inputs.batches(|scan| scan.batch_size(BATCH_ROWS))
+        let mut convert = self.converter();
+        let batches = self.inputs.batches(|scan| scan.batch_size(BATCH_ROWS));
+        let mut has_failed = false;
+        batches.map_while(move |batch| {
+            let converted = (!has_failed).then(|| batch.and_then(&mut convert))?;
+            has_failed = converted.is_err();
+            Some(converted)
+        })
     }
 
     /// Writes every row, and tells `progress` how many more have been written.
@@ -98,6 +153,11 @@ impl Rewrite {
         mut progress: impl FnMut(u64),
     ) -> Result<()> {
         self.inputs.check_writer(writer)?;
+        #[cfg(feature = "variant")]
+        if self.json.is_some() {
+            self.inputs.secrets.check(&self.inputs.schema, writer.options())?;
+        }
+        let mut convert = self.converter();
         for (index, scan) in self.inputs.scans.iter().enumerate() {
             // Decoding is the small part, so the threads are left to the writer.
             let mut scan = scan.clone().threads(1).batch_size(BATCH_ROWS);
@@ -115,10 +175,12 @@ impl Rewrite {
                     if last_group.replace(group).is_some_and(|last| last != group) {
                         writer.finish_row_group()?;
                     }
-                    batch = batch.clip(self.schema().fields())?;
+                    batch = batch.clip(self.inputs.schema.fields())?;
                 }
-                writer.write_as_read(&batch).map_err(|error| self.inputs.locate(index, error))?;
-                progress(batch.len() as u64);
+                let rows = batch.len() as u64;
+                let written = convert(batch).and_then(|batch| writer.write_as_read(&batch));
+                written.map_err(|error| self.inputs.locate(index, error))?;
+                progress(rows);
             }
             if last_group.is_some() {
                 writer.finish_row_group()?;

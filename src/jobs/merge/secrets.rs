@@ -33,6 +33,11 @@ impl Secrets {
         secrets
     }
 
+    #[cfg(feature = "variant")]
+    pub(super) fn has_leaf(&self, leaf: usize) -> bool {
+        self.leaves.contains_key(&leaf)
+    }
+
     /// The name of an input that has any.
     pub(super) fn holder(&self) -> Option<&str> {
         self.leaves.values().chain(&self.footer).next().map(String::as_str)

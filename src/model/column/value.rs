@@ -130,6 +130,13 @@ impl Column {
     }
 }
 
+#[cfg(feature = "variant")]
+impl<'a> Decimal<'a> {
+    pub(crate) fn new(little_endian: &'a [u8], scale: u32) -> Self {
+        Self { bytes: little_endian, big_endian: false, scale }
+    }
+}
+
 impl Decimal<'_> {
     pub(crate) fn unscaled(self) -> BigInt {
         if self.big_endian {

@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::node::{Node, NullTest};
+#[cfg(feature = "variant")]
+use super::variant::{RemainderTest, check_literals, test_of_class};
 use super::{ColumnRef, Condition, Expression, Predicate, Test};
 use crate::base::error::Result;
+#[cfg(feature = "variant")]
+use crate::format::variant::{Route, VariantPath, is_variant};
 use crate::model::column::Column;
 use crate::model::schema::{DataType, Field, Schema};
 
@@ -82,6 +86,11 @@ impl<'a> Binder<'a> {
         if self.allows_unknown && self.named.field(&column.path).is_err() {
             return Ok(Node::always(true));
         }
+        #[cfg(feature = "variant")]
+        if let Some(path) = self.path_in_variant(column, condition) {
+            let node = self.variant_condition(column, &path, condition, negated);
+            return node.map_err(|error| column.origin.point(error));
+        }
         let fields =
             self.testable(column, condition).map_err(|error| column.origin.point(error))?;
         let field = fields[fields.len() - 1];
@@ -130,6 +139,54 @@ impl<'a> Binder<'a> {
             if is_outside_lists { ", but for IS NULL" } else { "" }
         );
         Ok(fields)
+    }
+}
+
+#[cfg(feature = "variant")]
+impl Binder<'_> {
+    /// A comparison of a Variant itself is one of its whole value.
+    fn path_in_variant(&self, column: &ColumnRef, condition: &Condition) -> Option<VariantPath> {
+        let is_of_value = || {
+            !matches!(condition, Condition::IsNull)
+                && self.named.field(&column.path).is_ok_and(is_variant)
+        };
+        column.within.clone().or_else(|| is_of_value().then(VariantPath::default))
+    }
+
+    fn variant_condition(
+        &self,
+        column: &ColumnRef,
+        path: &VariantPath,
+        condition: &Condition,
+        negated: bool,
+    ) -> Result<Node> {
+        check_literals(condition)?;
+        let is_null_test = matches!(condition, Condition::IsNull);
+        let passes_missing = is_null_test && !negated;
+        let fields = self.testable(column, &Condition::IsNull)?;
+        let named = fields[fields.len() - 1];
+        ensure!(is_variant(named), Misuse, "{} is not a Variant, so it has no paths", column.path);
+        let variant = match self.find.map_or(Ok(Found::Stored(named)), |find| find(&fields))? {
+            Found::Stored(variant) => variant,
+            Found::Filled { .. } => return Ok(Node::always(passes_missing)),
+        };
+        let route = Route::new(variant, path)?;
+        let leaf = |field: &Field| &self.stored.columns()[field.leaves().start];
+
+        let mut parts = Vec::new();
+        if let Some(typed) = route.typed_leaf() {
+            parts.extend(test_of_class(leaf(typed), condition, negated)?.map(Node::Test));
+        } else if let Some(typed) = route.typed.as_ref().filter(|_| is_null_test) {
+            parts.push(NullTest::node(self.stored, typed, !negated, self.needs_key));
+        }
+        if !route.untyped_leaves.is_empty() {
+            let needed = route.value.as_ref().filter(|_| !route.enters_array && !passes_missing);
+            let is_there = needed.map(|value| Test::has_remainder(leaf(value))).transpose()?;
+            let test = RemainderTest::new(self.stored, variant, route, condition, negated)?;
+            let both = is_there.map(Node::Test).into_iter().chain([Node::Remainder(test.into())]);
+            parts.push(Node::All(both.collect()));
+        }
+        Ok(if passes_missing { Node::All(parts) } else { Node::Any(parts) })
     }
 }
 

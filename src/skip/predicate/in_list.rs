@@ -31,6 +31,11 @@ impl InList {
         Self { literals, bindings: Mutex::default() }
     }
 
+    #[cfg(feature = "variant")]
+    pub(super) fn literals(&self) -> &[Literal] {
+        &self.literals
+    }
+
     /// The values of `column` that are in the list once they are read as those of `wanted`, or
     /// under `NOT` those that are not.
     pub(super) fn bind(

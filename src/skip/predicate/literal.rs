@@ -18,6 +18,17 @@ use crate::model::schema::{ColumnDescriptor, DataType, TimeUnit};
 pub struct Literal {
     pub(super) constant: Constant,
     pub(super) origin: TextOrigin,
+    #[cfg_attr(not(feature = "variant"), expect(dead_code))]
+    pub(super) text_kind: TextKind,
+}
+
+/// What a literal that is held as text was written as. A leaf gives it its own type, but a Variant
+/// has none to give.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum TextKind {
+    String,
+    Number,
+    Temporal,
 }
 
 #[derive(Debug, Clone)]
@@ -65,7 +76,7 @@ impl Literal {
 
 impl Constant {
     fn into_literal(self) -> Literal {
-        Literal { constant: self, origin: TextOrigin::default() }
+        Literal { constant: self, origin: TextOrigin::default(), text_kind: TextKind::String }
     }
 }
 
@@ -88,13 +99,25 @@ literals! {
     String => |value| Constant::Text(value);
     &[u8] => |value| Constant::Bytes(value.into());
     Vec<u8> => |value| Constant::Bytes(value);
-    Value<'_> => |value| match value {
-        Value::Null => Constant::Null,
-        Value::Boolean(value) => Constant::Boolean(value),
-        Value::Binary(bytes) => Constant::Bytes(bytes.to_vec()),
-        Value::Interval(interval) => Constant::Bytes(bytemuck::bytes_of(&interval).to_vec()),
-        other => Constant::Text(other.to_string()),
-    };
+}
+
+impl From<Value<'_>> for Literal {
+    fn from(value: Value<'_>) -> Self {
+        let text_kind = match value {
+            Value::Date(_) | Value::Time { .. } | Value::Timestamp { .. } => TextKind::Temporal,
+            Value::Int(_) | Value::UInt(_) | Value::Decimal(_) => TextKind::Number,
+            Value::Float16(_) | Value::Float32(_) | Value::Float64(_) => TextKind::Number,
+            _ => TextKind::String,
+        };
+        let constant = match value {
+            Value::Null => Constant::Null,
+            Value::Boolean(value) => Constant::Boolean(value),
+            Value::Binary(bytes) => Constant::Bytes(bytes.to_vec()),
+            Value::Interval(interval) => Constant::Bytes(bytemuck::bytes_of(&interval).to_vec()),
+            other => Constant::Text(other.to_string()),
+        };
+        Self { text_kind, ..constant.into_literal() }
+    }
 }
 
 /// A number as a fraction, or as beyond all others.
@@ -200,6 +223,43 @@ impl Literal {
             _ => return None,
         };
         Some(exact.equal_integers(data_type))
+    }
+
+    /// Whether a Variant's values of this type can be compared with it.
+    #[cfg(feature = "variant")]
+    pub(super) fn is_of_class(&self, data_type: &DataType) -> bool {
+        let kind = match data_type {
+            DataType::Boolean => {
+                return matches!(self.constant, Constant::Null | Constant::Boolean(_));
+            }
+            DataType::Binary => {
+                return matches!(self.constant, Constant::Null | Constant::Bytes(_));
+            }
+            DataType::String | DataType::Uuid => TextKind::String,
+            DataType::Date | DataType::Time { .. } | DataType::Timestamp { .. } => {
+                TextKind::Temporal
+            }
+            _ => TextKind::Number,
+        };
+        let own = match self.constant {
+            Constant::Null => return true,
+            Constant::Boolean(_) | Constant::Bytes(_) => return false,
+            Constant::Number(_) => TextKind::Number,
+            Constant::Instant(_) | Constant::TimeOfDay(_) => TextKind::Temporal,
+            Constant::Text(_) => self.text_kind,
+        };
+        own == kind && self.place(data_type).is_some()
+    }
+
+    /// Fails for a date or a time that is none, which a Variant would take for another class.
+    #[cfg(feature = "variant")]
+    pub(super) fn check_temporal(&self) -> Result<()> {
+        let is_sound =
+            self.text_kind != TextKind::Temporal || self.instant().or(self.time_of_day()).is_some();
+        match &self.constant {
+            Constant::Text(text) if !is_sound => bail!(Misuse, "{text:?} is not a date or a time"),
+            _ => Ok(()),
+        }
     }
 
     fn instant(&self) -> Option<i128> {

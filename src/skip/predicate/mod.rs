@@ -29,6 +29,8 @@ mod promoted;
 mod slots;
 mod test;
 mod value_set;
+#[cfg(feature = "variant")]
+mod variant;
 
 pub(crate) use bind::{Binder, Found};
 pub use filter::Filter;
@@ -44,6 +46,8 @@ use self::origin::TextOrigin;
 use self::pattern::{Token, tokens_of};
 #[cfg(feature = "geometry")]
 use crate::format::geometry::Window;
+#[cfg(feature = "variant")]
+use crate::format::variant::VariantPath;
 use crate::model::schema::ColumnPath;
 
 /// A condition on fields outside lists. It is checked against a schema when a scan starts.
@@ -77,17 +81,34 @@ enum Condition {
 #[must_use]
 pub struct ColumnRef {
     path: ColumnPath,
+    #[cfg(feature = "variant")]
+    within: Option<VariantPath>,
     origin: TextOrigin,
 }
 
 /// Starts a [`Predicate`] on the field at `path`.
 pub fn col(path: impl Into<ColumnPath>) -> ColumnRef {
-    ColumnRef { path: path.into(), origin: TextOrigin::default() }
+    ColumnRef {
+        path: path.into(),
+        #[cfg(feature = "variant")]
+        within: None,
+        origin: TextOrigin::default(),
+    }
 }
 
 impl ColumnRef {
     fn meets(self, condition: Condition) -> Predicate {
         Predicate { expression: Expression::Leaf(self, condition), negated: false }
+    }
+
+    /// `column:path`: what lies at `path` in a column of Variants.
+    ///
+    /// A value of another class than a literal passes no comparison with it, under `NOT` either.
+    /// All numbers are one class, and so are dates and timestamps. [`Self::is_null`] holds where the
+    /// path leads nowhere, or to Variant's null.
+    #[cfg(feature = "variant")]
+    pub fn at(self, path: VariantPath) -> Self {
+        Self { within: Some(path), ..self }
     }
 
     /// `column = value`

@@ -1,6 +1,8 @@
 //! The tree of a filter.
 
 use super::Test;
+#[cfg(feature = "variant")]
+use super::variant::RemainderTest;
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
 use crate::model::column::LeafBatch;
@@ -14,6 +16,8 @@ pub(crate) enum Node {
     Any(Vec<Node>),
     Test(Test),
     Null(NullTest),
+    #[cfg(feature = "variant")]
+    Remainder(std::sync::Arc<RemainderTest>),
 }
 
 /// Whether a struct, list or map is null, which the levels of any leaf beneath it tell. It prunes
@@ -94,19 +98,23 @@ impl Node {
         Ok(match self {
             Self::Test(test) => change(test)?,
             Self::Null(_) => self,
+            #[cfg(feature = "variant")]
+            Self::Remainder(_) => self,
             Self::All(parts) => Self::All(map(parts).collect::<Result<_>>()?),
             Self::Any(parts) => Self::Any(map(parts).collect::<Result<_>>()?),
         })
     }
 
-    /// The leaf of each test.
+    /// The leaves of each test.
     pub(crate) fn leaves(&self) -> Vec<usize> {
-        let leaf_of = |node: &Self| match node {
-            Self::Test(test) => Some(test.column().index()),
-            Self::Null(test) => Some(test.leaf),
-            Self::All(_) | Self::Any(_) => None,
+        let leaves_of = |node: &Self| match node {
+            Self::Test(test) => vec![test.column().index()],
+            Self::Null(test) => vec![test.leaf],
+            #[cfg(feature = "variant")]
+            Self::Remainder(test) => test.columns.leaves().to_vec(),
+            Self::All(_) | Self::Any(_) => Vec::new(),
         };
-        self.nodes().filter_map(leaf_of).collect()
+        self.nodes().flat_map(leaves_of).collect()
     }
 
     /// Whether every row passes, given whether every row passes each test.
@@ -114,6 +122,8 @@ impl Node {
         match self {
             Self::Test(test) => for_test(test),
             Self::Null(_) => false,
+            #[cfg(feature = "variant")]
+            Self::Remainder(_) => false,
             Self::All(parts) => parts.iter().all(|part| part.must_match(for_test)),
             Self::Any(parts) => parts.iter().any(|part| part.must_match(for_test)),
         }
@@ -126,6 +136,8 @@ impl Node {
         match self {
             Self::Test(test) => for_test(test),
             Self::Null(_) => Ok(None),
+            #[cfg(feature = "variant")]
+            Self::Remainder(_) => Ok(None),
             Self::All(parts) => {
                 let mut rows: Option<RowSelection> = None;
                 for part in parts {

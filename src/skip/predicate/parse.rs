@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::bind::MOST_DEPTH;
-use super::literal::{Constant, parse_hex};
+use super::literal::{Constant, TextKind, parse_hex};
 use super::origin::TextOrigin;
 use super::{ColumnRef, Literal, Predicate};
 use crate::base::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::model::schema::ColumnPath;
 /// Reads `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like), `IS [NOT] NULL`, `AND`, `OR`, `NOT`
 /// and brackets, in any letter case. `s.v` is a struct's field, `"a.b"` is one name, a quoted
 /// literal takes its column's type, and `X'9c00'` is binary. The Cargo feature `geometry` adds
-/// `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`.
+/// `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`, and `variant` adds paths such as `v:user.tags[0]`.
 ///
 /// # Errors
 ///
@@ -187,7 +187,14 @@ impl Parser<'_> {
     fn column(&mut self) -> Result<ColumnRef> {
         let origin = self.origin();
         let names = self.separated(".", |parser| parser.lexer.name())?;
-        Ok(ColumnRef { path: ColumnPath::new(names), origin })
+        let column = ColumnRef { origin, ..super::col(ColumnPath::new(names)) };
+        if !self.lexer.eat(":") {
+            return Ok(column);
+        }
+        #[cfg(feature = "variant")]
+        return Ok(column.at(crate::format::variant::VariantPath::take(&mut self.lexer)?));
+        #[cfg(not(feature = "variant"))]
+        bail!(Unsupported, "a path after `:` needs the Cargo feature `variant`")
     }
 
     fn like(&mut self, column: ColumnRef) -> Result<Predicate> {
@@ -228,6 +235,7 @@ impl Parser<'_> {
             }
             Constant::Number(number.to_owned())
         };
-        Ok(Literal { constant, origin })
+        let text_kind = if is_typed { TextKind::Temporal } else { TextKind::String };
+        Ok(Literal { constant, origin, text_kind })
     }
 }

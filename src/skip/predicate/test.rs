@@ -35,6 +35,9 @@ enum Check {
     Pattern(Arc<Pattern>),
     #[cfg(feature = "geometry")]
     Box(BoxTest),
+    /// That a Variant has a remainder, without which a test of the remainder is moot.
+    #[cfg(feature = "variant")]
+    HasRemainder,
 }
 
 /// Up to this many ranges, a set is cheap enough to merge with others anew for each file.
@@ -90,6 +93,24 @@ impl Test {
         };
         let accepts_null = matches!(condition, Condition::IsNull) && !negated;
         Ok(Self { column: stored.clone(), accepted, check, accepts_null })
+    }
+
+    /// For the `value` leaf of a Variant's group.
+    #[cfg(feature = "variant")]
+    pub(super) fn has_remainder(value: &ColumnDescriptor) -> Result<Self> {
+        let is_there = Self::new(value, value, &Condition::IsNull, true)?;
+        Ok(Self { check: Some(Check::HasRemainder), ..is_there })
+    }
+
+    /// Whether it asks for the remainder of a Variant that is fully shredded in `chunk`. A pruner
+    /// that knows only the typed leaf could otherwise rule nothing out.
+    #[cfg_attr(not(feature = "variant"), expect(unused_variables))]
+    pub(crate) fn is_moot_in(&self, chunk: &ColumnChunkMetaData) -> bool {
+        #[cfg(feature = "variant")]
+        if matches!(self.check, Some(Check::HasRemainder)) {
+            return self.may_match_chunk(chunk).is_ok_and(|may_match| !may_match);
+        }
+        false
     }
 
     /// Whether [`Self::combine`] can take it. It would take long over a long `IN` list.
@@ -249,6 +270,8 @@ impl Test {
             }
             #[cfg(feature = "geometry")]
             (Some(Check::Box(test)), _) => test.evaluate(column)?,
+            #[cfg(feature = "variant")]
+            (Some(Check::HasRemainder), _) => Bitmap::filled(true, column.len()),
         })
     }
 }

@@ -38,6 +38,9 @@ impl Pruner for BloomFilterPruner {
             let group = context.metadata().row_group(index)?;
             let may_match = |test: &Test| {
                 let chunk = group.column(test.column().index())?;
+                if test.is_moot_in(&chunk) {
+                    return Ok(false);
+                }
                 // A bloom filter knows nothing of nulls.
                 if chunk.bloom_filter_range().is_none() || test.accepts_null() {
                     return Ok(true);

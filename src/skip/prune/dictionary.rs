@@ -64,6 +64,9 @@ impl Pruner for DictionaryPruner {
             let may_match = |test: &Test| {
                 let leaf = test.column().index();
                 let chunk = group.column(leaf)?;
+                if test.is_moot_in(&chunk) {
+                    return Ok(false);
+                }
                 let range = small_dictionary(&chunk).filter(|_| is_in_doubt(test, &chunk));
                 let Some(range) = range else { return Ok(true) };
                 let load = || {

@@ -43,6 +43,9 @@ fn candidates(
     chunk: &ColumnChunkMetaData,
     needs: &mut Needs<'_>,
 ) -> Option<RowSelection> {
+    if test.is_moot_in(chunk) {
+        return Some(RowSelection::from_range(0..0));
+    }
     // Neither is worth fetching without the other.
     chunk.column_index_range().and(chunk.offset_index_range())?;
     // Both are asked for before either is used, so that they are fetched together.

@@ -86,6 +86,12 @@ fn field(stored: &schema::Field, hint: Option<&Field>, choices: &Choices) -> Fie
         {
             Some(("arrow.json", String::new()))
         }
+        #[cfg(feature = "variant")]
+        (Some(LogicalType::Variant { .. }), Stored::Struct(parts))
+            if !parts.positions("metadata").is_empty() =>
+        {
+            Some(("arrow.parquet.variant", String::new()))
+        }
         #[cfg(feature = "geometry")]
         (Some(annotation), Stored::Binary) if !matches!(data_type, DataType::Dictionary(..)) => {
             marquetry::geometry::to_geoarrow(annotation).map(|details| ("geoarrow.wkb", details))

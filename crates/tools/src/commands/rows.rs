@@ -12,7 +12,7 @@ use marquetry::schema::DataType;
 use super::arrow::Stream;
 use super::notes::Notes;
 use super::query::Scans;
-use super::texts::Texts;
+use super::texts::{Texts, shows_json, with_whole_variants};
 use crate::arguments::{Cat, Format};
 use crate::failure::{Failure, Outcome};
 use crate::output::csv::Csv;
@@ -34,9 +34,10 @@ fn checked_scans(
     let mut in_columns = (cat.format != Format::Jsonl).then(Agreement::default);
     let mut notes = Notes::default();
     let mut first = None;
+    let adjust = if shows_json(cat) { with_whole_variants } else { std::convert::identity };
     let is_several = scans.table.inputs.len() > 1;
     for index in 0..scans.count() {
-        let scan = scans.open(index)?;
+        let scan = adjust(scans.open(index)?);
         let reader = scan.clone().reader()?;
         if is_several {
             in_meaning.add_scan(&scan).map_err(Failure::of_file)?;
@@ -55,7 +56,7 @@ fn checked_scans(
         look(&scan)?;
         first.get_or_insert(scan);
     }
-    Ok(first.map(Ok).into_iter().chain(scans.starting_at(1)))
+    Ok(first.map(Ok).into_iter().chain(scans.starting_at(1).map(move |scan| scan.map(adjust))))
 }
 
 pub fn is_number(data_type: &DataType) -> bool {
@@ -115,8 +116,9 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
         }
         _ => {
             for batch in batches {
-                for row in batch?.rows() {
-                    json::write_value(Value::Struct(row), binary_as_string, out)?;
+                let batch = batch?;
+                for row in batch.rows() {
+                    json::write_row(batch.fields(), row, binary_as_string, out)?;
                     out.write_all(b"\n")?;
                 }
             }

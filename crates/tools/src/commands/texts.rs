@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use marquetry::geometry::geoparquet_columns;
 use marquetry::scan::Scan;
 use marquetry::schema::{DataType, Field};
-use marquetry::{Batch, Column, Result};
+use marquetry::{Batch, Column, Result, variant};
 
 use super::shapes;
 use crate::arguments::{Cat, Format};
 
 /// Converts one batch after another. Each field keeps its annotation.
 pub struct Texts {
+    shows_json: bool,
+    /// Whether the scans give each Variant whole, whichever of its leaves were asked for.
+    are_whole: bool,
     shows_wkt: bool,
     insists_on_wkt: bool,
     /// The columns that hold shapes by GeoParquet's word, whatever their annotation.
@@ -23,6 +26,8 @@ impl Texts {
     pub fn new(cat: &Cat) -> Self {
         let is_table = cat.format == Format::Table;
         Self {
+            shows_json: shows_json(cat),
+            are_whole: true,
             shows_wkt: cat.geometry_as_wkt || is_table,
             insists_on_wkt: cat.geometry_as_wkt,
             declared_shapes: BTreeSet::new(),
@@ -31,6 +36,7 @@ impl Texts {
     }
 
     pub fn take_note_of(&mut self, scan: &Scan) {
+        self.are_whole &= scan.target().is_none();
         self.declared_shapes.extend(geoparquet_columns(scan.file().metadata()));
     }
 
@@ -52,7 +58,33 @@ impl Texts {
     }
 
     fn text_of(&self, field: &Field, column: &Column, is_declared: bool) -> Result<Option<Column>> {
+        let has_all = || {
+            column.field("metadata").is_ok()
+                && (self.are_whole || count_leaves(field) == field.leaves().len())
+        };
+        if self.shows_json && variant::is_variant(field) && has_all() {
+            return variant::to_json(column).map(Some);
+        }
         let is_shape = self.shows_wkt && (is_declared || shapes::is_annotated(field));
         is_shape.then(|| shapes::to_wkt(column, self.insists_on_wkt)).transpose()
     }
+}
+
+pub fn shows_json(cat: &Cat) -> bool {
+    cat.format == Format::Table || cat.variant_as_json && cat.format != Format::Arrow
+}
+
+/// Files may shred a Variant differently, and still agree once it is whole.
+pub fn with_whole_variants(scan: Scan) -> Scan {
+    let can_be_whole =
+        scan.target().is_none() && scan.file().schema().fields().iter().any(has_variant);
+    scan.whole_variants(can_be_whole)
+}
+
+fn has_variant(field: &Field) -> bool {
+    variant::is_variant(field) || field.data_type().children().iter().any(has_variant)
+}
+
+fn count_leaves(field: &Field) -> usize {
+    field.data_type().children().iter().map(count_leaves).sum::<usize>().max(1)
 }

@@ -29,7 +29,10 @@ pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
     let keeps_claims = output.inputs_are_sorted
         && settings.row_group_rows.is_none()
         && settings.sorted_by.is_none();
-    let job = Rewrite::of_scans(scans).map_err(Failure::of_file)?.keep_row_groups(keeps_claims);
+    let mut job = Rewrite::of_scans(scans).map_err(Failure::of_file)?.keep_row_groups(keeps_claims);
+    if let Some(list) = &settings.json_to_variant {
+        job = job.json_to_variant(arguments::split_list(list)).map_err(Failure::of_file)?;
+    }
     output.write_edited(&Job::Rewrite(job), options, settings)
 }
 
@@ -56,6 +59,11 @@ fn sort(scans: Vec<Scan>, list: &str, settings: &arguments::Rewrite) -> Outcome<
 pub fn merge(settings: &arguments::Rewrite, by_size: bool, threads: usize) -> Outcome {
     if settings.sort_by.is_some() {
         return Err(Failure::usage("a merge keeps its inputs' order: rewrite takes --sort-by"));
+    }
+    if settings.json_to_variant.is_some() {
+        return Err(Failure::usage(
+            "a merge keeps its inputs' types: rewrite takes --json-to-variant",
+        ));
     }
     let options = options(settings, threads)?;
     let (output, scans) = Output::of_settings(settings)?;

@@ -2,7 +2,59 @@
 
 use std::io::{Result, Write};
 
-use marquetry::column::Value;
+use marquetry::column::{Row, Value};
+use marquetry::schema::{Field, LogicalType};
+
+/// As [`write_value`], but a string that is annotated as a Variant is JSON already.
+pub fn write_row(
+    fields: &[Field],
+    row: Row<'_>,
+    binary_as_string: bool,
+    out: &mut impl Write,
+) -> Result<()> {
+    write_named(fields.iter().zip(row.iter()), binary_as_string, out)
+}
+
+fn write_named<'a>(
+    members: impl Iterator<Item = (&'a Field, (&'a str, Value<'a>))>,
+    binary_as_string: bool,
+    out: &mut impl Write,
+) -> Result<()> {
+    write_all(b"{}", members, out, |(field, (name, value)), out| {
+        write_string(name, out)?;
+        out.write_all(b":")?;
+        write_field(field, value, binary_as_string, out)
+    })
+}
+
+fn write_field(
+    field: &Field,
+    value: Value<'_>,
+    binary_as_string: bool,
+    out: &mut impl Write,
+) -> Result<()> {
+    let children = field.data_type().children();
+    match value {
+        Value::String(json)
+            if matches!(field.logical_type(), Some(LogicalType::Variant { .. })) =>
+        {
+            out.write_all(json.as_bytes())
+        }
+        Value::Struct(row) => write_row(children, row, binary_as_string, out),
+        Value::List(items) => write_all(b"[]", items, out, |item, out| {
+            write_field(&children[0], item, binary_as_string, out)
+        }),
+        Value::Map(entries) => write_all(b"[]", entries, out, |entry, out| match entry {
+            Value::Struct(entry) => {
+                let named = ["key", "value"].into_iter().zip(entry.iter().map(|part| part.1));
+                let parts = children[0].data_type().children().iter().zip(named);
+                write_named(parts, binary_as_string, out)
+            }
+            other => write_value(other, binary_as_string, out),
+        }),
+        other => write_value(other, binary_as_string, out),
+    }
+}
 
 pub fn write_value(value: Value<'_>, binary_as_string: bool, out: &mut impl Write) -> Result<()> {
     match value {

@@ -1,0 +1,124 @@
+//! Between a value and JSON.
+
+use base64::Engine;
+use json_event_parser::{JsonEvent, SliceJsonParser, WriterJsonSerializer};
+
+use super::encoder::{Container, Encoder};
+use super::value::{Content, Variant, decimal};
+use crate::base::error::{Error, Result};
+use crate::model::column::{Decimal, Value};
+
+/// Appends the value that `text` says, or on an error nothing.
+pub(super) fn read_json(text: &str, encoder: &mut Encoder) -> Result<()> {
+    let start = encoder.out.len();
+    let mut parser = SliceJsonParser::new(text.as_bytes());
+    let outcome = next_event(&mut parser).and_then(|first| read(first, &mut parser, encoder));
+    // The parser refuses whatever follows the value.
+    let outcome = outcome.and_then(|()| parser.next().transpose().map(drop).map_err(not_json));
+    outcome.inspect_err(|_| encoder.out.truncate(start))
+}
+
+fn next_event<'a>(parser: &mut SliceJsonParser<'a>) -> Result<JsonEvent<'a>> {
+    parser.next().ok_or_else(|| not_json("it ends early"))?.map_err(not_json)
+}
+
+fn not_json(cause: impl std::fmt::Display) -> Error {
+    error!(Misuse, "it is not JSON: {cause}")
+}
+
+/// Reads the value that starts with the event `first`.
+fn read(first: JsonEvent<'_>, parser: &mut SliceJsonParser<'_>, out: &mut Encoder) -> Result<()> {
+    match first {
+        JsonEvent::Null => out.copy_valid(Content::Null),
+        JsonEvent::Boolean(value) => out.copy_valid(value.into()),
+        JsonEvent::Number(digits) => out.copy_valid(number(&digits)?),
+        JsonEvent::String(text) => out.copy_valid(Content::String(&text)),
+        JsonEvent::StartObject => out.container(Container::Object, |out| {
+            // The parser checks the syntax, so what is not a key is the object's end.
+            while let JsonEvent::ObjectKey(name) = next_event(parser)? {
+                out.member(Some(&name), |out| read(next_event(parser)?, parser, out))?;
+            }
+            Ok(())
+        }),
+        JsonEvent::StartArray => out.container(Container::Array, |out| {
+            loop {
+                match next_event(parser)? {
+                    JsonEvent::EndArray => return Ok(()),
+                    item => out.member(None, |out| read(item, parser, out))?,
+                }
+            }
+        }),
+        _ => Err(not_json("a value is missing")),
+    }
+}
+
+fn number(digits: &str) -> Result<Content<'static>> {
+    if let Ok(whole) = digits.parse::<i128>() {
+        let narrowest = (whole.try_into().map(Content::Int8))
+            .or_else(|_| whole.try_into().map(Content::Int16))
+            .or_else(|_| whole.try_into().map(Content::Int32))
+            .or_else(|_| whole.try_into().map(Content::Int64))
+            .or_else(|_| decimal(0, whole));
+        if narrowest.is_ok() {
+            return narrowest;
+        }
+    }
+    let double = digits.parse().ok().filter(|double: &f64| double.is_finite());
+    double.map(Content::Float64).ok_or_else(|| error!(Misuse, "{digits:.40} is beyond a double"))
+}
+
+impl Variant<'_> {
+    /// It as JSON. Dates, times, UUIDs and floats that are not finite become their text, and bytes
+    /// become base 64. It fails as [`Self::validate`] does.
+    pub fn to_json(self) -> Result<String> {
+        self.validate()?;
+        let mut out = WriterJsonSerializer::new(Vec::new());
+        write(self, &mut out)?;
+        Ok(String::from_utf8_lossy(&out.finish()?).into_owned())
+    }
+}
+
+fn write(value: Variant<'_>, out: &mut WriterJsonSerializer<Vec<u8>>) -> Result<()> {
+    let number = |value: Value<'_>| JsonEvent::Number(value.to_string().into());
+    let text = |value: Value<'_>| JsonEvent::String(value.to_string().into());
+    let last = match value.content()? {
+        Content::Object(object) => {
+            out.serialize_event(JsonEvent::StartObject)?;
+            for field in object.iter() {
+                let (name, value) = field?;
+                out.serialize_event(JsonEvent::ObjectKey(name.into()))?;
+                write(value, out)?;
+            }
+            JsonEvent::EndObject
+        }
+        Content::Array(array) => {
+            out.serialize_event(JsonEvent::StartArray)?;
+            array.iter().try_for_each(|item| write(item?, out))?;
+            JsonEvent::EndArray
+        }
+        Content::Null => JsonEvent::Null,
+        Content::Boolean(value) => JsonEvent::Boolean(value),
+        Content::Int8(value) => number(Value::Int(value.into())),
+        Content::Int16(value) => number(Value::Int(value.into())),
+        Content::Int32(value) => number(Value::Int(value.into())),
+        Content::Int64(value) => number(Value::Int(value)),
+        Content::Float32(value) if value.is_finite() => number(Value::Float32(value)),
+        Content::Float32(value) => text(Value::Float32(value)),
+        Content::Float64(value) if value.is_finite() => number(Value::Float64(value)),
+        Content::Float64(value) => text(Value::Float64(value)),
+        Content::Decimal { unscaled, scale } => {
+            number(Value::Decimal(Decimal::new(&unscaled.to_le_bytes(), scale.into())))
+        }
+        Content::Date(days) => text(Value::Date(days)),
+        Content::Time(micros) => text(Value::Time { nanos: i128::from(micros) * 1000, utc: false }),
+        Content::Timestamp { steps, unit, utc } => {
+            text(Value::Timestamp { nanos: i128::from(steps) * i128::from(unit.nanos()), utc })
+        }
+        Content::Uuid(bytes) => text(Value::Uuid(bytes)),
+        Content::String(string) => JsonEvent::String(string.into()),
+        Content::Binary(bytes) => {
+            JsonEvent::String(base64::engine::general_purpose::STANDARD.encode(bytes).into())
+        }
+    };
+    Ok(out.serialize_event(last)?)
+}

@@ -1,0 +1,154 @@
+//! Where one file keeps what lies at a path.
+
+use super::column::{in_row, is_variant, metadata_of};
+use super::encoder::Encoder;
+use super::group::{Group, METADATA, TYPED_VALUE, VALUE, binary, child, member};
+use super::names::Names;
+use super::path::{Step, VariantPath};
+use super::typed::{TypedBuilder, check_typed, content_at};
+use super::value::{Content, Variant};
+use crate::base::error::Result;
+use crate::model::column::Column;
+use crate::model::schema::{DataType, Field};
+
+/// A path, as far as it runs through shredded objects and from there on. The format has an object
+/// go into its `typed_value` if there is one, so no `value` on the way need be read.
+#[derive(Debug, Clone)]
+pub(crate) struct Route {
+    /// The names that lead from the Variant's group to the last group on the way.
+    shredded: Vec<String>,
+    rest: Vec<Step>,
+    /// That group's `typed_value`, if the path ends there.
+    pub(crate) typed: Option<Field>,
+    /// That group's `value`.
+    pub(crate) value: Option<Field>,
+    /// Whether the path goes on into a shredded array, which is then put back together.
+    pub(crate) enters_array: bool,
+    /// All that [`Self::for_each_untyped`] needs.
+    pub(crate) untyped_leaves: Vec<usize>,
+}
+
+impl Route {
+    pub(crate) fn new(variant: &Field, path: &VariantPath) -> Result<Self> {
+        ensure!(is_variant(variant), Misuse, "column {} is not a Variant", variant.name());
+        let mut group = variant;
+        let mut shredded = Vec::new();
+        let mut rest = &path.0[..];
+        while let [Step::Field(name), after @ ..] = rest
+            && let Some(typed) = child(group.data_type(), TYPED_VALUE)
+            && let Some(next) = child(typed.data_type(), name)
+        {
+            shredded.extend([TYPED_VALUE.to_owned(), name.clone()]);
+            group = next;
+            rest = after;
+        }
+        let typed = child(group.data_type(), TYPED_VALUE);
+        let value = child(group.data_type(), VALUE);
+        let metadata = child(variant.data_type(), METADATA);
+        let is_bytes = |part: &Field| *part.data_type() == DataType::Binary;
+        let is_sound = metadata.is_some_and(is_bytes) && value.map_or(typed.is_some(), is_bytes);
+        ensure!(is_sound, Corrupt, "column {} lacks a part of a Variant", variant.name());
+        if let Some(scalar) = typed.map(Field::data_type).filter(|typed| !typed.is_nested()) {
+            check_typed(scalar)?;
+        }
+
+        let enters_array = matches!(rest, [Step::Index(_), ..])
+            && typed.is_some_and(|typed| matches!(typed.data_type(), DataType::List(_)));
+        let read = if enters_array { Some(group) } else { value };
+        // A scalar needs no names.
+        let metadata = metadata.filter(|_| read.is_some() && !rest.is_empty());
+        Ok(Self {
+            shredded,
+            rest: rest.to_vec(),
+            typed: typed.filter(|_| rest.is_empty()).cloned(),
+            value: value.cloned(),
+            enters_array,
+            untyped_leaves: read.into_iter().chain(metadata).flat_map(Field::leaves).collect(),
+        })
+    }
+
+    /// [`Self::typed`], if it is a leaf.
+    pub(crate) fn typed_leaf(&self) -> Option<&Field> {
+        self.typed.as_ref().filter(|typed| !typed.data_type().is_nested())
+    }
+
+    fn group_in<'a>(&self, variant: &'a Column) -> Option<&'a Column> {
+        self.shredded.iter().try_fold(variant, |above, name| member(above, name))
+    }
+
+    /// Shows `visit` each row of `variant` that has something at the path outside [`Self::typed`].
+    /// An error comes with its row.
+    pub(crate) fn for_each_untyped(
+        &self,
+        variant: &Column,
+        mut visit: impl FnMut(usize, Content<'_>),
+    ) -> Result<()> {
+        let Some(group) = self.group_in(variant).filter(|_| !self.untyped_leaves.is_empty()) else {
+            return Ok(());
+        };
+        let metadata = (!self.rest.is_empty()).then(|| metadata_of(variant)).transpose()?;
+        let array = self.enters_array.then(|| Group::new(group)).transpose()?;
+        let Some(source) = (if self.enters_array { Some(group) } else { binary(group, VALUE)? })
+        else {
+            return Ok(());
+        };
+        let mut encoder = Encoder::default();
+        let mut rebuilt_names = Vec::new();
+        let mut look_at = |row: usize| {
+            let names =
+                metadata.map_or(Ok(Names::default()), |all| Names::new(all.bytes_at(row)))?;
+            let value = match &array {
+                Some(array) => {
+                    encoder.out.clear();
+                    rebuilt_names.clear();
+                    array.write(row, names, &mut encoder)?;
+                    encoder.names.finish(&mut rebuilt_names)?;
+                    Variant::new(&rebuilt_names, &encoder.out)?
+                }
+                None => Variant::with_names(names, source.bytes_at(row)),
+            };
+            if let Some(found) = value.follow(&self.rest)? {
+                visit(row, found.content()?);
+            }
+            Ok(())
+        };
+        let mut look_at = |row| look_at(row).map_err(|error| in_row(error, row, variant.len()));
+        match source.validity() {
+            Some(valid) => valid.ones().try_for_each(&mut look_at),
+            None => (0..source.len()).try_for_each(&mut look_at),
+        }
+    }
+
+    /// What lies at the path in each row of `variant`, or null where that is no value of `wanted`.
+    pub(crate) fn extract(&self, variant: &Column, wanted: &DataType) -> Result<Column> {
+        let mut untyped = TypedBuilder::new(wanted.clone());
+        let mut untyped_rows = Vec::new();
+        self.for_each_untyped(variant, |row, content| {
+            if untyped.try_push(content) {
+                untyped_rows.push(row);
+            }
+        })?;
+        let group = self.group_in(variant).filter(|_| self.typed_leaf().is_some());
+        let typed = group.and_then(|group| member(group, TYPED_VALUE));
+        if let Some(typed) = typed.filter(|typed| typed.data_type() == wanted)
+            && untyped_rows.is_empty()
+        {
+            return Ok(typed.clone());
+        }
+        let untyped = untyped.finish()?;
+        let mut untyped_rows = untyped_rows.into_iter().enumerate().peekable();
+        let mut all = TypedBuilder::new(wanted.clone());
+        for row in 0..variant.len() {
+            let in_untyped = untyped_rows.next_if(|&(_, next)| next == row);
+            let content = match (typed.filter(|typed| typed.is_valid(row)), in_untyped) {
+                (Some(typed), _) => content_at(typed, row)?,
+                (None, Some((slot, _))) => content_at(&untyped, slot)?,
+                (None, None) => Content::Null,
+            };
+            if !all.try_push(content) {
+                all.push_null();
+            }
+        }
+        all.finish()
+    }
+}

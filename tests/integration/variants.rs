@@ -1,0 +1,431 @@
+//! Variants: their bytes, their shredding, and paths into them.
+
+use std::path::PathBuf;
+
+use fastrand::Rng;
+use marquetry::error::ErrorKind;
+use marquetry::evolution::Target;
+use marquetry::predicate::Predicate;
+use marquetry::scan::Scan;
+use marquetry::schema::{DataType, Field, Schema, TimeUnit};
+use marquetry::variant::{self, Content, Variant, VariantBuf, VariantPath};
+use marquetry::write::{FileWriter, WriteOptions};
+use marquetry::{Column, ParquetFile, Result};
+use serde_json::{Value as Json, json};
+
+use crate::setting::setting;
+use crate::support::*;
+
+const NO_NAMES: &[u8] = &[1, 0, 0];
+const NAMES: [&str; 3] = ["a", "b", "é c"];
+
+fn public_folder(name: &str) -> Option<PathBuf> {
+    let data = PathBuf::from(setting("PARQUET_TEST_DATA")?);
+    let places = [format!("../{name}"), format!("../parquet-testing-more/{name}")];
+    Some(places.map(|place| data.join(place)).into_iter().find(|folder| folder.is_dir()).unwrap())
+}
+
+/// Its values, and the exact type of each.
+fn describe(value: Variant<'_>) -> String {
+    match value.content().unwrap() {
+        Content::Object(object) => {
+            let fields = object.iter().map(Result::unwrap).map(|(name, one)| (name, describe(one)));
+            format!("{:?}", Vec::from_iter(fields))
+        }
+        Content::Array(array) => {
+            format!("array {:?}", Vec::from_iter(array.iter().map(|one| describe(one.unwrap()))))
+        }
+        scalar => format!("{scalar:?}"),
+    }
+}
+
+fn column_of(scan: Scan, name: &str) -> Result<Column> {
+    let columns = scan.batches()?.map(|batch| batch?.column(name).cloned());
+    Column::concat(&columns.collect::<Result<Vec<_>>>()?)
+}
+
+fn from_rows(rows: &[Option<Json>]) -> Column {
+    let texts = Vec::from_iter(rows.iter().map(|row| row.as_ref().map(Json::to_string)));
+    variant::from_json(&Column::from_options(texts.iter().map(Option::as_deref)).unwrap()).unwrap()
+}
+
+fn to_rows(column: &Column) -> Vec<Option<Json>> {
+    let texts = variant::to_json(column).unwrap();
+    let parse = |text: &str| serde_json::from_str(text).unwrap();
+    texts.iter::<&str>().unwrap().map(|text| text.map(parse)).collect()
+}
+
+/// A file of `id` and `v`.
+fn file_of(values: Column, shape: Option<&DataType>, options: WriteOptions) -> ParquetFile {
+    let fields = [Field::new("id", DataType::Int64, false), variant::field("v", shape).unwrap()];
+    let mut writer = FileWriter::new(Vec::new(), &Schema::new(fields).unwrap(), options).unwrap();
+    writer.write(&batch([("id", integers(0..values.len() as i64)), ("v", values)])).unwrap();
+    open(&finish(writer))
+}
+
+fn object<const N: usize>(fields: [(&str, DataType); N]) -> DataType {
+    DataType::Struct(
+        fields.map(|(name, shape)| Field::new(name, shape, true)).into_iter().collect(),
+    )
+}
+
+fn any_value(rng: &mut Rng, depth: usize) -> Json {
+    match rng.u8(..if depth == 0 { 6 } else { 14 }) {
+        0 => Json::Null,
+        1 => json!(rng.bool()),
+        2 | 3 => json!(rng.i64(-3..4) * [1, 100, 1 << 40][rng.usize(..3)]),
+        4 => json!(f64::from(rng.i8(-3..4)) + 0.5),
+        5 => json!("x".repeat([0, 1, 2, 70][rng.usize(..4)])),
+        6 | 7 => (0..rng.usize(..3)).map(|_| any_value(rng, depth - 1)).collect(),
+        _ => {
+            let names = Vec::from_iter(NAMES.into_iter().filter(|_| rng.u8(..4) > 0));
+            Json::Object(
+                names.into_iter().map(|name| (name.into(), any_value(rng, depth - 1))).collect(),
+            )
+        }
+    }
+}
+
+fn any_shape(rng: &mut Rng, depth: usize) -> DataType {
+    match rng.u8(..if depth == 0 { 6 } else { 20 }) {
+        0 => DataType::Boolean,
+        1 => DataType::Int8,
+        2 => DataType::Int64,
+        3 => DataType::Float64,
+        4 => DataType::String,
+        5 => DataType::Decimal { precision: 4, scale: rng.u32(..2) },
+        6..9 => DataType::list(any_shape(rng, depth - 1), true),
+        _ => {
+            let names = &NAMES[rng.usize(..2)..rng.usize(2..4)];
+            let field = |&name: &&str| Field::new(name, any_shape(rng, depth - 1), true);
+            DataType::Struct(names.iter().map(field).collect())
+        }
+    }
+}
+
+/// A path, and the same as a JSON pointer.
+fn any_path(rng: &mut Rng) -> (VariantPath, String) {
+    (0..rng.usize(1..3)).fold(Default::default(), |(path, pointer), _| match rng.usize(..4) {
+        3 => (path.index(1), pointer + "/1"),
+        name => (path.field(NAMES[name]), pointer + "/" + NAMES[name]),
+    })
+}
+
+fn any_file(rng: &mut Rng) -> (Vec<Option<Json>>, ParquetFile) {
+    let rows = Vec::from_iter((0..120).map(|_| (rng.u8(..10) > 0).then(|| any_value(rng, 2))));
+    let values = from_rows(&rows);
+    let shape = match rng.u8(..8) {
+        0 => None,
+        1 => variant::infer_shape(&values).unwrap(),
+        _ => Some(any_shape(rng, 2)),
+    };
+    let options = WriteOptions::default().row_group_rows(rng.u64(5..100));
+    let options = options.all_columns(|all| all.page_rows(3).bloom_filter(0.01));
+    (rows, file_of(values, shape.as_ref(), options))
+}
+
+#[test]
+fn the_public_values_are_what_their_dictionary_says() {
+    let Some(folder) = public_folder("variant") else { return };
+    let text = std::fs::read_to_string(folder.join("data_dictionary.json")).unwrap();
+    // It has a comma too many, and some values in spellings that no standard gives.
+    let text = format!("{}}}", text.trim_end().trim_end_matches(['}', '\n', ',']));
+    let mut expected: Json = serde_json::from_str(&text).unwrap();
+    expected["primitive_time"] = json!("12:33:54.123456");
+    expected["primitive_timestamp"] = json!("2025-04-16T16:34:56.780Z");
+    expected["primitive_timestampntz"] = json!("2025-04-16T12:34:56.780");
+    expected["primitive_timestamp_nanos"] = json!("2024-11-07T12:33:54.123456789Z");
+    expected["primitive_decimal16"] = serde_json::from_str("12345678912345678.90").unwrap();
+    expected["primitive_float"] = json!(1_234_568_000.0);
+    let mut count = 0;
+    for (name, expected) in expected.as_object().unwrap() {
+        let read = |ending| std::fs::read(folder.join(name).with_extension(ending)).unwrap();
+        let [metadata, value] = ["metadata", "value"].map(read);
+        let value = Variant::new(&metadata, &value).unwrap();
+        let found: Json = serde_json::from_str(&value.to_json().unwrap()).unwrap();
+        assert_eq!(found, *expected, "{name}");
+        let copy = VariantBuf::build(|slot| slot.variant(value)).unwrap();
+        assert_eq!(describe(copy.as_variant()), describe(value));
+        count += 1;
+    }
+    assert!(count >= 28, "{count}");
+}
+
+#[test]
+fn the_public_shreddings_give_their_values_or_an_error() {
+    let Some(folder) = public_folder("shredded_variant") else { return };
+    let cases: Json =
+        serde_json::from_slice(&std::fs::read(folder.join("cases.json")).unwrap()).unwrap();
+    let expect = |name: &str| {
+        let bytes = std::fs::read(folder.join(name)).unwrap();
+        // The value follows the metadata, all of whose numbers here are one byte wide.
+        assert_eq!(bytes[0] >> 6, 0);
+        let names = usize::from(bytes[1]);
+        let (metadata, value) = bytes.split_at(names + 3 + usize::from(bytes[names + 2]));
+        describe(Variant::new(metadata, value).unwrap())
+    };
+    let mut good = 0;
+    for case in cases.as_array().unwrap() {
+        let Some(name) = case["parquet_file"].as_str() else { continue };
+        let scan = ParquetFile::open(folder.join(name)).unwrap().scan().whole_variants(true);
+        let column = column_of(scan, "var");
+        if name.contains("INVALID") {
+            continue;
+        }
+        if case.get("error_message").is_some() {
+            assert!(column.is_err(), "{name}");
+            continue;
+        }
+        let files =
+            case["variant_files"].as_array().cloned().unwrap_or(vec![case["variant_file"].clone()]);
+        let expected = Vec::from_iter(files.iter().map(|file| file.as_str().map(expect)));
+        let column = column.unwrap();
+        let found = variant::values(&column).unwrap().map(|value| value.unwrap().map(describe));
+        assert_eq!(Vec::from_iter(found), expected, "{name}");
+        good += 1;
+    }
+    assert_eq!(good, 128);
+}
+
+#[test]
+fn any_shredding_gives_back_the_same_values() {
+    for seed in 0..150 {
+        let rng = &mut Rng::with_seed(seed);
+        let (rows, file) = any_file(rng);
+        let whole = file.scan().whole_variants(true).batch_size(rng.usize(1..50));
+        assert_eq!(to_rows(&column_of(whole, "v").unwrap()), rows, "{seed}");
+
+        let stored = column_of(file.scan(), "v").unwrap();
+        let again = file_of(stored, Some(&any_shape(rng, 2)), Default::default());
+        assert_eq!(to_rows(&column_of(again.scan(), "v").unwrap()), rows, "{seed}");
+    }
+}
+
+#[test]
+fn a_path_reads_as_the_values_of_its_type() {
+    for seed in 0..150 {
+        let rng = &mut Rng::with_seed(seed);
+        let (rows, file) = any_file(rng);
+        let (path, pointer) = any_path(rng);
+        assert_eq!(path.to_string().parse::<VariantPath>().unwrap(), path);
+        let at_path = rows.iter().map(|row| row.as_ref()?.pointer(&pointer));
+        let read = |data_type| {
+            let scan = file.scan().columns(["id"]).variant_path("x", "v", path.clone(), data_type);
+            column_of(scan, "x").unwrap()
+        };
+        let wide = at_path.clone().map(|value| value?.as_i64());
+        let narrow = wide.clone().map(|value| i8::try_from(value?).ok());
+        let texts = at_path.map(|value| value?.as_str());
+        assert_eq!(read(DataType::Int64), Column::from_options(wide).unwrap(), "{seed}");
+        assert_eq!(read(DataType::Int8), Column::from_options(narrow).unwrap(), "{seed}");
+        assert_eq!(read(DataType::String), Column::from_options(texts).unwrap(), "{seed}");
+    }
+}
+
+#[test]
+fn a_filter_passes_the_same_rows_pruned_or_not() {
+    /// `None` is SQL's unknown.
+    type Model = fn(&Json) -> Option<bool>;
+    let conditions: [(&str, Model); 8] = [
+        ("= 2", |value| Some(value.as_f64()? == 2.0)),
+        ("> 0.5", |value| Some(value.as_f64()? > 0.5)),
+        ("between -100 and 1", |value| Some((-100.0..=1.0).contains(&value.as_f64()?))),
+        ("in (1, 'x', 2.5)", |value| match value.as_str() {
+            Some(text) => Some(text == "x"),
+            None => Some([1.0, 2.5].contains(&value.as_f64()?)),
+        }),
+        ("like '%xx'", |value| Some(value.as_str()?.ends_with("xx"))),
+        ("= '2'", |value| Some(value.as_str()? == "2")),
+        ("= true", Json::as_bool),
+        ("is null", |value| Some(value.is_null())),
+    ];
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let (rows, file) = any_file(rng);
+        for (condition, model) in conditions {
+            let (path, pointer) = any_path(rng);
+            let wanted = rng.bool();
+            let text = format!("{} v:{path} {condition}", if wanted { "" } else { "not" });
+            let passes = |&id: &i64| {
+                let value = rows[id as usize].as_ref().and_then(|row| row.pointer(&pointer));
+                model(value.unwrap_or(&Json::Null)) == Some(wanted)
+            };
+            let expected = Vec::from_iter((0..rows.len() as i64).filter(passes));
+            let scan = file.scan().filter(text.parse::<Predicate>().unwrap());
+            assert_eq!(ids(scan.clone().columns(["id"])), expected, "{seed} {text}");
+            assert_eq!(
+                ids(scan.clone().pruners([]).whole_variants(true)),
+                expected,
+                "{seed} {text}"
+            );
+            let evolved = scan.read_as(Target::by_name(file.schema())).columns(["id"]);
+            assert_eq!(ids(evolved), expected, "{seed} {text}");
+        }
+    }
+}
+
+#[test]
+fn a_shredded_path_prunes_and_reads_only_its_leaves() {
+    let event = |id: i64| json!({"user": {"id": id * 2, "even": id % 2 * 2}, "other": "x"});
+    let mut rows = Vec::from_iter((0..1000).map(|id| Some(event(id))));
+    rows[905] = Some(json!({"user": {"id": 20.0}}));
+    let values = from_rows(&rows);
+    let shape = variant::infer_shape(&values).unwrap().unwrap();
+    let user = object([("even", DataType::Int64), ("id", DataType::Int64)]);
+    assert_eq!(shape, object([("other", DataType::String), ("user", user)]));
+    let options = WriteOptions::default().row_group_rows(100).all_columns(|all| all.page_rows(10));
+    let options = options.column("v.typed_value.user.typed_value.id", |id| id.bloom_filter(0.001));
+    let file = file_of(values, Some(&shape), options);
+
+    let filtered =
+        |text: &str| file.scan().columns(["id"]).filter(text.parse::<Predicate>().unwrap());
+    let rows_read = |text| filtered(text).reader().unwrap().plan().unwrap().access_plan().count();
+    assert_eq!(ids(filtered("v:user.id = 20")), [10, 905]);
+    // The page with the remainder stays. Only a bloom filter and a dictionary know of the odd ones.
+    assert_eq!(rows_read("v:user.id = 20"), 20);
+    assert_eq!(rows_read("v:user.id = 23"), 10);
+    assert_eq!(rows_read("v:user.even = 1"), 0);
+    assert_eq!(rows_read("v:absent = 1"), 0);
+
+    let scan =
+        filtered("id >= 0").variant_path("x", "v", "user.id".parse().unwrap(), DataType::Int64);
+    let reader = scan.reader().unwrap();
+    let leaves =
+        reader.projected().leaves().iter().map(|&leaf| file.schema().columns()[leaf].path());
+    let id = "v.typed_value.user.typed_value.id";
+    let expected = ["id".to_owned(), format!("{id}.value"), format!("{id}.typed_value")];
+    assert_eq!(Vec::from_iter(leaves.map(ToString::to_string)), expected);
+}
+
+#[test]
+fn a_date_is_not_its_text() {
+    let noon = Content::Timestamp { steps: 129_600_000_000, unit: TimeUnit::Micros, utc: true };
+    let contents =
+        [Content::Date(1), "1970-01-02".into(), noon, Content::Time(1_000_000), 1.into()];
+    let values = contents.map(|content| VariantBuf::build(|slot| slot.value(content)).unwrap());
+    let values = variant::from_values(values.iter().map(|value| Some(value.as_variant()))).unwrap();
+    for shape in [None, Some(DataType::Date), Some(DataType::String)] {
+        let file = file_of(values.clone(), shape.as_ref(), Default::default());
+        let passing = |text: &str| ids(file.scan().filter(text.parse::<Predicate>().unwrap()));
+        assert_eq!(passing("v = '1970-01-02'"), [1]);
+        assert_eq!(passing("v >= DATE '1970-01-02'"), [0, 2]);
+        assert_eq!(passing("v = TIME '00:00:01'"), [3]);
+        assert_eq!(passing("v = 1"), [4]);
+        let mistyped = file.scan().filter("v = DATE '1970-13-45'".parse().unwrap());
+        assert_fails(try_rows(mistyped), ErrorKind::Misuse, "is not a date");
+    }
+}
+
+#[test]
+fn wide_and_long_values_get_wider_numbers() {
+    let wide = Json::Object((0..70_000).map(|id| (format!("n{id}"), json!(id))).collect());
+    let value = VariantBuf::from_json(&json!([wide]).to_string()).unwrap();
+    let value = value.as_variant();
+    // Offsets of three bytes in the metadata and in the array.
+    assert_eq!([value.metadata()[0], value.value().unwrap()[0]], [0b1000_0001, 0b0000_1011]);
+    let last = value.get(&"[0].n69999".parse().unwrap()).unwrap().unwrap();
+    assert_eq!(describe(last), "Int32(69999)");
+    assert_eq!(serde_json::from_str::<Json>(&value.to_json().unwrap()).unwrap(), json!([wide]));
+}
+
+#[test]
+fn names_in_the_order_of_utf_16_are_found() {
+    let metadata = [&[1, 2, 0, 4, 7][..], "💡\u{ff21}".as_bytes()].concat();
+    let value = Variant::new(&metadata, &[2, 2, 0, 1, 0, 1, 2, 4, 8]).unwrap();
+    for (name, expected) in [("💡", "Boolean(true)"), ("\u{ff21}", "Boolean(false)")] {
+        let found = value.get(&VariantPath::default().field(name)).unwrap();
+        assert_eq!(found.map(describe).as_deref(), Some(expected));
+    }
+}
+
+#[test]
+fn malformed_bytes_are_refused() {
+    let check = |metadata: &[u8], value: &[u8]| Variant::new(metadata, value)?.to_json();
+    let sound = VariantBuf::from_json(r#"{"a": [1.5, "text"], "b": 300}"#).unwrap();
+    let [metadata, value] = [sound.as_variant().metadata(), sound.as_variant().value().unwrap()];
+    assert!((0..metadata.len()).all(|len| check(&metadata[..len], value).is_err()));
+    assert!((0..value.len()).all(|len| check(metadata, &value[..len]).is_err()));
+    assert_fails(check(NO_NAMES, &[5, 0xff]), ErrorKind::Corrupt, "UTF-8");
+    assert_fails(check(NO_NAMES, &[2, 1, 0, 0, 1, 0]), ErrorKind::Corrupt, "no name 0");
+    assert_fails(check(metadata, &[2, 2, 0, 0, 0, 0, 1, 0]), ErrorKind::Corrupt, "twice");
+    assert_fails(check(NO_NAMES, &[0x13, 255, 255, 255, 255]), ErrorKind::Corrupt, "ends early");
+    assert_fails(check(NO_NAMES, &[21 << 2]), ErrorKind::Unsupported, "type 21");
+    assert_fails(check(&[2, 0, 0], &[0]), ErrorKind::Unsupported, "version 2");
+
+    // Arrays whose items are all the one value inside.
+    let nest = |items: u8, depth| {
+        (0..depth).fold(vec![0], |inner: Vec<u8>, _| {
+            let starts = vec![0; 2 * usize::from(items)];
+            [&[0b111, items], &starts[..], &(inner.len() as u16).to_le_bytes(), &inner].concat()
+        })
+    };
+    assert_eq!(check(NO_NAMES, &nest(2, 2)).unwrap(), "[[null,null],[null,null]]");
+    assert_fails(check(NO_NAMES, &nest(2, 100)), ErrorKind::Limit, "unfolds");
+    assert_fails(check(NO_NAMES, &nest(1, 1000)), ErrorKind::Limit, "deep");
+}
+
+#[test]
+fn a_builder_refuses_what_is_no_variant_and_goes_on() {
+    for text in ["", "{", "1 2", "[1,]", r#"{"a": 1, "a": 2}"#, "1e999"] {
+        assert_fails(VariantBuf::from_json(text), ErrorKind::Misuse, "");
+    }
+    assert_fails(VariantBuf::from_json(&"[".repeat(100_000)), ErrorKind::Limit, "deep");
+    let value = VariantBuf::build(|slot| {
+        slot.array(|items| {
+            assert!(items.item().json("[1, 2").is_err());
+            assert!(items.item().value(Content::Decimal { unscaled: 1, scale: 39 }).is_err());
+            items.item().json("123456789012345678901234567890")
+        })
+    });
+    assert_eq!(value.unwrap().as_variant().to_json().unwrap(), "[123456789012345678901234567890]");
+    assert_fails(variant::field("v", Some(&DataType::UInt8)), ErrorKind::Unsupported, "uint8");
+}
+
+#[test]
+fn a_malformed_value_fails_a_scan_by_its_row() {
+    let mut values = vec![&[0x0c, 1][..]; 50];
+    values[37] = &[0x0c];
+    let [metadata, values] =
+        [vec![NO_NAMES; 50], values].map(|all| Column::from_values(all).unwrap());
+    let column = Column::from_structs([("metadata", metadata), ("value", values)], None).unwrap();
+    let file = file_of(column, None, WriteOptions::default().row_group_rows(20));
+    let scan = file.scan().filter(marquetry::col("id").gt(30));
+    for scan in [
+        scan.clone().whole_variants(true),
+        scan.clone().variant_path("x", "v", "a".parse().unwrap(), DataType::Int64),
+        scan.clone().filter("v:a = 1".parse().unwrap()),
+    ] {
+        assert_fails(try_rows(scan), ErrorKind::Corrupt, "row 37: malformed Variant");
+    }
+    assert_eq!(ids(scan).len(), 19);
+    assert_fails(
+        try_rows(file.scan().filter("id:a = 1".parse().unwrap())),
+        ErrorKind::Misuse,
+        "not a Variant",
+    );
+}
+
+#[test]
+fn a_target_that_would_lose_what_is_shredded_is_refused() {
+    let shape = |name| object([(name, DataType::Int64)]);
+    let file = file_of(from_rows(&[Some(json!({"a": 1}))]), Some(&shape("a")), Default::default());
+    let fields =
+        [Field::new("id", DataType::Int64, false), variant::field("v", Some(&shape("b"))).unwrap()];
+    let scan = file.scan().read_as(Target::by_name(&Schema::new(fields).unwrap()));
+    assert_fails(try_rows(scan.clone()), ErrorKind::Unsupported, "shredded into v.typed_value.a");
+    assert_eq!(ids(scan.columns(["id"]).filter("v:a = 1".parse().unwrap())), [0]);
+}
+
+#[test]
+fn whole_values_come_in_any_order_that_is_asked_for() {
+    let (rows, file) = any_file(&mut Rng::with_seed(3));
+    let scan = file.scan().whole_variants(true).row_numbers("n");
+    let taken = scan.clone().take([90, 3, 90]);
+    assert_eq!(
+        to_rows(&column_of(taken.clone(), "v").unwrap()),
+        [90, 3, 90].map(|row| rows[row].clone())
+    );
+    assert_eq!(column_of(taken, "n").unwrap().values::<u64>().unwrap(), [90, 3, 90]);
+    let backwards = column_of(scan.order(marquetry::scan::Order::Reverse), "v").unwrap();
+    assert!(to_rows(&backwards).iter().eq(rows.iter().rev()));
+}
