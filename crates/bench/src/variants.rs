@@ -54,7 +54,7 @@ fn count_theirs(path: &Path, count: fn(&Int64Array) -> Result<usize>) -> Result<
     let mask = ProjectionMask::columns(builder.parquet_schema(), leaves);
     let field = Arc::new(arrow_schema::Field::new("id", arrow_schema::DataType::Int64, true));
     let options =
-        GetOptions::new_with_path(VariantPath::from("user").join("id")).with_as_type(Some(field));
+        GetOptions::new_with_path(VariantPath::try_from("user.id")?).with_as_type(Some(field));
     let mut total = 0;
     for batch in builder.with_projection(mask).with_batch_size(BATCH).build()? {
         let ids: ArrayRef = variant_get(batch?.column(0), options.clone())?;
