@@ -91,7 +91,7 @@ impl Tester<'_> {
         if alive.any() { self.apply(node, &alive) } else { Ok(alive) }
     }
 
-    /// A leaf beneath `node` is decoded for all of `alive`. Beneath an OR, a row that fails one
+    /// Every leaf beneath `node` is decoded for all of `alive`. Beneath an OR, a row that fails one
     /// test may still pass another, and by then that leaf's reader would be past it.
     fn apply(&mut self, node: &Node, alive: &Bitmap) -> Result<Bitmap, Stop> {
         match node {
@@ -110,9 +110,7 @@ impl Tester<'_> {
             Node::All(parts) => {
                 let mut passed = alive.clone();
                 for part in parts {
-                    if passed.any() {
-                        passed &= &self.apply(part, alive)?;
-                    }
+                    passed &= &self.apply(part, alive)?;
                 }
                 Ok(passed)
             }
