@@ -43,11 +43,12 @@ impl Window {
         }
     }
 
-    /// The wanted rows, in order.
-    pub(crate) fn wanted(&self) -> Vec<u64> {
+    /// The wanted rows in order, numbered so that the row group starts at `first_row`.
+    pub(crate) fn wanted(&self, first_row: u64) -> Vec<u64> {
+        let rows = first_row + self.rows.start..first_row + self.rows.end;
         match &self.mask {
-            Some(mask) => mask.ones().map(|bit| self.rows.start + bit as u64).collect(),
-            None => self.rows.clone().collect(),
+            Some(mask) => mask.ones().map(|bit| rows.start + bit as u64).collect(),
+            None => rows.collect(),
         }
     }
 

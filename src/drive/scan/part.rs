@@ -210,9 +210,7 @@ impl PartReader {
         let mut batches = self.leaves.assemble(self.reader.projected().fields())?;
         if self.reader.scan().row_numbers.is_some() {
             for batch in &mut batches {
-                let mut numbers = batch.window.wanted();
-                numbers.iter_mut().for_each(|row| *row += self.first_row);
-                batch.columns.push(Column::from(numbers));
+                batch.columns.push(Column::from(batch.window.wanted(self.first_row)));
             }
         }
 

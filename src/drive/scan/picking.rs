@@ -222,7 +222,7 @@ impl Picking {
         self.budget = decoder.budget();
         while !decoder.is_finished() {
             for batch in decoder.step(workers)? {
-                out.numbers.extend(batch.window.wanted().into_iter().map(|row| first_row + row));
+                out.numbers.extend(batch.window.wanted(first_row));
                 out.bytes += weight_of(&batch.columns, 0..batch.window.count());
                 out.batches.push(batch.columns);
             }
