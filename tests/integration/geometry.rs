@@ -261,6 +261,17 @@ fn a_geography_may_hold_a_pole_or_cross_the_antimeridian() {
 }
 
 #[test]
+fn longitudes_out_of_range_lose_no_row() {
+    // The first is at -60, and the second at -170.
+    let wild = line(&[[1e20, 0.0], [175.0, 0.0]]);
+    let shapes = [point([300.0, 0.0]), point([190.0, 0.0]), wild].map(Some);
+    let file = open(&shapes_file("(GEOGRAPHY)", &shapes, Default::default()));
+    assert_eq!(meeting(&file, [170.0, -1.0, -100.0, 1.0]), [1, 2]);
+    let outside = ids(file.scan().filter(!col("g").box_intersects(170.0, -1.0, -100.0, 1.0)));
+    assert!(outside.contains(&0) && !outside.contains(&2), "{outside:?}");
+}
+
+#[test]
 fn a_declared_orientation_lets_a_ring_hold_its_larger_side() {
     let square = [[0.0, 0.0], [10.0, 0.0], [10.0, 10.0], [0.0, 10.0], [0.0, 0.0]];
     let backwards = Vec::from_iter(square.into_iter().rev());

@@ -5,6 +5,8 @@ use super::wkb::Path;
 
 /// In degrees, and more than rounding can lose.
 const MARGIN: f64 = 1e-9;
+/// Some data runs from 0 to 360. Far beyond that, rounding would lose where a path goes next.
+const FARTHEST_LONGITUDE: f64 = 360.0;
 /// A geodesic on the Earth's ellipsoid rises as a great circle does over a stretch of longitude that
 /// is longer by at most the flattening, 1/298.
 pub(super) const ELLIPSOID_STRETCH: f64 = 1.004;
@@ -43,13 +45,16 @@ impl Region {
     fn around_path(path: Path<'_>, stretch: f64, is_oriented: bool) -> Option<Self> {
         let mut vertices = path.vertices().filter(|[x, y, ..]| !x.is_nan() && !y.is_nan());
         let [mut longitude, mut latitude, ..] = vertices.next()?;
+        if longitude.abs() > FARTHEST_LONGITUDE {
+            return Some(Self::WORLD);
+        }
         let mut region = Self::new((longitude, longitude), (latitude, latitude));
         let mut clockwise_area = 0.0;
         for [x, y, ..] in vertices {
             let step = shorter_way(x - longitude);
             let span = step.abs() * stretch + MARGIN;
             // Such an edge may pass over either pole.
-            if !span.is_finite() || span >= 180.0 {
+            if x.abs() > FARTHEST_LONGITUDE || span >= 180.0 {
                 return Some(Self::WORLD);
             }
             let turn = turning_latitude(latitude, y, span).unwrap_or(y);

@@ -65,7 +65,9 @@ impl Window {
             return shape.bounding_box().is_some_and(|bounds| self.meets(bounds, surface));
         }
         let holds = |[x, y, ..]: [f64; 4]| {
-            overlap(self.y, (y, y)) && stretches(self.x).any(|own| overlap(own, (x, x)))
+            // A longitude past the antimeridian is not where a wrapped range would take it to be.
+            let holds_x = x.abs() <= 180.0 && stretches(self.x).any(|own| overlap(own, (x, x)));
+            holds_x && overlap(self.y, (y, y))
         };
         let mut has_vertex = false;
         shape.for_each_path(|path| has_vertex |= path.vertices().any(holds));
