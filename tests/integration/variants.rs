@@ -336,6 +336,7 @@ fn names_in_the_order_of_utf_16_are_found() {
         let found = value.get(&VariantPath::default().field(name)).unwrap();
         assert_eq!(found.map(describe).as_deref(), Some(expected));
     }
+    assert_eq!(value.to_json().unwrap(), "{\"\u{ff21}\":false,\"💡\":true}");
 }
 
 #[test]

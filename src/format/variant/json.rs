@@ -84,8 +84,10 @@ fn write(value: Variant<'_>, out: &mut WriterJsonSerializer<Vec<u8>>) -> Result<
     let last = match value.content()? {
         Content::Object(object) => {
             out.serialize_event(JsonEvent::StartObject)?;
-            for field in object.iter() {
-                let (name, value) = field?;
+            // Not all writers keep to the format's order.
+            let mut fields = object.iter().collect::<Result<Vec<_>>>()?;
+            fields.sort_unstable_by_key(|&(name, _)| name);
+            for (name, value) in fields {
                 out.serialize_event(JsonEvent::ObjectKey(name.into()))?;
                 write(value, out)?;
             }
