@@ -143,7 +143,7 @@ pub fn to_json(column: &Column) -> Result<Column> {
     let mut texts = TypedBuilder::new(DataType::String);
     for_each_valid(column, |value| {
         match value {
-            Some(value) => _ = texts.try_push(Content::String(&value.to_json()?)),
+            Some(value) => _ = texts.try_push(Content::String(&value.json_of_valid()?)),
             None => texts.push_null(),
         }
         texts.check_size()

@@ -72,6 +72,10 @@ impl Variant<'_> {
     /// become base 64. It fails as [`Self::validate`] does.
     pub fn to_json(self) -> Result<String> {
         self.validate()?;
+        self.json_of_valid()
+    }
+
+    pub(super) fn json_of_valid(self) -> Result<String> {
         let mut out = WriterJsonSerializer::new(Vec::new());
         write(self, &mut out)?;
         Ok(String::from_utf8_lossy(&out.finish()?).into_owned())
