@@ -7,6 +7,7 @@ use crate::format::metadata::{ColumnChunkMetaData, ColumnOrder};
 use crate::format::page::CompressedPage;
 use crate::format::statistics::usable_bounds;
 use crate::io::read::get_page_iterator;
+use crate::model::schema::Schema;
 
 /// Reads a chunk of `file` for another file to take, without decoding it. Its indexes, bloom filter
 /// and statistics come along, as far as they are sound.
@@ -87,4 +88,38 @@ fn describes(offsets: &OffsetIndex, chunk: &EncodedChunk) -> bool {
     };
     offsets.pages().len() == chunk.data_pages().count()
         && offsets.pages().iter().zip(chunk.data_pages()).all(agrees)
+}
+
+/// Checks that `chunks` make a row group of `schema`, and returns its count of rows.
+pub(super) fn check_fit(chunks: &[EncodedChunk], schema: &Schema) -> Result<u64> {
+    let leaves = schema.columns();
+    let rows = chunks.first().map_or(0, EncodedChunk::num_rows);
+    ensure!(
+        chunks.len() == leaves.len(),
+        Misuse,
+        "there are {} chunks for {} leaves",
+        chunks.len(),
+        leaves.len()
+    );
+    for (chunk, leaf) in chunks.iter().zip(leaves) {
+        let fits =
+            chunk.column.is_stored_like(leaf) && chunk.column.data_type() == leaf.data_type();
+        ensure!(
+            fits,
+            Misuse,
+            "a chunk of {}, which is {}, does not fit leaf {}, which is {}",
+            chunk.column.path(),
+            chunk.column.describe_storage(),
+            leaf.path(),
+            leaf.describe_storage()
+        );
+        ensure!(
+            chunk.rows == rows,
+            Misuse,
+            "the chunk of {} has {} rows, but the first has {rows}",
+            leaf.path(),
+            chunk.rows
+        );
+    }
+    Ok(rows)
 }

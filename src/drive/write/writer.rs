@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::WriteOptions;
 use super::checkpoints::Checkpoints;
+use super::copy::check_fit;
 use super::declared::DeclaredOrder;
 use super::estimate::Measurement;
 use super::layout::FileLayout;
@@ -410,34 +411,8 @@ impl<W: Write> FileWriter<W> {
     /// `Misuse` if the chunks do not fit the leaves, differ in their rows, or break a required order or
     /// prefix, and `Corrupt` if a sort key cannot be decoded. Otherwise as [`Self::finish_row_group`].
     pub fn append_row_group(&mut self, mut chunks: Vec<EncodedChunk>) -> Result<()> {
-        let leaves = self.schema.columns();
-        let rows = chunks.first().map_or(0, EncodedChunk::num_rows);
-        ensure!(
-            chunks.len() == leaves.len(),
-            Misuse,
-            "there are {} chunks for {} leaves",
-            chunks.len(),
-            leaves.len()
-        );
-        for ((chunk, leaf), &total_order) in chunks.iter_mut().zip(leaves).zip(&self.total_order) {
-            let fits =
-                chunk.column.is_stored_like(leaf) && chunk.column.data_type() == leaf.data_type();
-            ensure!(
-                fits,
-                Misuse,
-                "a chunk of {}, which is {}, does not fit leaf {}, which is {}",
-                chunk.column.path(),
-                chunk.column.describe_storage(),
-                leaf.path(),
-                leaf.describe_storage()
-            );
-            ensure!(
-                chunk.rows == rows,
-                Misuse,
-                "the chunk of {} has {} rows, but the first has {rows}",
-                leaf.path(),
-                chunk.rows
-            );
+        let rows = check_fit(&chunks, &self.schema)?;
+        for (chunk, &total_order) in chunks.iter_mut().zip(&self.total_order) {
             if chunk.total_order != total_order {
                 chunk.drop_bounds();
             }
