@@ -79,10 +79,11 @@ pub fn compare(path: &Path) -> Result {
     let theirs = || count_theirs(path, |ids| Ok(ids.len() - arrow_array::Array::null_count(ids)));
     let query = duckdb("SELECT count(v.user.id::BIGINT) FROM read_parquet(?)");
     check_counts([ours()?, theirs()?, python.call("count_duckdb", &query)?.count as usize])?;
+    // The floor follows a peer, as we do. Right after us, it would find our code still in the cache.
     Race::new()
         .with("marquetry", || ours().map(drop))
-        .with("floor", || count_ours(scan()?.columns(["plain"])).map(drop))
         .with("arrow-rs", || theirs().map(drop))
+        .with("floor", || count_ours(scan()?.columns(["plain"])).map(drop))
         .with_own_clock("DuckDB", || python.time("count_duckdb", &query))
         .run("variant", "reading a path")?;
 
@@ -103,8 +104,8 @@ pub fn compare(path: &Path) -> Result {
     ])?;
     Race::new()
         .with("marquetry", || filtered("v:user.id").map(drop))
-        .with("floor", || filtered("plain").map(drop))
         .with("arrow-rs", || theirs().map(drop))
+        .with("floor", || filtered("plain").map(drop))
         .with_own_clock("DuckDB", || python.time("count_duckdb", &query))
         .run("variant", "filtering on a path")
 }
