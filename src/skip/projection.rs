@@ -239,7 +239,7 @@ impl<'a> Clipper<'a> {
 
 /// A struct that shares no field with its target still has nulls, which any leaf can tell. Without
 /// `metadata`, all cost the same.
-pub(crate) fn cheapest_leaf(field: &Field, metadata: Option<&FileMetaData>) -> Result<usize> {
+pub(super) fn cheapest_leaf(field: &Field, metadata: Option<&FileMetaData>) -> Result<usize> {
     let mut cheapest = field.leaves().start;
     let Some(metadata) = metadata.filter(|_| field.leaves().len() > 1) else { return Ok(cheapest) };
     let mut least_size = u64::MAX;

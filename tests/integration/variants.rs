@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use fastrand::Rng;
+use marquetry::column::Layout;
 use marquetry::error::ErrorKind;
 use marquetry::evolution::Target;
 use marquetry::predicate::Predicate;
-use marquetry::scan::Scan;
+use marquetry::scan::{Order, Scan};
 use marquetry::schema::{DataType, Field, Schema, TimeUnit};
 use marquetry::variant::{self, Content, Variant, VariantBuf, VariantPath};
 use marquetry::write::{FileWriter, WriteOptions};
@@ -223,6 +224,76 @@ fn a_path_reads_as_the_values_of_its_type() {
 }
 
 #[test]
+fn paths_read_the_same_beside_whatever_else_needs_their_leaves() {
+    for seed in 0..200 {
+        let rng = &mut Rng::with_seed(seed);
+        // Most row groups then have no remainder.
+        let event = |id: usize| match rng.u8(..60) {
+            0 => None,
+            1..10 => Some(json!({"a": {}})),
+            10 => Some(json!({"a": {"b": "text"}})),
+            11 => Some(json!({"a": {"b": 1000}, "b": 1})),
+            _ => Some(json!({"a": {"b": id % 7}, "b": "x"})),
+        };
+        let rows = Vec::from_iter((0..120).map(event));
+        let shape = object([("a", object([("b", DataType::Int8)])), ("b", DataType::String)]);
+        let options = WriteOptions::default().row_group_rows(rng.u64(5..40));
+        let file = file_of(from_rows(&rows), Some(&shape), options);
+        let at = |id: i64, pointer| rows[id as usize].as_ref()?.pointer(pointer);
+
+        let mut scan = file.scan().batch_size(rng.usize(1..50)).whole_variants(rng.bool());
+        scan = scan.variant_path("x", "v", "a.b".parse().unwrap(), DataType::Int64);
+        scan = scan.variant_path("y", "v", "b".parse().unwrap(), DataType::String);
+        let layout = [Layout::Views, Layout::Offsets, Layout::Categories][rng.usize(..3)];
+        scan = scan.layout_by(move |leaf| if leaf.index() > 0 { layout } else { Layout::Views });
+        scan = scan.columns(["id", "v"].into_iter().take(rng.usize(1..3)));
+        let mut expected = Vec::from_iter(0..120);
+        if rng.bool() {
+            expected = Vec::from_iter((0..30).map(|_| rng.i64(0..120)));
+            scan = scan.take(expected.iter().map(|&id| id as u64));
+        }
+        if rng.bool() {
+            expected.reverse();
+            scan = scan.order(Order::Reverse);
+        }
+        if rng.bool() {
+            expected.retain(|&id| at(id, "/a/b").and_then(Json::as_i64) > Some(2));
+            scan = scan.filter("v:a.b > 2 and v is not null".parse().unwrap());
+        }
+        if rng.u8(..4) == 0 {
+            scan = scan.pruners([]);
+        }
+        assert_eq!(ids(scan.clone()), expected, "{seed}");
+        let numbers = expected.iter().map(|&id| at(id, "/a/b")?.as_i64());
+        let found = column_of(scan.clone(), "x").unwrap();
+        assert!(found.iter::<i64>().unwrap().eq(numbers), "{seed}");
+        let texts = expected.iter().map(|&id| at(id, "/b")?.as_str());
+        assert!(column_of(scan, "y").unwrap().iter::<&str>().unwrap().eq(texts), "{seed}");
+    }
+}
+
+#[test]
+fn a_remainder_that_the_statistics_rule_out_is_never_decoded() {
+    let rows = Vec::from_iter((0..100).map(|id| Some(json!({"a": id}))));
+    let file =
+        file_of(from_rows(&rows), Some(&object([("a", DataType::Int64)])), Default::default());
+    let leaf = file.schema().field("v.typed_value.a.value").unwrap().leaves().start;
+    let chunk = file.metadata().row_group(0).unwrap().column(leaf).unwrap().byte_range();
+    let mut bytes = file.source().read_range(0..file.size()).unwrap().to_vec();
+    bytes[chunk.start as usize..chunk.end as usize].fill(0xff);
+    let scan = open(&bytes.into()).scan().columns(["id"]);
+
+    let read = scan.clone().variant_path("x", "v", "a".parse().unwrap(), DataType::Int64);
+    assert_eq!(column_of(read.clone(), "x").unwrap(), integers(0..100));
+    assert!(try_rows(read.pruners([])).is_err());
+    for (text, expected) in [("v:a = 5", 5..6), ("v:a is not null", 0..100)] {
+        let filtered = scan.clone().filter(text.parse().unwrap());
+        assert_eq!(ids(filtered.clone()), Vec::from_iter(expected));
+        assert!(try_rows(filtered.pruners([])).is_err());
+    }
+}
+
+#[test]
 fn a_filter_passes_the_same_rows_pruned_or_not() {
     /// `None` is SQL's unknown.
     type Model = fn(&Json) -> Option<bool>;
@@ -427,6 +498,6 @@ fn whole_values_come_in_any_order_that_is_asked_for() {
         [90, 3, 90].map(|row| rows[row].clone())
     );
     assert_eq!(column_of(taken, "n").unwrap().values::<u64>().unwrap(), [90, 3, 90]);
-    let backwards = column_of(scan.order(marquetry::scan::Order::Reverse), "v").unwrap();
+    let backwards = column_of(scan.order(Order::Reverse), "v").unwrap();
     assert!(to_rows(&backwards).iter().eq(rows.iter().rev()));
 }

@@ -10,13 +10,15 @@ use crate::model::column::{Column, Data, Layout, LeafBatch, Levels};
 use crate::model::schema::{ColumnDescriptor, Field};
 
 /// A leaf's finished column, and the shape that its levels give each field above it.
+#[derive(Clone)]
 pub(crate) struct LeafColumn {
     /// From the top down.
     shapes: Vec<Shape>,
-    column: Column,
+    /// Outside lists it has a slot for each row, null wherever it or a struct above it is.
+    pub(crate) column: Column,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 struct Shape {
     len: usize,
     validity: Option<Bitmap>,
@@ -24,7 +26,7 @@ struct Shape {
 }
 
 /// Which of a list's entries start a list, and which hold an item.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 struct List {
     starts: Bitmap,
     items: Bitmap,
@@ -88,19 +90,21 @@ fn shapes_of(
 }
 
 impl LeafColumn {
+    /// `nested` is the leaf, unless it was read flat.
     pub(crate) fn new(
         batch: LeafBatch,
-        column: &ColumnDescriptor,
+        nested: Option<&ColumnDescriptor>,
         layout: Layout,
         limit: Limit,
     ) -> Result<Self> {
         let LeafBatch { entries, repetition, mut definition, values, .. } = batch;
         let mut shapes = Vec::new();
-        let validity = if column.is_top_level() {
-            definition.0.pop()
-        } else {
-            shapes = shapes_of(column, entries, &repetition, &definition)?;
-            shapes.pop().and_then(|leaf| leaf.validity)
+        let validity = match nested {
+            Some(column) => {
+                shapes = shapes_of(column, entries, &repetition, &definition)?;
+                shapes.pop().and_then(|leaf| leaf.validity)
+            }
+            None => definition.0.pop(),
         };
         let slots = validity.as_ref().map_or(values.len(), Bitmap::len);
         let values = match layout {
@@ -136,12 +140,17 @@ impl LeafColumn {
     }
 }
 
-/// Builds `field` from the next leaves.
+/// Builds `fields` from their leaves.
 pub(crate) fn assemble(
-    field: &Field,
-    leaves: &mut impl Iterator<Item = LeafColumn>,
-) -> Result<Column> {
-    build(field, leaves).map(|built| built.column).map_err(|error| error.in_column(field.name()))
+    fields: &[Field],
+    mut leaves: impl Iterator<Item = LeafColumn>,
+) -> Result<Vec<Column>> {
+    let mut columns = Vec::with_capacity(fields.len());
+    for field in fields {
+        let built = build(field, &mut leaves).map_err(|error| error.in_column(field.name()))?;
+        columns.push(built.column);
+    }
+    Ok(columns)
 }
 
 fn build(field: &Field, leaves: &mut impl Iterator<Item = LeafColumn>) -> Result<LeafColumn> {

@@ -23,6 +23,8 @@ pub(crate) struct LeafReader<F: ?Sized> {
     data_type: DataType,
     limits: Limits,
     layout: Layout,
+    /// Whether it gives a slot for each row and nothing of the fields above, as at the top level.
+    is_flat: bool,
     dictionary: Option<Dictionary>,
     categories: Option<Categories>,
     page: Option<OpenPage>,
@@ -92,6 +94,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             data_type,
             limits,
             layout: Layout::default(),
+            is_flat: column.is_top_level(),
             dictionary: None,
             categories: None,
             page: None,
@@ -106,6 +109,11 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         // Only strings have offsets, so nothing below needs to ask again.
         let is_moot = layout == Layout::Offsets && !self.data_type.is_variable();
         self.layout = if is_moot { Layout::Views } else { layout };
+    }
+
+    /// Spares a leaf outside lists the levels of the structs above it, which are not to be built.
+    pub(crate) fn flatten(&mut self) {
+        self.is_flat = self.column.max_repetition_level() == 0;
     }
 
     /// Has it make room for about this many entries in a row, and `most` in all, until it knows better.
@@ -134,7 +142,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             batch.values = self.categories()?.keys_of(batch.values)?;
         }
         let limit = self.limit_for(batch.rows);
-        LeafColumn::new(batch, &self.column, self.layout, limit)
+        LeafColumn::new(batch, (!self.is_flat).then_some(&self.column), self.layout, limit)
     }
 
     /// Several rows come together only under an allowance, which bounds them already.
@@ -256,7 +264,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         let rows = window.count();
         let like_last = rows.saturating_mul(self.last_density).min(self.last_entries / 8 * 9);
         values.expected = rows.min(1 << 16).max(like_last);
-        let definition = match self.column.is_top_level() {
+        let definition = match self.is_flat {
             true => Levels::default(),
             false => Levels::new(self.column.max_definition_level()),
         };
@@ -325,11 +333,11 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         out: &mut Gathering,
     ) -> Result<usize> {
         let first = (self.row - window.rows.start) as usize;
-        let is_top_level = self.column.is_top_level();
+        let is_flat = self.is_flat;
         let page = self.open_page()?;
         let Passed { entries, rows, values } = page.pass(most);
         let continues = page.repetition.above(0);
-        if out.entries == 0 && is_top_level && (rows / 2 + 1..rows).contains(&values) {
+        if out.entries == 0 && is_flat && (rows / 2 + 1..rows).contains(&values) {
             // Among a few nulls, keys are cheaper to spread than values.
             out.values.looks_up = false;
         }
@@ -408,7 +416,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             self.page = Some(OpenPage::new(fed)?);
         }
         if let Some(page) = self.page.as_mut().filter(|page| page.block.is_empty()) {
-            page.next_block()?;
+            page.next_block(self.is_flat)?;
             let starts_inside_a_row =
                 self.row == 0 && page.repetition.above(0).is_some_and(|continues| continues.get(0));
             ensure!(

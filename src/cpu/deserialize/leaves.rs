@@ -8,13 +8,12 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::allowance::{Allowance, Held};
-use super::assemble::assemble;
+use super::assemble::LeafColumn;
 use super::cursor::{Cursor, Round};
 use super::window::Window;
 use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::model::column::{Column, weight_of};
-use crate::model::schema::Field;
 
 /// Strings up to this size and one more row still fit 32-bit offsets, with an allowance's overshoot.
 const LARGEST_BUDGET: usize = 512 << 20;
@@ -103,15 +102,17 @@ impl<'a> Leaves<'a> {
         }
     }
 
-    /// Builds `fields` from the rows that every leaf has ready.
-    pub(crate) fn assemble(&mut self, fields: &[Field]) -> Result<Vec<Assembled>> {
+    /// Has `build` make columns of the rows that every output leaf has ready.
+    pub(crate) fn assemble(
+        &mut self,
+        build: impl Fn(&mut dyn Iterator<Item = LeafColumn>, &Window) -> Result<Vec<Column>>,
+    ) -> Result<Vec<Assembled>> {
         let mut batches = Vec::new();
         while let Some((window, bytes)) = self.take_ready_window() {
             let rows = window.count();
             let outputs = self.cursors.iter_mut().filter(|cursor| cursor.is_output);
             let mut leaves = outputs.filter_map(|cursor| cursor.take(rows));
-            let columns = fields.iter().map(|field| assemble(field, &mut leaves));
-            let batch = Assembled { columns: columns.collect::<Result<_>>()?, window, bytes };
+            let batch = Assembled { columns: build(&mut leaves, &window)?, window, bytes };
             if bytes <= self.budget {
                 batches.push(batch);
             } else {

@@ -1,5 +1,7 @@
 //! Decoding a page's levels.
 
+use std::ops::Range;
+
 use crate::base::error::Result;
 use crate::base::types::{Bitmap, BufferMut, Bytes};
 use crate::format::encoding::{Encoding, bit_packed, bit_width, hybrid_rle};
@@ -43,7 +45,7 @@ impl LevelDecoder {
     }
 
     /// Passes over the next `count` levels if they are all `level`, and says whether it did.
-    pub(super) fn skip_if_all(&mut self, level: u8, count: usize) -> Result<bool> {
+    fn skip_if_all(&mut self, level: u8, count: usize) -> Result<bool> {
         let Self::Hybrid(decoder) = self else { return Ok(false) };
         let is_run = |(value, len)| value == u32::from(level) && len >= count;
         let are_all = count > 0 && decoder.peek_repeat()?.is_some_and(is_run);
@@ -57,6 +59,20 @@ impl LevelDecoder {
         if max == 0 || self.skip_if_all(max, count)? {
             return Ok(Levels::repeated(max, max, count));
         }
+        self.decode(count, 0..max)
+    }
+
+    /// Only which entries are at `max`, and nothing if all are. Most leaves may be null and never
+    /// are, and they then cost no more than required ones.
+    pub(super) fn read_flat(&mut self, count: usize, max: u8) -> Result<Levels> {
+        if max == 0 || self.skip_if_all(max, count)? {
+            return Ok(Levels::default());
+        }
+        self.decode(count, max - 1..max)
+    }
+
+    fn decode(&mut self, count: usize, floors: Range<u8>) -> Result<Levels> {
+        let max = floors.end;
         let mut levels = BufferMut::<u8>::default();
         match self {
             Self::Hybrid(decoder) if max == 1 => {
@@ -67,7 +83,7 @@ impl LevelDecoder {
             Self::Hybrid(decoder) => decoder.read_padded(count, levels.grow_padded(count))?,
             Self::BitPacked(decoder) => decoder.read(levels.grow(count))?,
         }
-        Levels::from_numbers(&levels, max).map_err(|level| {
+        Levels::from_numbers(&levels, floors).map_err(|level| {
             error!(Corrupt, "a level is {level}, but the column's highest is {max}")
         })
     }

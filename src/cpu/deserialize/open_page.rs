@@ -60,7 +60,7 @@ impl OpenPage {
         })
     }
 
-    pub(super) fn next_block(&mut self) -> Result<()> {
+    pub(super) fn next_block(&mut self, is_flat: bool) -> Result<()> {
         let column = self.page.header().column();
         let count = self.undecoded.min(BLOCK);
         let in_levels = |error: Error| error.context("in the levels");
@@ -69,14 +69,11 @@ impl OpenPage {
             .read(count, column.max_repetition_level())
             .map_err(in_levels)?;
         let max = column.max_definition_level();
-        let decoder = &mut self.definition_decoder;
-        // Most leaves may be null and never are. They then cost no more than required ones.
-        let has_no_nulls =
-            column.is_top_level() && decoder.skip_if_all(max, count).map_err(in_levels)?;
-        self.definition = match has_no_nulls {
-            true => Levels::default(),
-            false => decoder.read(count, max).map_err(in_levels)?,
+        let definition = match is_flat {
+            true => self.definition_decoder.read_flat(count, max),
+            false => self.definition_decoder.read(count, max),
         };
+        self.definition = definition.map_err(in_levels)?;
         self.block = 0..count;
         self.undecoded -= count;
         Ok(())

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use super::allowance::{BATCH_BYTES, BATCH_ROWS};
+use super::assemble::assemble;
 use super::cursor::Cursor;
 use super::feed::{PageFeed, Sequential};
 use super::leaf::LeafReader;
@@ -136,7 +137,8 @@ impl<'a> ColumnReader<'a> {
         for cursor in &mut self.leaves.cursors {
             cursor.advance(&round)?;
         }
-        let batches = self.leaves.assemble(std::slice::from_ref(&self.field))?;
+        let fields = std::slice::from_ref(&self.field);
+        let batches = self.leaves.assemble(|leaves, _| assemble(fields, leaves))?;
         self.ready.extend(batches.into_iter().flat_map(|batch| batch.columns));
         Ok(())
     }

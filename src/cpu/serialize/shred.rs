@@ -207,7 +207,7 @@ impl LeafBatch {
                 "there are {} levels for {entries} entries",
                 levels.len()
             );
-            Levels::from_numbers(levels, max)
+            Levels::from_numbers(levels, 0..max)
                 .map_err(|level| error!(Misuse, "a level is {level}, but the highest is {max}"))
         };
         ensure!(

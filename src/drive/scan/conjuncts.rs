@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::format::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use crate::format::statistics::Statistics;
-use crate::skip::predicate::{Filter, Test};
+use crate::skip::predicate::{Filter, Node, Test};
 
 /// What testing a row costs beside decoding it, counted in bytes of page.
 const COST_OF_A_TEST: f64 = 1.0;
@@ -12,7 +12,9 @@ const COST_OF_A_TEST: f64 = 1.0;
 ///
 /// Its cost is counted in bytes and not timed, so that a scan reads the same pages each time.
 pub(super) struct Conjunct {
-    pub(super) index: usize,
+    index: usize,
+    /// What the row group leaves of it, unless that is all. A box, so that its tests never move.
+    reduced: Option<Box<Node>>,
     bytes_per_row: f64,
     tested: usize,
     removed: usize,
@@ -20,7 +22,7 @@ pub(super) struct Conjunct {
 
 impl Conjunct {
     /// Those of `filter` that a row of `group` may fail. If it `trusts_statistics`, that leaves out
-    /// those that they prove.
+    /// those that they prove, and tests of remainders that they rule out.
     pub(super) fn needed(
         filter: &Filter,
         group: RowGroupMetaData<'_>,
@@ -36,14 +38,25 @@ impl Conjunct {
         };
         let mut needed = Vec::new();
         for (index, node) in filter.conjuncts().iter().enumerate() {
+            #[cfg(feature = "variant")]
+            let reduced = trusts_statistics.then(|| node.without_remainders(group)).flatten();
+            #[cfg(not(feature = "variant"))]
+            let reduced = None;
+            let node = reduced.as_ref().unwrap_or(node);
             if trusts_statistics && node.must_match(&is_proven) {
                 continue;
             }
             let costs = node.leaves().into_iter().map(|leaf| group.column(leaf).map(cost));
             let bytes_per_row = costs.sum::<Result<_>>()?;
-            needed.push(Self { index, bytes_per_row, tested: 0, removed: 0 });
+            let reduced = reduced.map(Box::new);
+            needed.push(Self { index, reduced, bytes_per_row, tested: 0, removed: 0 });
         }
         Ok(needed)
+    }
+
+    /// What it tests, given all the filter's `conjuncts`.
+    pub(super) fn node<'a>(&'a self, conjuncts: &'a [Node]) -> &'a Node {
+        self.reduced.as_deref().unwrap_or(&conjuncts[self.index])
     }
 
     pub(super) fn record(&mut self, tested: usize, passed: usize) {

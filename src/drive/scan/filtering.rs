@@ -99,7 +99,7 @@ impl Tester<'_> {
             Node::Null(test) => Ok(test.evaluate(&self.read(test.leaf, alive)?).spread(alive)),
             #[cfg(feature = "variant")]
             Node::Remainder(test) => {
-                let batch = self.assemble(&test.columns, alive)?;
+                let batch = self.assemble(&test.remainder.columns, alive)?;
                 let top = &batch.columns()[0];
                 let name = ColumnPath::new([batch.fields()[0].name()]);
                 let evaluate = |rows: &Column| test.evaluate(rows);
@@ -186,9 +186,7 @@ impl Tester<'_> {
             let batch = self.read(leaf, alive)?;
             leaves.push(self.leaves.cursor(leaf).reader.finish(batch)?);
         }
-        let mut leaves = leaves.into_iter();
-        let assembled = columns.fields().iter().map(|field| assemble(field, &mut leaves));
-        let assembled = assembled.collect::<Result<_>>()?;
+        let assembled = assemble(columns.fields(), leaves.into_iter())?;
         Ok(Batch::from_parts(columns.fields().clone(), assembled, alive.count_ones()))
     }
 

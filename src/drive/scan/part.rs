@@ -8,13 +8,15 @@ use super::fetching::Store;
 use super::filtering::{Stop, Tester, Verdicts};
 use super::morsel::{ChunkPart, Part};
 use super::reader::SharedChunks;
+#[cfg(feature = "variant")]
+use super::variants::Needed;
 use super::walk::is_repeated;
 use super::{DynamicFilter, Reader};
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::types::Bitmap;
 use crate::cpu::deserialize::{
-    Assembled, BATCH_BYTES, BATCH_ROWS, Cursor, LeafReader, Leaves, Window, Windows,
+    Assembled, BATCH_BYTES, BATCH_ROWS, Cursor, LeafReader, Leaves, Window, Windows, assemble,
     rows_within_budget,
 };
 use crate::drive::workers::Workers;
@@ -93,6 +95,8 @@ pub(super) struct PartReader {
     conjuncts: Vec<Conjunct>,
     dynamic: Option<Dynamic>,
     verdicts: Verdicts,
+    #[cfg(feature = "variant")]
+    for_variants: Option<Needed>,
 }
 
 struct Untested {
@@ -133,6 +137,13 @@ impl PartReader {
             verifies_checksums: scan.verify_checksums,
             is_selective,
         };
+        let trusts_statistics =
+            scan.pruners.iter().any(|pruner| pruner.name() == StatisticsPruner::NAME);
+        let outputs = reader.projected().leaves();
+        #[cfg(feature = "variant")]
+        let for_variants = reader.variants().map(|all| all.needed_in(group, trusts_statistics));
+        #[cfg(feature = "variant")]
+        let outputs = for_variants.as_ref().map_or(outputs, |needed| &needed.leaves);
         let mut cursors = Vec::with_capacity(chunks.len());
         for ((chunk, listed), shared) in chunks.iter().zip(&part.chunks).zip(shared.iter()) {
             let column = chunk.descriptor();
@@ -147,7 +158,10 @@ impl PartReader {
                 let density = chunk.num_values().div_ceil(group_rows.max(1)) as usize;
                 leaf.expect(density, bytes / slot_bytes(column.data_type()).max(4));
             }
-            let is_output = reader.projected().leaves().binary_search(&column.index()).is_ok();
+            if !column.is_top_level() && !reader.nests(column.index()) {
+                leaf.flatten();
+            }
+            let is_output = outputs.binary_search(&column.index()).is_ok();
             cursors.push(Cursor::new(leaf, is_output));
         }
         let leaves = Leaves::new(cursors, scan.batch_bytes, metadata.limits());
@@ -157,8 +171,6 @@ impl PartReader {
         let mut windows = Windows::new(part.rows, batch_rows);
         windows.spans_runs =
             scan.batch_size.is_none() && reader.fields().is_empty() && !reader.drops_rows();
-        let trusts_statistics =
-            scan.pruners.iter().any(|pruner| pruner.name() == StatisticsPruner::NAME);
         let conjuncts = match reader.row_filter() {
             Some(filter) => Conjunct::needed(filter, group, trusts_statistics)?,
             None => Vec::new(),
@@ -176,6 +188,8 @@ impl PartReader {
             conjuncts,
             dynamic: None,
             verdicts: Verdicts::new(),
+            #[cfg(feature = "variant")]
+            for_variants,
         })
     }
 
@@ -207,7 +221,7 @@ impl PartReader {
             self.test_windows(if workers.is_some() { self.windows_per_fan_out } else { 1 })?;
         }
         self.advance_leaves(workers)?;
-        let mut batches = self.leaves.assemble(self.reader.projected().fields())?;
+        let mut batches = self.assemble()?;
         if self.reader.scan().row_numbers.is_some() {
             for batch in &mut batches {
                 batch.columns.push(Column::from(batch.window.wanted(self.first_row)));
@@ -223,6 +237,18 @@ impl PartReader {
             self.next_row = last.window.rows.end;
         }
         Ok(batches)
+    }
+
+    fn assemble(&mut self) -> Result<Vec<Assembled>> {
+        #[cfg(feature = "variant")]
+        if let Some((variants, needed)) = self.reader.variants().zip(self.for_variants.as_ref()) {
+            return self.leaves.assemble(|leaves, window| {
+                let row = |nth| self.first_row + window.nth_from(window.rows.start, nth);
+                let name_row = |nth| format!("row {}", row(nth));
+                variants.apply(needed, &Vec::from_iter(leaves), window.count(), &name_row)
+            });
+        }
+        self.leaves.assemble(|leaves, _| assemble(self.reader.projected().fields(), leaves))
     }
 
     /// Hands the leaves what the filters leave of up to `count` windows.
@@ -280,7 +306,7 @@ impl PartReader {
         let nodes = self.reader.row_filter().map_or(&[][..], Filter::conjuncts);
         for conjunct in &mut self.conjuncts {
             let tested = alive.count_ones();
-            alive = tester.filter(&nodes[conjunct.index], alive)?;
+            alive = tester.filter(conjunct.node(nodes), alive)?;
             conjunct.record(tested, alive.count_ones());
         }
         for node in dynamic.into_iter().flat_map(Filter::conjuncts) {

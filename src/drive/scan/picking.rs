@@ -200,8 +200,6 @@ impl Picking {
         if !self.slots.is_empty() {
             for (index, field) in reader.stored_fields().iter().enumerate() {
                 let parts = decoded.batches.iter().map(|columns| columns[index].clone());
-                // Row numbers are no leaf of the file.
-                let field = Some(field).filter(|_| index < reader.projected().fields().len());
                 self.columns.push(join(reader, field, &Vec::from_iter(parts))?);
             }
         }
@@ -235,12 +233,9 @@ impl Picking {
 }
 
 /// One or more columns of `field` end to end, in the scan's layout.
-fn join(reader: &Reader, field: Option<&Field>, parts: &[Column]) -> Result<Column> {
+fn join(reader: &Reader, field: &Field, parts: &[Column]) -> Result<Column> {
     let joined = Column::concat(parts)?;
-    match field {
-        Some(field) if parts.len() > 1 => lay_out(reader, field, joined, &parts[0]),
-        _ => Ok(joined),
-    }
+    if parts.len() > 1 { lay_out(reader, field, joined, &parts[0]) } else { Ok(joined) }
 }
 
 /// Gives each leaf of the flat `column` its layout back. Categories start with those of `first`.
@@ -258,6 +253,8 @@ fn lay_out(reader: &Reader, field: &Field, column: Column, first: &Column) -> Re
                 |((field, member), first)| lay_out(reader, field, Column::clone(member), first);
             Data::Struct(members.map(lay).collect::<Result<_>>()?)
         }
+        // Row numbers, and what is made of Variants, are no leaves of the file.
+        _ if field.leaves().is_empty() => return Ok(column),
         _ => {
             let layout = reader.layout_of(&scan.file.schema().columns()[field.leaves().start]);
             let Some(entries) = first.dictionary().filter(|_| layout == Layout::Categories) else {

@@ -100,7 +100,7 @@ impl Reader {
         let Selected { stored: projected, conversion } =
             view.select(&scan, scan.projection.as_ref())?;
         #[cfg(feature = "variant")]
-        let variants = VariantConversion::of(&mut scan, &view, &projected)?;
+        let variants = VariantConversion::of(&scan, &view, &projected)?;
         #[cfg(feature = "variant")]
         let projected = variants.as_ref().map_or(projected, |variants| variants.read.clone());
         let with_numbers = |fields: &Fields| match &scan.row_numbers {
@@ -110,7 +110,10 @@ impl Reader {
             }
             None => fields.clone(),
         };
-        let stored_fields = with_numbers(projected.fields());
+        let assembled = projected.fields();
+        #[cfg(feature = "variant")]
+        let assembled = variants.as_ref().map_or(assembled, |variants| &variants.fields);
+        let stored_fields = with_numbers(assembled);
         let mut fields = stored_fields.clone();
         if let Some(conversion) = &conversion {
             fields = with_numbers(conversion.wanted());
@@ -118,10 +121,6 @@ impl Reader {
             if most_rows < scan.batch_size.unwrap_or(BATCH_ROWS) {
                 scan.batch_size = Some(most_rows);
             }
-        }
-        #[cfg(feature = "variant")]
-        if let Some(variants) = &variants {
-            fields = variants.fields.clone();
         }
         let bind = |predicates: Vec<Predicate>| {
             (!predicates.is_empty())
@@ -197,15 +196,29 @@ impl Reader {
 
     /// Gives a batch of the stored fields those that it yields.
     pub(super) fn convert(&self, batch: Batch) -> Result<Batch> {
-        #[cfg(feature = "variant")]
-        if let Some(variants) = &self.0.variants {
-            return variants.apply(&batch);
-        }
         let Some(conversion) = &self.0.conversion else { return Ok(batch) };
         let mut columns = conversion.apply(&batch)?;
         let row_numbers = &batch.columns()[self.projected().fields().len()..];
         columns.extend_from_slice(row_numbers);
         Ok(Batch::from_parts(self.fields().clone(), columns, batch.len()))
+    }
+
+    #[cfg(feature = "variant")]
+    pub(super) fn variants(&self) -> Option<&VariantConversion> {
+        self.0.variants.as_ref()
+    }
+
+    /// Whether anything may need the levels of the structs above `leaf`.
+    pub(super) fn nests(&self, leaf: usize) -> bool {
+        let has = |columns: &Projected| columns.leaves().binary_search(&leaf).is_ok();
+        let is_yielded = has(self.projected());
+        #[cfg(feature = "variant")]
+        let is_yielded = self.variants().map_or(is_yielded, |variants| variants.nests(leaf));
+        let mut conjuncts = self.row_filter().into_iter().flat_map(Filter::conjuncts);
+        is_yielded
+            || self.scan().dynamic_filter.is_some()
+            || self.closures().iter().any(|closure| has(&closure.columns))
+            || conjuncts.any(|node| node.nests(leaf))
     }
 
     pub(super) fn bind_filter(&self, predicate: &Predicate) -> Result<Filter> {

@@ -7,10 +7,13 @@ use super::Scan;
 use super::builder::PathColumn;
 use super::view::SchemaView;
 use crate::base::error::Result;
-use crate::format::variant::{Route, VariantPath, check_typed, is_variant, unshred};
-use crate::model::column::{Batch, Column};
+use crate::cpu::deserialize::{LeafColumn, assemble};
+use crate::format::metadata::RowGroupMetaData;
+use crate::format::variant::{Route, VariantPath, check_typed, is_variant, typed_as, unshred};
+use crate::model::column::Column;
 use crate::model::schema::{ColumnPath, DataType, Field, Fields, Schema};
-use crate::skip::projection::{Projected, Projection, cheapest_leaf};
+use crate::skip::projection::{Projected, Projection};
+use crate::skip::remainder::Remainder;
 
 impl Scan {
     /// Yields each Variant as a struct of `metadata` and `value`, however the file shredded it.
@@ -47,38 +50,39 @@ impl Scan {
     }
 }
 
-/// Takes batches of [`Self::read`] and row numbers, and gives those of [`Self::fields`].
+/// Makes the columns of [`Self::fields`] from the leaves of [`Self::read`].
 pub(super) struct VariantConversion {
     pub(super) read: Projected,
     pub(super) fields: Fields,
-    projected: Fields,
+    projected: Projected,
     /// The leaves of each Variant that is to be whole.
     whole: Vec<Range<usize>>,
     paths: Vec<BoundPath>,
-    keeps_row_numbers: bool,
 }
 
 struct BoundPath {
-    /// The names that lead to the Variant.
-    names: Vec<String>,
-    route: Route,
     field: Field,
+    typed_leaf: Option<usize>,
+    remainder: Remainder,
+}
+
+/// What one row group has to decode for a [`VariantConversion`].
+pub(super) struct Needed {
+    /// In order.
+    pub(super) leaves: Vec<usize>,
+    /// For each path, whether it may have a remainder.
+    remainders: Vec<bool>,
 }
 
 impl VariantConversion {
-    /// `None` if `scan` asks for none. Otherwise it is made to number its rows, for errors to name.
+    /// `None` if `scan` asks for none.
     pub(super) fn of(
-        scan: &mut Scan,
+        scan: &Scan,
         view: &SchemaView,
         projected: &Projected,
     ) -> Result<Option<Self>> {
         check_target(scan, view, projected)?;
-        if !scan.converts_variants() {
-            return Ok(None);
-        }
-        let conversion = Self::new(scan, projected)?;
-        scan.row_numbers.get_or_insert_default();
-        Ok(Some(conversion))
+        scan.converts_variants().then(|| Self::new(scan, projected)).transpose()
     }
 
     fn new(scan: &Scan, projected: &Projected) -> Result<Self> {
@@ -101,64 +105,99 @@ impl VariantConversion {
         let mut paths = Vec::new();
         for wanted in &scan.path_columns {
             let path = BoundPath::new(wanted, metadata.schema())?;
-            let typed = path.route.typed_leaf().into_iter().flat_map(Field::leaves);
-            let mut needed = Vec::from_iter(typed.chain(path.route.untyped_leaves.iter().copied()));
-            if needed.is_empty() {
-                needed
-                    .push(cheapest_leaf(metadata.schema().field(&wanted.column)?, Some(metadata))?);
-            }
-            leaves.extend(needed);
+            leaves.extend(path.typed_leaf);
+            leaves.extend(path.remainder.columns.leaves());
             paths.push(path);
         }
         let mut conversion = Self {
             read: resolve(&leaves)?.with_missing_of(projected),
             fields: Fields::default(),
-            projected: yielded.fields().clone(),
+            projected: yielded,
             whole,
             paths,
-            keeps_row_numbers: scan.row_numbers.is_some(),
         };
-        conversion.fields = conversion.output_fields(scan)?;
+        conversion.fields = conversion.output_fields()?;
         Ok(conversion)
     }
 
     /// A column of no rows shows what each type becomes, and whether it can.
-    fn output_fields(&self, scan: &Scan) -> Result<Fields> {
+    fn output_fields(&self) -> Result<Fields> {
         let mut fields = Vec::new();
-        for field in self.projected.iter() {
-            let empty =
-                self.make_whole(field, Column::try_nulls(field.data_type().clone(), 0)?, &[])?;
+        for field in self.projected.fields().iter() {
+            let stored = Column::try_nulls(field.data_type().clone(), 0)?;
+            let empty = self.make_whole(field, stored, &|_| String::new())?;
             fields.push(field.retyped(empty.data_type().clone(), field.is_nullable()));
         }
         fields.extend(self.paths.iter().map(|path| path.field.clone()));
-        fields
-            .extend(scan.row_numbers.clone().map(|name| Field::new(name, DataType::UInt64, false)));
         Ok(fields.into_iter().collect())
     }
 
-    pub(super) fn apply(&self, batch: &Batch) -> Result<Batch> {
-        let Some((numbers, read)) = batch.columns().split_last() else { return Ok(batch.clone()) };
-        let rows = numbers.values()?;
-        let read = Batch::from_parts(self.read.fields().clone(), read.to_vec(), batch.len());
-        let mut columns = Vec::with_capacity(self.fields.len());
-        for (field, column) in self.projected.iter().zip(read.clip(&self.projected)?.into_columns())
-        {
-            columns.push(self.make_whole(field, column, rows)?);
-        }
-        for path in &self.paths {
-            columns.push(path.extract(&read, rows)?);
-        }
-        columns.extend(self.keeps_row_numbers.then(|| numbers.clone()));
-        Ok(Batch::from_parts(self.fields.clone(), columns, batch.len()))
+    /// Whether `leaf` is built into structs. Of a path's typed leaf, the values are enough.
+    pub(super) fn nests(&self, leaf: usize) -> bool {
+        let has = |columns: &Projected| columns.leaves().binary_search(&leaf).is_ok();
+        has(&self.projected) || self.paths.iter().any(|path| has(&path.remainder.columns))
     }
 
-    fn make_whole(&self, field: &Field, column: Column, rows: &[u64]) -> Result<Column> {
+    /// If it `trusts_statistics`, it leaves out the remainders that they rule out.
+    pub(super) fn needed_in(&self, group: RowGroupMetaData<'_>, trusts_statistics: bool) -> Needed {
+        let mut leaves = self.projected.leaves().to_vec();
+        let mut remainders = Vec::new();
+        for BoundPath { typed_leaf, remainder, .. } in &self.paths {
+            let is_absent = remainder.columns.leaves().is_empty()
+                || trusts_statistics && remainder.is_absent_from(group);
+            remainders.push(!is_absent);
+            leaves.extend(typed_leaf);
+            if !is_absent {
+                leaves.extend(remainder.columns.leaves());
+            }
+        }
+        leaves.sort_unstable();
+        leaves.dedup();
+        Needed { leaves, remainders }
+    }
+
+    /// Makes its columns from the `decoded` leaves that are `needed`, which have `rows` rows.
+    pub(super) fn apply(
+        &self,
+        needed: &Needed,
+        decoded: &[LeafColumn],
+        rows: usize,
+        name_row: &dyn Fn(usize) -> String,
+    ) -> Result<Vec<Column>> {
+        let leaf = |index: usize| &decoded[needed.leaves.partition_point(|&leaf| leaf < index)];
+        let build = |columns: &Projected| {
+            assemble(columns.fields(), columns.leaves().iter().map(|&index| leaf(index).clone()))
+        };
+        let mut columns = Vec::with_capacity(self.fields.len());
+        for (field, stored) in self.projected.fields().iter().zip(build(&self.projected)?) {
+            columns.push(self.make_whole(field, stored, name_row)?);
+        }
+        for (path, &has_remainder) in self.paths.iter().zip(&needed.remainders) {
+            let typed = path.typed_leaf.map(|index| path.typed(&leaf(index).column, name_row));
+            let untyped = match has_remainder {
+                true => Some(path.untyped(&build(&path.remainder.columns)?[0], name_row)?),
+                false => None,
+            };
+            columns.push(match (typed.transpose()?, untyped) {
+                (Some(typed), Some(untyped)) => fill_nulls(typed, untyped)?,
+                (Some(only), None) | (None, Some(only)) => only,
+                (None, None) => Column::try_nulls(path.field.data_type().clone(), rows)?,
+            });
+        }
+        Ok(columns)
+    }
+
+    fn make_whole(
+        &self,
+        field: &Field,
+        column: Column,
+        name_row: &dyn Fn(usize) -> String,
+    ) -> Result<Column> {
         let replace = |inner: &Field, stored: &Column| {
             let is_wanted = is_variant(inner) && self.whole.contains(&inner.leaves());
             is_wanted.then(|| unshred(stored)).transpose()
         };
-        let whole = column.replace_within(field, replace, |row| format!("row {}", rows[row]))?;
-        Ok(whole.unwrap_or(column))
+        Ok(column.replace_within(field, replace, name_row)?.unwrap_or(column))
     }
 }
 
@@ -203,21 +242,43 @@ impl BoundPath {
         let is_outside_lists =
             way.iter().all(|field| matches!(field.data_type(), DataType::Struct(_)));
         ensure!(is_outside_lists, Misuse, "{column} is not a Variant outside lists");
+        let route = Route::new(variant, &wanted.path)?;
         Ok(Self {
-            names: way.iter().map(|field| field.name().to_owned()).collect(),
-            route: Route::new(variant, &wanted.path)?,
             field: wanted.field.clone(),
+            typed_leaf: route.typed_leaf().map(|typed| typed.leaves().start),
+            remainder: Remainder::new(schema, variant, route)?,
         })
     }
 
-    fn extract(&self, read: &Batch, rows: &[u64]) -> Result<Column> {
-        let top = read.column(&self.names[0])?;
-        let variant = self.names[1..].iter().try_fold(top, |above, name| above.field(name))?;
-        let extract = |_: &Field, variant: &Column| {
-            self.route.extract(variant, self.field.data_type()).map(Some)
-        };
-        let found =
-            variant.replace_within(&self.field, extract, |row| format!("row {}", rows[row]))?;
-        found.ok_or_else(|| error!(Misuse, "the path gave no column"))
+    fn typed(&self, leaf: &Column, name_row: &dyn Fn(usize) -> String) -> Result<Column> {
+        self.convert(leaf, |leaf| typed_as(leaf.clone(), self.field.data_type()), name_row)
     }
+
+    fn untyped(&self, top: &Column, name_row: &dyn Fn(usize) -> String) -> Result<Column> {
+        let find = |rows: &Column| self.remainder.route.untyped_as(rows, self.field.data_type());
+        self.convert(self.remainder.variant_in(top)?, find, name_row)
+    }
+
+    /// What `change` makes of `column`, or its error with the row named.
+    fn convert(
+        &self,
+        column: &Column,
+        change: impl Fn(&Column) -> Result<Column>,
+        name_row: &dyn Fn(usize) -> String,
+    ) -> Result<Column> {
+        let changed =
+            column.replace_within(&self.field, |_, rows| change(rows).map(Some), name_row);
+        changed?.ok_or_else(|| error!(Misuse, "the path gave no column"))
+    }
+}
+
+/// The values of `typed`, and where it has none, those of `untyped`.
+fn fill_nulls(typed: Column, untyped: Column) -> Result<Column> {
+    if untyped.null_count() == untyped.len() {
+        return Ok(typed);
+    }
+    let len = typed.len();
+    let source = |row| if typed.is_valid(row) { row } else { len + row };
+    let sources = Vec::from_iter((0..len).map(|row| source(row) as u32));
+    Column::concat(&[typed, untyped])?.taken(&sources)
 }

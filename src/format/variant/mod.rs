@@ -37,7 +37,7 @@ pub use builder::{ArrayBuilder, ObjectBuilder, Slot, VariantBuf};
 pub use column::{from_json, from_values, is_variant, to_json, unshred, values};
 pub use infer::infer_shape;
 pub use path::VariantPath;
-pub(crate) use route::Route;
+pub(crate) use route::{Route, typed_as};
 pub use shred::field;
 pub(crate) use shred::shred;
 pub(crate) use typed::{TypedBuilder, check_typed, type_of};

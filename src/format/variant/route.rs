@@ -8,6 +8,7 @@ use super::path::{Step, VariantPath};
 use super::typed::{TypedBuilder, check_typed, content_at};
 use super::value::{Content, Variant};
 use crate::base::error::Result;
+use crate::base::types::Bitmap;
 use crate::model::column::Column;
 use crate::model::schema::{DataType, Field};
 
@@ -119,36 +120,35 @@ impl Route {
         }
     }
 
-    /// What lies at the path in each row of `variant`, or null where that is no value of `wanted`.
-    pub(crate) fn extract(&self, variant: &Column, wanted: &DataType) -> Result<Column> {
-        let mut untyped = TypedBuilder::new(wanted.clone());
-        let mut untyped_rows = Vec::new();
+    /// What lies at the path outside [`Self::typed`] in each row of `variant`, or null where that is
+    /// no value of `wanted`.
+    pub(crate) fn untyped_as(&self, variant: &Column, wanted: &DataType) -> Result<Column> {
+        let mut values = TypedBuilder::new(wanted.clone());
+        let mut is_found = Bitmap::filled(false, variant.len());
         self.for_each_untyped(variant, |row, content| {
-            if untyped.try_push(content) {
-                untyped_rows.push(row);
+            if values.try_push(content) {
+                is_found.set_range(row..row + 1);
             }
         })?;
-        let group = self.group_in(variant).filter(|_| self.typed_leaf().is_some());
-        let typed = group.and_then(|group| member(group, TYPED_VALUE));
-        if let Some(typed) = typed.filter(|typed| typed.data_type() == wanted)
-            && untyped_rows.is_empty()
-        {
-            return Ok(typed.clone());
-        }
-        let untyped = untyped.finish()?;
-        let mut untyped_rows = untyped_rows.into_iter().enumerate().peekable();
-        let mut all = TypedBuilder::new(wanted.clone());
-        for row in 0..variant.len() {
-            let in_untyped = untyped_rows.next_if(|&(_, next)| next == row);
-            let content = match (typed.filter(|typed| typed.is_valid(row)), in_untyped) {
-                (Some(typed), _) => content_at(typed, row)?,
-                (None, Some((slot, _))) => content_at(&untyped, slot)?,
-                (None, None) => Content::Null,
-            };
-            if !all.try_push(content) {
-                all.push_null();
-            }
-        }
-        all.finish()
+        values.finish()?.spread(is_found)
     }
+}
+
+/// The values of a `typed` leaf as `wanted`, and null where they are none of that type.
+pub(crate) fn typed_as(typed: Column, wanted: &DataType) -> Result<Column> {
+    use DataType::{Int8, Int16, Int32, Int64};
+    match (typed.data_type(), wanted) {
+        (stored, _) if stored == wanted => return Ok(typed),
+        (Int8, Int16) | (Int8 | Int16, Int32) | (Int8 | Int16 | Int32, Int64) => {
+            return typed.promote(wanted);
+        }
+        _ => {}
+    }
+    let mut values = TypedBuilder::new(wanted.clone());
+    for row in 0..typed.len() {
+        if !typed.is_valid(row) || !values.try_push(content_at(&typed, row)?) {
+            values.push_null();
+        }
+    }
+    values.finish()
 }

@@ -10,7 +10,8 @@ use crate::base::kernel::{Kernels, dispatch};
 use crate::base::types::Bitmap;
 
 /// One bitmap for each level below the maximum, saying which entries exceed it. One-bit levels
-/// already are their only bitmap. A top-level leaf that is read with no nulls may have none.
+/// already are their only bitmap. A leaf that is read flat has only the last, and with no nulls may
+/// have none.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Levels(pub(crate) Vec<Bitmap>);
 
@@ -24,12 +25,12 @@ impl Levels {
         Self((0..max).map(|floor| Bitmap::filled(level > floor, len)).collect())
     }
 
-    /// The bitmaps of `levels`, or the highest level if that exceeds `max`.
-    pub(crate) fn from_numbers(levels: &[u8], max: u8) -> Result<Self, u8> {
+    /// The bitmaps of `levels` for `floors`, which end at the maximum. An error is a level above that.
+    pub(crate) fn from_numbers(levels: &[u8], floors: Range<u8>) -> Result<Self, u8> {
         match dispatch!(_k => levels.iter().fold(0, |highest, &level| level.max(highest))) {
-            highest if highest > max => Err(highest),
+            highest if highest > floors.end => Err(highest),
             _ => Ok(Self(
-                (0..max).map(|floor| Bitmap::testing(levels, |level| level > floor)).collect(),
+                floors.map(|floor| Bitmap::testing(levels, |level| level > floor)).collect(),
             )),
         }
     }

@@ -11,6 +11,8 @@ use crate::base::error::Result;
 use crate::format::variant::{Route, VariantPath, is_variant};
 use crate::model::column::Column;
 use crate::model::schema::{DataType, Field, Schema};
+#[cfg(feature = "variant")]
+use crate::skip::remainder::Remainder;
 
 pub(super) const MOST_DEPTH: usize = 200;
 
@@ -70,16 +72,7 @@ impl<'a> Binder<'a> {
                 other => members.push(other),
             }
         }
-        // One constant that goes against the rest settles it, and no leaf need be read.
-        if members.iter().any(|member| member.constant() == Some(!all)) {
-            return Ok(Node::always(!all));
-        }
-        let mut nodes = merge_tests(members, all);
-        Ok(match nodes.len() {
-            1 => nodes.swap_remove(0),
-            _ if all => Node::All(nodes),
-            _ => Node::Any(nodes),
-        })
+        Ok(Node::joining(merge_tests(members, all), all))
     }
 
     fn condition(&self, column: &ColumnRef, condition: &Condition, negated: bool) -> Result<Node> {
@@ -182,7 +175,8 @@ impl Binder<'_> {
         if !route.untyped_leaves.is_empty() {
             let needed = route.value.as_ref().filter(|_| !route.enters_array && !passes_missing);
             let is_there = needed.map(|value| Test::has_remainder(leaf(value))).transpose()?;
-            let test = RemainderTest::new(self.stored, variant, route, condition, negated)?;
+            let remainder = Remainder::new(self.stored, variant, route)?;
+            let test = RemainderTest::new(remainder, condition, negated);
             let both = is_there.map(Node::Test).into_iter().chain([Node::Remainder(test.into())]);
             parts.push(Node::All(both.collect()));
         }

@@ -5,6 +5,8 @@ use super::Test;
 use super::variant::RemainderTest;
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
+#[cfg(feature = "variant")]
+use crate::format::metadata::RowGroupMetaData;
 use crate::model::column::LeafBatch;
 use crate::model::schema::{Field, Schema};
 use crate::model::selection::RowSelection;
@@ -111,10 +113,54 @@ impl Node {
             Self::Test(test) => vec![test.column().index()],
             Self::Null(test) => vec![test.leaf],
             #[cfg(feature = "variant")]
-            Self::Remainder(test) => test.columns.leaves().to_vec(),
+            Self::Remainder(test) => test.remainder.columns.leaves().to_vec(),
             Self::All(_) | Self::Any(_) => Vec::new(),
         };
         self.nodes().flat_map(leaves_of).collect()
+    }
+
+    /// Whether it needs the levels of the structs above `leaf`, and not only its values.
+    pub(crate) fn nests(&self, leaf: usize) -> bool {
+        match self {
+            Self::Test(_) => false,
+            Self::Null(test) => test.leaf == leaf,
+            #[cfg(feature = "variant")]
+            Self::Remainder(test) => test.remainder.columns.leaves().contains(&leaf),
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.nests(leaf)),
+        }
+    }
+
+    /// What is left of it where `group` is fully shredded, or `None` if that is all of it.
+    #[cfg(feature = "variant")]
+    pub(crate) fn without_remainders(&self, group: RowGroupMetaData<'_>) -> Option<Self> {
+        let (parts, all) = match self {
+            Self::Remainder(test) if test.remainder.is_absent_from(group) => {
+                return Some(Self::always(test.passes_missing()));
+            }
+            Self::All(parts) => (parts, true),
+            Self::Any(parts) => (parts, false),
+            _ => return None,
+        };
+        let reduced = Vec::from_iter(parts.iter().map(|part| part.without_remainders(group)));
+        if reduced.iter().all(Option::is_none) {
+            return None;
+        }
+        let parts = reduced.into_iter().zip(parts).map(|(new, old)| new.unwrap_or(old.clone()));
+        Some(Self::joining(parts.collect(), all))
+    }
+
+    /// `All` or `Any` of `parts`, less the constants among them.
+    pub(super) fn joining(mut parts: Vec<Self>, all: bool) -> Self {
+        // One constant that goes against the rest settles it, and no leaf need be read.
+        if parts.iter().any(|part| part.constant() == Some(!all)) {
+            return Self::always(!all);
+        }
+        parts.retain(|part| part.constant().is_none());
+        match parts.len() {
+            1 => parts.swap_remove(0),
+            _ if all => Self::All(parts),
+            _ => Self::Any(parts),
+        }
     }
 
     /// Whether every row passes, given whether every row passes each test.

@@ -10,19 +10,15 @@ use super::{Condition, Literal, Test};
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::types::Bitmap;
-use crate::format::variant::{Content, Route, TypedBuilder, type_of};
+use crate::format::variant::{Content, TypedBuilder, type_of};
 use crate::model::column::Column;
 use crate::model::schema::{ColumnDescriptor, DataType, Field, Schema};
-use crate::skip::projection::{Projected, Projection};
+use crate::skip::remainder::Remainder;
 
 /// Tests what no typed leaf holds.
 #[derive(Debug)]
 pub(crate) struct RemainderTest {
-    /// The one top-level field that it needs, with only the leaves that it does.
-    pub(crate) columns: Projected,
-    /// The names that lead from that field to the Variant.
-    inside: Vec<String>,
-    route: Route,
+    pub(crate) remainder: Remainder,
     condition: Condition,
     negated: bool,
     /// For each type that has been met, its test, unless no literal is of its class.
@@ -30,31 +26,21 @@ pub(crate) struct RemainderTest {
 }
 
 impl RemainderTest {
-    pub(super) fn new(
-        schema: &Schema,
-        variant: &Field,
-        route: Route,
-        condition: &Condition,
-        negated: bool,
-    ) -> Result<Self> {
-        let leaves = route.untyped_leaves.iter().copied();
-        let inside = schema.fields_down_to(variant).into_iter().skip(1);
-        Ok(Self {
-            columns: leaves.fold(Projection::new(), Projection::leaf).resolve_in(schema, None)?,
-            inside: inside.map(|field| field.name().to_owned()).collect(),
-            route,
-            condition: condition.clone(),
-            negated,
-            tests: Mutex::default(),
-        })
+    pub(super) fn new(remainder: Remainder, condition: &Condition, negated: bool) -> Self {
+        Self { remainder, condition: condition.clone(), negated, tests: Mutex::default() }
     }
 
-    /// Which rows of [`Self::columns`] pass.
+    /// Whether a row with no remainder passes.
+    pub(super) fn passes_missing(&self) -> bool {
+        matches!(self.condition, Condition::IsNull) && !self.negated
+    }
+
+    /// Which rows of the remainder's columns pass.
     pub(crate) fn evaluate(&self, top: &Column) -> Result<Bitmap> {
-        let variant = self.inside.iter().try_fold(top, |above, name| above.field(name))?;
+        let variant = self.remainder.variant_in(top)?;
         let mut passed = Bitmap::filled(false, top.len());
         if matches!(self.condition, Condition::IsNull) {
-            self.route.for_each_untyped(variant, |row, content| {
+            self.remainder.route.for_each_untyped(variant, |row, content| {
                 if !matches!(content, Content::Null) {
                     passed.set_range(row..row + 1);
                 }
@@ -63,7 +49,7 @@ impl RemainderTest {
         }
         // Values are sorted into a column for each type, which is then tested as a leaf would be.
         let mut by_type: Vec<(TypedBuilder, Vec<usize>)> = Vec::new();
-        self.route.for_each_untyped(variant, |row, content| {
+        self.remainder.route.for_each_untyped(variant, |row, content| {
             let Some(data_type) = type_of(content) else { return };
             let known = by_type.iter().position(|(values, _)| *values.data_type() == data_type);
             let (values, rows) = match known {
