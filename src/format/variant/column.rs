@@ -123,12 +123,11 @@ pub(super) fn for_each_valid(
     column: &Column,
     mut visit: impl FnMut(Option<Variant<'_>>) -> Result<()>,
 ) -> Result<()> {
-    let is_shredded = member(column, TYPED_VALUE).is_some();
-    let column = if is_shredded { &unshred(column)? } else { column };
+    let column = if member(column, TYPED_VALUE).is_some() { &unshred(column)? } else { column };
     for (row, value) in values(column)?.enumerate() {
         let check = |value: Option<Variant<'_>>| {
-            // Unshredding has checked them already.
-            value.filter(|_| !is_shredded).map(Variant::validate).transpose()?;
+            // Unshredding checks the parts, but not how large the names make the whole.
+            value.map(Variant::validate).transpose()?;
             visit(value)
         };
         value.and_then(check).map_err(|error| in_row(error, row, column.len()))?;
