@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use fastrand::Rng;
-use marquetry::column::Layout;
+use marquetry::column::{Data, Layout};
 use marquetry::error::ErrorKind;
 use marquetry::evolution::Target;
 use marquetry::predicate::Predicate;
@@ -434,6 +434,34 @@ fn malformed_bytes_are_refused() {
     assert_eq!(check(NO_NAMES, &nest(2, 2)).unwrap(), "[[null,null],[null,null]]");
     assert_fails(check(NO_NAMES, &nest(2, 100)), ErrorKind::Limit, "unfolds");
     assert_fails(check(NO_NAMES, &nest(1, 1000)), ErrorKind::Limit, "deep");
+}
+
+#[test]
+fn a_shredded_name_cannot_unfold_without_bound() {
+    let name = "n".repeat(20_000);
+    let item =
+        Column::from_structs([("typed_value", Column::from_values([true; 1000]).unwrap())], None);
+    let item = Column::from_structs([(&*name, item.unwrap())], None).unwrap();
+    let item = Column::from_structs([("typed_value", item)], None).unwrap();
+    let list = DataType::list(item.data_type().clone(), false);
+    let data = Data::List { offsets: vec![0, 1000].into(), items: Box::new(item) };
+    let items = Column::new(list, 1, None, data).unwrap();
+    let metadata = Column::from_values([NO_NAMES]).unwrap();
+    let shredded = Column::from_structs([("metadata", metadata), ("typed_value", items)], None);
+    assert_fails(variant::to_json(&shredded.unwrap()), ErrorKind::Limit, "unfolds");
+}
+
+#[test]
+fn what_is_made_of_variants_keeps_to_the_budget() {
+    let rows = vec![Some(json!({"a": 1})); 2000];
+    let file =
+        file_of(from_rows(&rows), Some(&object([("a", DataType::Int8)])), Default::default());
+    let wide = DataType::Decimal { precision: 38, scale: 0 };
+    let scan = file.scan().projection(Default::default()).batch_bytes(1600);
+    let scan = scan.variant_path("x", "v", "a".parse().unwrap(), wide);
+    let lens = Vec::from_iter(scan.batches().unwrap().map(|batch| batch.unwrap().len()));
+    assert_eq!(lens.iter().sum::<usize>(), 2000);
+    assert!(lens.iter().all(|&len| len * 16 <= 1600), "{lens:?}");
 }
 
 #[test]

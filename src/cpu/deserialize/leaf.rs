@@ -112,6 +112,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
     }
 
     /// Spares a leaf outside lists the levels of the structs above it, which are not to be built.
+    /// Only [`Self::read_within`] then serves.
     pub(crate) fn flatten(&mut self) {
         self.is_flat = self.column.max_repetition_level() == 0;
     }

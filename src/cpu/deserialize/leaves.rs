@@ -23,6 +23,8 @@ pub(crate) struct Leaves<'a> {
     pub(crate) cursors: Vec<Cursor<'a>>,
     /// The rows to yield that have not been assembled.
     windows: VecDeque<Window>,
+    /// Whether the columns that are built may be larger than their leaves, and have to be weighed.
+    may_grow: bool,
     budget: usize,
     limits: Limits,
 }
@@ -37,9 +39,15 @@ pub(crate) struct Assembled {
 
 impl<'a> Leaves<'a> {
     pub(crate) fn new(cursors: Vec<Cursor<'a>>, budget: usize, limits: Limits) -> Self {
-        let mut leaves = Self { cursors, windows: VecDeque::new(), budget: 0, limits };
+        let mut leaves =
+            Self { cursors, windows: VecDeque::new(), may_grow: false, budget: 0, limits };
         leaves.set_budget(budget);
         leaves
+    }
+
+    #[cfg(feature = "variant")]
+    pub(crate) fn growing(self, may_grow: bool) -> Self {
+        Self { may_grow, ..self }
     }
 
     pub(super) fn set_budget(&mut self, bytes: usize) {
@@ -112,7 +120,9 @@ impl<'a> Leaves<'a> {
             let rows = window.count();
             let outputs = self.cursors.iter_mut().filter(|cursor| cursor.is_output);
             let mut leaves = outputs.filter_map(|cursor| cursor.take(rows));
-            let batch = Assembled { columns: build(&mut leaves, &window)?, window, bytes };
+            let columns = build(&mut leaves, &window)?;
+            let bytes = if self.may_grow { bytes.max(weight_of(&columns, 0..rows)) } else { bytes };
+            let batch = Assembled { columns, window, bytes };
             if bytes <= self.budget {
                 batches.push(batch);
             } else {

@@ -165,6 +165,8 @@ impl PartReader {
             cursors.push(Cursor::new(leaf, is_output));
         }
         let leaves = Leaves::new(cursors, scan.batch_bytes, metadata.limits());
+        #[cfg(feature = "variant")]
+        let leaves = leaves.growing(for_variants.as_ref().is_some_and(|needed| needed.may_grow));
 
         let fitting = rows_within_budget(&chunks, leaves.budget());
         let batch_rows = fitting.min(scan.batch_size.unwrap_or(BATCH_ROWS) as u64);

@@ -40,7 +40,7 @@ struct Shared {
     scan: Scan,
     view: SchemaView,
     projected: Projected,
-    /// Of a batch as it is decoded, before any `conversion`.
+    /// Of a batch as it is assembled, before any `conversion`.
     stored_fields: Fields,
     conversion: Option<Conversion>,
     #[cfg(feature = "variant")]
@@ -216,6 +216,7 @@ impl Reader {
         let is_yielded = self.variants().map_or(is_yielded, |variants| variants.nests(leaf));
         let mut conjuncts = self.row_filter().into_iter().flat_map(Filter::conjuncts);
         is_yielded
+            // It may yet ask whether any struct is null.
             || self.scan().dynamic_filter.is_some()
             || self.closures().iter().any(|closure| has(&closure.columns))
             || conjuncts.any(|node| node.nests(leaf))

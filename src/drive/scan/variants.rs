@@ -31,7 +31,8 @@ impl Scan {
     /// decimals are one class, so 5.0 is an `Int8` and 300 is not.
     ///
     /// It reads only the leaves that the path needs, so leave `column` out of the
-    /// [projection](Self::columns). The scan cannot have a [target](Self::read_as).
+    /// [projection](Self::columns). The scan cannot have a [target](Self::read_as). The column
+    /// may come in any [layout](Self::layout), as may whole Variants.
     pub fn variant_path(
         mut self,
         name: &str,
@@ -54,7 +55,8 @@ impl Scan {
 pub(super) struct VariantConversion {
     pub(super) read: Projected,
     pub(super) fields: Fields,
-    projected: Projected,
+    /// The projection, with all the leaves of each Variant that is to be whole.
+    yielded: Projected,
     /// The leaves of each Variant that is to be whole.
     whole: Vec<Range<usize>>,
     paths: Vec<BoundPath>,
@@ -72,6 +74,8 @@ pub(super) struct Needed {
     pub(super) leaves: Vec<usize>,
     /// For each path, whether it may have a remainder.
     remainders: Vec<bool>,
+    /// Whether anything is made anew, and not just handed through.
+    pub(super) may_grow: bool,
 }
 
 impl VariantConversion {
@@ -112,7 +116,7 @@ impl VariantConversion {
         let mut conversion = Self {
             read: resolve(&leaves)?.with_missing_of(projected),
             fields: Fields::default(),
-            projected: yielded,
+            yielded,
             whole,
             paths,
         };
@@ -123,7 +127,7 @@ impl VariantConversion {
     /// A column of no rows shows what each type becomes, and whether it can.
     fn output_fields(&self) -> Result<Fields> {
         let mut fields = Vec::new();
-        for field in self.projected.fields().iter() {
+        for field in self.yielded.fields().iter() {
             let stored = Column::try_nulls(field.data_type().clone(), 0)?;
             let empty = self.make_whole(field, stored, &|_| String::new())?;
             fields.push(field.retyped(empty.data_type().clone(), field.is_nullable()));
@@ -135,17 +139,20 @@ impl VariantConversion {
     /// Whether `leaf` is built into structs. Of a path's typed leaf, the values are enough.
     pub(super) fn nests(&self, leaf: usize) -> bool {
         let has = |columns: &Projected| columns.leaves().binary_search(&leaf).is_ok();
-        has(&self.projected) || self.paths.iter().any(|path| has(&path.remainder.columns))
+        has(&self.yielded) || self.paths.iter().any(|path| has(&path.remainder.columns))
     }
 
     /// If it `trusts_statistics`, it leaves out the remainders that they rule out.
     pub(super) fn needed_in(&self, group: RowGroupMetaData<'_>, trusts_statistics: bool) -> Needed {
-        let mut leaves = self.projected.leaves().to_vec();
+        let mut leaves = self.yielded.leaves().to_vec();
         let mut remainders = Vec::new();
-        for BoundPath { typed_leaf, remainder, .. } in &self.paths {
+        let mut may_grow = !self.whole.is_empty();
+        for BoundPath { field, typed_leaf, remainder } in &self.paths {
             let is_absent = remainder.columns.leaves().is_empty()
                 || trusts_statistics && remainder.is_absent_from(group);
             remainders.push(!is_absent);
+            let typed = remainder.route.typed_leaf().map(Field::data_type);
+            may_grow |= !is_absent || typed != Some(field.data_type());
             leaves.extend(typed_leaf);
             if !is_absent {
                 leaves.extend(remainder.columns.leaves());
@@ -153,7 +160,7 @@ impl VariantConversion {
         }
         leaves.sort_unstable();
         leaves.dedup();
-        Needed { leaves, remainders }
+        Needed { leaves, remainders, may_grow }
     }
 
     /// Makes its columns from the `decoded` leaves that are `needed`, which have `rows` rows.
@@ -164,12 +171,13 @@ impl VariantConversion {
         rows: usize,
         name_row: &dyn Fn(usize) -> String,
     ) -> Result<Vec<Column>> {
+        debug_assert_eq!(decoded.len(), needed.leaves.len());
         let leaf = |index: usize| &decoded[needed.leaves.partition_point(|&leaf| leaf < index)];
         let build = |columns: &Projected| {
             assemble(columns.fields(), columns.leaves().iter().map(|&index| leaf(index).clone()))
         };
         let mut columns = Vec::with_capacity(self.fields.len());
-        for (field, stored) in self.projected.fields().iter().zip(build(&self.projected)?) {
+        for (field, stored) in self.yielded.fields().iter().zip(build(&self.yielded)?) {
             columns.push(self.make_whole(field, stored, name_row)?);
         }
         for (path, &has_remainder) in self.paths.iter().zip(&needed.remainders) {
