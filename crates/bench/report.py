@@ -76,6 +76,7 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
     yield "Awkward files: each", 1, ratios(results["cliff"])
     for name, ratio in against_the_best(results["sql"]).items():
         yield f"{name[0].upper() + name[1:]} against DataFusion's reader", 1, {"": ratio}
+    yield "Copying against DataFusion's writer: each", 1, against_the_best(results["sql write"])
 
 
 def verdicts(results: Results) -> Iterator[list[str]]:
@@ -163,6 +164,7 @@ def main() -> None:
     times("Awkward files (ms)", results["cliff"])
     times("Ten times the work (ms)", results["growth"])
     times("SQL (ms)", results["sql"])
+    times("Copying `lineitem` with SQL (ms)", results["sql write"])
     times("Decoders, on 65,536 values (µs)", results["kernel"], 1e3)
     if results["read"]:
         print(f"Reading is {geometric_mean(ratios(results['read']).values()):.2f}× arrow-rs over all files.")

@@ -1,5 +1,5 @@
 //! Times queries on a TPC-H `lineitem` file beside DataFusion's own reader, with that reader's row
-//! filter off and on, and prints JSON lines. `scripts/bench.sh` runs it.
+//! filter off and on, and its copying beside DataFusion's own writer. It prints JSON lines. `scripts/bench.sh` runs it.
 
 use std::time::Instant;
 
@@ -39,7 +39,39 @@ async fn main() -> Result<()> {
             assert_eq!(*expected.get_or_insert_with(|| found.clone()), found);
         }
         for ((who, _), time) in sessions.iter().zip(best) {
-            println!(r#"{{"section": "sql", "case": "{case}", "who": "{who}", "value": {time}}}"#);
+            record("sql", case, who, time);
+        }
+    }
+    compare_writers(&sessions[1].1).await
+}
+
+fn record(section: &str, case: &str, who: &str, value: f64) {
+    println!(r#"{{"section": "{section}", "case": "{case}", "who": "{who}", "value": {value}}}"#);
+}
+
+/// Both copy the same batches in memory, with the session's default options.
+async fn compare_writers(reader: &SessionContext) -> Result<()> {
+    let table = reader.table("lineitem").await?.cache().await?.into_view();
+    let sessions = [("marquetry", SessionContext::new()), ("DataFusion", SessionContext::new())];
+    marquetry_datafusion::install(&sessions[0].1)?;
+    for (_, session) in &sessions {
+        session.register_table("lineitem", table.clone())?;
+    }
+    for (case, place) in [
+        ("to one file", "a.parquet'"),
+        ("to a folder", "' STORED AS PARQUET"),
+        ("to 7 partitions", "' STORED AS PARQUET PARTITIONED BY (l_shipmode)"),
+    ] {
+        let mut best = [f64::INFINITY; 2];
+        for (index, (_, session)) in sessions.iter().enumerate().cycle().take(2 * 3) {
+            let folder = tempfile::tempdir()?;
+            let copy = format!("COPY lineitem TO '{}/{place}", folder.path().display());
+            let start = Instant::now();
+            session.sql(&copy).await?.collect().await?;
+            best[index] = best[index].min(start.elapsed().as_secs_f64() * 1e3);
+        }
+        for ((who, _), time) in sessions.iter().zip(best) {
+            record("sql write", case, who, time);
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! One process of a Ballista cluster that reads Parquet with marquetry, on loopback.
+//! One process of a Ballista cluster that reads and writes Parquet with marquetry, on loopback.
 //!
 //! ```text
 //! cluster scheduler PORT
@@ -63,7 +63,10 @@ pub async fn client(scheduler_port: u16) -> Result<SessionContext> {
         .with_ballista_logical_extension_codec(codec())
         .with_ballista_physical_extension_codec(codec());
     let state = SessionStateBuilder::new().with_config(config).with_default_features().build();
-    Ok(SessionContext::remote_with_state(&format!("df://{HOST}:{scheduler_port}"), state).await?)
+    let context =
+        SessionContext::remote_with_state(&format!("df://{HOST}:{scheduler_port}"), state).await?;
+    marquetry_datafusion::install(&context)?;
+    Ok(context)
 }
 
 /// Plays the part that `words` name.

@@ -1,33 +1,45 @@
-//! Carrying tables to a Ballista scheduler, and scans to its executors.
+//! Carrying tables to a Ballista scheduler, and scans and writes to its executors.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ballista_core::serde::{BallistaLogicalExtensionCodec, BallistaPhysicalExtensionCodec};
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, TableReference, internal_datafusion_err, plan_datafusion_err};
 use datafusion::datasource::file_format::FileFormatFactory;
 use datafusion::datasource::listing::ListingTableUrl;
+use datafusion::datasource::sink::DataSinkExec;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::DataFusionError;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Extension, LogicalPlan};
+use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
+use datafusion_proto::logical_plan::from_proto::parse_sorts;
+use datafusion_proto::logical_plan::to_proto::serialize_sorts;
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension, from_proto,
     to_proto,
 };
-use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode};
+use datafusion_proto::protobuf::{
+    self, FileScanExecConf, PhysicalExprNode, PhysicalSortExprNode, SortExprNodeCollection,
+};
 use prost::Message;
 
 use crate::files::Footers;
+use crate::format::Format;
 use crate::listing::Listing;
+use crate::options::Overrides;
 use crate::scan::Scan;
+use crate::session::Formats;
+use crate::sink::{Job, Sink};
 use crate::source::Source;
+use crate::table::Shape;
 use crate::{Expr, ParquetTable};
 
-/// Ballista's own codecs, extended to [`ParquetTable`] and its scans. The client, the scheduler and
+/// Ballista's own codecs, extended to [`ParquetTable`], its scans and writes. The client, the scheduler and
 /// every executor need it as both their logical and their physical codec, as `examples/cluster.rs`
 /// shows, and need the same version of it.
 #[derive(Debug, Default)]
@@ -76,6 +88,31 @@ struct TableMessage {
     keys: Vec<String>,
     #[prost(bool, tag = 4)]
     is_encrypted: bool,
+    #[prost(bool, tag = 5)]
+    casts: bool,
+    #[prost(message, required, tag = 6)]
+    format: FormatMessage,
+    #[prost(message, repeated, tag = 7)]
+    orders: Vec<SortExprNodeCollection>,
+}
+
+#[derive(Message)]
+struct FormatMessage {
+    #[prost(btree_map = "string, string", tag = 1)]
+    overrides: BTreeMap<String, String>,
+}
+
+/// A scan has no input, and a write has one.
+#[derive(Message)]
+struct SinkMessage {
+    #[prost(message, required, tag = 1)]
+    config: protobuf::FileSinkConfig,
+    #[prost(message, required, tag = 2)]
+    format: protobuf::ParquetFormat,
+    #[prost(string, tag = 3)]
+    id: String,
+    #[prost(message, repeated, tag = 4)]
+    order: Vec<PhysicalSortExprNode>,
 }
 
 #[derive(Message)]
@@ -88,6 +125,8 @@ struct ScanMessage {
     hints: Vec<PhysicalExprNode>,
     #[prost(bool, tag = 4)]
     is_encrypted: bool,
+    #[prost(bool, tag = 5)]
+    casts: bool,
 }
 
 fn encode(message: &impl Message, out: &mut Vec<u8>) -> Result<()> {
@@ -113,14 +152,25 @@ impl LogicalExtensionCodec for BallistaCodec {
         table: Arc<dyn TableProvider>,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let Some(ParquetTable { table: listing, has_keys, .. }) = table.downcast_ref() else {
+        let Some(ParquetTable { table: listing, format, .. }) = table.downcast_ref() else {
             return self.logical.try_encode_table_provider(name, table, out);
         };
         let url = &listing.table_paths()[0];
-        let keys = &listing.options().table_partition_cols;
-        let glob = url.get_glob().as_ref().map(ToString::to_string);
-        let keys = keys.iter().map(|key| key.0.clone()).collect();
-        encode(&TableMessage { url: url.to_string(), glob, keys, is_encrypted: *has_keys }, out)
+        let options = listing.options();
+        let mut orders = Vec::new();
+        for order in &options.file_sort_order {
+            orders.push(SortExprNodeCollection { sort_expr_nodes: serialize_sorts(order, self)? });
+        }
+        let message = TableMessage {
+            url: url.to_string(),
+            glob: url.get_glob().as_ref().map(ToString::to_string),
+            keys: options.table_partition_cols.iter().map(|(name, _)| name.clone()).collect(),
+            is_encrypted: format.footers.has_keys(),
+            casts: format.casts,
+            format: FormatMessage { overrides: format.overrides.0.clone() },
+            orders,
+        };
+        encode(&message, out)
     }
 
     fn try_decode_table_provider(
@@ -130,16 +180,21 @@ impl LogicalExtensionCodec for BallistaCodec {
         schema: SchemaRef,
         context: &TaskContext,
     ) -> Result<Arc<dyn TableProvider>> {
-        let Some(TableMessage { url, glob, keys, is_encrypted }) = decode(bytes)? else {
+        let Some(TableMessage { url, glob, keys, is_encrypted, casts, format, orders }) =
+            decode(bytes)?
+        else {
             return self.logical.try_decode_table_provider(bytes, name, schema, context);
         };
         let url =
             glob.iter().try_fold(ListingTableUrl::parse(url)?, |url, glob| url.with_glob(glob))?;
-        let stored = schema.fields().iter().filter(|field| !keys.contains(field.name()));
-        let schema = Arc::new(Schema::new(Vec::from_iter(stored.cloned())));
-        let listing = Listing::new(url, &context.runtime_env());
+        let mut shape = Shape::declared(&schema, &keys)?;
+        for order in &orders {
+            shape.orders.push(parse_sorts(&order.sort_expr_nodes, context, self)?);
+        }
         let footers = self.footers(is_encrypted, context)?;
-        Ok(Arc::new(ParquetTable::new(listing, schema, keys, footers)?))
+        let format = Format { footers, overrides: Overrides(format.overrides), casts };
+        let listing = Listing::new(url, &context.runtime_env());
+        Ok(Arc::new(ParquetTable::new(listing, shape, Arc::new(format))?))
     }
 
     fn try_encode(&self, node: &Extension, out: &mut Vec<u8>) -> Result<()> {
@@ -160,7 +215,12 @@ impl LogicalExtensionCodec for BallistaCodec {
         out: &mut Vec<u8>,
         format: Arc<dyn FileFormatFactory>,
     ) -> Result<()> {
-        self.logical.try_encode_file_format(out, format)
+        match format.downcast_ref() {
+            Some(Formats(overrides)) => {
+                encode(&FormatMessage { overrides: overrides.0.clone() }, out)
+            }
+            None => self.logical.try_encode_file_format(out, format),
+        }
     }
 
     fn try_decode_file_format(
@@ -168,7 +228,10 @@ impl LogicalExtensionCodec for BallistaCodec {
         bytes: &[u8],
         context: &TaskContext,
     ) -> Result<Arc<dyn FileFormatFactory>> {
-        self.logical.try_decode_file_format(bytes, context)
+        match decode(bytes)? {
+            Some(FormatMessage { overrides }) => Ok(Arc::new(Formats(Overrides(overrides)))),
+            None => self.logical.try_decode_file_format(bytes, context),
+        }
     }
 }
 
@@ -179,6 +242,18 @@ impl PhysicalExtensionCodec for BallistaCodec {
         out: &mut Vec<u8>,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
+        if let Some(write) = node.downcast_ref::<DataSinkExec>()
+            && let Some(Sink { job, .. }) = write.sink().downcast_ref()
+        {
+            let order = write.sort_order().iter().flatten().cloned().map(Into::into);
+            let message = SinkMessage {
+                config: (&job.config).try_into()?,
+                format: protobuf::ParquetFormat { options: Some((&job.options).try_into()?) },
+                id: job.id.clone(),
+                order: to_proto::serialize_physical_sort_exprs(order, self, converter)?,
+            };
+            return encode(&message, out);
+        }
         let ours = node
             .downcast_ref::<DataSourceExec>()
             .and_then(DataSourceExec::downcast_to_file_source::<Source>);
@@ -197,6 +272,7 @@ impl PhysicalExtensionCodec for BallistaCodec {
             filters: exprs(&source.query.filters)?,
             hints: exprs(&source.query.hints)?,
             is_encrypted: source.query.footers.has_keys(),
+            casts: source.query.casts,
         };
         encode(&message, out)
     }
@@ -208,11 +284,29 @@ impl PhysicalExtensionCodec for BallistaCodec {
         context: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let Some(ScanMessage { files, filters, hints, is_encrypted }) = decode(bytes)? else {
+        let decoding = PhysicalPlanDecodeContext::new(context, self);
+        if let [input] = inputs
+            && let Some(SinkMessage { config, format, id, order }) = decode(bytes)?
+        {
+            let options = (&format.options.unwrap_or_default()).try_into()?;
+            let job = Job { config: (&config).try_into()?, options, id };
+            let order = from_proto::parse_physical_sort_exprs(
+                &order,
+                &decoding,
+                &input.schema(),
+                converter,
+            )?;
+            return Sink::plan(
+                job,
+                input.clone(),
+                LexRequirement::new(order.into_iter().map(Into::into)),
+            );
+        }
+        let Some(ScanMessage { files, filters, hints, is_encrypted, casts }) = decode(bytes)?
+        else {
             return self.physical.try_decode(bytes, inputs, context, converter);
         };
         let schema = from_proto::parse_table_schema_from_proto(&files)?;
-        let decoding = PhysicalPlanDecodeContext::new(context, self);
         let exprs = |exprs: &[PhysicalExprNode]| {
             exprs
                 .iter()
@@ -221,7 +315,7 @@ impl PhysicalExtensionCodec for BallistaCodec {
                 })
                 .collect::<Result<_>>()
         };
-        let mut source = Source::new(schema.clone(), self.footers(is_encrypted, context)?);
+        let mut source = Source::new(schema.clone(), self.footers(is_encrypted, context)?, casts);
         source.query.filters = exprs(&filters)?;
         source.query.hints = exprs(&hints)?;
         let mut scan = from_proto::parse_protobuf_file_scan_config(

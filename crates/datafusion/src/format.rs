@@ -1,27 +1,58 @@
 //! What DataFusion's listing table asks of a file format.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::Session;
-use datafusion::common::{Result, Statistics};
+use datafusion::common::{Result, Statistics, not_impl_err};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig, FileSource};
+use datafusion::datasource::physical_plan::{
+    FileGroup, FileScanConfig, FileSinkConfig, FileSource,
+};
 use datafusion::datasource::source::DataSource;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::object_store::{ObjectMeta, ObjectStore};
-use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_expr::{LexOrdering, LexRequirement};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 
 use crate::files::Footers;
+use crate::options::Overrides;
 use crate::scan::Scan;
+use crate::sink::{Job, Sink};
 use crate::source::Source;
 use crate::{external, schemas, statistics};
 
 #[derive(Debug)]
-pub struct Format(pub Footers);
+pub struct Format {
+    pub footers: Footers,
+    pub overrides: Overrides,
+    /// Whether a file's columns are cast to the table's types, where those differ.
+    pub casts: bool,
+}
+
+impl Format {
+    pub fn new(footers: Footers) -> Self {
+        Self { footers, overrides: Overrides::default(), casts: false }
+    }
+
+    /// For a statement with these `OPTIONS`, which may also declare the table's types.
+    pub fn declared(session: &dyn Session, given: &HashMap<String, String>) -> Result<Self> {
+        let overrides = Overrides::new(given)?;
+        for (key, value) in given.iter().filter(|(key, _)| !overrides.0.contains_key(*key)) {
+            // It is a mistake unless an extension of the session takes it.
+            session.default_table_options().set(key, value)?;
+        }
+        if overrides.apply(session)?.global.coerce_int96.is_some() {
+            return not_impl_err!(
+                "marquetry reads INT96 as nanoseconds, and takes no coerce_int96"
+            );
+        }
+        Ok(Self { footers: Footers::of(session.runtime_env()), overrides, casts: true })
+    }
+}
 
 #[async_trait::async_trait]
 impl FileFormat for Format {
@@ -44,26 +75,31 @@ impl FileFormat for Format {
         objects: &[ObjectMeta],
     ) -> Result<SchemaRef> {
         let settings = &session.config_options().execution;
+        let options = self.overrides.apply(session)?.global;
         // The order of the fields must not depend on the order of a listing.
         let mut objects = objects.to_vec();
         objects.sort_by(|a, b| a.location.cmp(&b.location));
         // A table starts afresh, since a file can be written over and keep its size, time and tag.
         for object in &objects {
-            self.0.forget(object);
+            self.footers.forget(object);
         }
         let files = futures::stream::iter(objects)
-            .map(|object| async move { self.0.open(store, &object).await });
+            .map(|object| async move { self.footers.open(store, &object).await });
         let mut files = files.buffered(settings.meta_fetch_concurrency.into());
         let mut fields = None;
         while let Some(file) = files.try_next().await.map_err(external)? {
-            let own = schemas::of_file(&file, settings.parquet.schema_force_view_types);
+            let own = schemas::of_file(&file, options.schema_force_view_types);
             fields = Some(match fields {
                 Some(earlier) => schemas::merge(&earlier, &own)
                     .map_err(|error| schemas::in_file(error, &file))?,
                 None => own,
             });
         }
-        Ok(Arc::new(Schema::new(fields.unwrap_or_default())))
+        let mut fields = fields.unwrap_or_default();
+        if self.casts && options.binary_as_string {
+            fields = fields.iter().map(schemas::as_text).collect();
+        }
+        Ok(Arc::new(Schema::new(fields)))
     }
 
     async fn infer_stats(
@@ -73,10 +109,7 @@ impl FileFormat for Format {
         schema: SchemaRef,
         object: &ObjectMeta,
     ) -> Result<Statistics> {
-        Ok(statistics::of_file(
-            self.0.open(store, object).await.map_err(external)?.metadata(),
-            &schema,
-        ))
+        Ok(statistics::of_file(&self.footers.open(store, object).await.map_err(external)?, &schema))
     }
 
     async fn infer_ordering(
@@ -87,7 +120,7 @@ impl FileFormat for Format {
         object: &ObjectMeta,
     ) -> Result<Option<LexOrdering>> {
         Ok(statistics::ordering(
-            self.0.open(store, object).await.map_err(external)?.metadata(),
+            &self.footers.open(store, object).await.map_err(external)?,
             &schema,
         ))
     }
@@ -107,7 +140,23 @@ impl FileFormat for Format {
         Ok(Scan::plan(scan))
     }
 
+    async fn create_writer_physical_plan(
+        &self,
+        input: Arc<dyn ExecutionPlan>,
+        session: &dyn Session,
+        mut config: FileSinkConfig,
+        order: Option<LexRequirement>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        // These are the table's files so far, which a write has no use for.
+        config.file_group = FileGroup::default();
+        if let Some(keeps_keys) = self.overrides.keeps_keys()? {
+            config.keep_partition_by_columns = keeps_keys;
+        }
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        Sink::plan(Job { config, options: self.overrides.apply(session)?, id }, input, order)
+    }
+
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {
-        Arc::new(Source::new(schema, self.0.clone()))
+        Arc::new(Source::new(schema, self.footers.clone(), self.casts))
     }
 }

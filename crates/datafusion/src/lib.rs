@@ -1,5 +1,5 @@
 //! [`marquetry`] as the Parquet layer of DataFusion, and with the Cargo feature `ballista`, of a
-//! Ballista cluster.
+//! Ballista cluster. [`register`] adds one table, and [`install`] takes over all of a session's SQL.
 //!
 //! ```
 //! # tokio::runtime::Runtime::new()?.block_on(async {
@@ -14,6 +14,7 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod casts;
 #[cfg(feature = "ballista")]
 mod codec;
 mod dynamic;
@@ -24,14 +25,20 @@ mod leaves;
 mod listing;
 mod metrics;
 mod opener;
+mod options;
+mod output;
+mod partitions;
 mod scan;
 mod schemas;
+mod session;
+mod sink;
 mod source;
 mod statistics;
 mod table;
 
 #[cfg(feature = "ballista")]
 pub use codec::BallistaCodec;
+pub use session::install;
 pub use table::{ParquetTable, register};
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -97,6 +97,7 @@ impl Listing {
         let config = session.config().clone().with_create_default_catalog_and_schema(false);
         Ok(SessionStateBuilder::new()
             .with_config(config)
+            .with_table_options(session.table_options().clone())
             .with_execution_props(session.execution_props().clone())
             .with_runtime_env(Arc::new(runtime))
             .build())

@@ -28,6 +28,7 @@ use marquetry::{Batch, ParquetFile};
 use marquetry_arrow::v59::{Converter, ReadOptions};
 use tokio::sync::OnceCell;
 
+use crate::casts::Casts;
 use crate::dynamic::DynamicFilters;
 use crate::files::Footers;
 use crate::filters::Translator;
@@ -50,6 +51,8 @@ pub struct OpenFiles(Mutex<HashMap<Path, Weak<SharedPlan>>>);
 pub struct Query {
     pub schema: TableSchema,
     pub footers: Footers,
+    /// Whether a file's columns are cast to the table's types, where those differ.
+    pub casts: bool,
     pub projection: ProjectionExprs,
     /// Each row is held to these.
     pub filters: Vec<Expr>,
@@ -58,6 +61,18 @@ pub struct Query {
     pub dynamic: DynamicFilters,
     pub batch_size: usize,
     pub open_files: Arc<OpenFiles>,
+}
+
+impl Query {
+    fn casts_for(&self, file: &ParquetFile) -> marquetry::Result<Casts> {
+        let table = self.schema.file_schema();
+        let own = schemas::of_file(file, true);
+        if self.casts {
+            return Ok(Casts::new(table, &own));
+        }
+        // The file may have come after the table's schema was settled.
+        schemas::merge(table.fields(), &own).map(|_| Casts::none(table))
+    }
 }
 
 /// One partition's way into the files.
@@ -75,6 +90,7 @@ struct Partition {
 struct FilePlan {
     file: ParquetFile,
     is_local: bool,
+    casts: Casts,
     reader: Reader,
     converter: Converter,
     morsels: Vec<Morsel>,
@@ -181,10 +197,11 @@ impl Partition {
             None => (false, query.footers.open(&self.store, object).await.map_err(external)?),
         };
         let failed = |error| schemas::in_file(error, &file);
-        let table = query.schema.file_schema();
+        let casts = query.casts_for(&file).map_err(failed)?;
+        let cast_all =
+            |exprs: &[Expr]| exprs.iter().map(|expr| casts.apply(expr)).collect::<Result<Vec<_>>>();
+        let table = &casts.read_as;
         let dynamic = DynamicFilter::default();
-        // The file may have come after the table's schema was settled.
-        schemas::merge(table.fields(), &schemas::of_file(&file, true)).map_err(failed)?;
 
         let mut scan = file
             .scan()
@@ -193,20 +210,20 @@ impl Partition {
             .morsel_bytes(MORSEL_BYTES);
         let translator = Translator { table, file: Some(file.schema()) };
         let mut residue = Vec::new();
-        for filter in &query.filters {
-            match translator.translate(filter).filter(|translation| translation.is_exact) {
+        for filter in cast_all(&query.filters)? {
+            match translator.translate(&filter).filter(|translation| translation.is_exact) {
                 Some(translation) => scan = scan.filter(translation.predicate),
-                None => residue.push(filter.clone()),
+                None => residue.push(filter),
             }
         }
-        for hint in query.hints.iter().filter_map(|hint| translator.translate(hint)) {
+        for hint in cast_all(&query.hints)?.iter().filter_map(|hint| translator.translate(hint)) {
             scan = scan.prune_by(hint.predicate);
         }
         if !query.dynamic.is_empty() {
             scan = scan.dynamic_filter(dynamic.clone());
         }
 
-        let columns = self.columns(slice)?;
+        let columns = cast_all(&self.columns(slice)?)?;
         let residue = conjunction_opt(residue);
         let numbered =
             table
@@ -233,6 +250,7 @@ impl Partition {
                 .collect::<Result<_>>()?,
             file,
             is_local,
+            casts,
             reader,
             converter,
             dynamic,
@@ -269,11 +287,9 @@ impl Partition {
         let mut seen = lock(&plan.generation);
         let generation = filters.generation();
         if seen.replace(generation) != Some(generation) {
-            let translator = Translator {
-                table: self.query.schema.file_schema(),
-                file: Some(plan.file.schema()),
-            };
-            let translation = translator.translate(&filters.current()?);
+            let translator =
+                Translator { table: &plan.casts.read_as, file: Some(plan.file.schema()) };
+            let translation = translator.translate(&plan.casts.apply(&filters.current()?)?);
             if let Some(translation) = translation {
                 plan.dynamic.set(translation.predicate);
             }

@@ -39,6 +39,17 @@ fn with_wide_keys(field: &FieldRef) -> FieldRef {
     Arc::new(Field::clone(field).with_data_type(data_type))
 }
 
+/// A field of bytes as one of text.
+pub fn as_text(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::Binary => DataType::Utf8,
+        DataType::LargeBinary => DataType::LargeUtf8,
+        DataType::BinaryView => DataType::Utf8View,
+        _ => return field.clone(),
+    };
+    Arc::new(Field::clone(field).with_data_type(data_type))
+}
+
 /// The table's fields, then those that only the file has. One that either lacks is nullable.
 pub fn merge(table: &Fields, file: &Fields) -> Result<Fields> {
     let optional = |field: &FieldRef| Arc::new(Field::clone(field).with_nullable(true));
@@ -52,7 +63,7 @@ pub fn merge(table: &Fields, file: &Fields) -> Result<Fields> {
     Ok(fields.into())
 }
 
-fn merge_field(known: &FieldRef, own: &FieldRef) -> Result<FieldRef> {
+pub fn merge_field(known: &FieldRef, own: &FieldRef) -> Result<FieldRef> {
     use DataType::*;
     let data_type = match (known.data_type(), own.data_type()) {
         (known, own) if known == own => known.clone(),

@@ -37,12 +37,13 @@ fn has_subquery(expr: &Expr) -> bool {
 }
 
 impl Source {
-    pub fn new(schema: TableSchema, footers: Footers) -> Self {
+    pub fn new(schema: TableSchema, footers: Footers, casts: bool) -> Self {
         let columns = Vec::from_iter(0..schema.table_schema().fields().len());
         let query = Query {
             projection: ProjectionExprs::from_indices(&columns, schema.table_schema()),
             schema,
             footers,
+            casts,
             filters: Vec::new(),
             hints: Vec::new(),
             dynamic: DynamicFilters::default(),

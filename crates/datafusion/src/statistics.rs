@@ -4,15 +4,18 @@
 use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
-use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::arrow::datatypes::{FieldRef, Fields, Schema};
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, ScalarValue};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use marquetry::ParquetFile;
 use marquetry::metadata::{FileMetaData, SortingColumn};
 use marquetry::schema::DataType::{Float16, Float32, Float64};
 use marquetry::statistics::Statistics;
 use marquetry_arrow::v59::to_arrow;
+
+use crate::{casts, schemas};
 
 /// What is known of a top-level leaf in each row group that has a value of it.
 struct Leaf {
@@ -21,7 +24,12 @@ struct Leaf {
     bounds: Option<Vec<[(ScalarValue, bool); 2]>>,
 }
 
-fn leaf(metadata: &FileMetaData, field: &Field) -> Option<Leaf> {
+/// For a `field` of the table, in a file that has the fields `own`.
+fn leaf(metadata: &FileMetaData, own: &Fields, field: &FieldRef) -> Option<Leaf> {
+    // A cast need not keep the order.
+    if casts::differing(field, own).is_some() {
+        return None;
+    }
     let fields = metadata.schema().fields();
     let stored = match fields.positions(field.name()) {
         [] => return Some(Leaf { nulls: metadata.num_rows(), bounds: Some(Vec::new()) }),
@@ -51,9 +59,11 @@ fn leaf(metadata: &FileMetaData, field: &Field) -> Option<Leaf> {
     Some(Leaf { nulls: nulls.iter().fold(0, |sum, &nulls| nulls.saturating_add(sum)), bounds })
 }
 
-pub fn of_file(metadata: &FileMetaData, schema: &Schema) -> datafusion::common::Statistics {
-    let column = |field: &Field| {
-        let Leaf { nulls, bounds } = leaf(metadata, field)?;
+pub fn of_file(file: &ParquetFile, schema: &Schema) -> datafusion::common::Statistics {
+    let metadata = file.metadata();
+    let own = schemas::of_file(file, true);
+    let column = |field: &FieldRef| {
+        let Leaf { nulls, bounds } = leaf(metadata, &own, field)?;
         let extreme = |end: usize| {
             let ends = bounds.iter().flatten().map(|bounds| &bounds[end]);
             match ends.reduce(|a, b| if (a.0 < b.0) == (end == 0) { a } else { b }).cloned() {
@@ -75,7 +85,7 @@ pub fn of_file(metadata: &FileMetaData, schema: &Schema) -> datafusion::common::
             .map(|field| column(field).unwrap_or_default())
             .collect(),
     };
-    let size = |field: &Arc<Field>| field.data_type().primitive_width().unwrap_or(32);
+    let size = |field: &FieldRef| field.data_type().primitive_width().unwrap_or(32);
     let sizes = schema
         .fields()
         .iter()
@@ -91,15 +101,18 @@ pub fn of_file(metadata: &FileMetaData, schema: &Schema) -> datafusion::common::
 
 /// The order of the whole file. A footer declares one only within each row group, so the bounds
 /// have to show that the row groups follow one another.
-pub fn ordering(metadata: &FileMetaData, schema: &Schema) -> Option<LexOrdering> {
+pub fn ordering(file: &ParquetFile, schema: &Schema) -> Option<LexOrdering> {
+    let metadata = file.metadata();
     let declared = metadata.row_groups().next()?.sorting_columns();
-    if metadata.row_groups().any(|group| group.sorting_columns() != declared) {
+    if declared.is_empty() || metadata.row_groups().any(|group| group.sorting_columns() != declared)
+    {
         return None;
     }
+    let own = schemas::of_file(file, true);
     let key = |sorting: &SortingColumn| {
         let path = metadata.schema().columns().get(sorting.column)?.path();
-        let (index, field) = schema.column_with_name(path.names().next()?)?;
-        let bounds = leaf(metadata, field).filter(|leaf| leaf.nulls == 0)?.bounds?;
+        let (index, field) = schema.fields().find(path.names().next()?)?;
+        let bounds = leaf(metadata, &own, field).filter(|leaf| leaf.nulls == 0)?.bounds?;
         let options =
             SortOptions { descending: sorting.descending, nulls_first: sorting.nulls_first };
         Some((PhysicalSortExpr::new(Arc::new(Column::new(field.name(), index)), options), bounds))

@@ -1,10 +1,15 @@
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result, plan_datafusion_err};
-use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig};
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::common::{Constraints, Result, not_impl_err, plan_datafusion_err, plan_err};
+use datafusion::datasource::listing::{
+    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
+};
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::{
+    CreateExternalTable, Expr, SortExpr, TableProviderFilterPushDown, TableType,
+};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 
@@ -24,17 +29,63 @@ pub async fn register(context: &SessionContext, name: &str, url: &str) -> Result
 
 /// Parquet files as one table. A folder is listed when the table is opened, and again whenever the
 /// session's cache of listings has let go of it. A table never sees the listing of an earlier one.
+///
+/// `INSERT INTO` adds files to a table that is a folder, unless it is encrypted.
 #[derive(Debug)]
 pub struct ParquetTable {
     pub(crate) table: ListingTable,
     listing: Listing,
-    #[cfg_attr(not(feature = "ballista"), expect(dead_code))]
-    pub(crate) has_keys: bool,
+    pub(crate) format: Arc<Format>,
 }
 
-fn options(footers: Footers) -> ListingOptions {
+/// What a table's files hold, and how they are laid out.
+pub(crate) struct Shape {
+    pub(crate) stored: SchemaRef,
+    /// The columns that folder names give, which are not `stored`.
+    pub(crate) keys: Vec<(String, DataType)>,
+    /// The orders that each file is declared to have.
+    pub(crate) orders: Vec<Vec<SortExpr>>,
+}
+
+impl Shape {
+    /// Of a table with all the columns of `schema`, of which those called `keys` name its folders.
+    pub(crate) fn declared(schema: &Schema, keys: &[String]) -> Result<Self> {
+        let stored = schema.fields().iter().filter(|field| !keys.contains(field.name()));
+        let typed =
+            |key: &String| Ok((key.clone(), schema.field_with_name(key)?.data_type().clone()));
+        Ok(Self {
+            stored: Arc::new(Schema::new(Vec::from_iter(stored.cloned()))),
+            keys: keys.iter().map(typed).collect::<Result<_>>()?,
+            orders: Vec::new(),
+        })
+    }
+
+    /// From the footers, and unless the `keys` are given, from the names of the folders.
+    async fn inferred(
+        session: &dyn Session,
+        listing: &Listing,
+        format: &Arc<Format>,
+        keys: Option<&[String]>,
+    ) -> Result<Self> {
+        let view = listing.view(session).await?;
+        let options = options(format);
+        let redact = |error| listing.redact(session, error);
+        let stored = options.infer_schema(&view, &listing.url).await.map_err(redact)?;
+        let mut keys = match keys {
+            Some(keys) => keys.to_vec(),
+            None => options.infer_partitions(&view, &listing.url).await.map_err(redact)?,
+        };
+        if keys.iter().any(|key| stored.index_of(key).is_ok()) {
+            keys.clear();
+        }
+        let keys = keys.into_iter().map(|key| (key, DataType::Utf8)).collect();
+        Ok(Self { stored, keys, orders: Vec::new() })
+    }
+}
+
+fn options(format: &Arc<Format>) -> ListingOptions {
     // The listing has chosen the files already.
-    ListingOptions::new(Arc::new(Format(footers))).with_file_extension("")
+    ListingOptions::new(format.clone()).with_file_extension("")
 }
 
 impl ParquetTable {
@@ -71,35 +122,55 @@ impl ParquetTable {
 
     async fn open_by(session: &dyn Session, url: &str, footers: Footers) -> Result<Self> {
         let listing = Listing::new(listing::resolve(session, url).await?, session.runtime_env());
-        let view = listing.view(session).await?;
-        let options = options(footers.clone());
-        let redact = |error| listing.redact(session, error);
-        let schema = options.infer_schema(&view, &listing.url).await.map_err(redact)?;
-        let mut keys = options.infer_partitions(&view, &listing.url).await.map_err(redact)?;
-        if keys.iter().any(|key| schema.index_of(key).is_ok()) {
-            keys.clear();
-        }
-        Self::new(listing, schema, keys, footers)
+        let format = Arc::new(Format::new(footers));
+        let shape = Shape::inferred(session, &listing, &format, None).await?;
+        Self::new(listing, shape, format)
     }
 
-    /// `keys` are the columns that folder names give, which `schema` does not have.
-    pub(crate) fn new(
-        listing: Listing,
-        schema: SchemaRef,
-        keys: Vec<String>,
-        footers: Footers,
+    /// The table at `url` that a `CREATE EXTERNAL TABLE` describes.
+    pub(crate) async fn declared(
+        session: &dyn Session,
+        url: &str,
+        statement: &CreateExternalTable,
     ) -> Result<Self> {
+        let format = Arc::new(Format::declared(session, &statement.options)?);
+        let keys = &statement.table_partition_cols;
+        let has_columns = !statement.schema.fields().is_empty();
+        let url = match ListingTableUrl::parse(url)? {
+            // It is a file, though it may not have been written yet.
+            file if has_columns && file.file_extension().is_some() => file,
+            _ => listing::resolve(session, url).await?,
+        };
+        let listing = Listing::new(url, session.runtime_env());
+        let shape = if has_columns {
+            Shape::declared(statement.schema.as_arrow(), keys)?
+        } else {
+            let settings = &session.config_options().execution;
+            let infers_keys = keys.is_empty() && settings.listing_table_factory_infer_partitions;
+            Shape::inferred(session, &listing, &format, (!infers_keys).then_some(keys)).await?
+        };
+        let mut table =
+            Self::new(listing, Shape { orders: statement.order_exprs.clone(), ..shape }, format)?;
+        // This fails if an order names a column that the table lacks.
+        table.table.try_create_output_ordering(session.execution_props(), &[])?;
+        table.table = (table.table)
+            .with_definition(statement.definition.clone())
+            .with_constraints(statement.constraints.clone())
+            .with_column_defaults(statement.column_defaults.clone());
+        Ok(table)
+    }
+
+    pub(crate) fn new(listing: Listing, shape: Shape, format: Arc<Format>) -> Result<Self> {
+        let Shape { stored, keys, orders } = shape;
         let url = listing.url.clone();
-        if schema.fields().is_empty() {
+        if stored.fields().is_empty() {
             let url = listing::without_secrets(&url);
             return Err(plan_datafusion_err!("{url}: there is no Parquet file with columns here"));
         }
-        let keys = keys.into_iter().map(|key| (key, DataType::Utf8)).collect();
-        let has_keys = footers.has_keys();
-        let options = options(footers).with_table_partition_cols(keys);
-        let config = ListingTableConfig::new(url).with_listing_options(options).with_schema(schema);
+        let options = options(&format).with_table_partition_cols(keys).with_file_sort_order(orders);
+        let config = ListingTableConfig::new(url).with_listing_options(options).with_schema(stored);
         let table = ListingTable::try_new(config)?.with_cache(listing.statistics_cache());
-        Ok(Self { table, listing, has_keys })
+        Ok(Self { table, listing, format })
     }
 }
 
@@ -111,6 +182,18 @@ impl TableProvider for ParquetTable {
 
     fn table_type(&self) -> TableType {
         TableType::Base
+    }
+
+    fn constraints(&self) -> Option<&Constraints> {
+        self.table.constraints()
+    }
+
+    fn get_table_definition(&self) -> Option<&str> {
+        self.table.get_table_definition()
+    }
+
+    fn get_column_default(&self, column: &str) -> Option<&Expr> {
+        self.table.get_column_default(column)
     }
 
     fn supports_filters_pushdown(
@@ -129,6 +212,24 @@ impl TableProvider for ParquetTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let view = self.listing.view(session).await?;
         let plan = self.table.scan(&view, projection, filters, limit).await;
+        plan.map_err(|error| self.listing.redact(session, error))
+    }
+
+    async fn insert_into(
+        &self,
+        session: &dyn Session,
+        input: Arc<dyn ExecutionPlan>,
+        operation: InsertOp,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        if self.format.footers.has_keys() {
+            return not_impl_err!("the table is encrypted, and its new files would not be");
+        }
+        if !self.listing.url.is_collection() || self.listing.url.get_glob().is_some() {
+            let url = listing::without_secrets(&self.listing.url);
+            return plan_err!("{url}: rows can be added only to a table that is a whole folder");
+        }
+        let view = self.listing.view(session).await?;
+        let plan = self.table.insert_into(&view, input, operation).await;
         plan.map_err(|error| self.listing.redact(session, error))
     }
 }

@@ -9,6 +9,7 @@ use datafusion::prelude::SessionContext;
 
 use crate::queries::tpch;
 use crate::support::*;
+use crate::writing::footer;
 
 #[path = "../../examples/cluster.rs"]
 #[allow(dead_code, reason = "its `main` is not called here")]
@@ -68,6 +69,24 @@ async fn limits_and_extremes_hold(client: &SessionContext, folder: &Path) {
     }
 }
 
+async fn writes_land_as_they_are_declared(client: &SessionContext, folder: &Path) {
+    let top = folder.display();
+    let script = format!(
+        "CREATE EXTERNAL TABLE written (n BIGINT, k INT) STORED AS PARQUET LOCATION '{top}/written/'
+            PARTITIONED BY (k) WITH ORDER (n DESC) OPTIONS (max_row_group_size 1000);
+        INSERT INTO written SELECT n, n % 2 FROM large WHERE n < 6000;
+        COPY (SELECT n FROM written WHERE k = 1) TO '{top}/copy.parquet' OPTIONS (max_row_group_size 500);
+        SELECT count(*), sum(n), sum(k) FROM written"
+    );
+    assert_eq!(rows(client, &script).await.unwrap(), ["3000", "6000", "6000|17997000|3000"]);
+    assert_eq!(footer(&folder.join("copy.parquet")).num_row_groups(), 6);
+    let inserted = std::fs::read_dir(folder.join("written/k=0")).unwrap().next().unwrap();
+    let inserted = footer(&inserted.unwrap().path());
+    assert_eq!(inserted.num_row_groups(), 3);
+    assert!(inserted.row_group(0).sorting_columns().unwrap()[0].descending);
+    assert!(inserted.file_metadata().created_by().unwrap().starts_with("marquetry"));
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cluster_agrees_with_one_process_and_survives_a_loss() {
     let folder = tempfile::tempdir().unwrap();
@@ -108,6 +127,7 @@ async fn a_cluster_agrees_with_one_process_and_survives_a_loss() {
                 assert!(both.agree(sql).await > 0);
             }
             limits_and_extremes_hold(&both.0[0], folder.path()).await;
+            writes_land_as_they_are_declared(&both.0[0], folder.path()).await;
             assert!(work.iter().all(|work| has_output(work)), "an executor has done nothing");
 
             let kill = async {

@@ -56,6 +56,9 @@ async fn queries_prune_and_ask_only_for_the_keys_that_they_need() {
         assert_eq!(rows(&context, "SELECT max(secret) FROM t").await.unwrap(), ["7775999"]);
         assert_eq!(*vault.0.lock().unwrap(), ["footer", "secret"]);
 
+        let refusal = rows(&context, "INSERT INTO t VALUES (1, 2)").await.unwrap_err();
+        assert!(refusal.to_string().contains("the table is encrypted"), "{refusal}");
+
         // The session's other tables do not get its footers, which hold the keys.
         let url = folder.path().to_str().unwrap();
         let error = match marquetry_datafusion::register(&context, "other", url).await {

@@ -10,3 +10,4 @@ mod pushdown;
 mod queries;
 mod support;
 mod tables;
+mod writing;

@@ -1,0 +1,213 @@
+//! From DataFusion's Parquet options to the writer's.
+
+use std::collections::{BTreeMap, HashMap};
+
+use datafusion::catalog::Session;
+use datafusion::common::parquet_config::DFParquetWriterVersion;
+use datafusion::common::{Result, config_datafusion_err, config_err, not_impl_err};
+use datafusion::config::{ConfigField, ParquetColumnOptions, ParquetOptions, TableParquetOptions};
+use marquetry::compression::Compression;
+use marquetry::encoding::Encoding;
+use marquetry::metadata::KeyValue;
+use marquetry::write::{ColumnOptions, PageVersion, StatisticsLevel, WriteOptions};
+use marquetry_arrow::v59::WriteConverter;
+
+const KEEPS_KEYS: &str = "execution.keep_partition_by_columns";
+/// That of DataFusion's own writer.
+const FALSE_POSITIVE_RATE: f64 = 0.05;
+
+/// Those of a statement's `OPTIONS` that are about files. Any others may be a store's secrets.
+#[derive(Debug, Clone, Default)]
+pub struct Overrides(pub BTreeMap<String, String>);
+
+impl Overrides {
+    pub fn new(given: &HashMap<String, String>) -> Result<Self> {
+        if given.keys().any(|key| key.starts_with("format.crypto.")) {
+            return not_impl_err!(
+                "marquetry takes no keys from OPTIONS, and writes no encrypted table"
+            );
+        }
+        let is_ours = |key: &String| key.starts_with("format.") || key == KEEPS_KEYS;
+        Ok(Self(given.clone().into_iter().filter(|(key, _)| is_ours(key)).collect()))
+    }
+
+    /// The options that `session` has now, under these.
+    pub fn apply(&self, session: &dyn Session) -> Result<TableParquetOptions> {
+        let mut options = session.default_table_options().parquet;
+        for (key, value) in &self.0 {
+            if let Some(key) = key.strip_prefix("format.") {
+                options.set(key, value)?;
+            }
+        }
+        Ok(options)
+    }
+
+    /// Whether files also hold the columns that name their folders, if that is set.
+    pub fn keeps_keys(&self) -> Result<Option<bool>> {
+        let parse = |value: &String| {
+            let invalid =
+                |_| config_datafusion_err!("{KEEPS_KEYS} is {value:?}, not true or false");
+            value.trim().parse().map_err(invalid)
+        };
+        self.0.get(KEEPS_KEYS).map(parse).transpose()
+    }
+}
+
+/// What the writer is to do for the columns of `converter`.
+pub fn for_writer(given: &TableParquetOptions, converter: &WriteConverter) -> Result<WriteOptions> {
+    let TableParquetOptions { global, column_specific_options, key_value_metadata, crypto } = given;
+    if crypto.file_encryption.is_some() || crypto.factory_id.is_some() {
+        return not_impl_err!(
+            "the session asks for encryption, and marquetry writes no encrypted table"
+        );
+    }
+    let most_bytes = global.max_row_group_bytes.as_ref().map_or(u64::MAX, |most| most.get() as u64);
+    let mut options = converter
+        .options(WriteOptions::default())
+        .row_group_rows(global.max_row_group_size as u64)
+        .row_group_bytes(most_bytes);
+    // Readers go by this name to work around a writer's faults, so the default has to be ours.
+    if global.created_by != ParquetOptions::default().created_by {
+        options = options.created_by(&global.created_by);
+    }
+    if !global.allow_single_file_parallelism {
+        options = options.threads(1);
+    }
+    if global.skip_arrow_metadata {
+        options = options.remove_key_value("ARROW:schema");
+    }
+    for (key, value) in BTreeMap::from_iter(key_value_metadata) {
+        options = options.replace_key_value(KeyValue::new(&**key, value.clone().map(Vec::from)));
+    }
+
+    let for_all = for_all_columns(global)?;
+    options = options.all_columns(|_| for_all);
+    for (path, own) in BTreeMap::from_iter(column_specific_options) {
+        // The session's options may be for the columns of another table.
+        if converter.schema().field(path).is_ok() {
+            let settings = Settings::parse(own, global.bloom_filter_fpp)?;
+            options = options.column(path, move |column| settings.apply(column));
+        }
+    }
+    Ok(options)
+}
+
+fn for_all_columns(global: &ParquetOptions) -> Result<ColumnOptions> {
+    let settings = ParquetColumnOptions {
+        bloom_filter_enabled: global.bloom_filter_on_write.then_some(true),
+        encoding: global.encoding.clone(),
+        dictionary_enabled: global.dictionary_enabled,
+        compression: global.compression.clone().or(Some("uncompressed".to_owned())),
+        statistics_enabled: global.statistics_enabled.clone(),
+        bloom_filter_fpp: global.bloom_filter_fpp,
+        bloom_filter_ndv: global.bloom_filter_ndv,
+    };
+    let version = match global.writer_version {
+        DFParquetWriterVersion::V1_0 => PageVersion::V1,
+        DFParquetWriterVersion::V2_0 => PageVersion::V2,
+    };
+    let column = Settings::parse(&settings, None)?
+        .apply(ColumnOptions::default())
+        .page_version(version)
+        .page_bytes(global.data_pagesize_limit)
+        .page_rows(global.data_page_row_count_limit)
+        .dictionary_bytes(global.dictionary_page_size_limit)
+        .bound_bytes(global.statistics_truncate_length);
+    let chunking = &global.content_defined_chunking;
+    Ok(match (chunking.enabled, chunking.norm_level) {
+        (false, _) => column,
+        (true, 0) => {
+            column.content_defined_between(chunking.min_chunk_size, chunking.max_chunk_size)
+        }
+        (true, _) => return not_impl_err!("marquetry cuts pages by content only at norm_level 0"),
+    })
+}
+
+/// What can be set for each column. `None` leaves it as it is.
+struct Settings {
+    compression: Option<(Compression, Option<i32>)>,
+    encoding: Option<Encoding>,
+    has_dictionary: Option<bool>,
+    statistics: Option<StatisticsLevel>,
+    has_bloom_filter: Option<bool>,
+    false_positive_rate: f64,
+}
+
+impl Settings {
+    fn parse(given: &ParquetColumnOptions, common_rate: Option<f64>) -> Result<Self> {
+        // As in DataFusion's own writer, to size a bloom filter is to ask for one.
+        let is_sized = given.bloom_filter_fpp.is_some() || given.bloom_filter_ndv.is_some();
+        Ok(Self {
+            compression: given.compression.as_deref().map(parse_compression).transpose()?,
+            encoding: given.encoding.as_deref().map(parse_encoding).transpose()?,
+            has_dictionary: given.dictionary_enabled,
+            statistics: given.statistics_enabled.as_deref().map(parse_statistics).transpose()?,
+            has_bloom_filter: is_sized.then_some(true).or(given.bloom_filter_enabled),
+            false_positive_rate: given
+                .bloom_filter_fpp
+                .or(common_rate)
+                .unwrap_or(FALSE_POSITIVE_RATE),
+        })
+    }
+
+    fn apply(&self, mut column: ColumnOptions) -> ColumnOptions {
+        if let Some((codec, level)) = self.compression {
+            column = column.compression(codec);
+            if let Some(level) = level {
+                column = column.compression_level(level);
+            }
+        }
+        if let Some(encoding) = self.encoding {
+            column = column.encoding(encoding);
+        }
+        if let Some(has_dictionary) = self.has_dictionary {
+            column = column.dictionary(has_dictionary);
+        }
+        if let Some(statistics) = self.statistics {
+            column = column.statistics(statistics);
+        }
+        match self.has_bloom_filter {
+            Some(true) => column.bloom_filter(self.false_positive_rate),
+            Some(false) => column.no_bloom_filter(),
+            None => column,
+        }
+    }
+}
+
+/// As `snappy` or `zstd(3)`.
+fn parse_compression(text: &str) -> Result<(Compression, Option<i32>)> {
+    let (name, level) = match text.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
+        Some((name, level)) => (name, Some(level.trim().parse())),
+        None => (text, None),
+    };
+    let level = level
+        .transpose()
+        .map_err(|_| config_datafusion_err!("{text:?} has no number for a level"))?;
+    match name.parse().map_err(|error| config_datafusion_err!("compression: {error}"))? {
+        // The format has deprecated its first LZ4.
+        Compression::Lz4 => Ok((Compression::Lz4Raw, level)),
+        codec => Ok((codec, level)),
+    }
+}
+
+fn parse_encoding(text: &str) -> Result<Encoding> {
+    use Encoding::*;
+    let known =
+        [Plain, Rle, DeltaBinaryPacked, DeltaLengthByteArray, DeltaByteArray, ByteStreamSplit, Alp];
+    match known.into_iter().find(|known| known.to_string().eq_ignore_ascii_case(text)) {
+        Some(encoding) => Ok(encoding),
+        None => {
+            let names = known.map(|known| known.to_string().to_lowercase()).join(", ");
+            config_err!("the encoding {text:?} is not one of {names}")
+        }
+    }
+}
+
+fn parse_statistics(text: &str) -> Result<StatisticsLevel> {
+    match &*text.to_lowercase() {
+        "none" => Ok(StatisticsLevel::None),
+        "chunk" => Ok(StatisticsLevel::Chunk),
+        "page" => Ok(StatisticsLevel::Page),
+        _ => config_err!("statistics_enabled is {text:?}, not none, chunk or page"),
+    }
+}
