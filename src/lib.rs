@@ -23,8 +23,8 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-#[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
-compile_error!("marquetry needs a 64-bit little-endian target");
+#[cfg(not(target_endian = "little"))]
+compile_error!("marquetry needs a little-endian target");
 
 #[macro_use]
 mod base;

@@ -80,11 +80,11 @@ impl<'a> Cursor<'a> {
     /// A count of bytes or of items. Every item takes a byte at least.
     #[inline(always)]
     fn size(&mut self) -> Result<usize> {
-        let size = self.varint()?;
-        if size > (self.bytes.len() - self.position) as u64 {
+        let size = usize::try_from(self.varint()?).unwrap_or(usize::MAX);
+        if size > self.bytes.len() - self.position {
             return Err(self.fault(Fault::Truncated));
         }
-        Ok(size as usize)
+        Ok(size)
     }
 
     #[inline(always)]

@@ -254,7 +254,10 @@ impl std::error::Error for Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::wrap(ErrorKind::Io, error)
+        // A source can only say so in this way when no buffer is to be had for a range.
+        let is_refusal = error.kind() == std::io::ErrorKind::OutOfMemory
+            && error.get_ref().is_some_and(|cause| cause.is::<Self>());
+        Self::wrap(if is_refusal { ErrorKind::Limit } else { ErrorKind::Io }, error)
     }
 }
 

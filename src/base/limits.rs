@@ -1,4 +1,5 @@
 use crate::base::error::{Remedy, Result};
+use crate::base::sizes::narrow;
 
 /// Ceilings on what a file can make the reader allocate. The defaults are above what real files
 /// need, and a refusal names the limit.
@@ -61,21 +62,27 @@ impl Budget {
     }
 }
 
+/// A default for 64-bit targets, or for those that have 4 GiB in all.
+fn by_target(large: u64, small: u64) -> usize {
+    narrow(if usize::BITS == 64 { large } else { small })
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            footer_bytes: Limit { name: "footer_bytes", most: 256 << 20 },
+            footer_bytes: Limit { name: "footer_bytes", most: by_target(256 << 20, 32 << 20) },
             schema_depth: Limit { name: "schema_depth", most: 128 },
             schema_width: Limit { name: "schema_width", most: 1 << 20 },
-            page_bytes: Limit { name: "page_bytes", most: 3 << 29 },
-            batch_bytes: Limit { name: "batch_bytes", most: 1 << 30 },
-            scan_bytes: Limit { name: "scan_bytes", most: 4 << 30 },
+            page_bytes: Limit { name: "page_bytes", most: by_target(3 << 29, 256 << 20) },
+            batch_bytes: Limit { name: "batch_bytes", most: by_target(1 << 30, 256 << 20) },
+            scan_bytes: Limit { name: "scan_bytes", most: by_target(4 << 30, 1 << 30) },
         }
     }
 }
 
 impl Limits {
-    /// The size of the footer, of each index and bloom filter, and of a leaf's bounds. Default: 256 MiB.
+    /// The size of the footer, of each index and bloom filter, and of a leaf's bounds. Default: 256 MiB,
+    /// or 32 MiB on a 32-bit target.
     pub fn footer_bytes(mut self, bytes: usize) -> Self {
         self.footer_bytes.most = bytes;
         self
@@ -94,21 +101,23 @@ impl Limits {
         self
     }
 
-    /// The size of a page, before or after decompression. Default: 1.5 GiB.
+    /// The size of a page, before or after decompression. Default: 1.5 GiB, or 256 MiB on a 32-bit
+    /// target, where most encodings can have no more.
     pub fn page_bytes(mut self, bytes: usize) -> Self {
         self.page_bytes.most = bytes;
         self
     }
 
     /// What one leaf column may decode to in one row or one dictionary, not counting strings that
-    /// stay in their pages. A scan ends its batches early to stay within it. Default: 1 GiB.
+    /// stay in their pages. A scan ends its batches early to stay within it. Default: 1 GiB, or
+    /// 256 MiB on a 32-bit target.
     pub fn batch_bytes(mut self, bytes: usize) -> Self {
         self.batch_bytes.most = bytes;
         self
     }
 
     /// What a scan may hold in all its columns together for each morsel under way: their open
-    /// pages, their dictionaries and their decoded rows. Default: 4 GiB.
+    /// pages, their dictionaries and their decoded rows. Default: 4 GiB, or 1 GiB on a 32-bit target.
     pub fn scan_bytes(mut self, bytes: usize) -> Self {
         self.scan_bytes.most = bytes;
         self

@@ -8,6 +8,8 @@ pub(crate) mod kernel;
 pub(crate) mod lexer;
 pub(crate) mod limits;
 pub(crate) mod locks;
+pub(crate) mod platform;
 pub(crate) mod ranges;
+pub(crate) mod sizes;
 pub mod types;
 pub(crate) mod utf8;

@@ -2,6 +2,7 @@
 
 use crate::base::error::{Remedy, Result};
 use crate::base::kernel::dispatch;
+use crate::base::sizes::{self, narrow};
 use crate::base::types::{BufferMut, View, Views};
 
 fn is_ascii(bytes: &[u8]) -> bool {
@@ -88,7 +89,7 @@ fn share_valid_text(strings: &Views) -> bool {
     let stored: usize = buffers.iter().map(|buffer| buffer.len()).sum();
     let is_boundary =
         |buffer: &[u8], at: usize| buffer.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
-    long.clone().map(|view| view.len()).sum::<usize>() > 2 * stored
+    sizes::total(long.clone().map(|view| view.len())) > 2 * stored
         && buffers.iter().all(|buffer| check_utf8(buffer, std::iter::empty()).is_ok())
         && long.all(|view| {
             let buffer = &buffers[view.buffer()];
@@ -110,7 +111,7 @@ fn lie_in_ascii(strings: &Views) -> bool {
             last = last.max(view.buffer() as u64 & if_long);
             total += view.len() as u64;
         }
-        (first as usize, last as usize, total as usize)
+        (narrow(first), narrow(last), total)
     });
     let is_ascii_in = |buffer: usize| {
         let (start, end) = dispatch!(_k => {
@@ -122,10 +123,10 @@ fn lie_in_ascii(strings: &Views) -> bool {
                 start = start.min(view.offset() as u64 | !if_here);
                 end = end.max((view.offset() + view.len()) as u64 & if_here);
             }
-            (start as usize, end as usize)
+            (narrow(start), narrow(end))
         });
         let span = strings.buffers[buffer].get(start..end);
-        span.is_none_or(|span| span.len() <= total * 8 && is_ascii(span))
+        span.is_none_or(|span| span.len() as u64 <= total * 8 && is_ascii(span))
     };
     last - first < 8 && (first..=last).all(is_ascii_in)
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use crate::base::locks::lock;
+use crate::base::platform::IS_WASM;
 
 /// Where work may run.
 #[derive(Debug, Clone, Default)]
@@ -20,7 +21,7 @@ pub(crate) struct Threads {
 impl Threads {
     pub(crate) fn count(&self) -> usize {
         #[cfg(feature = "rayon")]
-        if self.most.is_none_or(|most| most > 1) {
+        if !IS_WASM && self.most.is_none_or(|most| most > 1) {
             let pool = self
                 .pool
                 .as_ref()
@@ -30,8 +31,12 @@ impl Threads {
         1
     }
 
-    /// Runs `job` on the pool. Without rayon, it gets a thread of its own.
+    /// Runs `job` on the pool. Without rayon, it gets a thread of its own, and in WebAssembly it is
+    /// run at once.
     pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        if IS_WASM {
+            return job();
+        }
         #[cfg(feature = "rayon")]
         match &self.pool {
             Some(pool) => pool.spawn(job),

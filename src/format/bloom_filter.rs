@@ -7,6 +7,7 @@ use xxhash_rust::xxh64::xxh64;
 
 use crate::base::error::Result;
 use crate::base::kernel::dispatch;
+use crate::base::sizes::narrow;
 use crate::base::types::PhysicalType;
 use crate::format::encryption::{Module, module_len};
 use crate::format::metadata::ColumnChunkMetaData;
@@ -146,9 +147,8 @@ impl BloomFilter {
             "a false-positive rate must be between 0 and 1, not {rate}"
         );
         // Any number of blocks is legal, but some readers insist on a power of two.
-        let mut blocks = (distinct_count / 256)
-            .clamp(1, (MOST_BYTES / BLOCK_BYTES) as u64)
-            .next_power_of_two() as usize;
+        let mut blocks =
+            narrow(distinct_count / 256).clamp(1, MOST_BYTES / BLOCK_BYTES).next_power_of_two();
         while blocks < MOST_BYTES / BLOCK_BYTES
             && self::false_positive_rate(distinct_count as f64 / blocks as f64) > rate
         {

@@ -11,6 +11,7 @@ use super::read::Supplied;
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::ranges::Loading;
+use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
 #[cfg(feature = "bloom_filter")]
 use crate::format::bloom_filter::BloomFilter;
@@ -99,7 +100,7 @@ impl Cache {
 
     /// What it holds now.
     pub fn bytes(&self) -> usize {
-        lock(&self.0).weight() as usize
+        narrow(lock(&self.0).weight())
     }
 }
 

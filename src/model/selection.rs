@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::base::error::Result;
 use crate::base::ranges::merge_ranges;
+use crate::base::sizes::narrow;
 use crate::base::types::Bitmap;
 
 /// A set of row numbers, held as ranges or as a bitmap. Cheap to clone.
@@ -168,8 +169,8 @@ impl RowSelection {
 
     /// One bit for each of `rows`.
     pub(crate) fn mask(&self, rows: Range<u64>) -> Bitmap {
-        let mut mask = Bitmap::filled(false, (rows.end - rows.start) as usize);
-        let place = |row: u64| row.saturating_sub(rows.start) as usize;
+        let mut mask = Bitmap::filled(false, narrow(rows.end - rows.start));
+        let place = |row: u64| narrow(row.saturating_sub(rows.start));
         match &self.0 {
             Form::Ranges(ranges) => {
                 clipped(ranges, rows.clone())
@@ -192,7 +193,7 @@ fn clipped(ranges: &[Range<u64>], rows: Range<u64>) -> impl Iterator<Item = Rang
 }
 
 fn bit_range(first: u64, bits: &Bitmap, rows: &Range<u64>) -> Range<usize> {
-    let place = |row: u64| row.saturating_sub(first).min(bits.len() as u64) as usize;
+    let place = |row: u64| narrow(row.saturating_sub(first)).min(bits.len());
     place(rows.start)..place(rows.end)
 }
 

@@ -1,5 +1,9 @@
 //! The hot loops. Each has a scalar twin, which is its test oracle and the path for processors
-//! without AVX2 or NEON.
+//! without AVX2, NEON or WebAssembly's SIMD128.
+#![cfg_attr(
+    not(any(target_arch = "x86_64", target_arch = "aarch64", target_feature = "simd128")),
+    allow(unused, reason = "this target has only the scalar path")
+)]
 
 mod lookup;
 mod scalar;
@@ -22,13 +26,14 @@ pub(crate) enum Isa {
     Avx2(Vector<fearless_simd::Avx2>),
     #[cfg(target_arch = "aarch64")]
     Neon(Vector<fearless_simd::Neon>),
+    #[cfg(target_feature = "simd128")]
+    Simd128(Vector<fearless_simd::WasmSimd128>),
     Scalar,
 }
 
 impl Isa {
     /// Those available, best first, by the names that `MARQUETRY_SIMD` takes.
     fn available() -> impl Iterator<Item = (&'static str, Self)> {
-        #[allow(unused_variables, reason = "some targets have only the scalar path")]
         let level = fearless_simd::Level::new();
         let all = [
             #[cfg(target_arch = "x86_64")]
@@ -37,6 +42,8 @@ impl Isa {
             level.as_avx2().map(|simd| ("avx2", Self::Avx2(Vector(simd)))),
             #[cfg(target_arch = "aarch64")]
             level.as_neon().map(|simd| ("neon", Self::Neon(Vector(simd)))),
+            #[cfg(target_feature = "simd128")]
+            level.as_wasm_simd128().map(|simd| ("simd128", Self::Simd128(Vector(simd)))),
             Some(("scalar", Self::Scalar)),
         ];
         all.into_iter().flatten()
@@ -68,6 +75,8 @@ macro_rules! dispatch {
             $crate::base::kernel::Isa::Avx2($k) => $crate::base::kernel::enter!(avx2, Avx2, $k, $body),
             #[cfg(target_arch = "aarch64")]
             $crate::base::kernel::Isa::Neon($k) => $crate::base::kernel::enter!(neon, Neon, $k, $body),
+            #[cfg(target_feature = "simd128")]
+            $crate::base::kernel::Isa::Simd128($k) => $crate::base::kernel::enter!(simd128, WasmSimd128, $k, $body),
             $crate::base::kernel::Isa::Scalar => {
                 #[inline(never)]
                 fn scalar<R>(body: impl FnOnce() -> R) -> R {
@@ -83,7 +92,6 @@ pub(crate) use dispatch;
 
 /// Runs `body` in a function with the features of `level`. The function is declared where it is
 /// used, so a profile names it after its caller: `Decoder::read::avx2`.
-#[allow(unused_macros, reason = "some targets have only the scalar path")]
 macro_rules! enter {
     ($name:ident, $level:ident, $k:ident, $body:expr) => {{
         fearless_simd::kernel!(
@@ -106,11 +114,9 @@ macro_rules! enter {
         result.expect("the body has run")
     }};
 }
-#[allow(unused_imports, reason = "some targets have only the scalar path")]
 pub(crate) use enter;
 
 /// Lets a closure consume and change what it captures.
-#[allow(dead_code, reason = "some targets have only the scalar path")]
 #[inline(always)]
 pub(crate) fn once<R, F: FnOnce() -> R>(body: F) -> F {
     body
@@ -126,6 +132,8 @@ pub(crate) fn is_shuffled(entries: usize, width: usize) -> bool {
         Isa::Avx2(_) => entries <= lookup::most_shuffled(32, width),
         #[cfg(target_arch = "aarch64")]
         Isa::Neon(_) => entries <= lookup::most_shuffled(16, width),
+        #[cfg(target_feature = "simd128")]
+        Isa::Simd128(_) => entries <= lookup::most_shuffled(16, width),
     }
 }
 

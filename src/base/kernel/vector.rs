@@ -25,6 +25,9 @@ pub(crate) trait BitOps: Simd {
 #[cfg(target_arch = "aarch64")]
 impl BitOps for fearless_simd::Neon {}
 
+#[cfg(target_feature = "simd128")]
+impl BitOps for fearless_simd::WasmSimd128 {}
+
 #[cfg(target_arch = "x86_64")]
 macro_rules! bmi2 {
     ($($token:ident),*) => {$(

@@ -2,6 +2,7 @@ use std::fmt;
 use std::ops::{BitAndAssign, BitOrAssign, Not, Range};
 
 use crate::base::kernel::{Kernels, dispatch, low_bits, ones, read_bits};
+use crate::base::sizes::narrow;
 
 /// A sequence of bits in Arrow's layout: the first is the lowest bit of the first byte.
 ///
@@ -111,7 +112,7 @@ impl Bitmap {
             for word in words {
                 count += u64::from(word.count_ones());
             }
-            (count - u64::from(before.count_ones() + after.count_ones())) as usize
+            narrow(count - u64::from(before.count_ones() + after.count_ones()))
         })
     }
 

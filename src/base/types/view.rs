@@ -4,6 +4,7 @@ use bytes::Bytes;
 use super::{Buffer, BufferMut};
 use crate::base::error::Result;
 use crate::base::kernel::{dispatch, zero_padded};
+use crate::base::sizes::narrow;
 
 /// A byte string in Arrow's 16-byte form: its length, then either its bytes (up to twelve) or its
 /// first four, a buffer's index and an offset.
@@ -135,7 +136,7 @@ impl Views {
                 longest = longest.max(len);
                 bits = [bits[0] | view.0[0] & if_inline, bits[1] | view.0[1] & if_inline];
             }
-            (longest as usize, bits)
+            (narrow(longest), bits)
         })
     }
 

@@ -43,8 +43,8 @@ impl Dictionary {
             Data::Offsets { offsets, .. } => (&[][..], &offsets[..]),
             _ => (&[][..], &[][..]),
         };
-        keys.iter().map(move |&key| match offsets.get(key as usize..key as usize + 2) {
-            Some(&[start, end]) => (end - start) as usize,
+        keys.iter().map(move |&key| match offsets.get(key as usize..) {
+            Some(&[start, end, ..]) => (end - start) as usize,
             _ => views.get(key as usize).map_or(0, |view| view.len()),
         })
     }

@@ -7,6 +7,7 @@ use super::dictionary::Dictionary;
 use crate::base::error::Result;
 use crate::base::kernel::{dispatch, is_shuffled};
 use crate::base::limits::{Budget, Limit};
+use crate::base::sizes::total;
 use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, PhysicalType, View, ViewsBuilder};
 use crate::format::encoding::hybrid_rle::{Decoder, FUSED_WIDTH, unknown_key};
 use crate::model::column::{Column, Data, slot_bytes};
@@ -146,10 +147,10 @@ impl Values {
     /// The total length of the last `count` values, which are strings from `dictionary`.
     pub(super) fn length_of_last(&self, count: usize, dictionary: &Dictionary) -> usize {
         if !self.looks_up {
-            return dictionary.lengths(&self.keys[self.keys.len() - count..]).sum();
+            return total(dictionary.lengths(&self.keys[self.keys.len() - count..]));
         }
         let views: &[View] = bytemuck::cast_slice(&self.looked_up);
-        views[views.len() - count..].iter().map(|view| view.len()).sum()
+        total(views[views.len() - count..].iter().map(|view| view.len()))
     }
 
     /// Room for `count` fixed-width values, and some to spare.

@@ -14,6 +14,7 @@ use super::values::ValueDecoder;
 use super::window::Window;
 use crate::base::error::{Error, Result};
 use crate::base::limits::{Budget, Limit, Limits};
+use crate::base::sizes::narrow;
 use crate::base::types::Bitmap;
 use crate::model::column::{Column, Layout, LeafBatch, Levels};
 use crate::model::schema::{ColumnDescriptor, DataType};
@@ -333,7 +334,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         slack: usize,
         out: &mut Gathering,
     ) -> Result<usize> {
-        let first = (self.row - window.rows.start) as usize;
+        let first = narrow(self.row - window.rows.start);
         let is_flat = self.is_flat;
         let page = self.open_page()?;
         let Passed { entries, rows, values } = page.pass(most);
@@ -375,13 +376,14 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
 
         let mut bytes = chosen_entries * out.values.slot();
         if chosen.as_ref().map_or(values > 0, Bitmap::any) {
-            bytes +=
-                self.value_decoder()?.append(values, chosen.as_ref(), slack, &mut out.values)?;
+            let decoder = self.value_decoder()?;
+            let strings = decoder.append(values, chosen.as_ref(), slack, &mut out.values)?;
+            bytes = bytes.saturating_add(strings);
         } else {
             page.pending_skip += values;
         }
         self.row += rows as u64;
-        out.bytes += bytes;
+        out.bytes = out.bytes.saturating_add(bytes);
         Ok(bytes)
     }
 

@@ -6,6 +6,7 @@ use super::feed::FedPage;
 use super::levels::{BLOCK, LevelDecoder};
 use super::values::ValueDecoder;
 use crate::base::error::{Error, Result};
+use crate::base::sizes::narrow;
 use crate::format::page::Page;
 use crate::model::column::Levels;
 
@@ -82,7 +83,7 @@ impl OpenPage {
     /// The block's entries until `most` rows have started and the last has ended.
     pub(super) fn entries_of(&self, most: u64) -> Range<usize> {
         let Range { start, end } = self.block;
-        let most = most.min(BLOCK as u64) as usize;
+        let most = narrow(most).min(BLOCK);
         match self.repetition.above(0) {
             Some(continues) => start..continues.find(false, start, most).unwrap_or(end),
             None => start..end.min(start + most),

@@ -107,7 +107,7 @@ impl ValueDecoder {
             Self::Keys(decoder, dictionary) => out.add_keys(decoder, count, &dictionary.entries),
             Self::PlainBits { data, at } => {
                 ensure!(
-                    *at + count <= data.len() * 8,
+                    *at + count <= data.len().saturating_mul(8),
                     Corrupt,
                     "the page ends before its last value"
                 );
@@ -117,7 +117,7 @@ impl ValueDecoder {
             }
             Self::RleBits(decoder) => decoder.read_bits(count, &mut out.bits),
             Self::PlainFixed { data, at, width } => {
-                out.add_plain(data, pass_plain(data, at, count * *width)?, count)
+                out.add_plain(data, pass_plain(data, at, count.saturating_mul(*width))?, count)
             }
             Self::PlainStrings(decoder) => decoder.append(count, out.is_text(), &mut out.views),
             Self::Delta(decoder) if out.width() == 4 => {
@@ -169,7 +169,11 @@ impl ValueDecoder {
             }
             Self::PlainFixed { data, at, width } => {
                 out.begin(count, None)?;
-                compress(&data[pass_plain(data, at, len * *width)?], *width, out.slots(count)?);
+                compress(
+                    &data[pass_plain(data, at, len.saturating_mul(*width))?],
+                    *width,
+                    out.slots(count)?,
+                );
                 Ok(())
             }
             Self::PlainStrings(decoder) if count < len / 4 => {
@@ -192,7 +196,9 @@ impl ValueDecoder {
     /// Values are looked at only if the page is large enough for that to be in doubt.
     pub(super) fn fitting(&mut self, count: usize, slot: usize, room: usize) -> Result<usize> {
         match self {
-            Self::Keys(decoder, dictionary) if count * (slot + dictionary.longest) > room => {
+            Self::Keys(decoder, dictionary)
+                if count.saturating_mul(slot + dictionary.longest) > room =>
+            {
                 let mut keys = BufferMut::<u32>::default();
                 decoder.clone().read_padded(count, keys.grow_padded(count))?;
                 Ok(count_fitting(dictionary.lengths(&keys), slot, room))
@@ -220,10 +226,10 @@ impl ValueDecoder {
             None => self.read(count, out)?,
         }
         let Self::Keys(_, dictionary) = self else {
-            return Ok(if out.width() == 0 { self.position() - start } else { 0 });
+            return Ok(if out.width() == 0 { self.position().wrapping_sub(start) } else { 0 });
         };
         let added = mask.map_or(count, Bitmap::count_ones);
-        let at_most = added * dictionary.longest;
+        let at_most = added.saturating_mul(dictionary.longest);
         Ok(if at_most <= slack { at_most } else { out.length_of_last(added, dictionary) })
     }
 
@@ -244,7 +250,9 @@ impl ValueDecoder {
                 *at += count;
                 Ok(())
             }
-            Self::PlainFixed { data, at, width } => pass_plain(data, at, count * *width).map(drop),
+            Self::PlainFixed { data, at, width } => {
+                pass_plain(data, at, count.saturating_mul(*width)).map(drop)
+            }
             Self::PlainStrings(decoder) => decoder.skip(count),
             Self::Delta(decoder) => decoder.skip(count),
             Self::DeltaLengths(decoder) => decoder.skip(count),

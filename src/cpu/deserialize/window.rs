@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::base::sizes::narrow;
 use crate::base::types::Bitmap;
 use crate::model::selection::RowSelection;
 
@@ -29,7 +30,7 @@ impl Window {
     }
 
     fn bit(&self, row: u64) -> usize {
-        (row - self.rows.start) as usize
+        narrow(row - self.rows.start)
     }
 
     /// The wanted row that has `nth` others between `row` and itself, or else the end.
@@ -76,9 +77,9 @@ impl Window {
         let mut bits = Bitmap::filled(false, wider.bit(start));
         match &self.mask {
             Some(mask) => bits.extend_from(mask, self.bit(start)..self.bit(end)),
-            None => bits.extend_filled(true, (end - start) as usize),
+            None => bits.extend_filled(true, narrow(end - start)),
         }
-        bits.extend_filled(false, (wider.rows.end - end) as usize);
+        bits.extend_filled(false, narrow(wider.rows.end - end));
         match &wider.mask {
             Some(mask) => bits.filter(mask),
             None => bits,
@@ -118,7 +119,8 @@ impl Iterator for Windows {
         self.next_row = self.rows.nth_from(start, count - 1)? + 1;
         let has_gaps = count < self.next_row - start;
         if self.spans_runs && !has_gaps {
-            self.next_row = self.rows.run_end(start);
+            // A batch counts its rows in a `usize`.
+            self.next_row = self.rows.run_end(start).min(start.saturating_add(isize::MAX as u64));
         }
         let rows = start..self.next_row;
         Some(Window { mask: has_gaps.then(|| self.rows.mask(rows.clone())), rows })

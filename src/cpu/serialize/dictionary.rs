@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 use crate::base::error::Result;
 use crate::base::kernel::dispatch;
+use crate::base::sizes::narrow;
 use crate::base::types::{Buffer, View, Views};
 use crate::model::column::{Column, Data};
 use crate::model::schema::DataType;
@@ -210,7 +211,8 @@ impl Dictionary {
             let direct = &self.direct[..];
             let base = self.direct_base;
             let place = |value: &T| {
-                as_integer(value).map_or(usize::MAX, |integer| integer.wrapping_sub(base) as usize)
+                as_integer(value)
+                    .map_or(usize::MAX, |integer| narrow(integer.wrapping_sub(base) as u64))
             };
             for (key, value) in keys[done..].iter_mut().zip(&values[done..]) {
                 match direct.get(place(value)) {
@@ -256,9 +258,9 @@ impl Dictionary {
         let margin = (high - low) / 8;
         let low = low.saturating_sub(margin);
         let high = high.saturating_add(margin);
-        let mut direct = vec![EMPTY; (high - low) as usize + 1];
+        let mut direct = vec![EMPTY; narrow(high.abs_diff(low)) + 1];
         if covered.is_some() {
-            direct[(self.direct_base - low) as usize..][..self.direct.len()]
+            direct[narrow(self.direct_base.abs_diff(low))..][..self.direct.len()]
                 .copy_from_slice(&self.direct);
         }
         self.direct = direct;
@@ -438,7 +440,7 @@ impl Dictionary {
         *key = self.len() as u32;
         self.slots[slot] = *key;
         self.hashes.push(hash);
-        self.size += self.stored_width.unwrap_or(4 + len);
+        self.size += self.stored_width.unwrap_or(len.saturating_add(4));
         if self.is_crowded() && self.size <= limit {
             self.grow();
         }

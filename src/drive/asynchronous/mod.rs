@@ -1,7 +1,8 @@
 //! Reading and writing from `async` code, on any runtime (Cargo feature `async`).
 //!
 //! These drive the same planner and decoders as the blocking API. Decoding and encoding run on
-//! rayon, never on the executor's threads, and any future or stream may be dropped at any point.
+//! rayon, never on the executor's threads, except in WebAssembly, which has no others. Any future or
+//! stream may be dropped at any point.
 //!
 //! ```
 //! use futures_util::TryStreamExt;

@@ -5,19 +5,21 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::base::error::Result;
+use crate::base::platform::{MaybeSend, MaybeSync, sendable};
 use crate::base::types::Bytes;
 use crate::io::read::{Fetch, Source, check_read};
 
 /// Requests that one morsel or one round of planning has open at a time.
 pub(super) const CONCURRENT_REQUESTS: usize = 16;
 
-/// A file's bytes, fetched without blocking.
-pub trait AsyncSource: Send + Sync + 'static {
+/// A file's bytes, fetched without blocking. In WebAssembly, neither it nor its futures need be
+/// `Send` or `Sync`.
+pub trait AsyncSource: MaybeSend + MaybeSync + 'static {
     /// How many bytes there are.
-    fn size(&self) -> impl Future<Output = io::Result<u64>> + Send;
+    fn size(&self) -> impl Future<Output = io::Result<u64>> + MaybeSend;
 
     /// The bytes of `range`.
-    fn read_range(&self, range: Range<u64>) -> impl Future<Output = io::Result<Bytes>> + Send;
+    fn read_range(&self, range: Range<u64>) -> impl Future<Output = io::Result<Bytes>> + MaybeSend;
 
     /// The most unwanted bytes worth fetching to save a request.
     fn merge_gap(&self) -> u64 {
@@ -41,10 +43,10 @@ pub(super) struct Remote(pub(super) Fetch);
 
 impl Remote {
     pub(super) fn new(source: impl AsyncSource) -> Self {
-        let source = Arc::new(source);
+        let source = Arc::new(sendable(source));
         Self(Arc::new(move |range| {
             let source = source.clone();
-            Box::pin(async move { source.read_range(range).await })
+            Box::pin(sendable(async move { source.read_range(range).await }))
         }))
     }
 

@@ -2,6 +2,7 @@ use std::io;
 
 use super::offload;
 use crate::base::error::{Error, Result};
+use crate::base::platform::MaybeSend;
 use crate::base::types::Bytes;
 use crate::drive::workers::Threads;
 use crate::drive::write::{FileWriter, WriteOptions};
@@ -10,13 +11,13 @@ use crate::model::column::Batch;
 use crate::model::schema::Schema;
 
 /// Where an [`AsyncFileWriter`] sends a file. Dropped before [`Self::finish`], a sink should discard
-/// what it has.
-pub trait AsyncSink: Send {
+/// what it has. In WebAssembly, neither it nor its futures need be `Send`.
+pub trait AsyncSink: MaybeSend {
     /// Appends `bytes`.
-    fn write(&mut self, bytes: Bytes) -> impl Future<Output = io::Result<()>> + Send;
+    fn write(&mut self, bytes: Bytes) -> impl Future<Output = io::Result<()>> + MaybeSend;
 
     /// Makes the whole file visible.
-    fn finish(&mut self) -> impl Future<Output = io::Result<()>> + Send;
+    fn finish(&mut self) -> impl Future<Output = io::Result<()>> + MaybeSend;
 }
 
 impl AsyncSink for &mut Vec<u8> {

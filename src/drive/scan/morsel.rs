@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+#[cfg(feature = "serde")]
+use crate::base::sizes::narrow;
 use crate::format::indexes::PageLocation;
 use crate::model::selection::RowSelection;
 
@@ -47,7 +49,7 @@ impl From<Morsel> for Stored {
 impl From<Stored> for Morsel {
     fn from(Stored { mut parts }: Stored) -> Self {
         let last = parts.pop_if(|part| part.row_group == PICKS_ROW_GROUP);
-        Self { parts, picks: last.map(|part| part.span.start as usize..part.span.end as usize) }
+        Self { parts, picks: last.map(|part| narrow(part.span.start)..narrow(part.span.end)) }
     }
 }
 

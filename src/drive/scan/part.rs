@@ -14,6 +14,7 @@ use super::walk::is_repeated;
 use super::{DynamicFilter, Reader};
 use crate::base::error::Result;
 use crate::base::locks::lock;
+use crate::base::sizes::narrow;
 use crate::base::types::Bitmap;
 use crate::cpu::deserialize::{
     Assembled, BATCH_BYTES, BATCH_ROWS, Cursor, LeafReader, Leaves, Window, Windows, assemble,
@@ -153,9 +154,9 @@ impl PartReader {
             leaf.set_layout(reader.layout_of(column));
             if is_repeated(chunk) {
                 // All claims together earn no more room than the file's own size bears out.
-                let share = scan.file.size() as usize / chunks.len();
+                let share = narrow(scan.file.size()) / chunks.len();
                 let bytes = share.min(scan.batch_bytes).min(BATCH_BYTES);
-                let density = chunk.num_values().div_ceil(group_rows.max(1)) as usize;
+                let density = narrow(chunk.num_values().div_ceil(group_rows.max(1)));
                 leaf.expect(density, bytes / slot_bytes(column.data_type()).max(4));
             }
             if !column.is_top_level() && !reader.nests(column.index()) {

@@ -12,6 +12,7 @@ use super::Reader;
 use super::fetching::Fetching;
 use super::part::{PartReader, Task};
 use crate::base::error::{Error, Result};
+use crate::base::sizes::narrow;
 use crate::cpu::deserialize::{BATCH_ROWS, Categories, rows_within_budget};
 use crate::drive::workers::Workers;
 use crate::model::column::{Batch, Column, Data, Layout, weight_of};
@@ -150,7 +151,7 @@ impl Picking {
         let run_len = match (self.run_len, tasks.front()) {
             (Some(len), _) => len,
             (None, Some(task)) => {
-                rows_within_budget(&task.chunks(reader)?, reader.scan().batch_bytes) as usize
+                narrow(rows_within_budget(&task.chunks(reader)?, reader.scan().batch_bytes))
             }
             (None, None) => picks.len(),
         };

@@ -9,6 +9,7 @@ use super::{Morsel, Order, Reader};
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::ranges::{Loading, merge_ranges};
+use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
 use crate::format::indexes::OffsetIndex;
 use crate::format::metadata::ColumnChunkMetaData;
@@ -283,7 +284,7 @@ impl Planner {
 
     /// A morsel for each stretch of `picks`, with all the rows that it needs.
     fn split_picks(&self, picks: &[u64], wanted: &mut Vec<Range<u64>>) -> Result<Vec<Morsel>> {
-        let most = self.reader.scan().most_in_morsel().rows.clamp(1, u32::MAX.into()) as usize;
+        let most = narrow(self.reader.scan().most_in_morsel().rows.clamp(1, u32::MAX.into()));
         let mut morsels = Vec::new();
         for start in (0..picks.len()).step_by(most) {
             let own = start..picks.len().min(start + most);

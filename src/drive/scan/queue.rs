@@ -6,6 +6,7 @@ use std::task::Poll;
 
 use super::Order;
 use crate::base::error::{Error, Result};
+use crate::base::sizes::narrow;
 use crate::model::column::Batch;
 
 /// The scheduling of a scan: order, offset, limit, read-ahead and the end of input. It starts no
@@ -295,7 +296,7 @@ impl<J> MorselQueue<J> {
         match kept {
             0 => Ok(None),
             _ if kept == len => Ok(Some(batch)),
-            _ => batch.slice(skipped as usize..(skipped + kept) as usize).map(Some),
+            _ => batch.slice(narrow(skipped)..narrow(skipped + kept)).map(Some),
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::WriteOptions;
 use super::decode::{batch_rows, decode};
 use crate::base::error::Result;
+use crate::base::sizes::narrow;
 use crate::cpu::serialize::EncodedChunk;
 use crate::format::metadata::SortingColumn;
 use crate::model::column::Column;
@@ -109,7 +110,7 @@ impl DeclaredOrder {
         let step = key_chunks.clone().map(batch_rows).min().unwrap_or(1);
         let mut readers = Vec::from_iter(key_chunks.map(|chunk| decode(chunk, step)));
         let rows = self.keys.first().map_or(0, |key| chunks[key.column].rows);
-        let outcome = (0..rows).step_by(step as usize).try_for_each(|start| {
+        let outcome = (0..rows).step_by(narrow(step)).try_for_each(|start| {
             let batches = readers.iter_mut().filter_map(Iterator::next);
             let keys: Vec<_> = batches.map(|batch| batch?.to_flat()).collect::<Result<_>>()?;
             let breaks = self.admit(&keys, first_row + start)?;

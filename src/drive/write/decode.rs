@@ -2,6 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::limits::Limits;
+use crate::base::sizes::{narrow, total};
 use crate::cpu::deserialize::{BATCH_BYTES, BATCH_ROWS, LeafReader, Sequential};
 use crate::cpu::serialize::EncodedChunk;
 use crate::model::column::LeafBatch;
@@ -10,7 +11,7 @@ use crate::model::column::LeafBatch;
 pub(super) fn batch_rows(chunk: &EncodedChunk) -> u64 {
     let sizes = chunk.size_statistics.as_ref();
     let claimed = sizes.and_then(|sizes| sizes.unencoded_byte_array_data_bytes).unwrap_or(0);
-    let pages: usize = chunk.pages.iter().map(|page| page.header().uncompressed_size()).sum();
+    let pages = total(chunk.pages.iter().map(|page| page.header().uncompressed_size()));
     let row_bytes = claimed.max(pages as i64) as u64 / chunk.rows.max(1);
     let row_bytes = row_bytes.max(chunk.column.data_type().width().unwrap_or(0) as u64);
     (BATCH_BYTES as u64 / row_bytes.max(1)).clamp(1, BATCH_ROWS as u64)
@@ -21,7 +22,7 @@ pub(super) fn decode(chunk: &EncodedChunk, step: u64) -> impl Iterator<Item = Re
     let EncodedChunk { column, pages, rows, .. } = chunk;
     let feed = Box::new(Sequential::new(pages.iter().cloned().map(Ok)));
     let mut reader = LeafReader::new(column, column.data_type().clone(), Limits::default(), feed);
-    (0..*rows).step_by(step as usize).map(move |start| {
+    (0..*rows).step_by(narrow(step)).map(move |start| {
         let end = (start + step).min(*rows);
         let batch = reader.read(start..end, None)?;
         ensure!(

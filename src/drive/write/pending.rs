@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::error::Result;
+use crate::base::sizes::total;
 use crate::cpu::serialize::{Cursor, check_values, shred};
 use crate::drive::workers::Workers;
 use crate::model::column::{Batch, Column, LeafBatch, slot_bytes};
@@ -27,7 +28,10 @@ pub(super) struct Pending {
 impl Pending {
     fn new(batch: LeafBatch) -> Self {
         let values = &batch.values;
-        let size = batch.entries * slot_bytes(values.data_type()) + values.string_bytes();
+        let size = total([
+            batch.entries.saturating_mul(slot_bytes(values.data_type())),
+            values.string_bytes(),
+        ]);
         Self { batch, cursor: Cursor::default(), size }
     }
 }

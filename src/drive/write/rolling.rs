@@ -6,6 +6,7 @@ use std::io::Write;
 use super::FileWriter;
 use super::estimate::Measurement;
 use crate::base::error::Result;
+use crate::base::sizes::narrow;
 use crate::format::metadata::FileMetaData;
 use crate::model::column::{Batch, weight_of};
 
@@ -186,19 +187,20 @@ fn room_after(measured: Measurement, file_bytes: u64) -> u64 {
 fn rows_within(batch: &Batch, start: usize, room: u64) -> (usize, u64) {
     // An empty list weighs nothing, but still takes levels in the file.
     let weight = |rows: usize| {
-        (weight_of(batch.columns(), start..start + rows) + rows * batch.columns().len()) as u64
+        weight_of(batch.columns(), start..start + rows) as u64
+            + (rows * batch.columns().len()) as u64
     };
     // A guess from the first rows spares weighing all that is left of a large batch.
     let left = batch.len() - start;
     let sample = left.min(64);
     let guess = room.saturating_mul(sample as u64) / weight(sample).max(1);
-    let mut rows = guess.clamp(1, left as u64) as usize;
+    let mut rows = narrow(guess).clamp(1, left);
     loop {
         let bytes = weight(rows);
         if bytes <= room || rows == 1 {
             return (rows, bytes);
         }
-        let at_mean_size = (rows as f64 * room as f64 / bytes as f64) as usize;
+        let at_mean_size = narrow((rows as f64 * room as f64 / bytes as f64) as u64);
         rows = at_mean_size.min(rows - rows.div_ceil(8)).max(1);
     }
 }

@@ -13,6 +13,7 @@ use super::narrow_keys::{NarrowKeys, dictionary_leaves};
 use super::pending::{Origin, Pending, is_worth_sharing, prepare};
 use crate::base::error::{Error, Result};
 use crate::base::locks::lock;
+use crate::base::sizes::{narrow, total};
 use crate::cpu::serialize::{ColumnEncoder, EncodedChunk};
 use crate::drive::workers::Workers;
 use crate::format::encryption::{Encryptor, MOST_ORDINALS};
@@ -267,7 +268,7 @@ impl<W: Write> FileWriter<W> {
             }
         }
 
-        let size: usize = pending.iter().map(|leaf| leaf.size).sum();
+        let size = total(pending.iter().map(|leaf| leaf.size));
         let row_size = (size / batch.len()).max(1) as u64;
         self.raw_size += size as u64;
         let mut row = 0;
@@ -301,7 +302,7 @@ impl<W: Write> FileWriter<W> {
         let rows = (room / row_size).max(least).clamp(1, ROWS_PER_STEP);
         let rows = self.checkpoints.rows_to_next(self.open_rows).unwrap_or(rows);
         // Each row may start a page.
-        (rows.min(self.options.row_group_rows - self.open_rows) as usize).min(self.room_for_pages())
+        narrow(rows.min(self.options.row_group_rows - self.open_rows)).min(self.room_for_pages())
     }
 
     /// How many more pages any chunk of the open row group can take. Encryption numbers them in 15 bits.
@@ -369,7 +370,7 @@ impl<W: Write> FileWriter<W> {
         &self,
         encoders: impl IntoIterator<Item = Box<ColumnEncoder>>,
     ) -> Result<Vec<EncodedChunk>> {
-        let shares = is_worth_sharing(self.open_rows as usize);
+        let shares = is_worth_sharing(narrow(self.open_rows));
         let chunks =
             self.workers.map_if(shares, Vec::from_iter(encoders), |encoder| encoder.finish());
         chunks.into_iter().collect()
@@ -390,7 +391,7 @@ impl<W: Write> FileWriter<W> {
         }
         let ciphers = (0..chunks.len()).map(|leaf| self.layout.next_cipher(leaf));
         let jobs = Vec::from_iter(chunks.into_iter().zip(ciphers));
-        let shares = is_worth_sharing(rows as usize);
+        let shares = is_worth_sharing(narrow(rows));
         let done = self.workers.map_if(shares, jobs, |(chunk, cipher)| match cipher {
             Some(cipher) => chunk.encrypt(&cipher),
             None => Ok(chunk),

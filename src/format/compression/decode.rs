@@ -24,7 +24,7 @@ pub fn decompress(codec: Compression, input: &[u8], size: usize) -> Result<Bytes
         #[cfg(feature = "snappy")]
         Compression::Snappy => {
             // Its best case is 64 bytes from three.
-            block(size, input.len() * 22, |out| {
+            block(size, input.len().saturating_mul(22), |out| {
                 Ok(snap::raw::Decoder::new().decompress(input, out)?)
             })
         }
@@ -77,7 +77,7 @@ fn stream(size: usize, mut reader: impl Read) -> io::Result<BufferMut<u8>> {
     let mut len = 0;
     while len <= size {
         if len == output.len() {
-            let mut larger = allocate((len * 8).min(size + 1))?;
+            let mut larger = allocate(len.saturating_mul(8).min(size.saturating_add(1)))?;
             larger[..len].copy_from_slice(&output);
             output = larger;
         }
@@ -111,7 +111,7 @@ mod lz4 {
     const BEST_RATIO: usize = 255;
 
     pub(super) fn bare(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
-        block(size, input.len() * BEST_RATIO, |out| {
+        block(size, input.len().saturating_mul(BEST_RATIO), |out| {
             lz4_flex::decompress_into(input, out).map_err(io::Error::other)
         })
     }
@@ -120,9 +120,11 @@ mod lz4 {
     pub(super) fn any_layout(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
         let whole =
             |output: io::Result<BufferMut<u8>>| output.ok().filter(|output| output.len() == size);
-        whole(block(size, input.len() * BEST_RATIO, |out| Ok(hadoop(input, out).unwrap_or(0))))
-            .or_else(|| whole(stream(size, lz4_flex::frame::FrameDecoder::new(input))))
-            .map_or_else(|| bare(input, size), Ok)
+        whole(block(size, input.len().saturating_mul(BEST_RATIO), |out| {
+            Ok(hadoop(input, out).unwrap_or(0))
+        }))
+        .or_else(|| whole(stream(size, lz4_flex::frame::FrameDecoder::new(input))))
+        .map_or_else(|| bare(input, size), Ok)
     }
 
     /// Frames of a raw size, then blocks with their packed sizes until the raw size is reached.
@@ -132,7 +134,7 @@ mod lz4 {
         };
         let mut len = 0;
         while !input.is_empty() {
-            let end = len + size(&mut input)?;
+            let end = size(&mut input)?.checked_add(len)?;
             while len < end {
                 let packed = size(&mut input)?;
                 len +=

@@ -2,6 +2,7 @@
 
 use super::varint;
 use crate::base::error::Result;
+use crate::base::sizes::check_bits_of;
 use crate::base::types::Bytes;
 
 /// Decodes levels of up to eight bits.
@@ -20,6 +21,7 @@ impl Decoder {
     /// `Misuse` unless `width` is 1 to 8.
     pub fn new(data: Bytes, width: usize) -> Result<Self> {
         ensure!((1..=8).contains(&width), Misuse, "levels are 1 to 8 bits wide, not {width}");
+        check_bits_of(&data)?;
         Ok(Self { data, width, bit: 0 })
     }
 
@@ -29,7 +31,7 @@ impl Decoder {
     ///
     /// `Corrupt` if the data ends first.
     pub fn read(&mut self, out: &mut [u8]) -> Result<()> {
-        if self.bit + out.len() * self.width > self.data.len() * 8 {
+        if out.len().saturating_mul(self.width) > self.data.len() * 8 - self.bit {
             return Err(varint::ended());
         }
         for level in out {

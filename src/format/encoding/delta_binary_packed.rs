@@ -3,6 +3,7 @@
 use super::{Unsigned, append_packed, bit_width, fill_padded, varint};
 use crate::base::error::Result;
 use crate::base::kernel::{Kernels, dispatch};
+use crate::base::sizes::{check_bits_of, narrow};
 use crate::base::types::Bytes;
 
 /// Decodes 32-bit or 64-bit integers.
@@ -32,9 +33,10 @@ impl Decoder {
     ///
     /// `Corrupt` if it is malformed or cut short.
     pub fn new(data: Bytes) -> Result<Self> {
+        check_bits_of(&data)?;
         let mut end = 0;
         let mut number =
-            || varint::read(&data, &mut end).map(|number| number.min(u32::MAX.into()) as usize);
+            || varint::read(&data, &mut end).map(|number| narrow(number.min(u32::MAX.into())));
         let block_len = number()?;
         let miniblocks_per_block = number()?;
         let remaining = number()?;
@@ -143,7 +145,7 @@ impl Decoder {
     fn open_miniblock(&mut self) -> Result<()> {
         if self.widths.is_empty() {
             self.least_delta = varint::read_zigzag(&self.data, &mut self.end)?;
-            self.widths = self.end..self.end + self.miniblocks_per_block;
+            self.widths = self.end..self.end.saturating_add(self.miniblocks_per_block);
             self.end = self.widths.end;
         }
         let widths = self.data.get(self.widths.clone()).ok_or_else(varint::ended)?;
@@ -154,16 +156,17 @@ impl Decoder {
         let miniblocks = widths.iter().enumerate().take_while(is_alike).count();
         self.width = widths[0].into();
         ensure!(self.width <= 64, Corrupt, "a delta miniblock is {} bits wide", self.width);
-        let bit = self.end * 8;
+        let bit = self.end as u64 * 8;
         let len = (miniblocks * self.miniblock_len).min(self.remaining);
         // Only the bits in use need be there: some writers do not pad the last miniblock.
-        if bit + len * self.width > self.data.len() * 8 {
+        if bit + len as u64 * self.width as u64 > self.data.len() as u64 * 8 {
             return Err(varint::ended());
         }
-        self.bit = bit;
+        self.bit = narrow(bit);
         self.left_in_miniblock = len;
         self.widths.start += miniblocks;
-        self.end += miniblocks * self.miniblock_len / 8 * self.width;
+        let groups = (miniblocks * self.miniblock_len / 8) as u64;
+        self.end = narrow(self.end as u64 + groups * self.width as u64);
         Ok(())
     }
 }

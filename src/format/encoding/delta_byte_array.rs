@@ -4,6 +4,7 @@ use super::{count_fitting, delta_binary_packed, delta_length_byte_array as suffi
 use crate::base::error::Result;
 use crate::base::kernel::dispatch;
 use crate::base::limits::{Budget, Limits};
+use crate::base::sizes;
 use crate::base::types::{Buffer, BufferMut, Bytes, View, Views, ViewsBuilder};
 use crate::base::utf8::check_utf8;
 
@@ -48,7 +49,7 @@ impl Streams {
         let sound = sound && prefixes.first().is_none_or(|&first| first as usize <= last_len);
         ensure!(sound, Corrupt, "a shared prefix is longer than the value before it");
         Ok(Lengths {
-            total: dispatch!(_k => lengths.iter().map(|&len| len as usize).sum()),
+            total: dispatch!(_k => sizes::total(lengths.iter().map(|&len| len as usize))),
             prefixes: prefixes.freeze(),
             whole: lengths.freeze(),
             start: range.start,
@@ -107,7 +108,7 @@ impl Decoder {
         Ok(())
     }
 
-    /// The bytes of the values that it has built.
+    /// The bytes of the values that it has built. It wraps round.
     pub(crate) fn position(&self) -> usize {
         self.built
     }
@@ -116,7 +117,7 @@ impl Decoder {
     pub(crate) fn fitting(&mut self, count: usize, slot: usize, room: usize) -> Result<usize> {
         let mut streams = self.streams.clone();
         let lengths = streams.take(count, self.last.len())?;
-        if count * slot + lengths.total > room {
+        if lengths.total.saturating_add(count * slot) > room {
             return Ok(count_fitting(lengths.whole.iter().map(|&len| len as usize), slot, room));
         }
         self.peeked = Some((lengths, streams));
@@ -144,7 +145,7 @@ impl Decoder {
             return Err(varint::ended());
         }
         let Lengths { prefixes, whole: lengths, total, start: from } = self.take(count)?;
-        self.built += total;
+        self.built = self.built.wrapping_add(total);
         // In sorted data most values repeat the one before. Those are built once, and share a view.
         let firsts = changes(&prefixes, &lengths);
         let pieces = firsts[..firsts.len() - 1]
@@ -175,7 +176,7 @@ impl Decoder {
         budget: &mut Budget,
     ) -> Result<(Bytes, usize)> {
         let first = self.last.len();
-        let size = first + pieces.clone().map(|(_, len)| len).sum::<usize>();
+        let size = first.saturating_add(sizes::total(pieces.clone().map(|(_, len)| len)));
         budget.spend(size)?;
         ensure!(
             size <= i32::MAX as usize,

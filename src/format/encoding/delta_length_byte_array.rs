@@ -3,6 +3,7 @@
 use super::{count_fitting, delta_binary_packed, varint};
 use crate::base::error::Result;
 use crate::base::kernel::{Kernels, dispatch};
+use crate::base::sizes::total;
 use crate::base::types::{Buffer, BufferMut, Bytes, View, Views, ViewsBuilder};
 use crate::base::utf8::check_utf8;
 
@@ -47,8 +48,8 @@ impl Decoder {
         }
         let mut lengths = BufferMut::<u32>::try_with_len(count)?;
         self.lengths.read(&mut lengths)?;
-        let total: usize = dispatch!(_k => lengths.iter().map(|&len| len as usize).sum());
-        let range = self.at..self.at + total;
+        let size = dispatch!(_k => total(lengths.iter().map(|&len| len as usize)));
+        let range = self.at..self.at.saturating_add(size);
         if range.end > self.bytes.len() {
             return Err(varint::ended());
         }

@@ -27,7 +27,7 @@ fn length_at(data: &[u8], at: usize) -> Result<usize> {
     let prefix = data.get(at..at + 4).and_then(<[u8]>::first_chunk);
     prefix
         .map(|&len| u32::from_le_bytes(len) as usize)
-        .filter(|len| at + 4 + len <= data.len())
+        .filter(|&len| at as u64 + 4 + len as u64 <= data.len() as u64)
         .ok_or_else(varint::ended)
 }
 
@@ -139,7 +139,7 @@ impl Decoder {
 /// Whether the next `count` values all have the length `len`, as identifiers and hashes do. These
 /// loads do not wait for one another.
 fn is_uniform(data: &[u8], len: usize, count: usize) -> bool {
-    let (prefix, values) = ((len as u32).to_le_bytes(), data.get(..count * (4 + len)));
+    let (prefix, values) = ((len as u32).to_le_bytes(), data.get(..count.saturating_mul(4 + len)));
     values.is_some_and(|values| {
         values.chunks_exact(4 + len).all(|value| value.first_chunk() == Some(&prefix))
     })

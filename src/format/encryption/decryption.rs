@@ -53,10 +53,12 @@ impl Decryption {
     #[cfg(feature = "async")]
     pub fn async_key_source(self, source: impl super::source::AsyncKeySource) -> Self {
         use futures_util::FutureExt;
-        let source = Arc::new(source);
+
+        use crate::base::platform::sendable;
+        let source = Arc::new(sendable(source));
         let ask = move |request| {
             let source = source.clone();
-            async move { source.key(&request).await }.boxed()
+            sendable(async move { source.key(&request).await }).boxed()
         };
         Self { source: Some(AnySource::Async(Arc::new(ask))), ..self }
     }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::AesKey;
 use crate::base::error::{Error, Result};
+#[cfg(feature = "async")]
+use crate::base::platform::{MaybeSend, MaybeSync};
 use crate::model::schema::ColumnPath;
 
 /// Longer key metadata is no id, and may hold wrapped keys.
@@ -68,11 +70,11 @@ impl<F: Fn(&KeyRequest) -> Result<AesKey> + Send + Sync + 'static> KeySource for
 
 /// A [`KeySource`] that does not block. The async methods ask it for the keys of the columns that
 /// they read, all at once. A blocking call can use only the keys that have been
-/// [loaded](crate::ParquetFile::load_keys).
+/// [loaded](crate::ParquetFile::load_keys). In WebAssembly, it need not be `Send` or `Sync`.
 #[cfg(feature = "async")]
-pub trait AsyncKeySource: Send + Sync + 'static {
+pub trait AsyncKeySource: MaybeSend + MaybeSync + 'static {
     /// As [`KeySource::key`].
-    fn key(&self, request: &KeyRequest) -> impl Future<Output = Result<AesKey>> + Send;
+    fn key(&self, request: &KeyRequest) -> impl Future<Output = Result<AesKey>> + MaybeSend;
 }
 
 /// Either kind of source, without its type.

@@ -182,7 +182,7 @@ impl CompressedPage {
                     Encoding::Rle => split_prefixed(&mut values)?,
                     Encoding::BitPacked => split_off(
                         &mut values,
-                        (header.num_values() * bit_width(max.into())).div_ceil(8),
+                        header.num_values().saturating_mul(bit_width(max.into())).div_ceil(8),
                     )?,
                     _ => bail!(Unsupported, "levels cannot be read from {encoding}"),
                 };

@@ -9,6 +9,7 @@ use std::{fmt, io};
 use super::source::{LOCAL_GAP, Source};
 use crate::base::locks::lock;
 use crate::base::ranges::merge_ranges;
+use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
 
 /// A range that is read in one go, when it is first needed. Its bytes are freed with the last store
@@ -79,8 +80,8 @@ impl Requests {
         let mut requests = Vec::new();
         for stretch in merge_ranges(wanted, gap, u64::MAX) {
             let len = stretch.end - stretch.start;
-            let step = len.div_ceil(len.div_ceil(longest));
-            for start in stretch.clone().step_by(step as usize) {
+            let step = len.div_ceil(len.div_ceil(longest.min(usize::MAX as u64)));
+            for start in stretch.clone().step_by(narrow(step)) {
                 requests.push(Request::new(start..stretch.end.min(start + step), None));
             }
         }
@@ -187,7 +188,7 @@ impl<S: Source> Fetched<S> {
         drop(held);
         let start = range.start - request.range.start;
         let end = range.end.min(request.range.end) - request.range.start;
-        Ok(request.read(&self.source)?.slice(start as usize..end as usize))
+        Ok(request.read(&self.source)?.slice(narrow(start)..narrow(end)))
     }
 }
 

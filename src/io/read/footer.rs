@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Source, read_bytes};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::limits::Limits;
+use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
 use crate::format::encryption::{Keyring, is_sealed_footer, no_keys};
 use crate::format::metadata::{FileMetaData, Leniency};
@@ -50,7 +51,7 @@ impl Tail {
 
     pub(crate) fn new(bytes: Bytes, file_size: u64, limits: Limits) -> Result<Self> {
         let footer = footer_range(&bytes, file_size)?;
-        limits.footer_bytes.check((footer.end - footer.start) as usize)?;
+        limits.footer_bytes.check(narrow(footer.end - footer.start))?;
         Ok(Self { start: file_size - bytes.len() as u64, bytes, footer, limits })
     }
 
@@ -66,7 +67,7 @@ impl Tail {
         keyring: Option<&Arc<Keyring>>,
     ) -> Result<FileMetaData> {
         let held =
-            || self.bytes.slice((self.footer.start - self.start) as usize..self.bytes.len() - 8);
+            || self.bytes.slice(narrow(self.footer.start - self.start)..self.bytes.len() - 8);
         let bytes = missing.unwrap_or_else(held);
         let is_encrypted = self.bytes.ends_with(ENCRYPTED_MAGIC);
         if is_encrypted && keyring.is_none() {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{MutStreamingIterator, Region, Source, State, read_bytes};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
 use crate::format::indexes::{OffsetIndex, PageLocation};
 use crate::format::metadata::ColumnChunkMetaData;
@@ -195,7 +196,7 @@ impl<S: Source> Pages<S> {
         if range.start > range.end || range.end > self.file_size {
             return Err(Error::bad_index("the page lies beyond the end of the file"));
         }
-        self.place.limits.page_bytes.check((range.end - range.start) as usize)?;
+        self.place.limits.page_bytes.check(narrow(range.end - range.start))?;
         let bytes = read_bytes(&self.source, range)?;
         match PageHeader::parse(&bytes, &self.place) {
             Ok(Parsed::Complete { header: Some(header), header_len, body_len })
@@ -322,8 +323,8 @@ impl<S: Source> Pages<S> {
                 return Err(Error::new(kind, "the page header runs past the end of its chunk"));
             }
             tried = (tried * 4).max(256).min(room);
-            self.place.limits.page_bytes.check(tried as usize / 4)?;
-            self.scratch.resize(tried as usize, 0);
+            self.place.limits.page_bytes.check(narrow(tried / 4))?;
+            self.scratch.resize(narrow(tried), 0);
             self.source.read_at(start, &mut self.scratch)?;
             parsed = PageHeader::parse(&self.scratch, &self.place)?;
         }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::base::error::{Error, Result};
+use crate::base::sizes::narrow;
 use crate::base::types::{BufferMut, Bytes};
 
 /// The merge gap of a source whose requests are cheap.
@@ -40,7 +41,7 @@ pub(super) fn read_into_pool(
     range: Range<u64>,
     read_at: impl FnOnce(u64, &mut [u8]) -> io::Result<()>,
 ) -> io::Result<Bytes> {
-    let len = range.end.saturating_sub(range.start) as usize;
+    let len = narrow(range.end.saturating_sub(range.start));
     let mut buffer = BufferMut::try_with_len(len)
         .map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))?;
     read_at(range.start, &mut buffer)?;
@@ -111,7 +112,7 @@ impl Source for Bytes {
     fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
         let within = range.start <= range.end && range.end <= self.len() as u64;
         within
-            .then(|| self.slice(range.start as usize..range.end as usize))
+            .then(|| self.slice(narrow(range.start)..narrow(range.end)))
             .ok_or(io::ErrorKind::UnexpectedEof.into())
     }
 }

@@ -3,6 +3,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::base::platform::process_id;
+
 /// The sink of [`FileWriter::create`](crate::write::FileWriter::create): a temporary file that takes its
 /// path's place only once it is whole and synced, and is removed otherwise.
 #[derive(Debug)]
@@ -31,7 +33,7 @@ impl AtomicFile {
         loop {
             let temporary = target.with_file_name(format!(
                 ".marquetry-{}-{}.tmp",
-                std::process::id(),
+                process_id(),
                 COUNT.fetch_add(1, Relaxed)
             ));
             let file = match File::create_new(&temporary) {

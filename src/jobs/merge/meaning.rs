@@ -61,7 +61,11 @@ pub(super) fn statements(
 fn refined_type(stored: &DataType, hint: Option<&Hint>) -> String {
     let Some(hint) = hint else { return stored.to_string() };
     let units = ["seconds", "millis", "micros", "nanos"];
-    let unit = hint.parameters.first().and_then(|&unit| units.get(unit as usize)).unwrap_or(&"");
+    let unit = hint
+        .parameters
+        .first()
+        .and_then(|&unit| units.get(usize::try_from(unit).ok()?))
+        .unwrap_or(&"");
     match (stored, hint.kind, &hint.parameters[..]) {
         (DataType::Int64, kind::DURATION, _) => format!("duration({unit})"),
         (DataType::Int64, kind::TIMESTAMP, _) if hint.time_zone.is_empty() => {

@@ -65,7 +65,8 @@ impl Sort {
             keys,
             order,
             memory: 1 << 30,
-            folder: std::env::temp_dir(),
+            // The standard library panics if it is asked in WebAssembly.
+            folder: if cfg!(target_family = "wasm") { "/tmp".into() } else { std::env::temp_dir() },
             encrypts_runs,
         })
     }

@@ -1,5 +1,6 @@
 use super::{Column, Data, Row, column_named};
 use crate::base::error::Result;
+use crate::base::sizes::total;
 use crate::model::schema::{DataType, Field, Fields};
 
 /// Named columns of one length.
@@ -98,7 +99,7 @@ impl Batch {
 
     /// About what it costs to hold, so that tiny batches count for something too.
     pub(crate) fn footprint(&self) -> usize {
-        self.columns.iter().map(|column| column.size() + 256).sum::<usize>() + 256
+        total(self.columns.iter().map(Column::size)).saturating_add(256 * (self.columns.len() + 1))
     }
 
     /// The leaves outside lists at these indexes, for a batch that a scan gave.

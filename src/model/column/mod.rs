@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 use self::offsets::item_range;
 use crate::base::error::Result;
+use crate::base::sizes::total;
 use crate::base::types::{Bitmap, Buffer, Bytes, Views};
 use crate::model::schema::{ColumnPath, DataType, Fields};
 
@@ -235,16 +236,18 @@ impl Column {
             Data::Views(strings) => {
                 // Buffers may be shared with other batches, so a sample of the lengths stands in.
                 let sample = strings.views.iter().step_by(self.len.div_ceil(16).max(1));
-                self.len * 16 + sample.map(|view| view.len()).sum::<usize>() * self.len.div_ceil(16)
+                let strings =
+                    total(sample.map(|view| view.len())).saturating_mul(self.len.div_ceil(16));
+                strings.saturating_add(self.len * 16)
             }
             Data::Offsets { offsets, .. } => {
                 self.len * 4 + (offsets[self.len] - offsets[0]) as usize
             }
             Data::Dictionary { .. } => self.len * 4,
-            Data::List { items, .. } => self.len * 4 + items.size(),
-            Data::Struct(columns) => columns.iter().map(Self::size).sum(),
+            Data::List { items, .. } => items.size().saturating_add(self.len * 4),
+            Data::Struct(columns) => total(columns.iter().map(Self::size)),
         };
-        buffers + self.len / 8
+        buffers.saturating_add(self.len / 8)
     }
 
     fn expect<'a, T: Element<'a>>(&self) -> Result<()> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::{Column, Data};
 use crate::base::kernel::dispatch;
+use crate::base::sizes::total;
 use crate::model::schema::DataType;
 
 /// What each value or null of a leaf counts for, before the bytes of any string.
@@ -18,7 +19,7 @@ impl Column {
     pub(crate) fn string_bytes(&self) -> usize {
         match &self.data {
             Data::Views(strings) => {
-                dispatch!(_k => strings.views.iter().fold(0, |total, view| total + view.len()))
+                dispatch!(_k => total(strings.views.iter().map(|view| view.len())))
             }
             Data::Offsets { offsets, .. } => (offsets[self.len] - offsets[0]) as usize,
             Data::Dictionary { keys, values } => {
@@ -26,11 +27,11 @@ impl Column {
                 match &values.data {
                     Data::Views(strings) => {
                         let views = &strings.views[..];
-                        keys.map(|key| views[key].len()).sum()
+                        total(keys.map(|key| views[key].len()))
                     }
                     Data::Offsets { offsets, .. } => {
                         let offsets = &offsets[..];
-                        keys.map(|key| (offsets[key + 1] - offsets[key]) as usize).sum()
+                        total(keys.map(|key| (offsets[key + 1] - offsets[key]) as usize))
                     }
                     _ => 0,
                 }
@@ -44,7 +45,7 @@ impl Column {
     pub(crate) fn weight(&self, slots: Range<usize>) -> usize {
         match &self.data {
             Data::Struct(members) => {
-                members.iter().map(|member| member.weight(slots.clone())).sum()
+                total(members.iter().map(|member| member.weight(slots.clone())))
             }
             Data::List { offsets, items } => {
                 items.weight(offsets[slots.start] as usize..offsets[slots.end] as usize)
@@ -52,9 +53,9 @@ impl Column {
             _ if self.data_type.is_variable() => {
                 let fixed = slots.len() * slot_bytes(&self.data_type);
                 let present = slots.filter(|&slot| self.is_valid(slot));
-                fixed + present.map(|slot| self.bytes_at(slot).len()).sum::<usize>()
+                fixed.saturating_add(total(present.map(|slot| self.bytes_at(slot).len())))
             }
-            _ => slots.len() * slot_bytes(&self.data_type),
+            _ => slots.len().saturating_mul(slot_bytes(&self.data_type)),
         }
     }
 
@@ -76,5 +77,5 @@ impl Column {
 
 /// What these rows of all `columns` count for.
 pub(crate) fn weight_of(columns: &[Column], rows: Range<usize>) -> usize {
-    columns.iter().map(|column| column.weight(rows.clone())).sum()
+    total(columns.iter().map(|column| column.weight(rows.clone())))
 }

@@ -1,5 +1,6 @@
 //! Annotations, and their two spellings in the footer.
 
+use crate::base::sizes::narrow;
 use marquetry_format::{
     self as format, ConvertedType, Empty, LogicalType as Stored, SchemaElement,
 };
@@ -9,7 +10,7 @@ pub(super) const MOST_DIGITS: u32 = 10_000;
 
 /// The fewest bytes that hold every decimal of this precision.
 pub(super) fn decimal_bytes(precision: u32) -> usize {
-    ((f64::from(precision) * std::f64::consts::LOG2_10 + 1.0) / 8.0).ceil() as usize
+    narrow(((f64::from(precision) * std::f64::consts::LOG2_10 + 1.0) / 8.0).ceil() as u64)
 }
 
 /// The step in which a time or a timestamp counts.

@@ -1,5 +1,6 @@
 use crate::base::error::{Error, Result};
 use crate::base::kernel::{Kernels, dispatch, low_bits, ones, read_bits, zero_padded};
+use crate::base::sizes::{check_bits_of, narrow};
 use crate::base::types::{Bitmap, Bytes};
 use crate::format::encoding::{Unsigned, fill_padded, varint};
 
@@ -38,6 +39,7 @@ impl Decoder {
     /// `Corrupt` if `width` is more than 32.
     pub fn new(data: Bytes, width: usize) -> Result<Self> {
         ensure!(width <= 32, Corrupt, "a bit width of {width} is more than 32");
+        check_bits_of(&data)?;
         let position = Position { width, next_header: 0, run: RunKind::Repeat(0), left: 0 };
         Ok(Self { data, position })
     }
@@ -235,12 +237,12 @@ impl Position {
             }
             _ => varint::read(data, &mut self.next_header)?,
         };
-        let count = (header >> 1).min(u32::MAX.into()) as usize;
+        let count = (header >> 1).min(u32::MAX.into());
         let start = self.next_header;
         if header & 1 == 1 {
             self.run = RunKind::Packed { bit: start * 8 };
-            self.left = count * 8;
-            self.next_header += count * self.width;
+            self.left = narrow(count * 8);
+            self.next_header = narrow(start as u64 + count * self.width as u64);
             if self.next_header > data.len() {
                 // Some writers do not pad the last group.
                 self.left = (data.len() - start) * 8 / self.width;
@@ -258,7 +260,7 @@ impl Position {
                 return Err(too_wide(value, self.width));
             }
             self.run = RunKind::Repeat(value as u32);
-            self.left = count;
+            self.left = narrow(count);
         }
         Ok(())
     }
@@ -296,7 +298,7 @@ fn look_up_packed<T: Copy>(
                 let word: u64 = bytemuck::pod_read_unaligned(&window[bit / 8 % 16..][..8]);
                 let mut keys = word >> (bit % 8);
                 for slot in slots {
-                    let key = (keys & mask) as usize;
+                    let key = narrow(keys & mask);
                     *slot = *entries.get(key).ok_or(key)?;
                     keys >>= width;
                 }
@@ -306,7 +308,7 @@ fn look_up_packed<T: Copy>(
         }
     }
     for (slot, index) in out[done..].iter_mut().zip(done..) {
-        let key = read_bits(data, start + index * width, width) as usize;
+        let key = narrow(read_bits(data, start + index * width, width));
         *slot = *entries.get(key).ok_or(key)?;
     }
     Ok(())
