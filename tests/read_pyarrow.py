@@ -59,7 +59,7 @@ def main():
     for path in written:
         stem, file = path.name.split(".")[0], pq.ParquetFile(path, page_checksum_verification=True)
         if stem not in expected:
-            original = pq.read_table(folder / "pyarrow" / f"{stem}.dictionary-none-v1.parquet")
+            original = pq.read_table(max((folder / "pyarrow").glob(f"{stem}.dictionary-*-v1.parquet")))
             expected[stem] = original.schema, rows(original)
         assert (file.schema_arrow, rows(file.read())) == expected[stem], path
         for index in range(file.num_row_groups):

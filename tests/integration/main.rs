@@ -20,6 +20,8 @@ mod filters;
 #[cfg(feature = "geometry")]
 mod geometry;
 mod joining;
+#[path = "../common/json.rs"]
+mod json;
 mod layers;
 mod merging;
 mod model;

@@ -280,7 +280,7 @@ impl Table {
                 slice.into_iter().map(|column| column.with_layout(layout).unwrap()).collect();
             writer.write(&Batch::new(batch.fields().clone(), slice).unwrap()).unwrap();
         }
-        crate::support::finish(writer)
+        writer.finish_into_sink().unwrap().1.into()
     }
 }
 

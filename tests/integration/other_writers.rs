@@ -7,23 +7,9 @@ use marquetry::error::ErrorKind;
 use marquetry::{Batch, ParquetFile, Result};
 use serde_json::{Value as Json, json};
 
+use crate::json::to_json;
 use crate::setting::setting;
 use crate::support::*;
-
-/// The form of `tests/write_pyarrow.py`, in which floats are their bits.
-fn to_json(value: Value<'_>) -> Json {
-    match value {
-        Value::Null => Json::Null,
-        Value::Boolean(value) => json!(value),
-        Value::Int(value) => json!(value),
-        Value::UInt(value) => json!(value),
-        Value::Float32(value) => json!(format!("{:08x}", value.to_bits())),
-        Value::Float64(value) => json!(format!("{:016x}", value.to_bits())),
-        Value::List(items) | Value::Map(items) => items.map(to_json).collect(),
-        Value::Struct(row) => row.iter().map(|(name, value)| (name, to_json(value))).collect(),
-        other => json!(other.to_string()),
-    }
-}
 
 fn parquet_files(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
