@@ -13,6 +13,7 @@ mod rows;
 mod shapes;
 mod sources;
 mod summary;
+mod summary_table;
 mod texts;
 mod write_options;
 mod writing;

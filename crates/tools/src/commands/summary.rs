@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use console::{Term, style};
-
+use console::{Term, style, truncate_str};
+use marquetry::column::Value;
 use marquetry::geometry::ShapeStatistics;
 use marquetry::metadata::ColumnChunkMetaData;
 use marquetry::schema::{ColumnDescriptor, DataType, LogicalType};
@@ -12,11 +12,13 @@ use marquetry::{Column, ParquetFile};
 
 use super::footer::{LOCKED, describe_encryption, describe_order, joined, visible_chunk};
 use super::shapes;
+use super::summary_table::{Leaf, SummaryTable};
 use crate::failure::Outcome;
-use crate::output::table::Table;
+use crate::output::table::{Table, screen_width};
 use crate::output::{count, escape, size};
 
-const BAR_WIDTH: usize = 7;
+/// A string in a range is cut to this width.
+const WIDEST_TEXT: usize = 24;
 
 pub fn summary(file: &ParquetFile, out: &mut impl Write) -> Outcome {
     let metadata = file.metadata();
@@ -50,21 +52,9 @@ pub fn summary(file: &ParquetFile, out: &mut impl Write) -> Outcome {
 
     let shown = Term::stdout()
         .size_checked()
-        .map_or(usize::MAX, |(lines, _)| usize::from(lines).saturating_sub(9).max(20));
-    let headings = [
-        ("column", false),
-        ("type", false),
-        ("share", false),
-        ("ratio", true),
-        ("nulls", true),
-        ("encodings", false),
-        ("range", false),
-    ];
-    let mut table = Table::new(headings);
-    for leaf in leaves.iter().take(shown) {
-        table.row(describe(file, leaf)?, out)?;
-    }
-    table.finish(out)?;
+        .map_or(usize::MAX, |(lines, _)| usize::from(lines).saturating_sub(11).max(20));
+    let described = leaves.iter().take(shown).map(|leaf| describe(file, leaf));
+    write_table(&described.collect::<Outcome<Vec<_>>>()?, out)?;
     if leaves.len() > shown {
         writeln!(
             out,
@@ -74,6 +64,18 @@ pub fn summary(file: &ParquetFile, out: &mut impl Write) -> Outcome {
         )?;
     }
     Ok(())
+}
+
+fn write_table(leaves: &[Leaf], out: &mut impl Write) -> Outcome {
+    let screen = screen_width();
+    let fitted = SummaryTable::new(leaves, screen);
+    let mut table = Table::new(fitted.headings());
+    for cells in fitted.lines() {
+        table.row(cells, out)?;
+    }
+    table.finish(out)?;
+    let legend = textwrap::fill(&fitted.legend().join("; "), screen.unwrap_or(usize::MAX));
+    Ok(writeln!(out, "\n{}", style(legend).dim())?)
 }
 
 /// The sums over several files.
@@ -109,12 +111,15 @@ fn counted(number: u64, thing: &str) -> String {
     format!("{} {thing}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
-fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]> {
+fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<Leaf> {
+    let named = Leaf {
+        name: escape(&leaf.path().to_string()).into_owned(),
+        data_type: type_of(leaf),
+        ..Leaf::default()
+    };
     let chunks = file.metadata().row_groups().map(|group| visible_chunk(group, leaf.index()));
     let Some(chunks) = chunks.collect::<Outcome<Option<Vec<_>>>>()? else {
-        return Ok(
-            [&leaf.path().to_string(), &type_of(leaf), "", "", "", "", LOCKED].map(Into::into)
-        );
+        return Ok(Leaf { range: vec![LOCKED.to_owned()], ..named });
     };
     let is_locked = chunks.iter().any(ColumnChunkMetaData::is_locked);
     let whole = ColumnSummary::new(file.metadata(), leaf)?;
@@ -129,23 +134,24 @@ fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<[String; 7]>
     let encodings = encodings.filter(|name| {
         name != "bit_packed" && (name != "rle" || *leaf.data_type() == DataType::Boolean)
     });
-    let range = if shapes::is_annotated(leaf.field()) {
-        Some(shapes_range(&ShapeStatistics::of_column(file.metadata(), leaf)?))
+    let range = if is_locked {
+        vec![LOCKED.to_owned()]
+    } else if shapes::is_annotated(leaf.field()) {
+        shapes_range(&ShapeStatistics::of_column(file.metadata(), leaf)?)
     } else {
-        range(&whole)
+        range(&whole).unwrap_or_default()
     };
-    Ok([
-        leaf.path().to_string(),
-        type_of(leaf),
-        format!("{:>3.0}% {}", share * 100.0, bar(share)),
-        if stored > 0.0 { format!("{:.1}×", raw / stored) } else { String::new() },
-        whole.null_count().map(count).unwrap_or_default(),
-        joined(
+    Ok(Leaf {
+        share: Some(share),
+        ratio: if stored > 0.0 { format!("{:.1}×", raw / stored) } else { String::new() },
+        nulls: whole.null_count().map(count).unwrap_or_default(),
+        encodings: joined(
             encodings
                 .map(|name| if name.ends_with("dictionary") { "dict".to_owned() } else { name }),
         ),
-        if is_locked { LOCKED.to_owned() } else { range.unwrap_or_default() },
-    ])
+        range,
+        ..named
+    })
 }
 
 /// The leaf's type, with `[]` for each list or map above it and `!` if it is never null.
@@ -159,24 +165,25 @@ fn type_of(leaf: &ColumnDescriptor) -> String {
     format!("{name}{}{lists}", if leaf.field().is_nullable() { "" } else { "!" })
 }
 
-fn bar(share: f64) -> String {
-    let eighths = (share * 8.0 * BAR_WIDTH as f64).ceil() as usize;
-    (0..BAR_WIDTH)
-        .filter_map(|cell| " ▏▎▍▌▋▊▉█".chars().nth(eighths.saturating_sub(cell * 8).min(8)))
-        .collect()
-}
-
-fn range(whole: &ColumnSummary) -> Option<String> {
-    let end = |bound: &Column| {
-        let text = bound.is_valid(0).then(|| bound.value(0).to_string())?;
-        Some(console::truncate_str(&escape(&text), 30, "…").into_owned())
+fn range(whole: &ColumnSummary) -> Option<Vec<String>> {
+    let end = |bound: &Column| match bound.value(0) {
+        Value::Null => None,
+        value @ (Value::String(_) | Value::Binary(_)) => {
+            Some(truncate_str(&escape(&value.to_string()), WIDEST_TEXT, "…").into_owned())
+        }
+        value => Some(value.to_string()),
     };
-    Some(format!("{} to {}", end(whole.min_value())?, end(whole.max_value())?))
+    Some(vec![format!("{} to", end(whole.min_value())?), end(whole.max_value())?])
 }
 
 /// As in `(0 0) to (9 4): Point, Polygon`.
-fn shapes_range(statistics: &ShapeStatistics) -> String {
-    let corners = statistics.bounding_box().map(|bounds| bounds.corners().join(" to "));
-    let types = Some(shapes::type_names(statistics).join(", ")).filter(|names| !names.is_empty());
-    Vec::from_iter(corners.into_iter().chain(types)).join(": ")
+fn shapes_range(statistics: &ShapeStatistics) -> Vec<String> {
+    let types = shapes::type_names(statistics).join(", ");
+    let mut pieces = Vec::new();
+    if let Some([low, high]) = statistics.bounding_box().map(|bounds| bounds.corners()) {
+        pieces.push(format!("{low} to"));
+        pieces.push(if types.is_empty() { high } else { high + ":" });
+    }
+    pieces.extend(types.split_inclusive(", ").map(|name| name.trim_end().to_owned()));
+    pieces
 }

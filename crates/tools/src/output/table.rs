@@ -8,7 +8,7 @@ use super::escape;
 
 /// Widths are taken from this many rows, and the rest stream past.
 const SAMPLE: usize = 1000;
-const GAP: &str = "  ";
+pub const GAP: &str = "  ";
 /// Columns are left out before others are squeezed below this.
 const NARROWEST: usize = 12;
 
