@@ -7,6 +7,7 @@ use ballista_core::serde::{BallistaLogicalExtensionCodec, BallistaPhysicalExtens
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, TableReference, internal_datafusion_err, plan_datafusion_err};
+use datafusion::config::TableParquetOptions;
 use datafusion::datasource::file_format::FileFormatFactory;
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::datasource::sink::DataSinkExec;
@@ -288,7 +289,12 @@ impl PhysicalExtensionCodec for BallistaCodec {
         if let [input] = inputs
             && let Some(SinkMessage { config, format, id, order }) = decode(bytes)?
         {
-            let options = (&format.options.unwrap_or_default()).try_into()?;
+            let sent = format.options.unwrap_or_default();
+            let mut options = TableParquetOptions::try_from(&sent)?;
+            // DataFusion encodes these, but does not decode them.
+            let entries =
+                sent.key_value_metadata.into_iter().map(|(key, value)| (key, Some(value)));
+            options.key_value_metadata = entries.collect();
             let job = Job { config: (&config).try_into()?, options, id };
             let order = from_proto::parse_physical_sort_exprs(
                 &order,

@@ -45,11 +45,7 @@ impl Format {
             // It is a mistake unless an extension of the session takes it.
             session.default_table_options().set(key, value)?;
         }
-        if overrides.apply(session)?.global.coerce_int96.is_some() {
-            return not_impl_err!(
-                "marquetry reads INT96 as nanoseconds, and takes no coerce_int96"
-            );
-        }
+        overrides.apply(session)?;
         Ok(Self { footers: Footers::of(session.runtime_env()), overrides, casts: true })
     }
 }
@@ -76,6 +72,11 @@ impl FileFormat for Format {
     ) -> Result<SchemaRef> {
         let settings = &session.config_options().execution;
         let options = self.overrides.apply(session)?.global;
+        if self.casts && options.coerce_int96.is_some() {
+            return not_impl_err!(
+                "marquetry reads INT96 as nanoseconds, and takes no coerce_int96"
+            );
+        }
         // The order of the fields must not depend on the order of a listing.
         let mut objects = objects.to_vec();
         objects.sort_by(|a, b| a.location.cmp(&b.location));

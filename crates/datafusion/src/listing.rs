@@ -115,6 +115,11 @@ impl Listing {
         }
     }
 
+    /// Whether it is a folder with none of a table's files.
+    pub async fn is_empty(&self, session: &dyn Session) -> Result<bool> {
+        Ok(self.url.is_collection() && self.files(session).await?.is_empty())
+    }
+
     fn key(&self, path: &Path) -> TableScopedPath {
         TableScopedPath { table: self.url.get_table_ref().clone(), path: path.clone() }
     }

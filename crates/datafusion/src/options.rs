@@ -83,6 +83,8 @@ pub fn for_writer(given: &TableParquetOptions, converter: &WriteConverter) -> Re
     let for_all = for_all_columns(global)?;
     options = options.all_columns(|_| for_all);
     for (path, own) in BTreeMap::from_iter(column_specific_options) {
+        // DataFusion's paths spell out the levels of a list, and ours do not.
+        let path = &path.replace(".list.item", "").replace(".list.element", "");
         // The session's options may be for the columns of another table.
         if converter.schema().field(path).is_ok() {
             let settings = Settings::parse(own, global.bloom_filter_fpp)?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::{DataFusionError, Result};
+use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::object_store::path::Path;
 use datafusion::object_store::{ObjectStore, ObjectStoreExt};
@@ -14,10 +14,13 @@ use marquetry::asynchronous::AsyncFileWriter;
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry_arrow::v59::WriteConverter;
 use marquetry_object_store::v0_13::ObjectSink;
+use tokio::sync::oneshot;
 
 use crate::external;
 
 const CONCURRENT_REQUESTS: usize = 16;
+/// What a file's sink may keep until it is finished.
+const PART_BYTES: u64 = 16 << 20;
 
 /// How the files are named.
 pub enum Naming {
@@ -83,28 +86,27 @@ impl Output {
         try_join_all(Vec::from_iter(files.map(File::finish_row_group))).await.map(drop)
     }
 
-    /// Makes all the files visible, or none, and returns their paths.
-    pub async fn publish(mut self) -> Result<Vec<Path>> {
+    /// Makes all the files visible, or none. Either way, it then calls `forget` with their paths.
+    pub async fn publish(mut self, forget: impl FnOnce(&[Path]) + Send + 'static) -> Result<()> {
         self.finish_row_groups().await?;
         // A task of its own, so that a query that is cancelled does not leave it half done.
-        let task = tokio::spawn(self.finish_files());
-        task.await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?
-    }
-
-    async fn finish_files(self) -> Result<Vec<Path>> {
-        let files = Vec::from_iter(self.folders.into_values().flatten());
-        let paths = Vec::from_iter(files.iter().map(|file| file.path.clone()));
-        // All run to their end, so that none appears after the others have been deleted.
-        let outcomes = stream::iter(files).map(File::finish).buffer_unordered(CONCURRENT_REQUESTS);
-        let outcome: Result<()> = outcomes.collect::<Vec<_>>().await.into_iter().collect();
-        // A single file's path may still hold what was there before.
-        if outcome.is_err() && matches!(self.template.naming, Naming::Numbered { .. }) {
-            for path in &paths {
-                // The first failure is the one to report.
-                _ = self.template.store.delete(path).await;
+        let (sender, receiver) = oneshot::channel();
+        tokio::spawn(async move {
+            let files = Vec::from_iter(self.folders.into_values().flatten());
+            let paths = Vec::from_iter(files.iter().map(|file| file.path.clone()));
+            // All run to their end, so that none appears after the others have been deleted.
+            let outcomes =
+                stream::iter(files).map(File::finish).buffer_unordered(CONCURRENT_REQUESTS);
+            let outcome: Result<()> = outcomes.collect::<Vec<_>>().await.into_iter().collect();
+            if outcome.is_err() || sender.is_closed() {
+                self.template.withdraw(&paths).await;
             }
-        }
-        outcome.map(|()| paths)
+            forget(&paths);
+            _ = sender.send(outcome);
+        });
+        receiver
+            .await
+            .map_err(|_| internal_datafusion_err!("the task that ends the files has failed"))?
     }
 }
 
@@ -133,6 +135,16 @@ impl Template {
             batch = batch.slice(taken, batch.num_rows() - taken);
             if batch.num_rows() == 0 {
                 return Ok(());
+            }
+        }
+    }
+
+    async fn withdraw(&self, paths: &[Path]) {
+        // A single file's path may still hold what was there before.
+        if matches!(self.naming, Naming::Numbered { .. }) {
+            for path in paths {
+                // The first failure is the one to report.
+                _ = self.store.delete(path).await;
             }
         }
     }
@@ -169,7 +181,10 @@ impl File {
         &mut self,
         call: impl FnOnce(&mut FileWriter<Vec<u8>>) -> marquetry::Result<()> + Send + 'static,
     ) -> Result<()> {
-        let memory = self.writer.apply(|writer| call(writer).map(|()| writer.memory_size())).await;
+        let held = |writer: &FileWriter<_>| {
+            writer.memory_size() + writer.bytes_written().min(PART_BYTES) as usize
+        };
+        let memory = self.writer.apply(move |writer| call(writer).map(|()| held(writer))).await;
         self.memory = memory.map_err(|error| external(error.in_file(&self.path)))?;
         Ok(())
     }

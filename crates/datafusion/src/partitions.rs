@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use datafusion::arrow::compute::take_record_batch;
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::arrow::row::{RowConverter, SortField};
-use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
-use datafusion::common::{Result, exec_err, plan_err};
-use datafusion::object_store::path::Path;
+use datafusion::common::{Result, ScalarValue, exec_err, plan_err};
+use datafusion::object_store::path::{Path, PathPart};
 
 /// Hive's name for null.
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -27,8 +26,12 @@ impl Partitions {
         for name in names {
             let index = schema.index_of(name)?;
             let data_type = schema.field(index).data_type();
-            if data_type.is_nested() || data_type.is_binary() {
+            if !can_name_a_folder(data_type) {
                 return plan_err!("column {name} is {data_type}, which cannot name a folder");
+            }
+            // The engine undoes the escapes in a folder's value, but not in its key.
+            if PathPart::from(*name).as_ref() != *name || name.contains('=') {
+                return plan_err!("the name of column {name:?} cannot stand in that of a folder");
             }
             keys.push(index);
         }
@@ -68,6 +71,15 @@ impl Partitions {
     }
 }
 
+/// The engine looks a key's folder up by how it prints the value, and parses that back.
+fn can_name_a_folder(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Boolean | DataType::Date32 | DataType::Date64 => true,
+        DataType::Dictionary(_, values) => values.is_string(),
+        other => other.is_string() || other.is_integer() || other.is_floating(),
+    }
+}
+
 fn rows_of_each_key(keys: &[ArrayRef]) -> Result<Vec<Vec<u32>>> {
     let fields = keys.iter().map(|key| SortField::new(key.data_type().clone()));
     let keys = RowConverter::new(fields.collect())?.convert_columns(keys)?;
@@ -82,10 +94,9 @@ fn folder_of(keys: &RecordBatch, row: usize, top: &Path) -> Result<Path> {
     let mut folder = top.clone();
     for (field, key) in keys.schema_ref().fields().iter().zip(keys.columns()) {
         let name = field.name();
-        let key = key.slice(row, 1);
-        let options = FormatOptions::new().with_null(NULL).with_display_error(false);
-        let text = ArrayFormatter::try_new(&key, &options)?.value(0).try_to_string()?;
-        if text == NULL && key.logical_null_count() == 0 {
+        let value = ScalarValue::try_from_array(key, row)?;
+        let text = if value.is_null() { NULL.to_owned() } else { value.to_string() };
+        if text == NULL && !value.is_null() {
             return exec_err!(
                 "column {name} has the text {NULL}, whose folder would be read as null"
             );

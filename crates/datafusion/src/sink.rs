@@ -8,10 +8,11 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, not_impl_err};
 use datafusion::config::TableParquetOptions;
+use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::datasource::physical_plan::FileSinkConfig;
 use datafusion::datasource::sink::{DataSink, DataSinkExec};
 use datafusion::execution::TaskContext;
-use datafusion::execution::cache::cache_manager::TableScopedPath;
+use datafusion::execution::cache::cache_manager::{CacheManager, TableScopedPath};
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::object_store::path::Path;
@@ -104,18 +105,16 @@ impl Sink {
             MemoryConsumer::new("MarquetrySink").register(context.memory_pool()),
         ))
     }
+}
 
-    /// Has the session forget the table's listing, and any footers of files that were written over.
-    fn forget(&self, written: &[Path], context: &TaskContext) {
-        let caches = &context.runtime_env().cache_manager;
-        let url = &self.job.config.table_paths[0];
-        if let Some(listings) = caches.get_list_files_cache() {
-            let table = url.get_table_ref().clone();
-            listings.remove(&TableScopedPath { table, path: url.prefix().clone() });
-        }
-        for path in written {
-            caches.get_file_metadata_cache().remove(path);
-        }
+/// Drops the listing of the table at `url`, and any footers of files that were written over.
+fn forget(caches: &CacheManager, url: &ListingTableUrl, written: &[Path]) {
+    if let Some(listings) = caches.get_list_files_cache() {
+        let table = url.get_table_ref().clone();
+        listings.remove(&TableScopedPath { table, path: url.prefix().clone() });
+    }
+    for path in written {
+        caches.get_file_metadata_cache().remove(path);
     }
 }
 
@@ -182,7 +181,9 @@ impl DataSink for Sink {
                 output.write(self.partitions.split(&batch, top)?).await?;
             }
         }
-        self.forget(&output.publish().await?, context);
+        let caches = context.runtime_env().cache_manager.clone();
+        let url = self.job.config.table_paths[0].clone();
+        output.publish(move |written| forget(&caches, &url, written)).await?;
         Ok(rows)
     }
 }

@@ -136,12 +136,13 @@ impl ParquetTable {
         let format = Arc::new(Format::declared(session, &statement.options)?);
         let keys = &statement.table_partition_cols;
         let has_columns = !statement.schema.fields().is_empty();
-        let url = match ListingTableUrl::parse(url)? {
-            // It is a file, though it may not have been written yet.
-            file if has_columns && file.file_extension().is_some() => file,
-            _ => listing::resolve(session, url).await?,
-        };
-        let listing = Listing::new(url, session.runtime_env());
+        let given = ListingTableUrl::parse(url)?;
+        let mut listing =
+            Listing::new(listing::resolve(session, url).await?, session.runtime_env());
+        if given.file_extension().is_some() && listing.is_empty(session).await? {
+            // It is a file that has yet to be written.
+            listing = Listing::new(given, session.runtime_env());
+        }
         let shape = if has_columns {
             Shape::declared(statement.schema.as_arrow(), keys)?
         } else {
@@ -151,6 +152,9 @@ impl ParquetTable {
         };
         let mut table =
             Self::new(listing, Shape { orders: statement.order_exprs.clone(), ..shape }, format)?;
+        let view = table.listing.view(session).await?;
+        let checked = table.table.options().validate_partitions(&view, &table.listing.url).await;
+        checked.map_err(|error| table.listing.redact(session, error))?;
         // This fails if an order names a column that the table lacks.
         table.table.try_create_output_ordering(session.execution_props(), &[])?;
         table.table = (table.table)
@@ -229,6 +233,15 @@ impl TableProvider for ParquetTable {
             return plan_err!("{url}: rows can be added only to a table that is a whole folder");
         }
         let view = self.listing.view(session).await?;
+        let options = self.table.options();
+        if options.table_partition_cols.is_empty()
+            && let Ok(keys) = options.infer_partitions(&view, &self.listing.url).await
+            && !keys.is_empty()
+        {
+            return plan_err!(
+                "the table has folders for {keys:?}: to add rows, declare its columns and PARTITIONED BY"
+            );
+        }
         let plan = self.table.insert_into(&view, input, operation).await;
         plan.map_err(|error| self.listing.redact(session, error))
     }

@@ -75,11 +75,16 @@ async fn writes_land_as_they_are_declared(client: &SessionContext, folder: &Path
         "CREATE EXTERNAL TABLE written (n BIGINT, k INT) STORED AS PARQUET LOCATION '{top}/written/'
             PARTITIONED BY (k) WITH ORDER (n DESC) OPTIONS (max_row_group_size 1000);
         INSERT INTO written SELECT n, n % 2 FROM large WHERE n < 6000;
-        COPY (SELECT n FROM written WHERE k = 1) TO '{top}/copy.parquet' OPTIONS (max_row_group_size 500);
+        COPY (SELECT n FROM written WHERE k = 1) TO '{top}/copy.parquet' 
+            OPTIONS (max_row_group_size 500, 'metadata::owner' 'us');
         SELECT count(*), sum(n), sum(k) FROM written"
     );
     assert_eq!(rows(client, &script).await.unwrap(), ["3000", "6000", "6000|17997000|3000"]);
-    assert_eq!(footer(&folder.join("copy.parquet")).num_row_groups(), 6);
+    let copy = footer(&folder.join("copy.parquet"));
+    assert_eq!(copy.num_row_groups(), 6);
+    assert!(
+        copy.file_metadata().key_value_metadata().unwrap().iter().any(|entry| entry.key == "owner")
+    );
     let inserted = std::fs::read_dir(folder.join("written/k=0")).unwrap().next().unwrap();
     let inserted = footer(&inserted.unwrap().path());
     assert_eq!(inserted.num_row_groups(), 3);

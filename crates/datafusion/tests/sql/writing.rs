@@ -185,16 +185,14 @@ async fn the_options_of_the_session_and_the_statement_hold() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.parquet");
     let context = installed();
-    let copy = format!(
-        "COPY (SELECT n, n + 1 AS m, n + 2 AS plain FROM {SERIES}) TO '{}'",
-        path.display()
-    );
+    let copy =
+        format!("COPY (SELECT n, n + 1 AS m, [n] AS plain FROM {SERIES}) TO '{}'", path.display());
     let script = format!(
         "SET datafusion.execution.parquet.max_row_group_size = 1000;
         SET datafusion.execution.parquet.compression = 'gzip(3)';
         SET datafusion.execution.parquet.dictionary_enabled = false;
         {copy} OPTIONS ('compression::m' 'snappy', 'encoding::m' 'delta_binary_packed',
-            'bloom_filter_enabled::n' 'true', 'statistics_enabled::plain' 'none',
+            'bloom_filter_enabled::n' 'true', 'format.statistics_enabled::plain.list.item' 'none',
             'bloom_filter_enabled::absent' 'true', 'metadata::owner' 'us', skip_arrow_metadata true)"
     );
     rows(&context, &script).await.unwrap();
@@ -265,11 +263,12 @@ async fn no_rows_make_an_empty_file_and_no_folder() {
 async fn row_groups_end_early_where_memory_is_short() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.parquet");
-    let runtime = RuntimeEnvBuilder::new().with_memory_limit(1 << 20, 1.0).build_arc().unwrap();
+    let runtime = RuntimeEnvBuilder::new().with_memory_limit(20 << 20, 1.0).build_arc().unwrap();
     let context = SessionContext::new_with_config_rt(reference().copied_config(), runtime);
     marquetry_datafusion::install(&context).unwrap();
-    let copy = format!("COPY (SELECT md5(value::text) FROM range(100000)) TO '{}'", path.display());
-    assert_eq!(rows(&context, &copy).await.unwrap(), ["100000"]);
+    let wide = "SELECT repeat('x', 1000) || value FROM range(40000)";
+    let copy = format!("COPY ({wide}) TO '{}' OPTIONS (compression uncompressed)", path.display());
+    assert_eq!(rows(&context, &copy).await.unwrap(), ["40000"]);
     assert!(footer(&path).num_row_groups() > 1);
 }
 
@@ -284,7 +283,10 @@ async fn a_file_is_cast_to_the_types_that_its_table_declares() {
         SELECT * FROM t WHERE b > '998' AND a < 5000000000 AND d > 5;
         SELECT b FROM t WHERE c < '1970-01-01T00:00:00.0115' ORDER BY b DESC LIMIT 1"
     );
-    assert_eq!(agree(&script).await, ["3000", "9", "999|2999", "999|999|1970-01-01T00:00:00.999|999|null"]);
+    assert_eq!(
+        agree(&script).await,
+        ["3000", "9", "999|2999", "999|999|1970-01-01T00:00:00.999|999|null"]
+    );
     let as_text = "COPY (SELECT 'é'::BYTEA AS b) TO '@/a.parquet' OPTIONS (skip_arrow_metadata true);
         CREATE EXTERNAL TABLE t STORED AS PARQUET LOCATION '@/a.parquet' OPTIONS (binary_as_string true);
         SELECT b FROM t WHERE b LIKE '_'";
@@ -313,6 +315,45 @@ async fn rows_that_a_table_would_not_show_are_refused() {
         assert!(error.contains(words), "{error}");
     }
     assert_eq!(files(folder.path()).len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_is_found_by_its_value_or_refused() {
+    let script = "CREATE EXTERNAL TABLE t (n INT, x DOUBLE) STORED AS PARQUET LOCATION '@/' PARTITIONED BY (x);
+        INSERT INTO t VALUES (7, 1.0), (8, 0.0000001);
+        SELECT n FROM t WHERE x = 1.0; SELECT n FROM t WHERE x = 0.0000001";
+    assert_eq!(agree(script).await, ["2", "7", "8"]);
+    let folder = tempfile::tempdir().unwrap();
+    for (key, name) in [("now()", "k"), ("1.5::DECIMAL", "k"), ("[1]", "k"), ("1", "\"année\"")] {
+        let top = folder.path().display();
+        let copy = format!(
+            "COPY (SELECT 1 AS n, {key} AS {name}) TO '{top}/' STORED AS PARQUET PARTITIONED BY ({name})"
+        );
+        let error = failure(&installed(), &copy).await;
+        assert!(error.contains("a folder"), "{error}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_table_has_to_agree_with_its_folders() {
+    let folder = tempfile::tempdir().unwrap();
+    let top = folder.path().join("events.parquet");
+    let context = installed();
+    let place = format!("STORED AS PARQUET LOCATION '{}'", top.display());
+    let copy = format!(
+        "COPY (SELECT 1 AS n, 2 AS a, 3 AS b) TO '{}/' STORED AS PARQUET PARTITIONED BY (a, b)
+            OPTIONS ('execution.keep_partition_by_columns' 'true')",
+        top.display()
+    );
+    rows(&context, &copy).await.unwrap();
+    std::fs::write(top.join("a=2/b=3/_committed_1"), "{}").unwrap();
+    let declared =
+        format!("CREATE EXTERNAL TABLE t (n BIGINT, a BIGINT, b BIGINT) {place} PARTITIONED BY");
+    assert!(failure(&context, &format!("{declared} (b, a)")).await.contains("partitions"));
+    let inferred = format!("CREATE EXTERNAL TABLE u {place}; INSERT INTO u VALUES (4, 5, 6)");
+    assert!(failure(&context, &inferred).await.contains("declare its columns"));
+    let script = format!("{declared} (a, b); INSERT INTO t VALUES (4, 5, 6); SELECT * FROM t");
+    assert_eq!(rows(&context, &script).await.unwrap(), ["1", "1|2|3", "4|5|6"]);
 }
 
 #[cfg(feature = "ballista")]
