@@ -2,7 +2,7 @@
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/marquetry
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}/wasm PATH="$tools/bin:$PATH"
 
-# It has to be of the version that the crate is.
+# It has to be of the version that the crate is. Its own lock file names crates that some mirrors lack.
 bindgen=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p}' crates/web/Cargo.lock)
 cargo install --quiet --debug --root "$tools" --target-dir "$tools/build" "wasm-bindgen-cli@$bindgen"
 rm -rf "$tools/build"
@@ -20,12 +20,17 @@ if [ ! -d "$(rustc --print target-libdir --target $target)" ]; then
 fi
 export CARGO_BUILD_TARGET=$target
 
-# zstd is C, which only clang compiles for this target.
-if ! command -v clang >/dev/null; then
+# need COMMAND PACKAGE
+need() {
+    command -v "$1" >/dev/null && return
     if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
-        echo "Install clang, which zstd needs for WebAssembly." >&2
+        echo "Install $2, for $1." >&2
         exit 1
     fi
     apt-get update --quiet >/dev/null
-    apt-get install --yes --quiet clang llvm >/dev/null
-fi
+    apt-get install --yes --quiet "$2" >/dev/null
+}
+need node nodejs
+# zstd is C, which only LLVM compiles for this target.
+need clang clang
+need llvm-ar llvm

@@ -160,6 +160,8 @@ fn rows_without_columns_are_counted_at_once() {
     for order in [Order::Forward, Order::Reverse] {
         let batches =
             open(&bytes).scan().projection(Projection::new()).order(order).batches().unwrap();
-        assert_eq!(Vec::from_iter(batches.take(2).map(|batch| batch.unwrap().len())), [1 << 60]);
+        let lens = batches.take(2).map(|batch| batch.unwrap().len() as u64);
+        let expected: &[u64] = if usize::BITS == 64 { &[1 << 60] } else { &[(1 << 31) - 1; 2] };
+        assert_eq!(Vec::from_iter(lens), expected);
     }
 }

@@ -70,8 +70,8 @@ impl Allowance {
 
     /// Counts what a leaf has decoded, and by how much its open page and dictionary have grown.
     pub(super) fn spend(&self, more: Held) -> Result<()> {
-        let decoded = self.decoded.fetch_add(more.decoded, Relaxed) + more.decoded;
-        let pages = self.pages.fetch_add(more.pages, Relaxed) + more.pages;
-        self.limit.check(decoded + pages)
+        let decoded = self.decoded.fetch_add(more.decoded, Relaxed).saturating_add(more.decoded);
+        let pages = self.pages.fetch_add(more.pages, Relaxed).saturating_add(more.pages);
+        self.limit.check(decoded.saturating_add(pages))
     }
 }

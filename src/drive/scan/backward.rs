@@ -10,6 +10,7 @@ use super::Reader;
 use super::part::{PartReader, Task};
 use super::reader::SharedChunks;
 use crate::base::error::Result;
+use crate::base::sizes::narrow;
 use crate::cpu::deserialize::{Assembled, rows_within_budget};
 use crate::drive::workers::Workers;
 use crate::model::column::Batch;
@@ -98,7 +99,7 @@ impl Backward {
 struct Kept {
     /// Each with the memory that it added.
     batches: VecDeque<(Assembled, usize)>,
-    weight: usize,
+    weight: u64,
     memory: usize,
     /// The addresses of the buffers in `memory`.
     counted: HashSet<usize>,
@@ -108,12 +109,12 @@ impl Kept {
     /// Weight counts each use of a dictionary's entry, and memory all of a dictionary that is
     /// hardly used. Neither is a reason to end a segment.
     fn bytes(&self) -> usize {
-        self.weight.min(self.memory)
+        narrow(self.weight).min(self.memory)
     }
 
     fn push(&mut self, batch: Assembled) {
         let memory = batch.columns.iter().map(|one| one.memory_beside(&mut self.counted)).sum();
-        self.weight += batch.bytes;
+        self.weight += batch.bytes as u64;
         self.memory += memory;
         self.batches.push_back((batch, memory));
     }
@@ -123,7 +124,7 @@ impl Kept {
             return None;
         }
         let (first, memory) = self.batches.pop_front()?;
-        self.weight -= first.bytes;
+        self.weight -= first.bytes as u64;
         self.memory -= memory;
         // The addresses of what is freed may be used again.
         self.counted.clear();

@@ -64,7 +64,7 @@ impl Sort {
             inputs,
             keys,
             order,
-            memory: 1 << 30,
+            memory: if usize::BITS == 64 { 1 << 30 } else { 256 << 20 },
             // The standard library panics if it is asked in WebAssembly.
             folder: if cfg!(target_family = "wasm") { "/tmp".into() } else { std::env::temp_dir() },
             encrypts_runs,
@@ -73,7 +73,7 @@ impl Sort {
 
     /// About the most that it holds of rows, beside the input's open pages and the writer's row
     /// group. A run takes half of this, and at most 2 GiB. Less than 64 KiB for each leaf counts
-    /// as that. Default: 1 GiB.
+    /// as that. Default: 1 GiB, or 256 MiB on a 32-bit target.
     #[must_use]
     pub fn memory(self, bytes: usize) -> Self {
         let least = 4 * BYTES_TO_READ_A_LEAF * self.schema().columns().len();

@@ -2,11 +2,12 @@
 
 use std::io;
 
+use marquetry::column::Data;
 use marquetry::compression::{Compression, decompress};
 use marquetry::encoding::{delta_binary_packed, delta_length_byte_array, hybrid_rle, plain};
 use marquetry::error::ErrorKind;
 use marquetry::read::Source;
-use marquetry::schema::Schema;
+use marquetry::schema::{DataType, Schema};
 use marquetry::types::Bytes;
 use marquetry::write::FileWriter;
 use marquetry::{Batch, Column, ParquetFile, Result};
@@ -86,6 +87,20 @@ fn what_does_not_fit_is_over_a_limit() {
         kind(hybrid_rle::Decoder::new(vec![0; 512 << 20].into(), 1)),
         Some(ErrorKind::Limit)
     );
+}
+
+#[wasm_bindgen_test]
+fn a_row_that_stands_for_4_gib_is_over_a_limit() {
+    let schema = "message m { repeated binary text; }".parse().unwrap();
+    let mut writer = FileWriter::new(Vec::new(), &schema, Default::default()).unwrap();
+    let entry = Column::from_values([&vec![7u8; 256 << 10][..]]).unwrap();
+    let keys = Data::Dictionary { keys: vec![0; 1 << 14].into(), values: entry.into() };
+    let items = Box::new(Column::new(DataType::Binary, 1 << 14, None, keys).unwrap());
+    let list = Data::List { offsets: vec![0, 1 << 14].into(), items };
+    let row = Column::new(schema.fields()[0].data_type().clone(), 1, None, list).unwrap();
+    writer.write(&Batch::from_columns([("text", row)]).unwrap()).unwrap();
+    let file = ParquetFile::new(Bytes::from(writer.finish_into_sink().unwrap().1)).unwrap();
+    assert_eq!(kind(batches(file.scan())), Some(ErrorKind::Limit));
 }
 
 #[wasm_bindgen_test]
