@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::base::sizes::{narrow, total};
-use crate::cpu::deserialize::{BATCH_BYTES, BATCH_ROWS, LeafReader, Sequential};
+use crate::cpu::deserialize::{BATCH_BYTES, BATCH_ROWS, LeafReader, PageFeed, Sequential};
 use crate::cpu::serialize::EncodedChunk;
 use crate::model::column::LeafBatch;
 
@@ -20,7 +20,8 @@ pub(super) fn batch_rows(chunk: &EncodedChunk) -> u64 {
 /// The chunk's rows, `step` at a time.
 pub(super) fn decode(chunk: &EncodedChunk, step: u64) -> impl Iterator<Item = Result<LeafBatch>> {
     let EncodedChunk { column, pages, rows, .. } = chunk;
-    let feed = Box::new(Sequential::new(pages.iter().cloned().map(Ok)));
+    // The type that a scan has, so that the reader is not compiled again.
+    let feed: Box<dyn PageFeed + Send> = Box::new(Sequential::new(pages.iter().cloned().map(Ok)));
     let mut reader = LeafReader::new(column, column.data_type().clone(), Limits::default(), feed);
     (0..*rows).step_by(narrow(step)).map(move |start| {
         let end = (start + step).min(*rows);

@@ -23,8 +23,7 @@ use crate::model::schema::{Field, Schema};
 pub(super) const CREATED_BY: &str =
     concat!("marquetry version ", env!("CARGO_PKG_VERSION"), " (build release)");
 
-pub(super) struct FileLayout<W> {
-    pub(super) sink: W,
+pub(super) struct FileLayout<W: ?Sized> {
     pub(super) offset: u64,
     /// The first failure. What the sink holds after one is unknown, so nothing more is written.
     pub(super) failure: Option<Error>,
@@ -35,6 +34,7 @@ pub(super) struct FileLayout<W> {
     offset_indexes: Vec<u8>,
     /// What the first few row groups take in the footer, and how many those are.
     counted: Mutex<Counted>,
+    pub(super) sink: W,
 }
 
 #[derive(Default)]
@@ -57,6 +57,13 @@ impl<W: Write> FileLayout<W> {
         }
     }
 
+    /// What writes is compiled once, and not again for each type of sink.
+    pub(super) fn for_writing(&mut self) -> &mut FileLayout<dyn Write + '_> {
+        self
+    }
+}
+
+impl<W: ?Sized> FileLayout<W> {
     pub(super) fn check_intact(&self) -> Result<()> {
         match self.failure.clone() {
             Some(error) => Err(error.context("the file is incomplete after an earlier failure")),
@@ -85,6 +92,20 @@ impl<W: Write> FileLayout<W> {
         Ok(self.offset.saturating_sub(MAGIC.len() as u64) + held as u64)
     }
 
+    /// About how much more `chunks` take once they are encrypted.
+    pub(super) fn added_by_encryption(&self, chunks: &[EncodedChunk]) -> u64 {
+        let Some(encryptor) = &self.encryptor else { return 0 };
+        let leaves = chunks.iter().enumerate();
+        leaves.map(|(leaf, chunk)| encryptor.added_bytes(leaf, chunk.pages.len()) as u64).sum()
+    }
+
+    /// What encrypts the chunk of `leaf` in the next row group.
+    pub(super) fn next_cipher(&self, leaf: usize) -> Option<Arc<ChunkCipher>> {
+        self.encryptor.as_ref()?.chunk_cipher(self.row_groups.len(), leaf)
+    }
+}
+
+impl FileLayout<dyn Write + '_> {
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.sink
             .write_all(bytes)
@@ -103,18 +124,6 @@ impl<W: Write> FileLayout<W> {
     pub(super) fn start(&mut self) -> Result<()> {
         self.check_intact()?;
         if self.offset == 0 { self.append(self.magic()) } else { Ok(()) }
-    }
-
-    /// About how much more `chunks` take once they are encrypted.
-    pub(super) fn added_by_encryption(&self, chunks: &[EncodedChunk]) -> u64 {
-        let Some(encryptor) = &self.encryptor else { return 0 };
-        let leaves = chunks.iter().enumerate();
-        leaves.map(|(leaf, chunk)| encryptor.added_bytes(leaf, chunk.pages.len()) as u64).sum()
-    }
-
-    /// What encrypts the chunk of `leaf` in the next row group.
-    pub(super) fn next_cipher(&self, leaf: usize) -> Option<Arc<ChunkCipher>> {
-        self.encryptor.as_ref()?.chunk_cipher(self.row_groups.len(), leaf)
     }
 
     /// The pages and bloom filters of `chunks` are already encrypted, if they are to be.

@@ -76,6 +76,7 @@ pub fn write_summary<'a>(
         .created_by()
         .filter(|name| files.iter().all(|(_, file)| file.created_by().as_ref() == Some(name)));
     let orders = first.stored_orders().filter(|_| writer.is_some()).cloned();
+    let layout = layout.for_writing();
     layout.start()?;
     layout.append_footer(
         first.schema(),

@@ -195,10 +195,20 @@ impl<W: Write> FileWriter<W> {
             let copies = self.encoders.iter().map(|encoder| Box::new(encoder.copy()));
             let chunks = self.finish_chunks(copies)?;
             added = self.layout.added_by_encryption(&chunks);
-            rest.append_row_group(&self.schema, self.open_rows, chunks, &self.declared.keys)?;
+            rest.for_writing().append_row_group(
+                &self.schema,
+                self.open_rows,
+                chunks,
+                &self.declared.keys,
+            )?;
         }
         let WriteOptions { created_by, key_values, .. } = &self.options;
-        rest.finish(&self.schema, &self.total_order, created_by.as_deref(), key_values.clone())?;
+        rest.for_writing().finish(
+            &self.schema,
+            &self.total_order,
+            created_by.as_deref(),
+            key_values.clone(),
+        )?;
         let size = self.layout.size_of_row_groups()? + rest.offset + added;
         let measurement = Measurement { size, raw_size: self.raw_size };
         *lock(&self.last_measurement) = measurement;
@@ -380,6 +390,7 @@ impl<W: Write> FileWriter<W> {
         self.narrow_keys.count(&chunks);
         let chunks = self.encrypt(rows, chunks).map_err(|error| self.fail(error))?;
         self.layout
+            .for_writing()
             .append_row_group(&self.schema, rows, chunks, &self.declared.end_row_group())
             .map_err(|error| self.locate(error))
     }
@@ -458,6 +469,7 @@ impl<W: Write> FileWriter<W> {
         }
         let metadata = self
             .layout
+            .for_writing()
             .finish(&self.schema, &self.total_order, self.options.created_by.as_deref(), key_values)
             .map_err(|error| self.locate(error))?;
         (self.commit)(&mut self.layout.sink).map_err(|error| self.locate(error.into()))?;
