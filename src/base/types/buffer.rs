@@ -262,9 +262,9 @@ mod tests {
 
     #[test]
     fn a_refused_allocation_is_an_error() {
-        let error = BufferMut::<u64>::try_with_len(usize::MAX / 32).unwrap_err();
+        let error = BufferMut::<u64>::try_with_len(usize::MAX / 9).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Limit);
-        assert!(error.to_string().starts_with(&format!("{} bytes", usize::MAX / 32 * 8)));
+        assert!(error.to_string().starts_with(&format!("{} bytes", usize::MAX / 9 * 8)));
 
         let mut buffer = BufferMut::copy_of(&[1u64, 2]);
         assert!(buffer.try_reserve(usize::MAX).is_err());

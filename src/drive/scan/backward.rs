@@ -31,7 +31,8 @@ impl Backward {
         let chunks = task.chunks(reader)?;
         let scan = reader.scan();
         let most_rows = match reader.fields().is_empty() && scan.batch_size.is_none() {
-            true => u64::MAX,
+            // As many as one batch can count.
+            true => isize::MAX as u64,
             // Row numbers and masks take room too.
             false => rows_within_budget(&chunks, scan.batch_bytes).min(1 << 22),
         };
