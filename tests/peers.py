@@ -149,7 +149,7 @@ class Peers(unittest.TestCase):
         theirs, ours = (pq.read_metadata(f"{name}.parquet").row_group(0).column(0) for name in ("in", "out"))
         expected = theirs.geo_statistics.to_dict()
         self.assertEqual(ours.geo_statistics.to_dict(), expected)
-        shown = json.loads(self.tool("out.parquet stats --json").stdout)["columns"][0]["shapes"]
+        shown = json.loads(self.tool("out.parquet stats --json").stdout)["columns"][0]["geometry"]
         self.assertEqual({**shown["box"], "geospatial_types": expected["geospatial_types"]}, expected)
         for command in ("", "stats", "inspect"):
             self.assertRegex(self.tool(f"out.parquet {command}").stdout.decode(), r"\(0 -2\).*\(9 9\).*LineString Z")

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use marquetry::compression::Compression;
 use marquetry::predicate::Predicate;
 use marquetry::prune::{DictionaryPruner, Pruner};
+use marquetry::read::Source;
 use marquetry::types::Bytes;
 use marquetry::write::WriteOptions;
 use marquetry::{Column, col};
@@ -40,6 +41,31 @@ fn a_dictionary_rules_out_what_lies_between_its_bounds() {
     assert_eq!(pruned_by_dictionary(&bytes, "x between 41 and 49"), (vec![], 3000));
     assert_eq!(pruned_by_dictionary(&bytes, "x = 55 or x is null"), (vec![1500, 2500], 0));
     assert_eq!(pruned_by_dictionary(&bytes, "x = 55 and id > 7"), (vec![1500], 2000));
+}
+
+#[test]
+fn a_remote_dictionary_prunes_only_if_it_is_told_to() {
+    struct Remote(Bytes);
+    impl Source for Remote {
+        fn size(&self) -> std::io::Result<u64> {
+            self.0.size()
+        }
+
+        fn read_at(&self, offset: u64, buffer: &mut [u8]) -> std::io::Result<()> {
+            self.0.read_at(offset, buffer)
+        }
+
+        fn merge_gap(&self) -> u64 {
+            64 << 10
+        }
+    }
+    let file = marquetry::ParquetFile::new(Remote(tens(uncompressed()))).unwrap();
+    for (is_told, pruned) in [(false, 0), (true, 2000)] {
+        let pruner = DictionaryPruner::default().on_remote_sources(is_told);
+        let scan = file.scan().filter("x = 55".parse().unwrap()).pruners([]).add_pruner(pruner);
+        assert_eq!(scan.clone().batches().unwrap().metrics().rows_pruned_by("dictionary"), pruned);
+        assert_eq!(ids(scan), [1500]);
+    }
 }
 
 #[test]

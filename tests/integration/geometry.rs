@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fastrand::Rng;
 use marquetry::error::ErrorKind;
-use marquetry::geometry::{Geometry, ShapeStatistics};
+use marquetry::geometry::{Geometry, GeometryStatistics};
 use marquetry::metadata::KeyValue;
 use marquetry::predicate::Predicate;
 use marquetry::types::Bytes;
@@ -49,10 +49,10 @@ fn shapes_file(annotation: &str, shapes: &[Option<Vec<u8>>], options: WriteOptio
     finish(writer)
 }
 
-fn all_statistics(file: &ParquetFile, path: &str) -> Vec<ShapeStatistics> {
+fn all_statistics(file: &ParquetFile, path: &str) -> Vec<GeometryStatistics> {
     let leaf = file.schema().column(path).unwrap().index();
     let chunks = file.metadata().row_groups().map(|group| group.column(leaf).unwrap());
-    chunks.map(|chunk| ShapeStatistics::of_chunk(&chunk)).collect()
+    chunks.map(|chunk| GeometryStatistics::of_chunk(&chunk)).collect()
 }
 
 fn meeting(file: &ParquetFile, [xmin, ymin, xmax, ymax]: [f64; 4]) -> Vec<i64> {
@@ -320,9 +320,9 @@ fn a_value_that_is_not_wkb_costs_its_chunk_the_statistics_and_fails_a_filter_by_
     assert_verifies(&file);
     let statistics = all_statistics(&file, "g");
     assert_eq!(statistics[0].types()[0].code(), 1);
-    assert_eq!(statistics[1], ShapeStatistics::default());
+    assert_eq!(statistics[1], GeometryStatistics::default());
     let leaf = file.schema().column("g").unwrap();
-    assert_eq!(ShapeStatistics::of_column(file.metadata(), leaf).unwrap(), statistics[1]);
+    assert_eq!(GeometryStatistics::of_column(file.metadata(), leaf).unwrap(), statistics[1]);
 
     let scan = file.scan().filter(col("g").box_intersects(0.0, 0.0, 5.0, 5.0)).batch_size(16);
     assert_fails(try_rows(scan.clone()), ErrorKind::Corrupt, "row 137: malformed WKB at byte 1");

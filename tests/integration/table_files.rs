@@ -162,7 +162,7 @@ fn a_summary_covers_the_whole_file() {
         };
         let (nans, numbers): (Vec<&[u8]>, Vec<&[u8]>) =
             present.iter().partition(|value| is_nan(value));
-        assert_eq!(column.value_count(), values.len() as u64);
+        assert_eq!(column.num_values(), values.len() as u64);
         assert_eq!(column.null_count(), Some((values.len() - present.len()) as u64));
         assert_eq!(column.nan_count(), Some(nans.len() as u64));
         let order = |a: &&&[u8], b: &&&[u8]| compare(data_type, a, b);
@@ -190,7 +190,7 @@ fn one_row_group_without_statistics_leaves_the_file_without() {
     let file = open(&tamper(&bytes, |footer, _| first_chunk(footer).statistics = None));
     let column = FileSummary::new(file.metadata()).unwrap().columns()[0].clone();
     assert_eq!(
-        (column.null_count(), column.max_value().null_count(), column.value_count()),
+        (column.null_count(), column.max_value().null_count(), column.num_values()),
         (None, 1, 5)
     );
 }

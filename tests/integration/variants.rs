@@ -373,7 +373,7 @@ fn a_date_is_not_its_text() {
     let noon = Content::Timestamp { steps: 129_600_000_000, unit: TimeUnit::Micros, utc: true };
     let contents =
         [Content::Date(1), "1970-01-02".into(), noon, Content::Time(1_000_000), 1.into()];
-    let values = contents.map(|content| VariantBuf::build(|slot| slot.value(content)).unwrap());
+    let values = contents.map(|content| VariantBuf::build(|slot| slot.scalar(content)).unwrap());
     let values = variant::from_values(values.iter().map(|value| Some(value.as_variant()))).unwrap();
     for shape in [None, Some(DataType::Date), Some(DataType::String)] {
         let file = file_of(values.clone(), shape.as_ref(), Default::default());
@@ -473,7 +473,7 @@ fn a_builder_refuses_what_is_no_variant_and_goes_on() {
     let value = VariantBuf::build(|slot| {
         slot.array(|items| {
             assert!(items.item().json("[1, 2").is_err());
-            assert!(items.item().value(Content::Decimal { unscaled: 1, scale: 39 }).is_err());
+            assert!(items.item().scalar(Content::Decimal { unscaled: 1, scale: 39 }).is_err());
             items.item().json("123456789012345678901234567890")
         })
     });

@@ -12,7 +12,7 @@ use crate::drive::scan::ParquetFile;
 #[cfg(feature = "bloom_filter")]
 use crate::format::bloom_filter::BloomFilter;
 #[cfg(feature = "geometry")]
-use crate::format::geometry::{ShapeStatistics, check_claims};
+use crate::format::geometry::{GeometryStatistics, check_claims};
 use crate::format::indexes::{BoundaryOrder, ColumnIndex, PageLocation};
 use crate::format::metadata::{ColumnChunkMetaData, RawStatistics};
 use crate::format::page::{CompressedPage, PageKind};
@@ -186,7 +186,7 @@ struct ValueChecks {
     #[cfg(feature = "bloom_filter")]
     bloom_filter: Option<BloomFilter>,
     #[cfg(feature = "geometry")]
-    shapes: ShapeStatistics,
+    shapes: GeometryStatistics,
     /// `None` for floats too, since writers differ on which of those are distinct.
     claimed_distinct: Option<i64>,
     seen: BTreeSet<Option<Key>>,
@@ -201,7 +201,7 @@ impl ValueChecks {
             #[cfg(feature = "bloom_filter")]
             bloom_filter: file.bloom_filter(chunk)?,
             #[cfg(feature = "geometry")]
-            shapes: ShapeStatistics::of_chunk(chunk),
+            shapes: GeometryStatistics::of_chunk(chunk),
             claimed_distinct: claimed.filter(|&count| count > 0 && !is_float),
             seen: BTreeSet::new(),
         })

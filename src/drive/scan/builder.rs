@@ -174,7 +174,7 @@ impl Scan {
         self.projection(paths.into_iter().collect())
     }
 
-    /// Reads only what `projection` names.
+    /// Reads only what `projection` names, in place of any earlier choice.
     pub fn projection(self, projection: Projection) -> Self {
         Self { projection: Some(projection), ..self }
     }
@@ -208,13 +208,14 @@ impl Scan {
         Self { dynamic_filter: Some(filter), ..self }
     }
 
-    /// Reads only these rows, numbered from the file's first.
+    /// Reads only these rows, numbered from the file's first, in place of any earlier selection.
     pub fn selection(self, rows: RowSelection) -> Self {
         Self { selection: Some(rows), ..self }
     }
 
     /// Reads the rows with these numbers in the file, in this order and as often as they are given.
-    /// Those that a filter, a selection or [`Self::skip_rows`] rules out are left out.
+    /// Those that a filter, a selection or [`Self::skip_rows`] rules out are left out. A second call
+    /// replaces the first.
     ///
     /// Only the pages that hold them are read, if the file has a page index. With a
     /// [`Cache`](crate::Cache), later calls read no index or dictionary again. A number beyond the
@@ -241,7 +242,7 @@ impl Scan {
         self
     }
 
-    /// Reads no more than `plan` does.
+    /// Reads no more than `plan` does, in place of any earlier plan.
     pub fn access_plan(self, plan: AccessPlan) -> Self {
         Self { access_plan: Some(plan), ..self }
     }

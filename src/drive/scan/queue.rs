@@ -161,7 +161,7 @@ impl<J> MorselQueue<J> {
     }
 
     /// How many more rows its jobs have to give for the offset and the limit, if it has a limit.
-    pub fn rows_wanted(&self) -> Option<u64> {
+    pub(crate) fn rows_wanted(&self) -> Option<u64> {
         self.rows_left.map(|rows| rows.saturating_add(self.rows_to_skip))
     }
 
@@ -194,7 +194,7 @@ impl<J> MorselQueue<J> {
     }
 
     /// The earliest job that can go on and that the caller `can_run` now.
-    pub fn lend_if(&mut self, can_run: impl Fn(&J) -> bool) -> Option<(Ticket, J)> {
+    pub(crate) fn lend_if(&mut self, can_run: impl Fn(&J) -> bool) -> Option<(Ticket, J)> {
         let fits = |slot: &Slot<J>| self.runnable(slot).is_some_and(&can_run);
         let position = match self.started.iter().position(fits) {
             Some(position) => position,

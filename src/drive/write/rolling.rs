@@ -140,12 +140,7 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
         Ok(())
     }
 
-    /// Ends the open file, if there is one, however small it is.
-    ///
-    /// # Errors
-    ///
-    /// As [`FileWriter::finish`], after which every call fails.
-    pub fn finish_file(&mut self) -> Result<()> {
+    fn finish_file(&mut self) -> Result<()> {
         self.check_intact()?;
         let Some(OpenFile { writer, .. }) = self.open.take() else { return Ok(()) };
         let (metadata, size, sink) =
@@ -154,17 +149,11 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
         Ok(())
     }
 
-    /// Gives up the files that have been finished so far, with their sinks.
-    pub fn take_finished(&mut self) -> Vec<WrittenFile<W>> {
-        std::mem::take(&mut self.finished)
-    }
-
-    /// Ends the last file, and returns all that have not been [taken](Self::take_finished). With no
-    /// rows there is no file.
+    /// Ends the last file, and returns them all. With no rows there is no file.
     ///
     /// # Errors
     ///
-    /// As [`Self::finish_file`].
+    /// As [`FileWriter::finish`].
     pub fn finish(mut self) -> Result<Vec<WrittenFile<W>>> {
         self.finish_file().map(|()| self.finished)
     }

@@ -1,6 +1,6 @@
 //! Geometry and geography: their values, which are WKB, and their statistics.
 //!
-//! A column of them reads as bytes. [`Geometry`] looks inside one value, [`ShapeStatistics`] says
+//! A column of them reads as bytes. [`Geometry`] looks inside one value, [`GeometryStatistics`] says
 //! what a chunk holds, and [`box_intersects`](crate::predicate::ColumnRef::box_intersects) filters.
 //!
 //! ```
@@ -24,7 +24,7 @@ mod wkb;
 pub use geoarrow::{from_geoarrow, to_geoarrow};
 pub(crate) use geoparquet::GeoColumn;
 pub use geoparquet::geoparquet_columns;
-pub use statistics::ShapeStatistics;
+pub use statistics::GeometryStatistics;
 pub(crate) use statistics::{ShapeCollector, check_claims};
 pub use value::Geometry;
 pub(crate) use window::{Surface, Window};

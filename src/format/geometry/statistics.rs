@@ -14,12 +14,12 @@ use crate::model::schema::ColumnDescriptor;
 
 /// What can be trusted of what a footer says about the shapes of a chunk or a column.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct ShapeStatistics {
+pub struct GeometryStatistics {
     bounding_box: Option<BoundingBox>,
     types: Vec<GeometryType>,
 }
 
-impl ShapeStatistics {
+impl GeometryStatistics {
     /// Those of one chunk. A leaf that is not annotated as shapes has none.
     pub fn of_chunk(chunk: &ColumnChunkMetaData) -> Self {
         if Surface::of(chunk.descriptor()).is_none() {
@@ -153,8 +153,8 @@ impl ShapeCollector {
 }
 
 /// Fails if `claims` leave out the type or a vertex of one of `values`, none of which is null.
-pub(crate) fn check_claims(claims: &ShapeStatistics, values: &Column) -> Result<()> {
-    if *claims == ShapeStatistics::default() {
+pub(crate) fn check_claims(claims: &GeometryStatistics, values: &Column) -> Result<()> {
+    if *claims == GeometryStatistics::default() {
         return Ok(());
     }
     for index in 0..values.len() {

@@ -13,7 +13,7 @@ use crate::model::schema::ColumnDescriptor;
 ///
 /// let summary = FileSummary::new(ParquetFile::open("testdata/trips.parquet")?.metadata())?;
 /// let id = &summary.columns()[0];
-/// assert_eq!((id.value_count(), id.null_count()), (8, Some(0)));
+/// assert_eq!((id.num_values(), id.null_count()), (8, Some(0)));
 /// assert_eq!(id.max_value().values::<i64>()?, [8]);
 /// assert_eq!(summary.row_group_offsets(), [4]);
 /// # Ok::<(), marquetry::Error>(())
@@ -32,7 +32,7 @@ pub struct ColumnSummary {
     descriptor: ColumnDescriptor,
     compressed_size: u64,
     uncompressed_size: u64,
-    value_count: u64,
+    num_values: u64,
     null_count: Option<u64>,
     nan_count: Option<u64>,
     min_value: Column,
@@ -96,7 +96,7 @@ impl ColumnSummary {
             descriptor: leaf.clone(),
             compressed_size: total(ColumnChunkMetaData::compressed_size),
             uncompressed_size: total(ColumnChunkMetaData::uncompressed_size),
-            value_count: total(ColumnChunkMetaData::num_values),
+            num_values: total(ColumnChunkMetaData::num_values),
             null_count: sum(groups.iter().map(|counts| counts.nulls)),
             nan_count: sum(groups.iter().map(|counts| counts.nans)),
             min_value,
@@ -120,8 +120,8 @@ impl ColumnSummary {
     }
 
     /// How many values it holds, counting nulls and empty lists.
-    pub fn value_count(&self) -> u64 {
-        self.value_count
+    pub fn num_values(&self) -> u64 {
+        self.num_values
     }
 
     /// How many of those are nulls at any level, or empty lists.

@@ -14,8 +14,8 @@ use crate::base::error::Result;
 ///
 /// let event = VariantBuf::build(|slot| {
 ///     slot.object(|event| {
-///         event.field("id").value(7)?;
-///         event.field("tags").array(|tags| tags.item().value("new"))
+///         event.field("id").scalar(7)?;
+///         event.field("tags").array(|tags| tags.item().scalar("new"))
 ///     })
 /// })?;
 /// assert_eq!(event.as_variant().to_json()?, r#"{"id":7,"tags":["new"]}"#);
@@ -82,7 +82,7 @@ pub struct ArrayBuilder<'a>(&'a mut Encoder);
 impl Slot<'_> {
     /// Puts a scalar here. `Misuse` for an object or an array, which [`Self::variant`] copies, for a
     /// decimal of over 38 digits, and for a timestamp in milliseconds.
-    pub fn value<'a>(self, value: impl Into<Content<'a>>) -> Result<()> {
+    pub fn scalar<'a>(self, value: impl Into<Content<'a>>) -> Result<()> {
         let scalar = value.into();
         self.encoder.member(self.name, |encoder| write_scalar(scalar, &mut encoder.out))
     }

@@ -16,7 +16,7 @@ mod report;
 
 pub use order::verify_prefix;
 pub use report::{
-    BoundsReport, ColumnReport, PageReport, Report, RowGroupReport, ShapesReport, inspect,
+    BoundsReport, ColumnReport, GeometryReport, PageReport, Report, RowGroupReport, inspect,
 };
 
 use crate::error::Error;

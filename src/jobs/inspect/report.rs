@@ -57,7 +57,7 @@ reports! {
         pub bounds: BoundsReport,
         /// For geometry and geography, under the Cargo feature `geometry`.
         #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
-        pub shapes: Option<ShapesReport>,
+        pub geometry: Option<GeometryReport>,
         #[cfg_attr(feature = "serde", serde(default))]
         pub is_encrypted: bool,
         /// Whether its key is missing. What the footer does not show without it is then empty or 0.
@@ -83,7 +83,7 @@ reports! {
     }
 
     /// What can be trusted of what a chunk says of its shapes.
-    pub struct ShapesReport {
+    pub struct GeometryReport {
         /// The least and the greatest corner of their box, each as in `(4.5 52)`.
         pub corners: Option<[String; 2]>,
         /// It is empty if they are not known.
@@ -112,9 +112,9 @@ impl ColumnReport {
 }
 
 #[cfg(feature = "geometry")]
-impl ShapesReport {
+impl GeometryReport {
     fn of(chunk: &ColumnChunkMetaData) -> Option<Self> {
-        let statistics = crate::geometry::ShapeStatistics::of_chunk(chunk);
+        let statistics = crate::geometry::GeometryStatistics::of_chunk(chunk);
         let corners = statistics.bounding_box().map(|bounds| bounds.corners());
         let types = Vec::from_iter(statistics.types().iter().map(ToString::to_string));
         Some(Self { corners, types }).filter(|report| *report != Self::default())
@@ -227,7 +227,7 @@ fn column_report(
         uncompressed_size: chunk.uncompressed_size(),
         bounds: BoundsReport::new(&Statistics::of_chunk(chunk)?, 0),
         #[cfg(feature = "geometry")]
-        shapes: ShapesReport::of(chunk),
+        geometry: GeometryReport::of(chunk),
         is_encrypted: chunk.is_encrypted(),
         is_locked: chunk.is_locked(),
         has_bloom_filter: chunk.bloom_filter_range().is_some(),

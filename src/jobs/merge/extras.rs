@@ -56,7 +56,7 @@ pub(super) fn survey(
 #[cfg(feature = "geometry")]
 fn is_box_found_again(chunk: &ColumnChunkMetaData) -> bool {
     let annotation = chunk.descriptor().field().logical_type();
-    let statistics = crate::geometry::ShapeStatistics::of_chunk(chunk);
+    let statistics = crate::geometry::GeometryStatistics::of_chunk(chunk);
     let types = statistics.types();
     matches!(annotation, Some(LogicalType::Geometry { .. }))
         || !types.is_empty() && types.iter().all(|kind| kind.is_points())

@@ -230,7 +230,9 @@ impl Column {
         )
     }
 
-    /// The same buffers under another type that they can hold: `i64` as timestamps, say.
+    /// The same buffers under another type that they can hold: `i64` as timestamps, say. No value
+    /// is converted, so milliseconds that are called microseconds are other instants, and the bits of
+    /// an `i64` make another number as a float. [`Self::promote`] converts.
     ///
     /// # Errors
     ///

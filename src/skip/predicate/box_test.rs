@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
-use crate::format::geometry::{Geometry, ShapeStatistics, Surface, Window};
+use crate::format::geometry::{Geometry, GeometryStatistics, Surface, Window};
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::model::column::Column;
 use crate::model::schema::{ColumnDescriptor, DataType};
@@ -44,7 +44,7 @@ impl BoxTest {
 
     /// Under `NOT` any chunk may, since an empty shape passes and no box tells of those.
     pub(super) fn may_match(&self, chunk: &ColumnChunkMetaData) -> bool {
-        let bounds = ShapeStatistics::of_chunk(chunk).bounding_box();
+        let bounds = GeometryStatistics::of_chunk(chunk).bounding_box();
         self.negated || bounds.is_none_or(|bounds| self.window.meets(bounds, self.surface))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use marquetry::error::ErrorKind::{Authentication, Io, MissingKey, Unsupported};
-use marquetry::key_management::{KeyMaker, KeyService, KeyUnwrapper, LocalKeyService};
+use marquetry::key_management::{KeyMaker, KeyMaterial, KeyService, KeyUnwrapper, LocalKeyService};
 use marquetry::{Error, col};
 
 use super::*;
@@ -183,4 +183,32 @@ fn double_wrapping_calls_the_service_once_for_a_master_key() {
         }
         assert_eq!(*service.calls.lock().unwrap(), calls);
     }
+}
+
+#[test]
+fn a_source_of_ones_own_can_unwrap_keys() {
+    let service = Arc::new(LocalKeyService::default().master_key("master", key("master")));
+    let mut maker = KeyMaker::new(service.clone());
+    let bytes = encrypted(Encryption::new(maker.footer_key("master").unwrap()));
+    let unwrap = move |request: &KeyRequest| {
+        assert!(
+            KeyMaterial::is_in(request.metadata()) && !KeyMaterial::is_external(request.metadata())
+        );
+        let material = KeyMaterial::parse(request.metadata(), None)?;
+        material.data_key(service.unwrap_key(material.wrapped_key(), material.master_key_id())?)
+    };
+    let file = try_open(&bytes, Decryption::default().key_source(unwrap)).unwrap();
+    assert_eq!(ids(file.scan()), Vec::from_iter(0..ROWS));
+}
+
+#[test]
+fn a_footer_and_a_bloom_filter_decrypt_from_plain_bytes() {
+    let bytes = encrypted(by_column());
+    let part = |range: std::ops::Range<u64>| bytes.slice(range.start as usize..range.end as usize);
+    let footer = part(marquetry::read::footer_range(&bytes, bytes.len() as u64).unwrap());
+    let metadata = OpenOptions::default().decryption(holding_all()).parse_metadata(footer).unwrap();
+    let even = metadata.row_group(0).unwrap().column(2).unwrap();
+    let stored = part(even.bloom_filter_range().unwrap());
+    let filter = marquetry::bloom_filter::BloomFilter::parse_for(&even, &stored).unwrap();
+    assert_eq!([154, 155].map(|value| filter.may_contain(value).unwrap()), [true, false]);
 }

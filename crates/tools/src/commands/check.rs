@@ -84,7 +84,7 @@ fn print_column(column: &ColumnReport, table: &mut Table, out: &mut impl Write) 
     let name = column.path.clone();
     let mut bounds = column.bounds.clone();
     let mut storage = storage(column);
-    if let Some(shapes) = &column.shapes {
+    if let Some(shapes) = &column.geometry {
         if let Some(corners) = shapes.corners.clone() {
             [bounds.min, bounds.max] = corners.map(Some);
         }

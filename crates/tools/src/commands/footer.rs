@@ -6,7 +6,7 @@ use std::io::Write;
 use marquetry::ParquetFile;
 use marquetry::column::Value;
 use marquetry::error::ErrorKind;
-use marquetry::geometry::ShapeStatistics;
+use marquetry::geometry::GeometryStatistics;
 use marquetry::metadata::{ColumnChunkMetaData, RowGroupMetaData, SortingColumn};
 use marquetry::projection::Projection;
 use marquetry::schema::{ColumnDescriptor, Schema};
@@ -180,7 +180,7 @@ pub fn stats(file: &ParquetFile, leaves: &[&ColumnDescriptor], out: &mut impl Wr
             let mut types = has_shapes.then(String::new);
             if shapes::is_annotated(leaf.field()) {
                 let chunk = metadata.row_group(group)?.column(leaf.index())?;
-                let statistics = ShapeStatistics::of_chunk(&chunk);
+                let statistics = GeometryStatistics::of_chunk(&chunk);
                 if let Some(bounds) = statistics.bounding_box() {
                     [known[0], known[1]] = bounds.corners();
                 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use marquetry::ParquetFile;
 use marquetry::column::Value;
-use marquetry::geometry::ShapeStatistics;
+use marquetry::geometry::GeometryStatistics;
 use marquetry::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use marquetry::schema::{ColumnDescriptor, DataType, Field, Schema};
 use marquetry::statistics::{ColumnSummary, Statistics};
@@ -132,9 +132,9 @@ fn describe_shapes(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<Optio
     }
     let mut groups = Vec::new();
     for group in file.metadata().row_groups() {
-        groups.push(shapes::to_json(&ShapeStatistics::of_chunk(&group.column(leaf.index())?)));
+        groups.push(shapes::to_json(&GeometryStatistics::of_chunk(&group.column(leaf.index())?)));
     }
-    let mut whole = shapes::to_json(&ShapeStatistics::of_column(file.metadata(), leaf)?);
+    let mut whole = shapes::to_json(&GeometryStatistics::of_column(file.metadata(), leaf)?);
     whole["row_groups"] = groups.into();
     Ok(Some(whole))
 }
@@ -151,7 +151,7 @@ fn write_column(
         ("column", Value::String(&path)),
         ("min", whole.min_value().value(0)),
         ("max", whole.max_value().value(0)),
-        ("values", Value::UInt(whole.value_count())),
+        ("values", Value::UInt(whole.num_values())),
         ("nulls", count(whole.null_count())),
         ("nans", count(whole.nan_count())),
     ];
@@ -162,7 +162,7 @@ fn write_column(
         out.write_all(b",")?;
     }
     if let Some(shapes) = shapes {
-        write!(out, r#""shapes":{shapes},"#)?;
+        write!(out, r#""geometry":{shapes},"#)?;
     }
     out.write_all(br#""row_groups":"#)?;
     write_all(b"[]", 0..groups.min_value().len(), out, |group, out| {

@@ -1,7 +1,7 @@
 //! Showing geometry and geography as text.
 
 use marquetry::column::Value;
-use marquetry::geometry::{Geometry, ShapeStatistics};
+use marquetry::geometry::{Geometry, GeometryStatistics};
 use marquetry::metadata::BoundingBox;
 use marquetry::schema::{DataType, Field, LogicalType};
 use marquetry::{Column, Result};
@@ -13,11 +13,11 @@ pub fn is_annotated(field: &Field) -> bool {
         && matches!(annotation, Some(LogicalType::Geometry { .. } | LogicalType::Geography { .. }))
 }
 
-pub fn type_names(statistics: &ShapeStatistics) -> Vec<String> {
+pub fn type_names(statistics: &GeometryStatistics) -> Vec<String> {
     statistics.types().iter().map(ToString::to_string).collect()
 }
 
-pub fn to_json(statistics: &ShapeStatistics) -> Json {
+pub fn to_json(statistics: &GeometryStatistics) -> Json {
     let sides = |BoundingBox { x, y, z, m, .. }| {
         json!({
             "xmin": x.0, "xmax": x.1, "ymin": y.0, "ymax": y.1,

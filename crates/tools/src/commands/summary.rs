@@ -4,7 +4,7 @@ use std::io::Write;
 
 use console::{Term, style, truncate_str};
 use marquetry::column::Value;
-use marquetry::geometry::ShapeStatistics;
+use marquetry::geometry::GeometryStatistics;
 use marquetry::metadata::ColumnChunkMetaData;
 use marquetry::schema::{ColumnDescriptor, DataType, LogicalType};
 use marquetry::statistics::ColumnSummary;
@@ -137,7 +137,7 @@ fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<Leaf> {
     let range = if is_locked {
         vec![LOCKED.to_owned()]
     } else if shapes::is_annotated(leaf.field()) {
-        shapes_range(&ShapeStatistics::of_column(file.metadata(), leaf)?)
+        shapes_range(&GeometryStatistics::of_column(file.metadata(), leaf)?)
     } else {
         range(&whole).unwrap_or_default()
     };
@@ -177,7 +177,7 @@ fn range(whole: &ColumnSummary) -> Option<Vec<String>> {
 }
 
 /// As in `(0 0) to (9 4): Point, Polygon`.
-fn shapes_range(statistics: &ShapeStatistics) -> Vec<String> {
+fn shapes_range(statistics: &GeometryStatistics) -> Vec<String> {
     let types = shapes::type_names(statistics).join(", ");
     let mut pieces = Vec::new();
     if let Some([low, high]) = statistics.bounding_box().map(|bounds| bounds.corners()) {
