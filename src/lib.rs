@@ -73,6 +73,8 @@ pub use streaming_iterator::{self, StreamingIterator};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/reading.md")]
+#[doc = include_str!("../docs/columns.md")]
+#[doc = include_str!("../docs/threads.md")]
 #[doc = include_str!("../docs/custom-decoders.md")]
 #[doc = include_str!("../docs/pruning.md")]
 #[doc = include_str!("../docs/writing.md")]

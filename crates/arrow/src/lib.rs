@@ -41,3 +41,9 @@ pub mod v60 {
     mod shared;
     pub use shared::*;
 }
+
+/// The manual's examples run as tests.
+#[cfg(all(doctest, feature = "v60"))]
+#[doc = include_str!("../../../docs/arrow.md")]
+#[doc = include_str!("../../../docs/from-arrow-rs.md")]
+struct Manual;

@@ -55,3 +55,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn external(error: marquetry::Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }
+
+/// The manual's examples run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/datafusion.md")]
+#[doc = include_str!("../../../docs/datafusion-writes.md")]
+struct Manual;

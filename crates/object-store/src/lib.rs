@@ -44,3 +44,8 @@ pub mod v0_14 {
     mod shared;
     pub use shared::*;
 }
+
+/// The manual's examples run as tests.
+#[cfg(all(doctest, feature = "v0_14"))]
+#[doc = include_str!("../../../docs/async.md")]
+struct Manual;
