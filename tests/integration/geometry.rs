@@ -344,3 +344,16 @@ fn a_box_that_is_none_is_refused() {
         assert_fails(outcome, ErrorKind::Misuse, words);
     }
 }
+
+/// It is a rewrite of the file whose values `tests/write_duckdb.py` spells out.
+#[test]
+fn files_of_earlier_releases_hold_their_values() {
+    let file = ParquetFile::open("testdata/released/types/places.0.1.0-r2.parquet").unwrap();
+    let near_rotterdam = col("shape").box_intersects(4.0, 51.0, 5.0, 52.0);
+    let batch = file.scan().filter(near_rotterdam).batches().unwrap().next().unwrap().unwrap();
+    let shapes = batch.column("shape").unwrap().iter::<&[u8]>().unwrap().flatten();
+    let texts = Vec::from_iter(shapes.map(|wkb| Geometry::parse(wkb).unwrap().to_string()));
+    assert_eq!(texts, ["LINESTRING (4.9 52.37, 4.48 51.92, 4.4 51.22)"]);
+    assert!(all_statistics(&file, "shape")[0].bounding_box().is_some());
+    assert_verifies(&file);
+}

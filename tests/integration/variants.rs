@@ -529,3 +529,18 @@ fn whole_values_come_in_any_order_that_is_asked_for() {
     let backwards = column_of(scan.order(Order::Reverse), "v").unwrap();
     assert!(to_rows(&backwards).iter().eq(rows.iter().rev()));
 }
+
+/// It is a rewrite of the file whose values `tests/write_duckdb.py` spells out.
+#[test]
+fn files_of_earlier_releases_hold_their_values() {
+    let file = ParquetFile::open("testdata/released/types/events.0.1.0-r2.parquet").unwrap();
+    let expected = [
+        json!({"kind": "click", "user": {"id": 7, "tags": ["new", "mobile"]}}),
+        json!({"kind": "view", "user": {"id": 8}, "seconds": 2.5}),
+        json!({"kind": "click", "user": {"id": "guest"}}),
+        json!({"kind": "view", "user": {"id": 7, "tags": []}}),
+    ];
+    let events = column_of(file.scan().whole_variants(true), "event").unwrap();
+    assert_eq!(to_rows(&events), expected.map(Some));
+    assert_verifies(&file);
+}
