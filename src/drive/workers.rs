@@ -3,6 +3,7 @@
 //! The calling thread is one of the workers. It never waits for a job that has not started, only for
 //! one that is running, so nothing deadlocks inside a rayon task or on a pool of one thread.
 
+use std::iter::repeat_with;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -116,9 +117,11 @@ impl Workers {
         }
         let shared = Arc::new(Map {
             waiting: Mutex::new(items.into_iter().enumerate()),
-            len,
             work,
-            done: Mutex::new(Vec::with_capacity(len)),
+            done: Mutex::new(Done {
+                outcomes: repeat_with(|| None).take(len).collect(),
+                left: len,
+            }),
             changed: Condvar::new(),
         });
         loop {
@@ -130,21 +133,24 @@ impl Workers {
                 break;
             }
         }
-        let done = shared.changed.wait_while(lock(&shared.done), |done| done.len() < len);
-        let mut done = std::mem::take(&mut *done.unwrap_or_else(PoisonError::into_inner));
-        done.sort_unstable_by_key(|entry| entry.0);
-        done.into_iter()
-            .map(|(_, outcome)| outcome.unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect()
+        let done = shared.changed.wait_while(lock(&shared.done), |done| done.left > 0);
+        let outcomes = std::mem::take(&mut done.unwrap_or_else(PoisonError::into_inner).outcomes);
+        let outcomes = outcomes.into_iter().flatten();
+        outcomes.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic))).collect()
     }
 }
 
 struct Map<T, R, W> {
     waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<T>>>,
-    len: usize,
     work: W,
-    done: Mutex<Vec<(usize, std::thread::Result<R>)>>,
+    done: Mutex<Done<R>>,
     changed: Condvar,
+}
+
+struct Done<R> {
+    /// In the order of the items.
+    outcomes: Vec<Option<std::thread::Result<R>>>,
+    left: usize,
 }
 
 impl<T, R, W: Fn(T) -> R> Map<T, R, W> {
@@ -152,9 +158,10 @@ impl<T, R, W: Fn(T) -> R> Map<T, R, W> {
         let Some((index, item)) = lock(&self.waiting).next() else { return false };
         let outcome = catch_unwind(AssertUnwindSafe(|| (self.work)(item)));
         let mut done = lock(&self.done);
-        done.push((index, outcome));
+        done.outcomes[index] = Some(outcome);
+        done.left -= 1;
         // Each notice is a system call, whether or not anyone waits.
-        if done.len() == self.len {
+        if done.left == 0 {
             drop(done);
             self.changed.notify_one();
         }
