@@ -84,7 +84,7 @@ struct Current {
     decoder: Decoder,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it is boxed as part of `Current`")]
+#[allow(clippy::large_enum_variant, reason = "it is boxed as part of `Current`")]
 enum Decoder {
     Forward(PartReader),
     Backward(Backward),
