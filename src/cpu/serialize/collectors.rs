@@ -24,7 +24,7 @@ pub(super) struct StatisticsCollector {
     /// Of the open page.
     bounds: Bounds,
     /// The total length of the open page's values, if they are byte arrays.
-    value_bytes: usize,
+    value_bytes: u64,
     /// For each dictionary entry, the last page that used it, counting from one.
     last_use: Vec<u32>,
     /// Each finished page's first row.
@@ -76,7 +76,7 @@ impl StatisticsCollector {
         self.bounds.add(&candidates.without_keys()?, &self.column)?;
         if self.column.physical_type() == PhysicalType::ByteArray {
             self.value_bytes += if data_type.is_variable() {
-                piece.plain_size - 4 * values.len()
+                piece.plain_size - 4 * values.len() as u64
             } else {
                 stored_length(values)?
             };

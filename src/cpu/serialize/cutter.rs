@@ -7,6 +7,7 @@ use super::ColumnOptions;
 use super::chunker::Chunker;
 use super::pages::PageLevels;
 use crate::base::error::Result;
+use crate::base::sizes::narrow;
 use crate::base::types::PhysicalType;
 use crate::format::encoding;
 use crate::model::column::{Column, LeafBatch};
@@ -41,7 +42,7 @@ pub(super) struct Piece {
     /// In the layout that they came in, and none of them null.
     pub(super) values: Column,
     /// What the values take as PLAIN.
-    pub(super) plain_size: usize,
+    pub(super) plain_size: u64,
     /// Whether they use up the page's bytes.
     fills_page: bool,
 }
@@ -99,10 +100,10 @@ impl PageCutter {
         let values = match form {
             // The pieces' own sizes are rounded, and would differ with the batches.
             _ if self.column.physical_type() == PhysicalType::Boolean => self.open.values / 8,
-            Form::Values => self.open.plain_size,
+            Form::Values => narrow(self.open.plain_size),
             Form::Keys | Form::Both => self.open.values * KEY_BYTES,
         };
-        values + self.open.entries / 8
+        values.saturating_add(self.open.entries / 8)
     }
 
     /// As many of the next `rows` rows as the open page takes, and at least one. Nothing changes
@@ -129,7 +130,8 @@ impl PageCutter {
             Form::Values => count_fitting(&values, storage, size, room),
             Form::Keys => room / KEY_BYTES,
             Form::Both => {
-                let spare = HELD_BYTES.max(self.page_bytes).saturating_sub(self.open.plain_size);
+                let spare =
+                    HELD_BYTES.max(self.page_bytes).saturating_sub(narrow(self.open.plain_size));
                 count_fitting(&values, storage, size, spare).min(room / KEY_BYTES)
             }
         };
@@ -187,21 +189,22 @@ fn width_of(values: &Column, storage: PhysicalType) -> Option<usize> {
     storage.width().or(values.data_type().width())
 }
 
-fn plain_size(values: &Column, storage: PhysicalType) -> usize {
+fn plain_size(values: &Column, storage: PhysicalType) -> u64 {
+    let count = values.len() as u64;
     match width_of(values, storage) {
-        Some(width) => values.len() * width,
-        None if values.data_type().is_variable() => 4 * values.len() + values.string_bytes(),
-        None => values.len() / 8,
+        Some(width) => count * width as u64,
+        None if values.data_type().is_variable() => 4 * count + values.string_bytes(),
+        None => count / 8,
     }
 }
 
 /// How many of `values`, which take `size` as PLAIN, fit in `room`: more than there are, if there is
 /// room to spare.
-fn count_fitting(values: &Column, storage: PhysicalType, size: usize, room: usize) -> usize {
+fn count_fitting(values: &Column, storage: PhysicalType, size: u64, room: usize) -> usize {
     match width_of(values, storage) {
         Some(width) => room / width,
         None if !values.data_type().is_variable() => room.saturating_mul(8),
-        None if size < room => usize::MAX,
+        None if size < room as u64 => usize::MAX,
         None => {
             let lengths = (0..values.len()).map(|index| values.bytes_at(index).len());
             encoding::count_fitting(lengths, 4, room)

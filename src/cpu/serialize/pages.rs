@@ -26,7 +26,7 @@ pub(super) struct PageLevels {
     pub(super) entries: usize,
     pub(super) values: usize,
     /// What the values take as PLAIN.
-    pub(super) plain_size: usize,
+    pub(super) plain_size: u64,
 }
 
 impl PageLevels {
@@ -236,6 +236,13 @@ impl Drafter {
         encoding: Encoding,
         parts: &[Column],
     ) -> Result<Draft<'_>> {
+        // One row can repeat a string until no vector has room for it.
+        let size = levels.plain_size;
+        ensure!(
+            size < usize::MAX as u64 / 4,
+            Limit,
+            "a page of {size} bytes is too large for this target"
+        );
         self.data_page(levels, encoding, |column, out| encode_values(encoding, parts, column, out))
     }
 

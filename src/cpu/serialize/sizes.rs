@@ -52,6 +52,6 @@ fn add_counts(totals: &mut Vec<i64>, counts: &[i64]) {
 }
 
 /// The total length of values, none of them null, once they are stored as byte arrays.
-pub(crate) fn stored_length(values: &Column) -> Result<usize> {
+pub(crate) fn stored_length(values: &Column) -> Result<u64> {
     Ok(values.to_stored_or_offsets(PhysicalType::ByteArray)?.string_bytes())
 }

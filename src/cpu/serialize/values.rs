@@ -10,6 +10,7 @@ use super::key_map::KeyMap;
 use super::pages::{Draft, Drafter, Packing, PageLevels};
 use super::trial::{Growth, Trial};
 use crate::base::error::Result;
+use crate::base::sizes::narrow;
 use crate::base::types::BufferMut;
 use crate::format::encoding::{Encoding, bit_width};
 use crate::model::column::{Column, Data, LeafBatch};
@@ -321,7 +322,7 @@ impl ValueEncoder {
         let distinct = dictionary.len();
         if is_last {
             let keys = page.values * bit_width(distinct as u64) / 8;
-            return dictionary.size() + keys < page.plain_size;
+            return dictionary.size() + keys < narrow(page.plain_size);
         }
         if distinct <= page.values / 8 * 7 {
             return true;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::base::sizes::total;
+use crate::base::sizes::{narrow, total};
 use crate::cpu::serialize::{Cursor, check_values, shred};
 use crate::drive::workers::Workers;
 use crate::model::column::{Batch, Column, LeafBatch, slot_bytes};
@@ -30,7 +30,7 @@ impl Pending {
         let values = &batch.values;
         let size = total([
             batch.entries.saturating_mul(slot_bytes(values.data_type())),
-            values.string_bytes(),
+            narrow(values.string_bytes()),
         ]);
         Self { batch, cursor: Cursor::default(), size }
     }

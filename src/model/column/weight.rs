@@ -16,22 +16,22 @@ pub(crate) fn slot_bytes(data_type: &DataType) -> usize {
 
 impl Column {
     /// The total length of a leaf's strings, none of them null. It is zero for other types.
-    pub(crate) fn string_bytes(&self) -> usize {
+    pub(crate) fn string_bytes(&self) -> u64 {
         match &self.data {
             Data::Views(strings) => {
-                dispatch!(_k => total(strings.views.iter().map(|view| view.len())))
+                dispatch!(_k => strings.views.iter().map(|view| view.len() as u64).sum())
             }
-            Data::Offsets { offsets, .. } => (offsets[self.len] - offsets[0]) as usize,
+            Data::Offsets { offsets, .. } => (offsets[self.len] - offsets[0]) as u64,
             Data::Dictionary { keys, values } => {
                 let keys = keys.iter().map(|&key| key as usize);
                 match &values.data {
                     Data::Views(strings) => {
                         let views = &strings.views[..];
-                        total(keys.map(|key| views[key].len()))
+                        keys.map(|key| views[key].len() as u64).sum()
                     }
                     Data::Offsets { offsets, .. } => {
                         let offsets = &offsets[..];
-                        total(keys.map(|key| (offsets[key + 1] - offsets[key]) as usize))
+                        keys.map(|key| (offsets[key + 1] - offsets[key]) as u64).sum()
                     }
                     _ => 0,
                 }

@@ -9,7 +9,7 @@ use marquetry::error::ErrorKind;
 use marquetry::read::Source;
 use marquetry::schema::{DataType, Schema};
 use marquetry::types::Bytes;
-use marquetry::write::FileWriter;
+use marquetry::write::{FileWriter, WriteOptions};
 use marquetry::{Batch, Column, ParquetFile, Result};
 use wasm_bindgen_test::wasm_bindgen_test;
 
@@ -91,16 +91,22 @@ fn what_does_not_fit_is_over_a_limit() {
 
 #[wasm_bindgen_test]
 fn a_row_that_stands_for_4_gib_is_over_a_limit() {
-    let schema = "message m { repeated binary text; }".parse().unwrap();
-    let mut writer = FileWriter::new(Vec::new(), &schema, Default::default()).unwrap();
+    let schema: Schema = "message m { repeated binary text; }".parse().unwrap();
     let entry = Column::from_values([&vec![7u8; 256 << 10][..]]).unwrap();
     let keys = Data::Dictionary { keys: vec![0; 1 << 14].into(), values: entry.into() };
     let items = Box::new(Column::new(DataType::Binary, 1 << 14, None, keys).unwrap());
     let list = Data::List { offsets: vec![0, 1 << 14].into(), items };
     let row = Column::new(schema.fields()[0].data_type().clone(), 1, None, list).unwrap();
-    writer.write(&Batch::from_columns([("text", row)]).unwrap()).unwrap();
-    let file = ParquetFile::new(Bytes::from(writer.finish_into_sink().unwrap().1)).unwrap();
-    assert_eq!(kind(batches(file.scan())), Some(ErrorKind::Limit));
+    let batch = Batch::from_columns([("text", row)]).unwrap();
+    let write = |has_dictionary| {
+        let options =
+            WriteOptions::default().all_columns(|column| column.dictionary(has_dictionary));
+        let mut writer = FileWriter::new(Vec::new(), &schema, options)?;
+        writer.write(&batch)?;
+        ParquetFile::new(Bytes::from(writer.finish_into_sink()?.1))
+    };
+    assert_eq!(kind(write(false)), Some(ErrorKind::Limit));
+    assert_eq!(kind(batches(write(true).unwrap().scan())), Some(ErrorKind::Limit));
 }
 
 #[wasm_bindgen_test]
