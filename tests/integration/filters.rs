@@ -6,7 +6,7 @@ use fastrand::Rng;
 use marquetry::error::ErrorKind;
 use marquetry::predicate::{Literal, Predicate, col};
 use marquetry::projection::Projection;
-use marquetry::schema::{DataType, Field, TimeUnit};
+use marquetry::schema::{DataType, Field, Schema, TimeUnit};
 use marquetry::selection::RowSelection;
 use marquetry::types::F16;
 use marquetry::write::WriteOptions;
@@ -251,6 +251,7 @@ fn literals_keep_their_mathematical_meaning() {
         &Column::from_options([Some(-128i8), Some(1), Some(2), None, Some(127)]).unwrap(),
         &[
             ("x > 1.5", &[2, 4]),
+            ("x > '-inf' and x < 'inf'", &[0, 1, 2, 4]),
             ("x < 1000", &[0, 1, 2, 4]),
             ("x = 1.5 OR x = 257 or x = -1e400", &[]),
             ("x != 1.5", &[0, 1, 2, 4]),
@@ -276,6 +277,10 @@ fn literals_keep_their_mathematical_meaning() {
             ("x < 'nan'", &[0, 1, 3, 4]),
         ],
     );
+    check(
+        &vec![f32::NEG_INFINITY, f32::MIN].into(),
+        &[("x < -1e40", &[0]), ("x > -1e40", &[1]), ("x = -1e40", &[])],
+    );
     let decimals = Column::from(vec![150i128, -150, 151])
         .with_type(DataType::Decimal { precision: 20, scale: 2 })
         .unwrap();
@@ -299,6 +304,7 @@ fn literals_keep_their_mathematical_meaning() {
             ("x not like 'a%'", &[0, 3, 4]),
             ("x like 'a_b'", &[1, 2]),
             ("x like '_'", &[3]),
+            ("x like 'axb' or x like 'a'", &[2]),
             (r"x like '%\_%'", &[1]),
             ("x not like '%b'", &[0, 3, 4]),
             ("x like '%t%s' or x like '%x%'", &[0, 2]),
@@ -310,8 +316,18 @@ fn literals_keep_their_mathematical_meaning() {
     );
     check(
         &Column::from_values([true, false]).unwrap(),
-        &[("x", &[0]), ("not x", &[1]), ("x = FALSE", &[1])],
+        &[("x", &[0]), ("not x", &[1]), ("x = FALSE", &[1]), ("x = 'True'", &[0])],
     );
+}
+
+#[test]
+fn a_literal_becomes_a_value_of_a_wide_decimal() {
+    let schema: Schema =
+        "message m { required fixed_len_byte_array(32) x (DECIMAL(76,0)); }".parse().unwrap();
+    for text in [format!("-{}", "9".repeat(50)), "9".repeat(50)] {
+        let value = Literal::from(&text).to_value(schema.column("x").unwrap()).unwrap();
+        assert_eq!(value.value(0).to_string(), text);
+    }
 }
 
 #[test]
@@ -324,6 +340,13 @@ fn bad_filters_are_pointed_at() {
     fails("id = 1 and xx = 1", "the nearest is x\n  id = 1 and xx = 1\n             ^");
     fails("x = 'one'", "which is int64\n  x = 'one'\n      ^");
     fails("x like '%a'", "which is int64\n  x like '%a'\n         ^");
+    fails("x 1", "expected a comparison");
+    fails("x not", "expected a comparison");
+    assert_fails(
+        matching(Column::from_values([true]).unwrap(), "x = 1"),
+        ErrorKind::Misuse,
+        "does not fit",
+    );
     fails("x = 'open", "never closed");
     assert_fails("(".repeat(100_000).parse::<Predicate>(), ErrorKind::Limit, "brackets");
     assert_eq!(

@@ -261,6 +261,65 @@ fn a_geography_may_hold_a_pole_or_cross_the_antimeridian() {
 }
 
 #[test]
+fn a_geography_in_parts_is_found_at_each_and_a_pole_at_any_longitude() {
+    let pair = |one, other| [counted(4, 2), point(one), point(other)].concat();
+    let westwards = pair([-178.0, 10.0], [177.0, 10.0]);
+    let shapes = [pair([177.0, 0.0], [-178.0, 0.0]), westwards, point([0.0, 90.0])].map(Some);
+    let file = open(&shapes_file("", &shapes, geo_key(r#""edges": "spherical""#)));
+    for x in [177.0, -178.0] {
+        assert_eq!(meeting(&file, [x, 0.0, x, 0.0]), [0]);
+        assert_eq!(meeting(&file, [x, 10.0, x, 10.0]), [1]);
+    }
+    assert_eq!(meeting(&file, [-177.0, -20.0, 176.0, 20.0]), [0; 0]);
+    assert_eq!(meeting(&file, [100.0, 80.0, 101.0, 90.0]), [2]);
+}
+
+#[test]
+fn edges_follow_their_own_columns_surface() {
+    // On a sphere it rises to 54.736°, and on the Earth's ellipsoid to 54.76°.
+    let bulge = [Some(line(&[[0.0, 45.0], [90.0, 45.0]]))];
+    let reaches = |annotation, options, y| {
+        let file = open(&shapes_file(annotation, &bulge, options));
+        !meeting(&file, [44.0, y, 46.0, 60.0]).is_empty()
+    };
+    assert!(reaches(r#"(GEOGRAPHY("OGC:CRS84", KARNEY))"#, Default::default(), 54.75));
+    let key = r#"{"columns": {"a": {"encoding": "WKB", "edges": "spherical"}}}"#;
+    let about_another = WriteOptions::default().key_value(KeyValue::new("geo", Some(key.into())));
+    assert!(!reaches("", about_another, 50.0));
+}
+
+#[test]
+fn a_columns_statistics_join_those_of_its_chunks() {
+    let point_z =
+        |x: f64, z: f64| [header(1001), [x, -x, z].map(f64::to_le_bytes).concat()].concat();
+    let shapes =
+        [Some(point_z(1.0, 9.0)), None, Some([counted(1004, 1), point_z(3.0, 7.0)].concat())];
+    let bytes = shapes_file("(GEOMETRY)", &shapes, WriteOptions::default().row_group_rows(1));
+    let of_column = |bytes: &Bytes| {
+        let file = open(bytes);
+        GeometryStatistics::of_column(file.metadata(), file.schema().column("g").unwrap()).unwrap()
+    };
+    let whole = of_column(&bytes);
+    let bounds = whole.bounding_box().unwrap();
+    assert_eq!((bounds.x, bounds.y, bounds.z), ((1.0, 3.0), (-3.0, -1.0), (Some(7.0), Some(9.0))));
+    assert_eq!(Vec::from_iter(whole.types().iter().map(|kind| kind.code())), [1001, 1004]);
+
+    for group in [0, 2] {
+        let box_with = |xmin, zmin| {
+            let changed = tamper(&bytes, |footer, _| {
+                let details = footer.row_groups[group].columns[1].meta_data.as_mut().unwrap();
+                let bounds = details.geospatial_statistics.as_mut().unwrap().bbox.as_mut().unwrap();
+                bounds.xmin = xmin;
+                bounds.zmin = Some(zmin);
+            });
+            of_column(&changed).bounding_box()
+        };
+        assert_eq!(box_with(170.0, 0.0), None);
+        assert_eq!(box_with(0.0, 100.0).unwrap().z, (None, None));
+    }
+}
+
+#[test]
 fn longitudes_out_of_range_lose_no_row() {
     // The first is at -60, and the second at -170.
     let wild = line(&[[1e20, 0.0], [175.0, 0.0]]);
@@ -305,6 +364,7 @@ fn a_covering_prunes_pages() {
         assert_eq!(meeting(&file, [x, x, x, x]), [id as i64]);
         assert_eq!(rows_read(col("g").box_intersects(x, x, x, x)), 10);
     }
+    assert_eq!(rows_read(col("g").box_intersects(xs[5], 0.0, xs[5], 1e9)), 10);
     assert_eq!(meeting(&file, [999.0, 0.0, 1.0, 1e9]), [0, 999]);
     assert_eq!(rows_read(col("g").box_intersects(999.0, 0.0, 1.0, 1e9)), 20);
     assert_eq!(ids(file.scan().filter(!col("g").box_intersects(1.0, 0.0, 1e9, 1e9))), [0]);

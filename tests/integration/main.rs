@@ -45,6 +45,8 @@ mod support;
 mod table_files;
 mod taking;
 #[cfg(feature = "variant")]
+mod variant_types;
+#[cfg(feature = "variant")]
 mod variants;
 mod verifying;
 mod writing;

@@ -141,6 +141,7 @@ fn a_summary_covers_the_whole_file() {
         let options = snappy().row_group_rows(60).all_columns(|column| column.bound_bytes(None));
         let file = open(&table.write(options));
         let summary = FileSummary::new(file.metadata()).unwrap();
+        assert_eq!(summary.num_rows(), table.rows.len() as u64);
         let mut end = 4;
         for (group, &offset) in file.metadata().row_groups().zip(summary.row_group_offsets()) {
             assert_eq!(offset, end);

@@ -40,12 +40,12 @@ fn describe(value: Variant<'_>) -> String {
     }
 }
 
-fn column_of(scan: Scan, name: &str) -> Result<Column> {
+pub fn column_of(scan: Scan, name: &str) -> Result<Column> {
     let columns = scan.batches()?.map(|batch| batch?.column(name).cloned());
     Column::concat(&columns.collect::<Result<Vec<_>>>()?)
 }
 
-fn from_rows(rows: &[Option<Json>]) -> Column {
+pub fn from_rows(rows: &[Option<Json>]) -> Column {
     let texts = Vec::from_iter(rows.iter().map(|row| row.as_ref().map(Json::to_string)));
     variant::from_json(&Column::from_options(texts.iter().map(Option::as_deref)).unwrap()).unwrap()
 }
@@ -57,14 +57,14 @@ fn to_rows(column: &Column) -> Vec<Option<Json>> {
 }
 
 /// A file of `id` and `v`.
-fn file_of(values: Column, shape: Option<&DataType>, options: WriteOptions) -> ParquetFile {
+pub fn file_of(values: Column, shape: Option<&DataType>, options: WriteOptions) -> ParquetFile {
     let fields = [Field::new("id", DataType::Int64, false), variant::field("v", shape).unwrap()];
     let mut writer = FileWriter::new(Vec::new(), &Schema::new(fields).unwrap(), options).unwrap();
     writer.write(&batch([("id", integers(0..values.len() as i64)), ("v", values)])).unwrap();
     open(&finish(writer))
 }
 
-fn object<const N: usize>(fields: [(&str, DataType); N]) -> DataType {
+pub fn object<const N: usize>(fields: [(&str, DataType); N]) -> DataType {
     DataType::Struct(
         fields.map(|(name, shape)| Field::new(name, shape, true)).into_iter().collect(),
     )

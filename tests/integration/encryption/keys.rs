@@ -212,3 +212,27 @@ fn a_footer_and_a_bloom_filter_decrypt_from_plain_bytes() {
     let filter = marquetry::bloom_filter::BloomFilter::parse_for(&even, &stored).unwrap();
     assert_eq!([154, 155].map(|value| filter.may_contain(value).unwrap()), [true, false]);
 }
+
+#[test]
+fn a_plaintext_footer_is_unchecked_only_where_that_is_allowed() {
+    let bytes = encrypted(by_column().plaintext_footer(true).algorithm(Algorithm::AesGcmCtr));
+    let described = |file: ParquetFile| {
+        let encryption = file.metadata().encryption().unwrap();
+        (encryption.algorithm(), encryption.is_authenticated())
+    };
+    assert_eq!(described(unlock(&bytes)), (Some(Algorithm::AesGcmCtr), true));
+    assert_fails(try_open(&bytes, holding(&["even"])), MissingKey, "footer");
+    let unchecked = try_open(&bytes, holding(&["even"]).allow_plain_files(true)).unwrap();
+    assert_eq!(described(unchecked), (Some(Algorithm::AesGcmCtr), false));
+
+    let out_of_reach = |_: &KeyRequest| Err(marquetry::Error::new(Io, "out of reach"));
+    let decryption = Decryption::default().key_source(out_of_reach).allow_plain_files(true);
+    assert_fails(try_open(&bytes, decryption), Io, "out of reach");
+}
+
+#[test]
+fn random_keys_differ() {
+    let bytes = encrypted(Encryption::new(AesKey::random(128).unwrap()));
+    let another = Decryption::default().footer_key(AesKey::random(128).unwrap());
+    assert_fails(try_open(&bytes, another), Authentication, "");
+}

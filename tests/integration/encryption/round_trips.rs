@@ -116,6 +116,19 @@ fn a_row_group_ends_before_its_pages_outrun_their_ordinals() {
 }
 
 #[test]
+fn the_estimate_allows_for_what_encryption_adds() {
+    let long = key("secret").with_metadata("k".repeat(2000));
+    for encryption in [Encryption::new(key("footer")), by_column().column_key("id", long)] {
+        let options = layout().row_group_rows(1000).all_columns(|column| column.page_rows(10));
+        let mut writer = writer(&table(), options.encryption(encryption));
+        writer.write(&table()).unwrap();
+        let estimate = writer.estimated_size().unwrap();
+        let size = finish(writer).len() as u64;
+        assert!(estimate.abs_diff(size) < size / 25, "{estimate} for {size}");
+    }
+}
+
+#[test]
 fn a_key_for_no_column_is_refused() {
     let encryption = Encryption::new(key("footer")).column_key("secrets", key("secret"));
     let schema = open(&write(&table(), layout())).schema().clone();
