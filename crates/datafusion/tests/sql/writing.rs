@@ -324,7 +324,7 @@ async fn a_key_is_found_by_its_value_or_refused() {
         SELECT n FROM t WHERE x = 1.0; SELECT n FROM t WHERE x = 0.0000001";
     assert_eq!(agree(script).await, ["2", "7", "8"]);
     let folder = tempfile::tempdir().unwrap();
-    for (key, name) in [("now()", "k"), ("1.5::DECIMAL", "k"), ("[1]", "k"), ("1", "\"année\"")] {
+    for (key, name) in [("now()", "k"), ("1.5::DECIMAL", "k"), ("[1]", "k"), ("1", "année")] {
         let top = folder.path().display();
         let copy = format!(
             "COPY (SELECT 1 AS n, {key} AS {name}) TO '{top}/' STORED AS PARQUET PARTITIONED BY ({name})"
