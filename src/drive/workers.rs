@@ -3,6 +3,8 @@
 //! The calling thread is one of the workers. It never waits for a job that has not started, only for
 //! one that is running, so nothing deadlocks inside a rayon task or on a pool of one thread.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::iter::repeat_with;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
@@ -111,12 +113,25 @@ impl Workers {
         items: Vec<T>,
         work: impl Fn(T) -> R + Send + Sync + 'static,
     ) -> Vec<R> {
+        self.map_heaviest_first(shares, items, |_| 0, work)
+    }
+
+    /// As [`Self::map_if`]. Shared items start in order of `weight`, so that no long one is left to run
+    /// alone at the end.
+    pub(crate) fn map_heaviest_first<T: Send + 'static, R: Send + 'static>(
+        self: &Arc<Self>,
+        shares: bool,
+        items: Vec<T>,
+        weight: fn(&T) -> usize,
+        work: impl Fn(T) -> R + Send + Sync + 'static,
+    ) -> Vec<R> {
         let len = items.len();
         if !shares || self.size == 1 || len == 1 {
             return items.into_iter().map(work).collect();
         }
+        let order = items.iter().map(weight).zip((0..len).map(Reverse)).collect();
         let shared = Arc::new(Map {
-            waiting: Mutex::new(items.into_iter().enumerate()),
+            waiting: Mutex::new(Waiting { order, items: items.into_iter().map(Some).collect() }),
             work,
             done: Mutex::new(Done {
                 outcomes: repeat_with(|| None).take(len).collect(),
@@ -125,7 +140,7 @@ impl Workers {
             changed: Condvar::new(),
         });
         loop {
-            while self.has_permit() && lock(&shared.waiting).len() > 1 {
+            while self.has_permit() && lock(&shared.waiting).order.len() > 1 {
                 let helper = shared.clone();
                 self.try_spawn(move || while helper.step() {});
             }
@@ -141,10 +156,23 @@ impl Workers {
 }
 
 struct Map<T, R, W> {
-    waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<T>>>,
+    waiting: Mutex<Waiting<T>>,
     work: W,
     done: Mutex<Done<R>>,
     changed: Condvar,
+}
+
+struct Waiting<T> {
+    /// The weight and the index of each item that has not started.
+    order: BinaryHeap<(usize, Reverse<usize>)>,
+    items: Vec<Option<T>>,
+}
+
+impl<T> Waiting<T> {
+    fn next(&mut self) -> Option<(usize, T)> {
+        let (_, Reverse(index)) = self.order.pop()?;
+        Some((index, self.items[index].take()?))
+    }
 }
 
 struct Done<R> {

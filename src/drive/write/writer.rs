@@ -332,7 +332,8 @@ impl<W: Write> FileWriter<W> {
             (encoder, outcome.map(|()| leaf))
         };
         let jobs = std::mem::take(&mut self.encoders).into_iter().zip(pending).collect();
-        let done = self.workers.map_if(is_worth_sharing(rows), jobs, push);
+        let weight = |(encoder, _): &(Box<ColumnEncoder>, Pending)| encoder.encoded_size();
+        let done = self.workers.map_heaviest_first(is_worth_sharing(rows), jobs, weight, push);
         let (encoders, outcomes): (Vec<_>, Vec<_>) = done.into_iter().unzip();
         self.encoders = encoders;
         self.open_rows += rows as u64;
@@ -381,8 +382,12 @@ impl<W: Write> FileWriter<W> {
         encoders: impl IntoIterator<Item = Box<ColumnEncoder>>,
     ) -> Result<Vec<EncodedChunk>> {
         let shares = is_worth_sharing(narrow(self.open_rows));
-        let chunks =
-            self.workers.map_if(shares, Vec::from_iter(encoders), |encoder| encoder.finish());
+        let chunks = self.workers.map_heaviest_first(
+            shares,
+            Vec::from_iter(encoders),
+            |encoder| encoder.encoded_size(),
+            |encoder| encoder.finish(),
+        );
         chunks.into_iter().collect()
     }
 
