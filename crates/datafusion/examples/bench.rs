@@ -1,5 +1,6 @@
 //! Times queries on a TPC-H `lineitem` file beside DataFusion's own reader, with that reader's row
-//! filter off and on, and its copying beside DataFusion's own writer. It prints JSON lines. `scripts/bench.sh` runs it.
+//! filter off and on, and its copying beside DataFusion's own writer. It prints JSON lines.
+//! `scripts/bench.sh` runs it.
 
 use std::time::Instant;
 
@@ -63,7 +64,7 @@ async fn compare_writers(reader: &SessionContext) -> Result<()> {
         ("to 7 partitions", "' STORED AS PARQUET PARTITIONED BY (l_shipmode)"),
     ] {
         let mut best = [f64::INFINITY; 2];
-        for (index, (_, session)) in sessions.iter().enumerate().cycle().take(2 * 3) {
+        for (index, (_, session)) in sessions.iter().enumerate().cycle().take(2 * 5) {
             let folder = tempfile::tempdir()?;
             let copy = format!("COPY lineitem TO '{}/{place}", folder.path().display());
             let start = Instant::now();

@@ -21,6 +21,7 @@ mod dynamic;
 mod files;
 mod filters;
 mod format;
+mod intake;
 mod leaves;
 mod listing;
 mod metrics;

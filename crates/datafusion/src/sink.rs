@@ -18,15 +18,15 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::object_store::path::Path;
 use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, SendableRecordBatchStream,
 };
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use marquetry::schema::{ColumnPath, Schema};
 use marquetry::write::{FileWriter, SortKey, WriteOptions};
 use marquetry_arrow::v59::WriteConverter;
 
+use crate::intake::read_ahead;
 use crate::listing::without_secrets;
 use crate::output::{Naming, Output, Template};
 use crate::partitions::Partitions;
@@ -139,22 +139,6 @@ fn sort_keys(order: &LexRequirement, partitions: &Partitions, stored: &Schema) -
     keys
 }
 
-/// Lets the query go on while its last batch is being encoded.
-fn read_ahead(mut input: SendableRecordBatchStream, batches: usize) -> SendableRecordBatchStream {
-    let mut builder = RecordBatchReceiverStream::builder(input.schema(), batches);
-    let sender = builder.tx();
-    builder.spawn(async move {
-        while let Some(batch) = input.next().await {
-            let has_failed = batch.is_err();
-            if sender.send(batch).await.is_err() || has_failed {
-                break;
-            }
-        }
-        Ok(())
-    });
-    builder.build()
-}
-
 #[async_trait::async_trait]
 impl DataSink for Sink {
     fn schema(&self) -> &SchemaRef {
@@ -176,10 +160,8 @@ impl DataSink for Sink {
         }
         let mut rows = 0;
         while let Some(batch) = input.try_next().await? {
-            if batch.num_rows() > 0 {
-                rows += batch.num_rows() as u64;
-                output.write(self.partitions.split(&batch, top)?).await?;
-            }
+            rows += batch.num_rows() as u64;
+            output.write(self.partitions.split(&batch, top)?).await?;
         }
         let caches = context.runtime_env().cache_manager.clone();
         let url = self.job.config.table_paths[0].clone();

@@ -63,13 +63,19 @@ async fn agree(script: &str) -> Vec<String> {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_copy_holds_what_datafusions_own_does() {
     let folder = tempfile::tempdir().unwrap();
-    for (place, clauses) in [("a.parquet", ""), ("b/", ""), ("c/", "PARTITIONED BY (flag, kind)")] {
+    // Batches are joined only where they have no dictionary.
+    for (place, columns, clauses) in [
+        ("a.parquet", "*", ""),
+        ("b/", "* EXCLUDE (kind)", ""),
+        ("c/", "*", "PARTITIONED BY (flag, kind)"),
+    ] {
         let mut found = Vec::new();
         for (name, writer) in [("ours", installed()), ("theirs", session())] {
             let path = folder.path().join(name).join(place);
             let path = path.to_str().unwrap();
             let copy = format!(
-                "COPY (SELECT {EVERY_KIND} FROM {SERIES}) TO '{path}' STORED AS PARQUET {clauses}"
+                "COPY (SELECT {columns} FROM (SELECT {EVERY_KIND} FROM {SERIES}))
+                TO '{path}' STORED AS PARQUET {clauses}"
             );
             assert_eq!(rows(&writer, &copy).await.unwrap(), ["3000"]);
             for reader in [reference(), installed()] {
@@ -85,6 +91,44 @@ async fn a_copy_holds_what_datafusions_own_does() {
     for path in files(&folder.path().join("ours")) {
         assert!(footer(&path).file_metadata().created_by().unwrap().starts_with("marquetry"));
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn many_small_batches_keep_their_rows_and_their_order() {
+    let script = "SET datafusion.execution.target_partitions = 1;
+        COPY (SELECT value AS n, 'x' || value AS word FROM range(150000)) TO '@/a.parquet';
+        CREATE EXTERNAL TABLE t STORED AS PARQUET LOCATION '@/a.parquet';
+        SELECT 'in place', count(*) FROM (SELECT *, row_number() OVER () - 1 AS position FROM t)
+        WHERE n = position AND word = 'x' || n";
+    assert_eq!(agree(script).await, ["150000", "in place|150000"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_file_that_takes_several_batches_ends_at_its_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!(
+        "SET datafusion.execution.soft_max_rows_per_output_file = 70000;
+        COPY (SELECT value FROM range(150000)) TO '{}/' STORED AS PARQUET",
+        folder.path().display()
+    );
+    rows(&installed(), &script).await.unwrap();
+    let sizes =
+        files(folder.path()).into_iter().map(|path| footer(&path).file_metadata().num_rows());
+    assert_eq!(Vec::from_iter(sizes), [70_000, 70_000, 10_000]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn batches_may_together_have_more_values_than_their_keys_can_number() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.parquet");
+    let script = format!(
+        "SET datafusion.execution.target_partitions = 1; SET datafusion.execution.batch_size = 100;
+        COPY (SELECT arrow_cast('k' || value, 'Dictionary(Int8, Utf8)') AS kind FROM range(1000)) TO '{}'",
+        path.display()
+    );
+    assert_eq!(rows(&installed(), &script).await.unwrap(), ["1000"]);
+    let distinct = rows(&ours(&path).await, "SELECT count(DISTINCT kind::text) FROM t").await;
+    assert_eq!(distinct.unwrap(), ["1000"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -229,11 +273,12 @@ async fn a_failed_query_leaves_nothing() {
     let top = folder.path().display();
     let context = installed();
     let good = format!(
-        "SET datafusion.execution.soft_max_rows_per_output_file = 100; COPY (SELECT 7) TO '{top}/a.parquet'"
+        "SET datafusion.execution.soft_max_rows_per_output_file = 20000; COPY (SELECT 7) TO '{top}/a.parquet'"
     );
     rows(&context, &good).await.unwrap();
     let before = std::fs::read(folder.path().join("a.parquet")).unwrap();
-    let late_failure = format!("SELECT 1 / (2999 - n) AS x, n % 3 AS k FROM {SERIES}");
+    // More rows than are read ahead, so that files are open when it fails.
+    let late_failure = "SELECT 1 / (399999 - value) AS x, value % 3 AS k FROM range(400000)";
     for place in ["a.parquet'", "b/' STORED AS PARQUET", "c/' STORED AS PARQUET PARTITIONED BY (k)"]
     {
         let error = failure(&context, &format!("COPY ({late_failure}) TO '{top}/{place}")).await;
