@@ -23,8 +23,11 @@ async function check(page) {
   await page.setInputFiles("#file", "README.md");
   await says("not a Parquet file");
   await page.setInputFiles("#file", "testdata/pyarrow/nested-sparse.delta_length_byte_array-zstd-v1.parquet");
-  await says("100 of");
+  await says("80 of 80 rows");
   console.log("The page shows and filters rows.");
 }
 
-chromium.launch({ executablePath }).then((browser) => browser.newPage().then(check).finally(() => browser.close()));
+// No name resolves, so the browser reaches nothing beyond the page.
+chromium
+  .launch({ executablePath, args: ["--host-resolver-rules=MAP * ~NOTFOUND"] })
+  .then((browser) => browser.newPage().then(check).finally(() => browser.close()));
