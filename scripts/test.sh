@@ -4,6 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/venv.sh
+cargo nextest --version >/dev/null 2>&1 || cargo install --quiet --locked cargo-nextest
 
 work=$(mktemp -d)
 port=$(python -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
@@ -15,7 +16,9 @@ python tests/write_pyarrow.py "$work"
 curl --silent --show-error --fail --noproxy '*' --retry 30 --retry-delay 1 --retry-connrefused \
     --request PUT --output /dev/null "$MARQUETRY_S3/tests"
 
-cargo test --locked --all-features
+export NEXTEST_STATUS_LEVEL=slow NEXTEST_FINAL_STATUS_LEVEL=fail
+cargo nextest run --locked --all-features
+cargo test --locked --all-features --doc
 python tests/read_pyarrow.py "$work"
 tool=$(realpath "${CARGO_TARGET_DIR:-target}")/debug/parquet-tools
 python tests/peers.py "$tool"
@@ -28,11 +31,13 @@ decoding=(--test integration -- bad_input decoders filters morsels projection wr
 levels=(scalar)
 ! grep -qs avx512 /proc/cpuinfo || levels+=(avx2)
 for level in "${levels[@]}"; do
-    MARQUETRY_SIMD=$level cargo test --locked --all-features "${decoding[@]}"
+    MARQUETRY_SIMD=$level cargo nextest run --locked --all-features "${decoding[@]}"
 done
-cargo test --locked --package marquetry --no-default-features \
+# This build serves one run of a few tests, which would not repay optimising it.
+cargo nextest run --cargo-profile dev --locked --package marquetry --no-default-features \
     --features snappy,gzip,brotli,zstd,lz4,bloom_filter,async "${decoding[@]}"
 
+cargo build --quiet --locked --all-features --profile test --examples
 for example in examples/*.rs; do
-    cargo run --quiet --locked --all-features --example "$(basename "$example" .rs)" >/dev/null
+    "${tool%/*}/examples/$(basename "$example" .rs)" >/dev/null
 done

@@ -13,18 +13,46 @@ use crate::support::*;
 
 fn parquet_files(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let files: Vec<_> = paths
+    let mut files: Vec<_> = paths
         .filter(|path| {
             path.is_file() && path.extension().is_some_and(|extension| extension == "parquet")
         })
         .collect();
     assert!(!files.is_empty(), "no files in {folder:?}");
+files.sort();
     files
 }
 
+/// The tests of pyarrow's matrix are cut into this many, which run side by side.
+const SHARES: usize = 4;
+
+/// Makes a test for each share, of a function that takes the share's number.
+macro_rules! in_shares {
+    ($name:ident) => {
+        mod $name {
+            #[test]
+            fn first() {
+                super::$name(0)
+            }
+            #[test]
+            fn second() {
+                super::$name(1)
+            }
+            #[test]
+            fn third() {
+                super::$name(2)
+            }
+            #[test]
+            fn fourth() {
+                super::$name(3)
+            }
+        }
+    };
+}
+
 /// `NAME.*.parquet` holds the rows of `NAME.jsonl` in `expected`.
-fn check_folder(folder: &Path, expected: &Path) {
-    for (index, path) in parquet_files(folder).into_iter().enumerate() {
+fn check_files(paths: impl IntoIterator<Item = PathBuf>, expected: &Path) {
+    for (index, path) in paths.into_iter().enumerate() {
         let lines = std::fs::read_to_string(
             expected.join(path.file_prefix().unwrap()).with_extension("jsonl"),
         )
@@ -57,19 +85,20 @@ fn check_folder(folder: &Path, expected: &Path) {
     }
 }
 
-#[test]
-fn pyarrow_files_hold_their_values() {
+in_shares!(pyarrow_files_hold_their_values);
+fn pyarrow_files_hold_their_values(share: usize) {
     for root in [PathBuf::from("testdata")]
         .into_iter()
         .chain(setting("MARQUETRY_MATRIX").map(PathBuf::from))
     {
-        check_folder(&root.join("pyarrow"), &root.join("pyarrow"));
+        let folder = root.join("pyarrow");
+check_files(parquet_files(&folder).into_iter().skip(share).step_by(SHARES), &folder);
     }
 }
 
 #[test]
 fn files_of_earlier_releases_hold_their_values() {
-    check_folder(Path::new("testdata/released"), Path::new("testdata/pyarrow"));
+    check_files(parquet_files(Path::new("testdata/released")), Path::new("testdata/pyarrow"));
 }
 
 /// The data files of apache/parquet-testing, if `PARQUET_TEST_DATA` names them.
@@ -152,9 +181,9 @@ fn public_files_that_pyarrow_cannot_judge() {
     );
 }
 
+in_shares!(the_matrix_is_rewritten_in_every_way);
 /// `tests/read_pyarrow.py` reads these. `testdata/released` keeps some from each release.
-#[test]
-fn the_matrix_is_rewritten_in_every_way() {
+fn the_matrix_is_rewritten_in_every_way(share: usize) {
     use marquetry::compression::Compression::*;
     use marquetry::encoding::Encoding::*;
     use marquetry::write::{FileWriter, PageVersion, WriteOptions};
@@ -168,17 +197,17 @@ fn the_matrix_is_rewritten_in_every_way() {
     std::fs::create_dir_all(&written).unwrap();
     let mut tables = parquet_files(&inputs);
     tables.retain(|path| !path.to_string_lossy().contains("pyarrow7"));
-    tables.sort();
     tables.dedup_by(|a, b| a.file_prefix() == b.file_prefix());
     let encodings =
         [Plain, Rle, DeltaBinaryPacked, DeltaLengthByteArray, DeltaByteArray, ByteStreamSplit];
-    let mut codecs = [Uncompressed, Snappy, Gzip, Brotli, Zstd, Lz4Raw].into_iter().cycle();
+    let mut outputs = Vec::new();
+let mut codecs = [Uncompressed, Snappy, Gzip, Brotli, Zstd, Lz4Raw].into_iter().cycle();
     for (path, version) in tables
         .iter()
         .flat_map(|path| [PageVersion::V1, PageVersion::V2].map(|version| (path, version)))
     {
         let file = ParquetFile::open(path).unwrap();
-        for (way, codec) in (0..14).zip(&mut codecs) {
+        for (way, codec) in (0..14).zip(&mut codecs).filter(|(way, _)| way % SHARES == share) {
             let encoding = encodings[way % 6];
             let group_rows = file.metadata().num_rows() * 7 / 10;
             let options = WriteOptions::default().compression(codec).row_group_rows(group_rows);
@@ -198,10 +227,11 @@ fn the_matrix_is_rewritten_in_every_way() {
             });
             let stem = path.file_prefix().unwrap().display();
             let output = written.join(format!("{stem}.{way}-{codec}-{version:?}.parquet"));
-            let mut writer = FileWriter::create(output, file.schema(), options).unwrap();
+            let mut writer = FileWriter::create(&output, file.schema(), options).unwrap();
+outputs.push(output);
             file.scan().batches().unwrap().for_each(|batch| writer.write(&batch.unwrap()).unwrap());
             writer.finish().unwrap();
         }
     }
-    check_folder(&written, &inputs);
+    check_files(outputs, &inputs);
 }
