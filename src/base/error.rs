@@ -65,6 +65,11 @@ pub enum Remedy {
     AllowPlainFiles,
     /// `WriteOptions::allow_decryption`.
     AllowDecryption,
+    /// [`OpenOptions::rebase_calendar`](crate::OpenOptions::rebase_calendar), turned off.
+    KeepStoredCalendar,
+    /// [`WriteOptions::remove_key_value`](crate::write::WriteOptions::remove_key_value), with the key
+    /// that the error names.
+    RemoveKey,
 }
 
 impl fmt::Display for Remedy {
@@ -81,6 +86,8 @@ impl fmt::Display for Remedy {
             Self::GiveAadPrefix => "Decryption::aad_prefix gives it",
             Self::AllowPlainFiles => "Decryption::allow_plain_files(true) reads it unchecked",
             Self::AllowDecryption => "WriteOptions::allow_decryption(true) writes it in the clear",
+            Self::KeepStoredCalendar => "OpenOptions::rebase_calendar(false) reads it as stored",
+            Self::RemoveKey => "WriteOptions::remove_key_value drops that key and what it says",
         })
     }
 }

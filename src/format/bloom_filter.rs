@@ -12,7 +12,7 @@ use crate::base::types::PhysicalType;
 use crate::format::encryption::{Module, module_len};
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::format::thrift::write_thrift;
-use crate::model::column::{Column, Data};
+use crate::model::column::{Column, Data, Rebase};
 use crate::model::ordering::Key;
 use crate::model::schema::{ColumnDescriptor, DataType};
 
@@ -38,6 +38,8 @@ const MOST_BYTES: usize = 128 << 20;
 pub struct BloomFilter {
     column: ColumnDescriptor,
     blocks: Vec<[u32; 8]>,
+    /// What a scan does to the stored values, which are those that were hashed.
+    rebase: Option<Rebase>,
 }
 
 fn header(bytes: &[u8]) -> Result<std::ops::Range<usize>> {
@@ -154,7 +156,7 @@ impl BloomFilter {
         {
             blocks *= 2;
         }
-        Ok(Self { column: column.clone(), blocks: vec![[0; 8]; blocks] })
+        Ok(Self { column: column.clone(), blocks: vec![[0; 8]; blocks], rebase: None })
     }
 
     /// The whole size of the stored filter whose header `bytes` starts with.
@@ -183,6 +185,10 @@ impl BloomFilter {
     ///
     /// As there, and `Authentication` if it was changed.
     pub fn parse_for(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
+        Ok(Self { rebase: chunk.file().rebase(chunk.descriptor()), ..Self::decrypt(chunk, bytes)? })
+    }
+
+    fn decrypt(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
         let Some(cipher) = chunk.cipher() else { return Self::parse(chunk.descriptor(), bytes) };
         let decrypt = || {
             let len = header(&cipher.open(Module::BloomFilterHeader, bytes)?)?.len();
@@ -212,7 +218,7 @@ impl BloomFilter {
             return Err(error!(Corrupt, "the bloom filter is cut short").in_column(column.path()));
         };
         let blocks = bits.chunks_exact(BLOCK_BYTES).map(bytemuck::pod_read_unaligned);
-        Ok(Self { column: column.clone(), blocks: blocks.collect() })
+        Ok(Self { column: column.clone(), blocks: blocks.collect(), rebase: None })
     }
 
     /// The filter as it is stored, header included. It copies the bits.
@@ -265,7 +271,14 @@ impl BloomFilter {
     ///
     /// `Misuse` if `values` is of another type.
     pub fn may_contain_any(&self, values: &Column) -> Result<bool> {
-        Ok(self.may_match(&Probe::new(&self.present(values)?, self.column.physical_type())))
+        let values = self.present(values)?;
+        Ok(self.hashed_others_for(&values)
+            || self.may_match(&Probe::new(&values, self.column.physical_type())))
+    }
+
+    /// Whether any of `values` was hashed as another number, being a date in the legacy calendar.
+    pub(crate) fn hashed_others_for(&self, values: &Column) -> bool {
+        self.rebase.is_some_and(|rebase| rebase.affects(values))
     }
 
     pub(crate) fn may_match(&self, probe: &Probe) -> bool {

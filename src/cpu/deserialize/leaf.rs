@@ -16,7 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::{Budget, Limit, Limits};
 use crate::base::sizes::narrow;
 use crate::base::types::Bitmap;
-use crate::model::column::{Column, Layout, LeafBatch, Levels};
+use crate::model::column::{ChunkRebaser, Column, Layout, LeafBatch, Levels, Rebase};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
 pub(crate) struct LeafReader<F: ?Sized> {
@@ -28,6 +28,7 @@ pub(crate) struct LeafReader<F: ?Sized> {
     is_flat: bool,
     dictionary: Option<Dictionary>,
     categories: Option<Categories>,
+    rebaser: Option<ChunkRebaser>,
     page: Option<OpenPage>,
     /// How many rows have started so far.
     row: u64,
@@ -98,6 +99,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             is_flat: column.is_top_level(),
             dictionary: None,
             categories: None,
+            rebaser: None,
             page: None,
             row: 0,
             last_density: 0,
@@ -110,6 +112,10 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         // Only strings have offsets, so nothing below needs to ask again.
         let is_moot = layout == Layout::Offsets && !self.data_type.is_variable();
         self.layout = if is_moot { Layout::Views } else { layout };
+    }
+
+    pub(crate) fn set_rebase(&mut self, rebase: Option<Rebase>) {
+        self.rebaser = rebase.map(ChunkRebaser::new);
     }
 
     /// Spares a leaf outside lists the levels of the structs above it, which are not to be built.
@@ -156,11 +162,15 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         if self.dictionary.is_none() && self.feed.has_dictionary() {
             self.dictionary = Some(self.feed.dictionary(&self.data_type, self.layout)?);
         }
-        let entries = || match &self.dictionary {
-            Some(dictionary) => dictionary.entries.clone(),
-            None => Arc::new(Column::nulls(self.data_type.clone(), 0)),
+        let categories = match self.categories.take() {
+            Some(categories) => categories,
+            None => Categories::new(match (&self.dictionary, &mut self.rebaser) {
+                (Some(dictionary), Some(rebaser)) => rebaser.entries(&dictionary.entries)?,
+                (Some(dictionary), None) => dictionary.entries.clone(),
+                (None, _) => Arc::new(Column::nulls(self.data_type.clone(), 0)),
+            }),
         };
-        Ok(self.categories.get_or_insert_with(|| Categories::new(entries())))
+        Ok(self.categories.insert(categories))
     }
 
     /// Reads `rows`, or those of them that `mask` selects. It reads fewer only where the pages end.
@@ -248,12 +258,16 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         out.values.budget.limit = self.limit_for(out.rows);
         self.last_density = out.entries.div_ceil(out.rows.max(1));
         self.last_entries = out.entries;
+        let mut values = out.values.finish()?;
+        if let Some(rebaser) = &mut self.rebaser {
+            values = rebaser.values(values)?;
+        }
         let batch = LeafBatch {
             rows: out.rows,
             entries: out.entries,
             repetition: out.repetition,
             definition: out.definition,
-            values: out.values.finish()?,
+            values,
             source_dictionary: None,
         };
         Ok(Stretch { batch, end, bytes: out.bytes })

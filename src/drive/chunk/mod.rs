@@ -14,8 +14,8 @@ use crate::io::read::get_page_iterator;
 use crate::model::column::{Column, Layout};
 
 impl ParquetFile {
-    /// The entries of a chunk's dictionary in their stored order, if it has one. This reads the
-    /// chunk's first page.
+    /// The entries of a chunk's dictionary in their stored order and as a scan yields them, if it
+    /// has one. This reads the chunk's first page.
     ///
     /// # Errors
     ///
@@ -29,7 +29,10 @@ impl ParquetFile {
                 return Ok(None);
             }
             let entries = read_dictionary(first, chunk.descriptor().data_type(), Layout::Views)?;
-            Ok(Some(Arc::unwrap_or_clone(entries)))
+            match chunk.file().rebase(chunk.descriptor()) {
+                Some(rebase) => rebase.apply(&entries).map(Some),
+                None => Ok(Some(Arc::unwrap_or_clone(entries))),
+            }
         };
         read().map_err(|error| self.in_chunk(chunk, error))
     }
@@ -43,7 +46,16 @@ impl ParquetFile {
     /// `Corrupt` at the first damaged page, false claim or decimal beyond its precision. `Io`,
     /// `Unsupported` and `Limit` as for any read.
     pub fn verify_chunk(&self, chunk: &ColumnChunkMetaData) -> Result<()> {
-        verify::verify(self, chunk).map_err(|error| self.in_chunk(chunk, error))
+        let verify = || {
+            if chunk.file().rebase(chunk.descriptor()).is_none() {
+                return verify::verify(self, chunk);
+            }
+            let footer = chunk.file().without_rebase();
+            let stored =
+                footer.row_group(chunk.row_group().index())?.column(chunk.descriptor().index())?;
+            verify::verify(self, &stored)
+        };
+        verify().map_err(|error| self.in_chunk(chunk, error))
     }
 
     /// Holds the footer's count of rows against those of its row groups. This does no IO.

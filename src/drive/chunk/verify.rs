@@ -76,6 +76,12 @@ impl Tally {
             );
         }
         ensure!(!trusted.inverted().get(entry), Corrupt, "{what} has a minimum above its maximum");
+        ensure!(
+            !trusted.beyond_precision().get(entry),
+            Corrupt,
+            "{what} has a bound that does not fit {}",
+            column.data_type()
+        );
         let Some(found) = self.bounds.to_column(column)? else { return Ok(()) };
         let sides = [
             ("minimum", trusted.min_value(), trusted.is_min_exact()),

@@ -72,6 +72,17 @@ impl ParquetFile {
         Self { cache: Arc::new(FileCache::new(cache)), ..self }
     }
 
+    /// The same file, as if it had been opened with
+    /// [`rebase_calendar(false)`](crate::OpenOptions::rebase_calendar).
+    #[must_use]
+    pub fn in_stored_calendar(&self) -> Self {
+        if self.metadata.rebased_key_values().is_empty() {
+            return self.clone();
+        }
+        // Cached indexes hold on to the footer that they were read under.
+        Self { metadata: self.metadata.without_rebase(), ..self.clone() }.caching_in(None)
+    }
+
     /// Gives it a name for its errors.
     #[must_use]
     pub fn named(self, name: &str) -> Self {

@@ -9,9 +9,9 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
 use crate::format::encryption::{Decryption, Keyring};
-use crate::format::metadata::{FileMetaData, Leniency};
+use crate::format::metadata::{Dates, FileMetaData, Leniency};
 use crate::io::cache::Cache;
-use crate::io::read::{Reopened, Source, read_footer};
+use crate::io::read::{Reopened, Source, Unchanged, read_footer};
 
 /// What holds for every read of a file: its limits, its cache, its keys, and the ways past a refusal. An error that one
 /// of these would avoid names it, as its [`Remedy`](crate::error::Remedy).
@@ -87,9 +87,16 @@ impl OpenOptions {
         self
     }
 
+    /// Whether dates and timestamps in the [legacy calendar](crate::metadata::Calendar::Hybrid) of
+    /// Spark and Hive are rebased to the Gregorian one, in scans, filters and statistics. A value
+    /// that cannot be rebased exactly is then an error. Page decoders never rebase. Default: they are.
+    pub fn rebase_calendar(mut self, rebases: bool) -> Self {
+        self.leniency.dates = if rebases { Dates::Rebased } else { Dates::AsStored };
+        self
+    }
+
     /// Whether [`Self::open`] holds a descriptor. If not, each read opens the path again, so any
-    /// number of files can be in use at once; one that changes meanwhile is an error. Default: it
-    /// does.
+    /// number of files can be in use at once. Default: it does.
     pub fn keep_open(self, keeps: bool) -> Self {
         Self { reopens: !keeps, ..self }
     }

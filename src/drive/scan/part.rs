@@ -152,6 +152,7 @@ impl PartReader {
             let mut leaf =
                 LeafReader::new(column, column.data_type().clone(), metadata.limits(), feed);
             leaf.set_layout(reader.layout_of(column));
+            leaf.set_rebase(metadata.rebase(column));
             if is_repeated(chunk) {
                 // All claims together earn no more room than the file's own size bears out.
                 let share = narrow(scan.file.size()) / chunks.len();

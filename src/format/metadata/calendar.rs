@@ -1,62 +1,148 @@
 //! Which calendar a file's dates count in.
 
 use super::FileMetaData;
+use crate::model::column::{Rebase, calendar::parse_offset};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-pub(crate) const SPARK_VERSION_KEY: &str = "org.apache.spark.version";
-pub(crate) const LEGACY_DATES_KEY: &str = "org.apache.spark.legacyDateTime";
-pub(crate) const LEGACY_INT96_KEY: &str = "org.apache.spark.legacyINT96";
+const SPARK_VERSION_KEY: &str = "org.apache.spark.version";
+const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
+const SPARK_ZONE_KEY: &str = "org.apache.spark.timeZone";
+const LEGACY_DATES_KEY: &str = "org.apache.spark.legacyDateTime";
+const LEGACY_INT96_KEY: &str = "org.apache.spark.legacyINT96";
+const HIVE_PROLEPTIC_KEY: &str = "writer.date.proleptic";
+const HIVE_ZONE_KEY: &str = "writer.time.zone";
 
-/// How a writer turned dates into numbers. Values are read as they are stored, and print as
-/// Gregorian dates, whichever it was.
+/// How a writer turned dates into numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Calendar {
     /// Gregorian for all years, as the format has it.
     Gregorian,
-    /// Spark's legacy calendar, which is Julian before 15 October 1582. Earlier dates are some days
-    /// off, and timestamps before 1900 can be some minutes off.
+    /// The legacy calendar of Spark and Hive, which is Julian before 15 October 1582. Scans and
+    /// statistics [rebase](crate::OpenOptions::rebase_calendar) such values to the Gregorian one.
     Hybrid,
 }
 
 impl FileMetaData {
-    /// The calendar of a column of dates or timestamps, or `None` for any other. It is the hybrid
-    /// one if Spark says so in the footer, or is of a version that had no other.
+    /// The calendar in which a column of dates or timestamps is stored, or `None` for any other
+    /// column. It is the hybrid one if the footer says so, or if Spark's version had no other.
     pub fn calendar(&self, column: &ColumnDescriptor) -> Option<Calendar> {
         let gregorian_since = match column.data_type() {
             DataType::Date | DataType::Timestamp { .. } | DataType::WideTimestamp { .. } => (3, 0),
             DataType::Int96 => (3, 1),
             _ => return None,
         };
-        let is_old = self.spark_version().is_some_and(|version| version < gregorian_since);
-        Some(if is_old || self.is_marked_hybrid(column) {
-            Calendar::Hybrid
-        } else {
-            Calendar::Gregorian
-        })
+        let is_hybrid = self.spark_is_before(gregorian_since) || self.is_marked_hybrid(column);
+        Some(if is_hybrid { Calendar::Hybrid } else { Calendar::Gregorian })
     }
 
     /// Whether a footer key says that the leaf is in the hybrid calendar. If not, [`Self::calendar`]
     /// may still infer that from Spark's version.
     pub fn is_marked_hybrid(&self, column: &ColumnDescriptor) -> bool {
-        let is_int96 = *column.data_type() == DataType::Int96;
-        if is_int96 && self.has_key(LEGACY_INT96_KEY) {
-            return true;
+        let by_spark = self.has_key(LEGACY_DATES_KEY);
+        let by_hive = self.hive_is_proleptic() == Some(false);
+        let spark_is_since = |version| self.spark_version() >= Some(version);
+        match column.data_type() {
+            DataType::Date => by_spark || by_hive,
+            // Spark has written a key of its own for INT96 since 3.1.
+            DataType::Int96 => {
+                self.has_key(LEGACY_INT96_KEY) || by_hive || by_spark && !spark_is_since((3, 1))
+            }
+            // Spark's timestamps without a zone came with 3.4, and are Gregorian in every mode.
+            DataType::Timestamp { utc: false, .. } => by_spark && !spark_is_since((3, 4)),
+            _ => by_spark,
         }
-        // Spark has written a key of its own for INT96 since 3.1.
-        let has_own_key = is_int96 && self.spark_version() >= Some((3, 1));
-        !has_own_key && self.has_key(LEGACY_DATES_KEY)
+    }
+
+    /// The same footer, under which scans and statistics give dates and timestamps as they are stored.
+    #[must_use]
+    pub(crate) fn without_rebase(&self) -> Self {
+        Self(self.0.clone(), Dates::AsStored)
+    }
+
+    /// The edits that make the key-value metadata true of what a scan yields: each key with its new
+    /// value, or with `None` if it has to go. Apply them before copying the keys to another file,
+    /// or its readers will rebase its dates a second time. There are none unless dates are rebased.
+    pub fn rebased_key_values(&self) -> Vec<(&'static str, Option<&'static str>)> {
+        let is_old = self.spark_is_before((3, 1));
+        let is_marked = self.has_key(LEGACY_DATES_KEY)
+            || self.has_key(LEGACY_INT96_KEY)
+            || self.hive_is_proleptic() == Some(false);
+        if self.1 == Dates::AsStored || !is_old && !is_marked {
+            return Vec::new();
+        }
+        let mut edits = vec![
+            (LEGACY_DATES_KEY, None),
+            (LEGACY_INT96_KEY, None),
+            (HIVE_PROLEPTIC_KEY, Some("true")),
+        ];
+        edits.extend(is_old.then_some((SPARK_VERSION_KEY, None)));
+        edits
+    }
+
+    /// What a scan does to the leaf's stored values, if anything.
+    pub(crate) fn rebase(&self, column: &ColumnDescriptor) -> Option<Rebase> {
+        if self.1 == Dates::AsStored || self.calendar(column)? != Calendar::Hybrid {
+            return None;
+        }
+        let utc_offset = match column.data_type() {
+            DataType::Date => Some(0),
+            _ => {
+                self.text_of(SPARK_ZONE_KEY).or(self.text_of(HIVE_ZONE_KEY)).and_then(fixed_offset)
+            }
+        };
+        Some(Rebase { utc_offset })
     }
 
     fn has_key(&self, key: &str) -> bool {
         self.key_values().iter().any(|entry| entry.key() == key.as_bytes())
     }
 
+    fn text_of(&self, key: &str) -> Option<&str> {
+        str::from_utf8(self.key_value(key)?).ok()
+    }
+
+    fn hive_is_proleptic(&self) -> Option<bool> {
+        self.text_of(HIVE_PROLEPTIC_KEY)?.trim().to_lowercase().parse().ok()
+    }
+
     fn spark_version(&self) -> Option<(u32, u32)> {
-        let version = str::from_utf8(self.key_value(SPARK_VERSION_KEY)?).ok()?;
-        let mut parts = version.split('.');
+        let mut parts = self.text_of(SPARK_VERSION_KEY)?.split('.');
         let major = parts.next()?.parse().ok()?;
         let minor = parts.next()?.parse().ok()?;
         Some((major, minor))
     }
+
+    fn spark_is_before(&self, version: (u32, u32)) -> bool {
+        match self.spark_version() {
+            Some(own) => own < version,
+            // The oldest versions leave only their schema. Our joins of later versions do that too.
+            None => {
+                self.has_key(SPARK_SCHEMA_KEY)
+                    && self.hive_is_proleptic() != Some(true)
+                    && !self.created_by().is_some_and(|writer| writer.starts_with("marquetry"))
+            }
+        }
+    }
+}
+
+/// What scans and statistics make of values in the hybrid calendar.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Dates {
+    #[default]
+    Rebased,
+    AsStored,
+}
+
+/// The offset from UTC, in nanoseconds, of a Java time zone that has always had the same.
+fn fixed_offset(zone: &str) -> Option<i128> {
+    let name = zone.strip_prefix("Etc/").unwrap_or(zone);
+    if ["UTC", "UCT", "UT", "GMT", "GMT0", "Greenwich", "Universal", "Zulu"].contains(&name) {
+        return Some(0);
+    }
+    // These names have the opposite sign.
+    if let Some(hours) = zone.strip_prefix("Etc/GMT") {
+        return Some(-i128::from(hours.parse::<i8>().ok()?) * 3_600_000_000_000);
+    }
+    parse_offset(zone.strip_prefix("GMT").unwrap_or(zone))
 }

@@ -147,7 +147,7 @@ impl FileMetaData {
 
     /// Whether the two are clones of one parsed footer.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.0, &other.0) && self.1 == other.1
     }
 }
 

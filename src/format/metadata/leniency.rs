@@ -5,4 +5,5 @@ pub(crate) struct Leniency {
     pub(crate) string_as_binary: bool,
     pub(crate) ignores_row_count: bool,
     pub(crate) ignores_page_index: bool,
+    pub(crate) dates: super::calendar::Dates,
 }

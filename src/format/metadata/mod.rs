@@ -2,7 +2,7 @@
 //! little more than skipping over them.
 
 pub(crate) mod arrow_schema;
-pub(crate) mod calendar;
+mod calendar;
 mod chunk;
 mod flatbuffer;
 mod keys;
@@ -14,6 +14,7 @@ mod row_group;
 mod writers;
 
 pub use calendar::Calendar;
+pub(crate) use calendar::Dates;
 pub use chunk::{BoundingBox, ColumnChunkMetaData, RawStatistics};
 pub(crate) use leniency::Leniency;
 pub use row_group::{RowGroupMetaData, SortingColumn};
@@ -46,7 +47,7 @@ pub const PARTITION_PREFIX_KEY: &str = "qh.rg_partition_prefix_len";
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct FileMetaData(Arc<Footer>);
+pub struct FileMetaData(Arc<Footer>, Dates);
 
 struct Footer {
     /// As they are in the file.
@@ -161,19 +162,22 @@ impl FileMetaData {
             keys: keys.map(|keys| keys.bind(&schema)),
             named_keys: schema.columns().iter().map(|_| OnceLock::new()).collect(),
         });
-        let metadata = Self(Arc::new(Footer {
-            bytes,
-            clear_bytes,
-            encrypted: encrypted.map(Box::new),
-            chunks: stored.row_groups.iter().map(|_| OnceLock::new()).collect(),
-            stored,
-            schema,
-            first_rows,
-            key_values,
-            limits,
-            leniency,
-            chunk_starts: OnceLock::new(),
-        }));
+        let metadata = Self(
+            Arc::new(Footer {
+                bytes,
+                clear_bytes,
+                encrypted: encrypted.map(Box::new),
+                chunks: stored.row_groups.iter().map(|_| OnceLock::new()).collect(),
+                stored,
+                schema,
+                first_rows,
+                key_values,
+                limits,
+                leniency,
+                chunk_starts: OnceLock::new(),
+            }),
+            leniency.dates,
+        );
         metadata.check_row_counts()?;
         Ok(metadata)
     }
@@ -230,7 +234,8 @@ impl FileMetaData {
         !loses_this_type && !self.writer_is_known_for(Fault::DictionaryOrder)
     }
 
-    /// The key-value metadata, in order.
+    /// The key-value metadata as it is stored, in order. To copy it to a file of a scan's rows, see
+    /// [`Self::rebased_key_values`].
     pub fn key_values(&self) -> &[KeyValue] {
         &self.0.key_values
     }

@@ -52,6 +52,7 @@ impl Statistics {
                 is_max_exact: nested(Self::is_max_exact),
                 all_null: Bitmap::default(),
                 inverted: Bitmap::default(),
+                beyond_precision: Bitmap::default(),
             }));
         }
         let leaves = field.leaves();
@@ -110,6 +111,7 @@ impl Statistics {
             is_max_exact: unknown(DataType::Boolean)?,
             all_null: Bitmap::filled(false, len),
             inverted: Bitmap::filled(false, len),
+            beyond_precision: Bitmap::filled(false, len),
         }))
     }
 
@@ -154,6 +156,10 @@ impl Statistics {
 
     pub(crate) fn inverted(&self) -> &Bitmap {
         &self.0.inverted
+    }
+
+    pub(crate) fn beyond_precision(&self) -> &Bitmap {
+        &self.0.beyond_precision
     }
 
     pub(crate) fn all_null(&self) -> &Bitmap {

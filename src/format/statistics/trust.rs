@@ -23,6 +23,8 @@ pub(super) struct Believed {
     pub(super) all_null: Bitmap,
     /// For a leaf: the entries whose stored bounds were set aside for being the wrong way round.
     pub(super) inverted: Bitmap,
+    /// For a leaf of decimals: the entries whose stored bounds were ignored for having too many digits.
+    pub(super) beyond_precision: Bitmap,
 }
 
 /// What is stored about one chunk or page.
@@ -93,16 +95,26 @@ pub(super) fn leaf_statistics(
     let is_nan = |bound: &Column, index| as_float(bound.value(index)).is_some_and(f64::is_nan);
     let mut sound = Bitmap::default();
     let mut inverted = Bitmap::default();
+    let mut beyond_precision = Bitmap::default();
+    let is_too_long = |bound: &Column, index| {
+        matches!(data_type, DataType::Decimal { .. })
+            && bound.is_valid(index)
+            && bound.sliced(index..index + 1).first_beyond_precision().is_some()
+    };
     for index in 0..entries.len() {
         let has_nan = is_nan(&min, index) || is_nan(&max, index);
         let is_inverted = min.key(index).zip(max.key(index)).is_some_and(|(min, max)| min > max);
-        sound.push(!has_nan && !is_inverted);
+        let is_beyond = is_too_long(&min, index) || is_too_long(&max, index);
+        sound.push(!has_nan && !is_inverted && !is_beyond);
+        beyond_precision.push(is_beyond);
         inverted.push(!has_nan && is_inverted);
     }
 
     let mixes_zeros =
         data_type.is_float() && file.column_order(column) != ColumnOrder::Ieee754Total;
+    let rebase = file.rebase(column);
     let believe = |bound: Column, is_lower: bool| {
+        let bound = rebase.into_iter().fold(bound, |bound, rebase| rebase.where_exact(bound));
         let bound = if mixes_zeros { sign_zeros(bound, is_lower) } else { bound };
         let (validity, data) = bound.into_parts();
         let mut valid = sound.clone();
@@ -130,6 +142,7 @@ pub(super) fn leaf_statistics(
         is_min_exact: min_exact,
         is_max_exact: max_exact,
         inverted,
+        beyond_precision,
         all_null: entries.iter().map(|entry| entry.all_null && can_be_null).collect(),
     }
 }

@@ -75,28 +75,30 @@ pub(crate) fn parse_timestamp(text: &str) -> Option<i128> {
 
 /// Nanoseconds since midnight of `HH:MM[:SS[.fff]]`, less its offset if it has one.
 pub(crate) fn parse_time(text: &str) -> Option<i128> {
-    let (clock, zone) = text.split_at(text.find(['Z', 'z', '+', '-']).unwrap_or(text.len()));
+    let is_zone = |c: char| c.is_ascii_alphabetic() || c == '+' || c == '-';
+    let (clock, zone) = text.split_at(text.find(is_zone).unwrap_or(text.len()));
     let (clock, fraction) = clock.trim_end().split_once('.').unwrap_or((clock.trim_end(), "0"));
     let mut parts = clock.splitn(3, ':');
     let hour = digits(parts.next()?, 1..=2)?;
     let minute = digits(parts.next()?, 2..=2)?;
     let second = parts.next().map_or(Some(0), |second| digits(second, 2..=2))?;
     let nanos = digits(fraction, 1..=9)? * 10i128.pow(9 - fraction.len() as u32);
-    let offset_minutes = match zone {
-        "" | "Z" | "z" => 0,
-        _ => {
-            let (hours, minutes) = zone.strip_prefix(['+', '-'])?.split_at_checked(2)?;
-            let minutes = if minutes.is_empty() {
-                0
-            } else {
-                digits(minutes.strip_prefix(':').unwrap_or(minutes), 2..=2)?
-            };
-            let offset = (minutes < 60)
-                .then_some(digits(hours, 2..=2)? * 60 + minutes)
-                .filter(|&offset| offset < 24 * 60)?;
-            if zone.starts_with('-') { -offset } else { offset }
-        }
-    };
+    let offset = if zone.is_empty() { 0 } else { parse_offset(zone)? };
     (hour < 24 && minute < 60 && second < 60)
-        .then_some(((hour * 60 + minute - offset_minutes) * 60 + second) * SECOND + nanos)
+        .then_some(((hour * 60 + minute) * 60 + second) * SECOND + nanos - offset)
+}
+
+/// The nanoseconds by which `Z`, `UTC`, `GMT` or `±HH[[:]MM]` is ahead of UTC.
+pub(crate) fn parse_offset(zone: &str) -> Option<i128> {
+    if ["Z", "UTC", "GMT"].iter().any(|name| zone.eq_ignore_ascii_case(name)) {
+        return Some(0);
+    }
+    let (hours, minutes) = zone.strip_prefix(['+', '-'])?.split_at_checked(2)?;
+    let hours = digits(hours, 2..=2)?;
+    let minutes = match minutes {
+        "" => 0,
+        _ => digits(minutes.strip_prefix(':').unwrap_or(minutes), 2..=2)?,
+    };
+    let sign = if zone.starts_with('-') { -1 } else { 1 };
+    (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes) * 60 * SECOND)
 }

@@ -154,7 +154,11 @@ impl Test {
 
     /// The values that pass, if they are few enough to look up one by one, as after `=` or `IN`.
     pub fn values(&self) -> Option<Column> {
-        self.accepted.listed(&self.column).cloned()
+        self.listed().cloned()
+    }
+
+    pub(crate) fn listed(&self) -> Option<&Column> {
+        self.accepted.listed(&self.column)
     }
 
     /// The hashes of [`Self::values`].

@@ -46,7 +46,10 @@ impl Pruner for BloomFilterPruner {
                     return Ok(true);
                 }
                 let Some(probe) = test.bloom_probe() else { return Ok(true) };
-                Ok(load(&chunk, &mut needs).is_none_or(|filter| filter.may_match(probe)))
+                Ok(load(&chunk, &mut needs).is_none_or(|filter| {
+                    filter.may_match(probe)
+                        || test.listed().is_some_and(|values| filter.hashed_others_for(values))
+                }))
             };
             if !context.filter().may_match(may_match)? {
                 pruned.skip(index);

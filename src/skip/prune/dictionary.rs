@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{Context, Needs, Pruner, Step};
 use crate::base::error::Result;
@@ -76,7 +77,10 @@ impl Pruner for DictionaryPruner {
                     }
                     let entries = needs.get(needs.known.dictionary(&chunk, range))?;
                     decoded_bytes += entries.weight(0..entries.len()) as u64;
-                    Some(entries)
+                    match context.metadata().rebase(test.column()) {
+                        Some(rebase) => rebase.apply(&entries).ok().map(Arc::new),
+                        None => Some(entries),
+                    }
                 };
                 match loaded.entry(leaf).or_insert_with(load) {
                     // An entry that cannot be tested is left to the row that has it.
