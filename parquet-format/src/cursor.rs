@@ -27,11 +27,14 @@ const MAX_DEPTH: u8 = 64;
 pub struct Cursor<'a> {
     bytes: &'a [u8],
     position: usize,
+    /// The memory that further lists may take.
+    pub(crate) room: usize,
+    pub(crate) most_schema_elements: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, position: 0 }
+        Self { bytes, position: 0, room: usize::MAX, most_schema_elements: usize::MAX }
     }
 
     pub(crate) fn position(&self) -> usize {
@@ -113,6 +116,14 @@ impl<'a> Cursor<'a> {
             step => id.wrapping_add(step.into()),
         };
         Ok(Some(header & 15))
+    }
+
+    /// Passes over the value of a field. If it is a structure, this returns the bytes of its fields.
+    pub(crate) fn skip_and_keep(&mut self, kind: u8) -> Result<Box<[u8]>> {
+        let start = self.position;
+        self.skip(kind)?;
+        let end = if kind == code::STRUCT { self.position - 1 } else { start };
+        Ok(self.bytes[start..end].into())
     }
 
     /// Passes over the value of a field of type `kind`.

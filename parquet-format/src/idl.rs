@@ -42,6 +42,7 @@ macro_rules! structs {
         )*}
 
         impl $(<$param: $crate::wire::Codec>)? $crate::wire::Codec for $name $(<$param>)? {
+            const NAME: &str = stringify!($name);
             const TYPE: u8 = $crate::cursor::code::STRUCT;
 
             fn read(cursor: &mut $crate::cursor::Cursor<'_>) -> $crate::error::Result<Self> {
@@ -85,13 +86,14 @@ macro_rules! unions {
                 #[doc = concat!("Member ", $id, ".")]
                 $member($type),
             )*
-            /// A member that this version does not know, by its id; 0 if there is no member.
-            Unrecognized(i16),
+            /// A member that this version does not know: its id, which is 0 if there is no member,
+            /// and the Thrift of its fields.
+            Unrecognized(i16, Box<[u8]>),
         }
 
         impl Default for $name {
             fn default() -> Self {
-                Self::Unrecognized(0)
+                Self::Unrecognized(0, Box::default())
             }
         }
 
@@ -105,10 +107,10 @@ macro_rules! unions {
                     let member = match id {
                         // With the wrong type it must not keep its id, or it would be written back as real.
                         $($id => $crate::wire::Codec::read_field(cursor, kind)?.map(Self::$member).unwrap_or_default(),)*
-                        _ => cursor.skip(kind).map(|()| Self::Unrecognized(id))?,
+                        _ => Self::Unrecognized(id, cursor.skip_and_keep(kind)?),
                     };
                     // An extension field may stand beside the real member.
-                    if matches!(found, Self::Unrecognized(_)) {
+                    if matches!(found, Self::Unrecognized(..)) {
                         found = member;
                     }
                 }
@@ -118,8 +120,12 @@ macro_rules! unions {
             fn write(&self, out: &mut $crate::output::Output<'_>) -> $crate::error::Result<()> {
                 match self {
                     $(Self::$member(value) => value.write_field(out, &mut 0, $id)?,)*
-                    Self::Unrecognized(0) => {}
-                    Self::Unrecognized(id) => $crate::Empty {}.write_field(out, &mut 0, *id)?,
+                    Self::Unrecognized(0, _) => {}
+                    Self::Unrecognized(id, fields) => {
+                        out.field(&mut 0, *id, $crate::cursor::code::STRUCT);
+                        out.bytes(fields);
+                        out.end_struct();
+                    }
                 }
                 out.end_struct();
                 Ok(())

@@ -2,7 +2,7 @@
 //!
 //! Each structure is declared once. [`decode`] reads it with a bounded cursor over a slice, and
 //! [`encode`] appends it to a vector. Unknown fields are skipped; unknown enum values
-//! and union members are kept by number. Structures gain fields as the format does, so build them
+//! and union members are kept. Structures gain fields as the format does, so build them
 //! with `..Default::default()`.
 //!
 //! ```
@@ -32,4 +32,4 @@ pub use footer::*;
 pub use index::*;
 pub use page::*;
 pub use schema::*;
-pub use wire::{Span, Wire, decode, encode};
+pub use wire::{ListLimits, Span, Wire, decode, decode_within, encode};

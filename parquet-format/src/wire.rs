@@ -14,6 +14,8 @@ impl<T: Codec> Wire for T {}
 pub trait Codec: Sized {
     /// Its type code in a list, and as a field unless it is a boolean.
     const TYPE: u8;
+    /// A structure's name.
+    const NAME: &str = "";
 
     fn read(cursor: &mut Cursor<'_>) -> Result<Self>;
 
@@ -46,6 +48,27 @@ pub trait Codec: Sized {
 /// If the bytes end early, are not Thrift, nest too deeply or lack a required field.
 pub fn decode<T: Wire>(bytes: &[u8]) -> Result<(T, usize)> {
     let mut cursor = Cursor::new(bytes);
+    Ok((T::read(&mut cursor)?, cursor.position()))
+}
+
+/// Bounds on the memory of lists, whose items can be forty times as large as they are on the wire.
+#[derive(Debug, Clone, Copy)]
+pub struct ListLimits {
+    /// What all lists but the schema may take together, beyond four times the input's length.
+    pub spare_bytes: usize,
+    /// The most elements in the schema.
+    pub schema_elements: usize,
+}
+
+/// As [`decode`], and checks each list against `limits` before it reads an item of it.
+///
+/// # Errors
+///
+/// As [`decode`], and if a list exceeds `limits`.
+pub fn decode_within<T: Wire>(bytes: &[u8], limits: ListLimits) -> Result<(T, usize)> {
+    let mut cursor = Cursor::new(bytes);
+    cursor.room = bytes.len().saturating_mul(4).saturating_add(limits.spare_bytes);
+    cursor.most_schema_elements = limits.schema_elements;
     Ok((T::read(&mut cursor)?, cursor.position()))
 }
 
@@ -163,6 +186,12 @@ impl<T: Codec> Codec for Vec<T> {
         // An empty list may name any item type, even none.
         if len > 0 && !matches(T::TYPE, kind) {
             return Err(cursor.fault(Fault::Invalid("a Thrift list holds the wrong type")));
+        }
+        if T::NAME != "SchemaElement" {
+            let left = cursor.room.checked_sub(len.saturating_mul(size_of::<T>()));
+            cursor.room = left.ok_or_else(|| cursor.fault(Fault::LongList(len)))?;
+        } else if len > cursor.most_schema_elements {
+            return Err(cursor.fault(Fault::LongSchema(len)));
         }
         // Items are larger in memory than on the wire, so the length alone earns little room.
         let mut items = Vec::with_capacity(len.min(2048));

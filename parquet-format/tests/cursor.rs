@@ -117,7 +117,7 @@ fn any_footer(rng: &mut Rng) -> FileMetaData {
         ..Default::default()
     };
     let integer = LogicalType::Integer(IntType { bit_width: rng.i8(..), is_signed: rng.bool() });
-    let types = [integer, LogicalType::Unrecognized(rng.i16(20..))];
+    let types = [integer, LogicalType::Unrecognized(rng.i16(20..), Box::default())];
     FileMetaData {
         schema: types.map(|t| SchemaElement { logical_type: Some(t), ..Default::default() }).into(),
         row_groups: (0..rng.usize(..4)).map(|_| group(rng)).collect(),
@@ -187,7 +187,7 @@ fn lists_of_every_short_length_are_written_as_thrift_does() {
 fn a_step_of_fifteen_fields_still_fits_the_header() {
     let bytes_of = |id| {
         let mut bytes = Vec::new();
-        encode(&ColumnOrder::Unrecognized(id), &mut bytes).unwrap();
+        encode(&ColumnOrder::Unrecognized(id, Box::default()), &mut bytes).unwrap();
         bytes
     };
     assert_eq!(bytes_of(15), [0xfc, 0, 0]);

@@ -1,6 +1,9 @@
 //! Thrift's errors as the library's.
 
-use crate::base::error::{Error, ErrorKind, Result};
+use marquetry_format::{FileMetaData, ListLimits, Span};
+
+use crate::base::error::{Error, ErrorKind, Remedy, Result};
+use crate::base::limits::Limits;
 
 impl Error {
     /// A Thrift structure called `what`, which starts at `offset`, could not be read.
@@ -8,6 +11,28 @@ impl Error {
         let offset = offset.saturating_add(error.offset() as u64);
         Self::wrap(ErrorKind::Corrupt, error).context(format_args!("corrupt {what}")).at(offset)
     }
+}
+
+/// Parses a footer that was stored at `offset`. No list is read before it is checked against `limits`.
+pub(crate) fn read_footer_thrift(
+    bytes: &[u8],
+    offset: u64,
+    limits: Limits,
+) -> Result<FileMetaData<Span>> {
+    let lists = ListLimits {
+        spare_bytes: limits.footer_bytes.most / 16,
+        schema_elements: limits.schema_width.most,
+    };
+    let error = match marquetry_format::decode_within(bytes, lists) {
+        Ok((footer, _)) => return Ok(footer),
+        Err(error) => error,
+    };
+    limits.schema_width.check(error.long_schema().unwrap_or(0))?;
+    if error.is_long_list() {
+        let refusal = error!(Limit, "the footer exceeds the footer_bytes limit: {error}");
+        return Err(refusal.with_remedy(Remedy::RaiseLimit));
+    }
+    Err(Error::thrift("footer", offset, error))
 }
 
 /// Appends a Thrift structure.

@@ -11,7 +11,9 @@ use super::key::GCM_BYTES;
 use super::keyring::{KeySlot, Keyring};
 use super::module::{Algorithm, ChunkCipher, FileCipher};
 use crate::base::error::{Error, ErrorKind, Remedy, Result};
+use crate::base::limits::Limits;
 use crate::base::types::Bytes;
+use crate::format::thrift::read_footer_thrift;
 use crate::model::schema::{ColumnDescriptor, Schema};
 
 /// The random part of the id of a file that we write.
@@ -139,32 +141,40 @@ pub(crate) struct ClearFooter {
 
 impl ClearFooter {
     /// `bytes` were stored at `offset`.
-    pub(crate) fn open(bytes: &Bytes, offset: u64, keyring: Option<&Arc<Keyring>>) -> Result<Self> {
+    pub(crate) fn open(
+        bytes: &Bytes,
+        offset: u64,
+        limits: Limits,
+        keyring: Option<&Arc<Keyring>>,
+    ) -> Result<Self> {
         match keyring {
             None if is_sealed_footer(bytes) => Err(no_keys("the file")),
-            None => Self::unchecked(bytes.clone(), offset),
-            Some(keyring) if is_sealed_footer(bytes) => Self::decrypt(bytes, offset, keyring),
-            Some(keyring) => Self::unchecked(bytes.clone(), offset)?.verify(keyring),
+            None => Self::unchecked(bytes.clone(), offset, limits),
+            Some(keyring) if is_sealed_footer(bytes) => {
+                Self::decrypt(bytes, offset, limits, keyring)
+            }
+            Some(keyring) => Self::unchecked(bytes.clone(), offset, limits)?.verify(keyring),
         }
     }
 
-    fn unchecked(bytes: Bytes, offset: u64) -> Result<Self> {
-        let (stored, _) = format::decode::<format::FileMetaData<Span>>(&bytes)
-            .map_err(|error| Error::thrift("footer", offset, error))?;
+    fn unchecked(bytes: Bytes, offset: u64, limits: Limits) -> Result<Self> {
+        let stored = read_footer_thrift(&bytes, offset, limits)?;
         let algorithm = stored.encryption_algorithm.as_ref();
         let encryption = algorithm.map(|algorithm| FileEncryption::new(algorithm, true));
         Ok(Self { bytes, stored, encryption, keys: None })
     }
 
-    fn decrypt(bytes: &[u8], offset: u64, keyring: &Arc<Keyring>) -> Result<Self> {
+    fn decrypt(bytes: &[u8], offset: u64, limits: Limits, keyring: &Arc<Keyring>) -> Result<Self> {
         let (preamble, len) = format::decode::<format::FileCryptoMetaData>(bytes)
             .map_err(|error| Error::thrift("encrypted footer", offset, error))?;
         let mut encryption = FileEncryption::new(&preamble.encryption_algorithm, false);
-        let keys = FileKeys::new(&encryption, preamble.key_metadata.as_deref(), keyring)?;
-        let clear = keys.cipher.open_footer(&keys.footer_key.clone()?, &bytes[len..]);
-        let clear = clear.ok_or_else(|| refusal("the footer does not decrypt"))?;
+        let (keys, clear) = encryption.with_each_cipher(keyring, |cipher| {
+            let keys = FileKeys::new(cipher, preamble.key_metadata.as_deref(), keyring);
+            let clear = keys.cipher.open_footer(&keys.footer_key.clone()?, &bytes[len..]);
+            Ok((keys, clear.ok_or_else(|| refusal("the footer does not decrypt"))?))
+        })?;
         encryption.is_authenticated = true;
-        let footer = Self::unchecked(clear, offset)?;
+        let footer = Self::unchecked(clear, offset, limits)?;
         Ok(Self { encryption: Some(encryption), keys: Some(keys), ..footer })
     }
 

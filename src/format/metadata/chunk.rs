@@ -3,7 +3,7 @@ use std::sync::{Arc, OnceLock};
 
 use marquetry_format as format;
 
-use super::parse_chunk::corrupt;
+use super::parse_chunk::{self, corrupt};
 use super::{Fault, FileMetaData, KeyValue, RowGroupMetaData, StoredChunk};
 use crate::base::error::{Error, Result};
 use crate::base::types::PhysicalType;
@@ -366,7 +366,7 @@ impl ColumnChunkMetaData {
     /// All that is stored of it. It is parsed the first time.
     pub(crate) fn whole(&self) -> Result<&format::ColumnChunk> {
         let bytes = self.row_group().chunk_bytes(self.leaf);
-        let parse = || format::decode(bytes).map(|(all, _)| Box::new(all));
+        let parse = || parse_chunk::decode_bounded(bytes).map(Box::new);
         self.stored.whole.get_or_init(parse).as_deref().map_err(|error| self.locate(corrupt(error)))
     }
 

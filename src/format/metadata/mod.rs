@@ -151,7 +151,7 @@ impl FileMetaData {
     ) -> Result<Self> {
         limits.footer_bytes.check(bytes.len())?;
         let ClearFooter { bytes: clear_bytes, mut stored, encryption, keys } =
-            ClearFooter::open(&bytes, offset, keyring)?;
+            ClearFooter::open(&bytes, offset, limits, keyring)?;
         let elements = std::mem::take(&mut stored.schema);
         let schema = Schema::from_thrift(elements, &limits, leniency.string_as_binary)?;
         let first_rows = first_rows(&stored.row_groups, schema.columns().len())?;

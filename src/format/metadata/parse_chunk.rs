@@ -12,8 +12,14 @@ pub(super) fn corrupt(error: &format::Error) -> Error {
     error!(Corrupt, "corrupt chunk metadata: {error}")
 }
 
+pub(super) fn decode_bounded<T: format::Wire>(bytes: &[u8]) -> Result<T, format::Error> {
+    // Enough for the longest path and the histograms of the deepest leaf.
+    let limits = format::ListLimits { spare_bytes: 16 << 10, schema_elements: 0 };
+    format::decode_within(bytes, limits).map(|(value, _)| value)
+}
+
 fn decode<T: format::Wire>(bytes: &[u8]) -> Result<T> {
-    format::decode(bytes).map(|(value, _)| value).map_err(|error| corrupt(&error))
+    decode_bounded(bytes).map_err(|error| corrupt(&error))
 }
 
 /// Whether `error` leaves a column locked, and its clear copy of metadata usable.

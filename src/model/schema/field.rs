@@ -206,6 +206,7 @@ pub struct Field {
     pub(super) nullable: bool,
     pub(super) id: Option<i32>,
     pub(super) logical_type: Option<LogicalType>,
+    pub(super) unknown_annotation: Option<Arc<[u8]>>,
     pub(super) physical_type: Option<PhysicalType>,
     pub(super) leaves: Range<usize>,
 }
@@ -219,6 +220,7 @@ impl Field {
             nullable,
             id: None,
             logical_type: None,
+            unknown_annotation: None,
             physical_type: None,
             leaves: 0..0,
         }
@@ -233,7 +235,7 @@ impl Field {
     /// Annotates it, where the type leaves a choice: JSON for a string, say.
     #[must_use]
     pub fn with_logical_type(self, logical_type: LogicalType) -> Self {
-        Self { logical_type: Some(logical_type), ..self }
+        Self { logical_type: Some(logical_type), unknown_annotation: None, ..self }
     }
 
     /// Chooses its storage, where the type leaves a choice, as a decimal does. One that is too small
@@ -268,6 +270,17 @@ impl Field {
         self.logical_type.as_ref()
     }
 
+    /// The Thrift of an annotation from a later version of the format. It is written back as it is.
+    pub fn unknown_annotation(&self) -> Option<&[u8]> {
+        self.unknown_annotation.as_deref()
+    }
+
+    /// Whether it is a group that is annotated as a Variant.
+    pub(crate) fn is_variant(&self) -> bool {
+        matches!(self.logical_type, Some(LogicalType::Variant { .. }))
+            && matches!(self.data_type, DataType::Struct(_))
+    }
+
     /// The indexes of the leaves beneath it in its [`Schema`](super::Schema).
     pub fn leaves(&self) -> Range<usize> {
         self.leaves.clone()
@@ -280,7 +293,10 @@ impl Field {
         let has_choice = matches!(data_type, DataType::Decimal { .. } | DataType::Null);
         let physical_type =
             self.physical_type.filter(|_| has_choice || data_type == self.data_type);
-        Self { data_type, nullable, physical_type, ..self.clone() }
+        // An unknown annotation may be defined for one storage alone.
+        let keeps_storage = data_type.is_nested() || data_type == self.data_type;
+        let unknown_annotation = self.unknown_annotation.clone().filter(|_| keeps_storage);
+        Self { data_type, nullable, physical_type, unknown_annotation, ..self.clone() }
     }
 }
 

@@ -51,7 +51,7 @@ impl Interpreter {
             let item = walk.single(node, false)?;
             Some(DataType::List(Arc::new(Field { id: None, ..item })))
         })?;
-        Some(Field { logical_type: Some(LogicalType::List), physical_type: None, ..list })
+        Some(Field { physical_type: None, ..list.with_logical_type(LogicalType::List) })
     }
 
     /// One occurrence of `node`, whatever its repetition.
@@ -149,6 +149,7 @@ fn field_of(
         id: node.id,
         logical_type: node.logical_type.clone(),
         physical_type: node.physical_type,
+        unknown_annotation: node.unknown_annotation.clone(),
         leaves,
     }
 }

@@ -1,5 +1,7 @@
 //! Annotations, and their two spellings in the footer.
 
+use std::sync::Arc;
+
 use crate::base::sizes::narrow;
 use marquetry_format::{
     self as format, ConvertedType, Empty, LogicalType as Stored, SchemaElement,
@@ -85,7 +87,8 @@ pub enum LogicalType {
     Geography { crs: Option<String>, algorithm: Option<EdgeAlgorithm> },
     /// A group that refers to a file, or holds one.
     File,
-    /// An annotation that this version does not know. The node reads as it is stored.
+    /// An annotation that this version does not know. The node reads as it is stored, and a writer that
+    /// is given its field writes the annotation back.
     Unrecognized,
 }
 
@@ -117,6 +120,13 @@ const CONVERTED: [(ConvertedType, LogicalType); 21] = {
     ]
 };
 
+fn copy_annotation(from: SchemaElement, to: &mut SchemaElement) {
+    to.logical_type = from.logical_type;
+    to.converted_type = from.converted_type;
+    to.precision = from.precision;
+    to.scale = from.scale;
+}
+
 impl LogicalType {
     pub(super) fn read(element: &SchemaElement) -> Option<Self> {
         let converted = || match element.converted_type? {
@@ -132,6 +142,28 @@ impl LogicalType {
             logical => logical.or_else(converted),
         };
         annotated.then(|| known.unwrap_or(Self::Unrecognized))
+    }
+
+    /// The annotation of `element` as Thrift, if this version does not know it.
+    pub(super) fn keep_unknown(element: &SchemaElement) -> Option<Arc<[u8]>> {
+        let is_unknown = match &element.logical_type {
+            Some(Stored::Unrecognized(0, _) | Stored::Decimal(_)) => false,
+            Some(stored) => Self::from_thrift(stored).is_none(),
+            None => element.converted_type.is_some_and(|id| id.0 > ConvertedType::INTERVAL.0),
+        };
+        is_unknown.then(|| {
+            let mut annotation = SchemaElement::default();
+            copy_annotation(element.clone(), &mut annotation);
+            let mut bytes = Vec::new();
+            format::encode(&annotation, &mut bytes).ok().map(|()| bytes.into())
+        })?
+    }
+
+    /// Gives `element` the annotation that [`Self::keep_unknown`] kept.
+    pub(super) fn restore_unknown(kept: &[u8], element: &mut SchemaElement) {
+        if let Ok((annotation, _)) = format::decode(kept) {
+            copy_annotation(annotation, element);
+        }
     }
 
     fn decimal(precision: i32, scale: i32) -> Option<Self> {

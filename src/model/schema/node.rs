@@ -28,6 +28,8 @@ pub struct Node {
     pub(super) repetition: Repetition,
     pub(super) id: Option<i32>,
     pub(super) logical_type: Option<LogicalType>,
+    /// An annotation that this version does not know, as a schema element that has nothing else.
+    pub(super) unknown_annotation: Option<Arc<[u8]>>,
     pub(super) physical_type: Option<PhysicalType>,
     /// Whether the length in `physical_type` is ours, since the file gave none.
     pub(super) lacks_length: bool,
@@ -41,6 +43,7 @@ impl Node {
             repetition,
             id: None,
             logical_type: None,
+            unknown_annotation: None,
             physical_type: None,
             lacks_length: false,
             children,
@@ -78,7 +81,6 @@ impl Node {
     }
 
     pub(super) fn from_thrift(elements: Vec<SchemaElement>, limits: &Limits) -> Result<Self> {
-        limits.schema_width.check(elements.len())?;
         let mut elements = elements.into_iter();
         let root = Self::read(&mut elements, 0, limits)?;
         ensure!(
@@ -122,6 +124,7 @@ impl Node {
         let children =
             (0..count).map(|_| Self::read(elements, depth + 1, limits)).collect::<Result<_>>()?;
         Ok(Self {
+            unknown_annotation: LogicalType::keep_unknown(&element),
             name: element.name.into(),
             repetition,
             id: element.field_id,
@@ -167,6 +170,9 @@ impl Node {
         }
         if let Some(logical_type) = &self.logical_type {
             logical_type.write(&mut element);
+        }
+        if let Some(unknown) = &self.unknown_annotation {
+            LogicalType::restore_unknown(unknown, &mut element);
         }
         elements.push(element);
         for child in &self.children {

@@ -53,7 +53,9 @@ pub(super) fn node_of(field: &Field, depth: usize) -> Result<Node> {
         name: field.name.clone(),
         repetition,
         id: field.id,
-        logical_type,
+        logical_type: logical_type
+            .or(field.unknown_annotation.as_ref().map(|_| LogicalType::Unrecognized)),
+        unknown_annotation: field.unknown_annotation.clone(),
         physical_type,
         lacks_length: false,
         children,
