@@ -10,7 +10,7 @@ use crate::base::types::Bytes;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
 use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
 use crate::io::cache::{Cache, FileCache, Loaded};
-use crate::io::read::{Pages, Source, Supplied, get_page_iterator, read_bytes};
+use crate::io::read::{Pages, Source, Supplied, Unchanged, get_page_iterator, read_bytes};
 use crate::model::schema::{ColumnPath, Schema};
 
 /// An open file: its source, its footer, and the indexes that have been read. Cheap to clone and share.
@@ -45,9 +45,13 @@ impl ParquetFile {
     ///
     /// `Io` if `source` has no size.
     pub fn with_metadata(source: impl Source + 'static, metadata: FileMetaData) -> Result<Self> {
+        Self::from_parts(Arc::new(Unchanged::new(source)?), metadata)
+    }
+
+    pub(super) fn from_parts(source: Arc<dyn Source>, metadata: FileMetaData) -> Result<Self> {
         Ok(Self {
             size: source.size()?,
-            source: Arc::new(source),
+            source,
             metadata,
             cache: Arc::new(FileCache::new(None)),
             name: None,

@@ -117,15 +117,21 @@ impl OpenOptions {
         }
     }
 
-    /// Reads the footer of `source`, in one or two reads.
+    /// Reads the footer of `source`, in one or two reads. If the source's
+    /// [version](Source::version) changes from then on, every read fails.
     ///
     /// # Errors
     ///
     /// `Io` if the source fails, `NotParquet` if it holds something else, and otherwise as
     /// [`Self::parse_metadata`].
     pub fn open_source(&self, source: impl Source + 'static) -> Result<ParquetFile> {
-        let metadata = read_footer(&source, self.limits, self.leniency, self.keyring().as_ref());
-        self.complete(metadata.and_then(|metadata| ParquetFile::with_metadata(source, metadata)))
+        let open = || {
+            let source = Unchanged::new(source)?;
+            let metadata =
+                read_footer(&source, self.limits, self.leniency, self.keyring().as_ref())?;
+            ParquetFile::from_parts(Arc::new(source), metadata)
+        };
+        self.complete(open())
     }
 
     /// Gives a file that was just opened its name and its cache.

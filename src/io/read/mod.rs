@@ -10,6 +10,7 @@ mod footer;
 mod pages;
 mod reopened;
 mod source;
+mod unchanged;
 
 pub use columns::{ColumnIterator, ReadColumnIterator};
 pub use fetched::Region;
@@ -21,6 +22,7 @@ pub use pages::{PageIterator, Pages, get_page_iterator, pages_from_bytes};
 pub(crate) use reopened::Reopened;
 pub use source::{SeekSource, Source};
 pub(crate) use source::{is_remote, read_bytes};
+pub(crate) use unchanged::Unchanged;
 #[cfg(feature = "async")]
 pub(crate) use {
     fetched::{Request, Unfetched},

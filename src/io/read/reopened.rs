@@ -1,53 +1,36 @@
 //! A file that holds no descriptor between reads.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use super::source::{Source, read_into_pool};
+use super::source::{Source, read_into_pool, version_of};
 use crate::base::types::Bytes;
 
-/// Opens its path for each read, and fails if another file has taken its place.
-pub(crate) struct Reopened {
-    path: PathBuf,
-    version: Version,
-}
-
-#[derive(PartialEq)]
-struct Version {
-    size: u64,
-    modified: Option<SystemTime>,
-    created: Option<SystemTime>,
-}
-
-impl From<Metadata> for Version {
-    fn from(file: Metadata) -> Self {
-        Self { size: file.len(), modified: file.modified().ok(), created: file.created().ok() }
-    }
-}
+/// Opens its path for each read. Its version is that of whichever file is at the path.
+pub(crate) struct Reopened(PathBuf);
 
 impl Reopened {
     pub(crate) fn new(path: &Path) -> io::Result<Self> {
-        Ok(Self { path: std::path::absolute(path)?, version: path.metadata()?.into() })
+        std::path::absolute(path).map(Self)
     }
 }
 
 impl Source for Reopened {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.version.size)
+        Ok(self.0.metadata()?.len())
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let file = File::open(&self.path)?;
-        if Version::from(file.metadata()?) != self.version {
-            return Err(io::Error::other("the file was changed while it was being read"));
-        }
-        file.read_at(offset, buffer)
+        File::open(&self.0)?.read_at(offset, buffer)
     }
 
     fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
         read_into_pool(range, |offset, buffer| self.read_at(offset, buffer))
+    }
+
+    fn version(&self) -> io::Result<Option<u64>> {
+        Ok(Some(version_of(&self.0.metadata()?)))
     }
 }

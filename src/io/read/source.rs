@@ -1,6 +1,7 @@
 //! Where bytes come from.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -34,6 +35,20 @@ pub trait Source: Send + Sync {
     fn merge_gap(&self) -> u64 {
         LOCAL_GAP
     }
+
+    /// A number that changes whenever the bytes do. An open file asks for it after each read, and
+    /// fails rather than mix two versions. Default: `None`, for bytes that cannot change or a source
+    /// that checks for itself.
+    fn version(&self) -> io::Result<Option<u64>> {
+        Ok(None)
+    }
+}
+
+/// Renaming a file, or replacing it under an open descriptor, leaves its version as it is.
+pub(super) fn version_of(file: &Metadata) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (file.len(), file.modified().ok(), file.created().ok()).hash(&mut hasher);
+    hasher.finish()
 }
 
 /// Has `read_at` fill a pooled buffer, which it gets with whatever was left in that.
@@ -77,6 +92,10 @@ pub(crate) fn check_read(range: Range<u64>, answer: io::Result<Bytes>) -> Result
 impl Source for File {
     fn size(&self) -> io::Result<u64> {
         Ok(self.metadata()?.len())
+    }
+
+    fn version(&self) -> io::Result<Option<u64>> {
+        Ok(Some(version_of(&self.metadata()?)))
     }
 
     #[cfg(unix)]
@@ -134,6 +153,10 @@ macro_rules! forward {
 
             fn merge_gap(&self) -> u64 {
                 (**self).merge_gap()
+            }
+
+            fn version(&self) -> io::Result<Option<u64>> {
+                (**self).version()
             }
         }
     )*};

@@ -1,0 +1,49 @@
+//! Noticing a file that is overwritten while it is read.
+
+use std::io;
+use std::ops::Range;
+
+use super::source::Source;
+use crate::base::types::Bytes;
+
+/// Fails each read after which the source's version is not the one that it had at first.
+pub(crate) struct Unchanged<S> {
+    source: S,
+    version: Option<u64>,
+}
+
+impl<S: Source> Unchanged<S> {
+    pub(crate) fn new(source: S) -> io::Result<Self> {
+        Ok(Self { version: source.version()?, source })
+    }
+
+    /// A write updates the file's time before its bytes, so this comes after the read.
+    fn check<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
+        if self.version.is_some() && self.source.version()? != self.version {
+            return Err(io::Error::other("the file was changed while it was being read"));
+        }
+        outcome
+    }
+}
+
+impl<S: Source> Source for Unchanged<S> {
+    fn size(&self) -> io::Result<u64> {
+        self.source.size()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.check(self.source.read_at(offset, buffer))
+    }
+
+    fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
+        self.check(self.source.read_range(range))
+    }
+
+    fn merge_gap(&self) -> u64 {
+        self.source.merge_gap()
+    }
+
+    fn version(&self) -> io::Result<Option<u64>> {
+        Ok(self.version)
+    }
+}
