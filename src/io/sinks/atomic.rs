@@ -36,7 +36,7 @@ impl AtomicFile {
                 process_id(),
                 COUNT.fetch_add(1, Relaxed)
             ));
-            let file = match File::create_new(&temporary) {
+            let file = match create_new(&temporary, existing.is_some()) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
                 file => file?,
             };
@@ -45,7 +45,7 @@ impl AtomicFile {
                 rename: Some(Rename { temporary, target }),
             };
             if let Some(existing) = existing {
-                created.file()?.get_ref().set_permissions(existing.permissions())?;
+                copy_access(&existing, created.file()?.get_ref())?;
             }
             return Ok(created);
         }
@@ -75,6 +75,33 @@ impl AtomicFile {
     }
 }
 
+/// A file that `is_private` can be opened by its owner alone. Permissions that are narrowed later
+/// would not take a descriptor away from whoever opened it meanwhile.
+#[cfg_attr(not(unix), expect(unused_variables))]
+fn create_new(path: &Path, is_private: bool) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    if is_private {
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    options.write(true).create_new(true).open(path)
+}
+
+/// Lets those read `file` who could read the one that it replaces.
+fn copy_access(replaced: &fs::Metadata, file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+        // Only root can give a file away.
+        _ = fchown(file, Some(replaced.uid()), None);
+        if fchown(file, None, Some(replaced.gid())).is_err() {
+            // The rights of the old group must not pass to another.
+            return file.set_permissions(fs::Permissions::from_mode(replaced.mode() & !0o070));
+        }
+    }
+    file.set_permissions(replaced.permissions())
+}
+
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file()?.write(bytes)
@@ -90,5 +117,17 @@ impl Drop for AtomicFile {
         if let Some(Rename { temporary, .. }) = &self.rename {
             _ = fs::remove_file(temporary);
         }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::MetadataExt;
+
+    #[test]
+    fn a_replacement_is_private_from_its_first_moment() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = super::create_new(&folder.path().join("file"), true).unwrap();
+        assert_eq!(file.metadata().unwrap().mode() & 0o077, 0);
     }
 }
