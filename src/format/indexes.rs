@@ -223,10 +223,26 @@ impl ColumnIndex {
     /// its chunk says nothing.
     pub fn statistics(&self) -> Statistics {
         let claimed = self.claimed_statistics();
-        if self.counts_are_sound() && self.covers_chunk(&claimed) {
+        if !self.counts_are_sound() || !self.covers_chunk(&claimed) {
+            let unknown = vec![Entry::default(); self.stored.null_pages.len()];
+            return Statistics::of_entries(&self.chunk, unknown);
+        }
+        if !self.may_cut_maxima() {
             return claimed;
         }
-        Statistics::of_entries(&self.chunk, vec![Entry::default(); self.stored.null_pages.len()])
+        // Those that were cut all have the writer's limit for their length.
+        let longest = self.stored.max_values.iter().map(Vec::len).max().unwrap_or(0);
+        let entries = self.raw_statistics().map(|mut raw| {
+            raw.max_value.take_if(|max| max.len() == longest);
+            Entry { raw, all_null: raw.min_value.is_none() }
+        });
+        Statistics::of_entries(&self.chunk, entries.collect())
+    }
+
+    /// Whether its writer is known to cut a page's maximum short without rounding it up.
+    pub(crate) fn may_cut_maxima(&self) -> bool {
+        self.chunk.descriptor().data_type().is_ordered_as_bytes()
+            && self.chunk.file().writer_is_known_for(Fault::PageMaxima)
     }
 
     /// Whatever it says that the format lets a reader use.
@@ -262,8 +278,14 @@ impl ColumnIndex {
         // Only strings are cut short without a word.
         let is_whole = !self.chunk.descriptor().data_type().is_ordered_as_bytes();
         let least = chunk.min_value().key(0).filter(|_| raw.is_min_value_exact.unwrap_or(is_whole));
-        let greatest =
-            chunk.max_value().key(0).filter(|_| raw.is_max_value_exact.unwrap_or(is_whole));
+        // A page's maximum that was cut short without being rounded up is a prefix of the chunk's.
+        let extends_a_page = |max: &[u8]| {
+            self.raw_statistics().filter_map(|page| page.max_value).any(|cut| max.starts_with(cut))
+        };
+        let greatest = chunk.max_value().key(0).filter(|_| {
+            raw.is_max_value_exact.unwrap_or(is_whole)
+                || !is_whole && raw.max_value.is_some_and(extends_a_page)
+        });
         let has_room_for = |value: Key| {
             (0..self.stored.null_pages.len()).any(|page| {
                 !pages.all_null().get(page)

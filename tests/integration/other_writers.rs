@@ -19,7 +19,7 @@ fn parquet_files(folder: &Path) -> Vec<PathBuf> {
         })
         .collect();
     assert!(!files.is_empty(), "no files in {folder:?}");
-files.sort();
+    files.sort();
     files
 }
 
@@ -92,7 +92,7 @@ fn pyarrow_files_hold_their_values(share: usize) {
         .chain(setting("MARQUETRY_MATRIX").map(PathBuf::from))
     {
         let folder = root.join("pyarrow");
-check_files(parquet_files(&folder).into_iter().skip(share).step_by(SHARES), &folder);
+        check_files(parquet_files(&folder).into_iter().skip(share).step_by(SHARES), &folder);
     }
 }
 
@@ -201,7 +201,7 @@ fn the_matrix_is_rewritten_in_every_way(share: usize) {
     let encodings =
         [Plain, Rle, DeltaBinaryPacked, DeltaLengthByteArray, DeltaByteArray, ByteStreamSplit];
     let mut outputs = Vec::new();
-let mut codecs = [Uncompressed, Snappy, Gzip, Brotli, Zstd, Lz4Raw].into_iter().cycle();
+    let mut codecs = [Uncompressed, Snappy, Gzip, Brotli, Zstd, Lz4Raw].into_iter().cycle();
     for (path, version) in tables
         .iter()
         .flat_map(|path| [PageVersion::V1, PageVersion::V2].map(|version| (path, version)))
@@ -228,7 +228,7 @@ let mut codecs = [Uncompressed, Snappy, Gzip, Brotli, Zstd, Lz4Raw].into_iter().
             let stem = path.file_prefix().unwrap().display();
             let output = written.join(format!("{stem}.{way}-{codec}-{version:?}.parquet"));
             let mut writer = FileWriter::create(&output, file.schema(), options).unwrap();
-outputs.push(output);
+            outputs.push(output);
             file.scan().batches().unwrap().for_each(|batch| writer.write(&batch.unwrap()).unwrap());
             writer.finish().unwrap();
         }

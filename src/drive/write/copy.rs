@@ -51,7 +51,7 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
         && describes(&offsets, &copy)
     {
         copy.column_index = if_sound(file.column_index(chunk))?
-            .filter(|index| index.matches(&offsets))
+            .filter(|index| index.matches(&offsets) && !index.may_cut_maxima())
             .map(|index| index.stored);
         copy.first_rows = Some(offsets.pages().iter().map(|page| page.rows.start).collect());
         let pages = offsets.pages().len();

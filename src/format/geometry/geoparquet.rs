@@ -16,6 +16,7 @@ pub(crate) struct GeoColumn {
     pub(crate) surface: Surface,
     /// Whether the direction of a ring says which of its sides is inside.
     pub(crate) is_oriented: bool,
+    pub(crate) has_only_points: bool,
     /// The leaves with each row's least X, least Y, greatest X and greatest Y.
     pub(crate) covering: Option<[ColumnDescriptor; 4]>,
 }
@@ -37,6 +38,7 @@ impl GeoColumn {
                 Some(_) => Surface::Ellipsoid,
             },
             is_oriented: entry["orientation"].text().is_some(),
+            has_only_points: matches!(entry["geometry_types"].items(), [only] if only.text() == Some("Point")),
             covering: covering_of(&entry["covering"]["bbox"], metadata),
         };
         let is_wkb = |(_, entry): &(&String, &Json)| entry["encoding"].text() == Some("WKB");

@@ -41,6 +41,10 @@ impl GeometryType {
         matches!(self.kind(), POINT | MULTI_POINT)
     }
 
+    pub(crate) fn is_single_point(self) -> bool {
+        self.kind() == POINT
+    }
+
     fn kind(self) -> u32 {
         self.0 % 1000
     }

@@ -8,6 +8,8 @@ pub(crate) enum Fault {
     DecimalBounds,
     /// The offset index, and with it the column index.
     OffsetIndex,
+    /// The column index's upper bounds of strings and bytes.
+    PageMaxima,
     /// The total length of values that are DELTA_BYTE_ARRAY.
     DeltaValueBytes,
     /// The order of a dictionary that the Arrow schema calls ordered.
@@ -17,7 +19,10 @@ pub(crate) enum Fault {
 }
 
 /// How each writer's `created_by` starts.
-const KNOWN: [(&str, Fault); 6] = [
+const KNOWN: [(&str, Fault); 8] = [
+    // These cut a long maximum short without rounding it up.
+    ("github.com/segmentio/parquet-go", Fault::PageMaxima),
+    ("github.com/parquet-go/parquet-go", Fault::PageMaxima),
     // It compared them as unsigned bytes. Its successor is "parquet-cpp-arrow".
     ("parquet-cpp version", Fault::DecimalBounds),
     // It leaves out the prefixes that values share.

@@ -44,7 +44,17 @@ impl BoxTest {
 
     /// Under `NOT` any chunk may, since an empty shape passes and no box tells of those.
     pub(super) fn may_match(&self, chunk: &ColumnChunkMetaData) -> bool {
-        let bounds = GeometryStatistics::of_chunk(chunk).bounding_box();
-        self.negated || bounds.is_none_or(|bounds| self.window.meets(bounds, self.surface))
+        let statistics = GeometryStatistics::of_chunk(chunk);
+        let Some(mut bounds) = statistics.bounding_box().filter(|_| !self.negated) else {
+            return true;
+        };
+        // A planar shape with vertices on both sides of a wrapped box's gap spans that gap.
+        let types = statistics.types();
+        let all_are_single_points =
+            !types.is_empty() && types.iter().all(|kind| kind.is_single_point());
+        if self.surface == Surface::Plane && bounds.x.0 > bounds.x.1 && !all_are_single_points {
+            bounds.x = (f64::NEG_INFINITY, f64::INFINITY);
+        }
+        self.window.meets(bounds, self.surface)
     }
 }

@@ -30,8 +30,10 @@ impl Filter {
             // A geography's covering cannot hold a box that wraps, and may be that of its vertices.
             Some((
                 BoxTest { window, surface: Surface::Plane, negated: false, .. },
-                GeoColumn { covering: Some(covering), .. },
-            )) => Ok(Node::All(vec![Node::Test(test), meeting(window, &covering)?])),
+                GeoColumn { covering: Some(covering), has_only_points, .. },
+            )) => {
+                Ok(Node::All(vec![Node::Test(test), meeting(window, &covering, has_only_points)?]))
+            }
             _ => Ok(Node::Test(test)),
         })
     }
@@ -42,11 +44,20 @@ fn described(test: &Test, metadata: &FileMetaData) -> Option<(BoxTest, GeoColumn
 }
 
 /// That a row's covering meets `window`.
-fn meeting(window: Window, [xmin, ymin, xmax, ymax]: &[ColumnDescriptor; 4]) -> Result<Node> {
+fn meeting(
+    window: Window,
+    [xmin, ymin, xmax, ymax]: &[ColumnDescriptor; 4],
+    has_only_points: bool,
+) -> Result<Node> {
     let (west, east) = window.x;
     let (south, north) = window.y;
     let sides = vec![at_most(xmin, east)?, at_least(xmax, west)?];
-    let in_x = if west > east { Node::Any(sides) } else { Node::All(sides) };
+    let mut in_x = if west > east { Node::Any(sides) } else { Node::All(sides) };
+    if !has_only_points {
+        // Some writers let a covering wrap the antimeridian, though the planar shape spans the gap.
+        let wraps = Node::All(vec![at_least(xmin, 0.0)?, at_most(xmax, 0.0)?]);
+        in_x = Node::Any(vec![in_x, wraps]);
+    }
     Ok(Node::All(vec![in_x, at_most(ymin, north)?, at_least(ymax, south)?]))
 }
 
