@@ -11,8 +11,12 @@ pub(crate) struct Lexer<'a> {
 }
 
 fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || !(c.is_ascii() || c.is_whitespace() || c.is_control())
+    let is_sign = c.is_ascii() || c.is_whitespace() || c.is_control();
+    c.is_alphanumeric() || c == '_' || !is_sign
 }
+
+/// What word processors put in the place of `'` and `"`.
+const CURLY_QUOTES: [char; 5] = ['‘', '’', '“', '”', '„'];
 
 impl<'a> Lexer<'a> {
     pub(crate) fn new(text: &'a str) -> Self {
@@ -82,13 +86,22 @@ impl<'a> Lexer<'a> {
     pub(crate) fn name(&mut self) -> Result<String> {
         match self.quoted('"')? {
             Some(name) => Ok(name),
-            None if self.rest.starts_with(is_word) => Ok(self.word().to_owned()),
+            None if self.rest.starts_with(|c| is_word(c) && !CURLY_QUOTES.contains(&c)) => {
+                Ok(self.word().to_owned())
+            }
             None => Err(self.expected("a name")),
         }
     }
 
     pub(crate) fn expected(&self, what: impl fmt::Display) -> Error {
-        self.point(self.position(), error!(Misuse, "expected {what}"))
+        let cause = match self.rest.chars().next() {
+            Some('`' | '[') if what.to_string() == "a name" => {
+                "; a name is quoted with double quotes"
+            }
+            Some(c) if CURLY_QUOTES.contains(&c) => "; this quote is curly, and has to be straight",
+            _ => "",
+        };
+        self.point(self.position(), error!(Misuse, "expected {what}{cause}"))
     }
 
     pub(crate) fn point(&self, position: usize, error: Error) -> Error {
@@ -112,7 +125,7 @@ pub(crate) struct Name<'a>(pub(crate) &'a str);
 
 impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.is_empty() && self.0.chars().all(is_word) {
+        if !self.0.is_empty() && self.0.chars().all(is_word) && !self.0.starts_with(CURLY_QUOTES) {
             f.write_str(self.0)
         } else {
             write!(f, "\"{}\"", self.0.replace('"', "\"\""))

@@ -1,6 +1,6 @@
 //! What values mean, apart from how they are stored.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
@@ -143,6 +143,20 @@ impl DataType {
             (format!("{self:#}"), format!("{other:#}"))
         } else {
             (self.to_string(), other.to_string())
+        }
+    }
+
+    /// Whether two types differ at most in what is nullable, and in what a list calls its items.
+    pub(crate) fn is_alike(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::List(one), Self::List(other)) => one.data_type.is_alike(&other.data_type),
+            (Self::Struct(one), Self::Struct(other)) => {
+                let matches = |(a, b): (&Field, &Field)| {
+                    a.name == b.name && a.data_type.is_alike(&b.data_type)
+                };
+                one.len() == other.len() && one.iter().zip(other.iter()).all(matches)
+            }
+            _ => self == other,
         }
     }
 
@@ -326,6 +340,37 @@ impl Fields {
             index
         });
         index.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The position of the only field whose name is `name` in some letter case.
+    pub(super) fn position_in_any_case(&self, name: &str) -> Option<usize> {
+        let name = name.to_lowercase();
+        let mut found =
+            (0..self.len()).filter(|&position| self[position].name.to_lowercase() == name);
+        found.next().filter(|_| found.next().is_none())
+    }
+
+    /// As [`Self::matching`]. A target and a field that are both left over then match if their names
+    /// differ only in letter case, and no other that is left over has that name.
+    pub(crate) fn matching_in_any_case(&self, targets: &[Field]) -> Vec<Option<usize>> {
+        let mut matches = Vec::from_iter(self.matching(targets));
+        let taken = HashSet::<usize>::from_iter(matches.iter().flatten().copied());
+        if taken.len() == self.len() || taken.len() == targets.len() {
+            return matches;
+        }
+        let mut left_over = HashMap::<String, (Vec<usize>, Vec<usize>)>::new();
+        for position in (0..self.len()).filter(|position| !taken.contains(position)) {
+            left_over.entry(self[position].name.to_lowercase()).or_default().0.push(position);
+        }
+        for target in (0..targets.len()).filter(|&target| matches[target].is_none()) {
+            left_over.entry(targets[target].name.to_lowercase()).or_default().1.push(target);
+        }
+        for (positions, wanting) in left_over.values() {
+            if let (&[position], &[target]) = (&positions[..], &wanting[..]) {
+                matches[target] = Some(position);
+            }
+        }
+        matches
     }
 
     /// For each of `targets`, the position of the field of its name. Where a name repeats, the

@@ -117,10 +117,10 @@ impl Interpreter {
         let layers = [&self.layers[..], &[Layer { nullable, is_list: false }]].concat();
         let lists = layers.iter().filter(|layer| layer.is_list).count();
         let optionals = layers.iter().filter(|layer| layer.nullable).count();
-        let path = ColumnPath(self.path[..].into());
+        let path = ColumnPath::new(self.path.iter().cloned());
         let stored_path = match self.stored_path == self.path {
             true => path.clone(),
-            false => ColumnPath(self.stored_path[..].into()),
+            false => ColumnPath::new(self.stored_path.iter().cloned()),
         };
         self.columns.push(ColumnDescriptor(Arc::new(DescriptorParts {
             field: field.clone(),

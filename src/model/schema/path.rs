@@ -1,6 +1,7 @@
 //! Naming a field inside others.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::{DataType, Field, Fields};
@@ -15,24 +16,49 @@ use crate::base::lexer::{Lexer, Name};
 ///
 /// assert_eq!(ColumnPath::from(r#"s."a.b""#), ColumnPath::new(["s", "a.b"]));
 /// ```
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct ColumnPath(pub(super) Arc<[Arc<str>]>);
+#[derive(Debug, Clone, Default)]
+pub struct ColumnPath {
+    names: Arc<[Arc<str>]>,
+    ignores_case: bool,
+}
+
+/// Compares the names.
+impl PartialEq for ColumnPath {
+    fn eq(&self, other: &Self) -> bool {
+        self.names == other.names
+    }
+}
+
+impl Eq for ColumnPath {}
+
+impl Hash for ColumnPath {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.names.hash(state);
+    }
+}
 
 impl ColumnPath {
     /// The path of exactly these names.
     pub fn new(names: impl IntoIterator<Item: Into<Arc<str>>>) -> Self {
-        Self(names.into_iter().map(Into::into).collect())
+        Self { names: names.into_iter().map(Into::into).collect(), ignores_case: false }
+    }
+
+    /// For a path that a person typed: where no field has one of its names, the one field that
+    /// differs only in letter case is meant.
+    #[must_use]
+    pub fn ignoring_case(self) -> Self {
+        Self { ignores_case: true, ..self }
     }
 
     /// The names, from the top down.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.0.iter().map(|name| &**name)
+        self.names.iter().map(|name| &**name)
     }
 }
 
 impl From<&str> for ColumnPath {
     fn from(mut text: &str) -> Self {
-        let mut names = Vec::new();
+        let mut names: Vec<Arc<str>> = Vec::new();
         loop {
             let mut lexer = Lexer::new(text);
             let (name, rest) = match lexer.quoted('"') {
@@ -46,7 +72,7 @@ impl From<&str> for ColumnPath {
             names.push(name);
             match rest {
                 Some(rest) => text = rest,
-                None => return Self(names.into()),
+                None => return Self::new(names),
             }
         }
     }
@@ -94,10 +120,10 @@ impl Fields {
         let mut scopes = vec![self];
         let mut found = Vec::new();
         for (depth, name) in path.names().enumerate() {
-            found = scopes.iter().flat_map(|scope| scope.named(name)).collect();
+            found = scopes.iter().flat_map(|scope| scope.named(name, path.ignores_case)).collect();
             if found.is_empty() {
                 // Nobody has to quote a top-level name with a dot unless it is ambiguous.
-                found = self.named(&path.0.join(".")).collect();
+                found = self.named(&path.names.join("."), path.ignores_case).collect();
                 if found.is_empty() {
                     bail!(Misuse, "there is no column {path}{}", suggestion(&scopes, path, depth));
                 }
@@ -109,18 +135,29 @@ impl Fields {
         Ok(found)
     }
 
-    fn named(&self, name: &str) -> impl Iterator<Item = &Field> + use<'_> {
-        self.positions(name).iter().map(|&position| &self[position])
+    fn named(&self, name: &str, ignores_case: bool) -> impl Iterator<Item = &Field> + use<'_> {
+        let exact = self.positions(name);
+        let in_other_case =
+            (ignores_case && exact.is_empty()).then(|| self.position_in_any_case(name));
+        exact.iter().copied().chain(in_other_case.flatten()).map(|position| &self[position])
     }
 }
 
 fn suggestion(scopes: &[&Fields], path: &ColumnPath, depth: usize) -> String {
-    let wanted: String = path.0[depth].to_lowercase().chars().take(200).collect();
+    let wanted: String = path.names[depth].to_lowercase().chars().take(200).collect();
     let distance = |field: &&Field| strsim::osa_distance(&wanted, &field.name().to_lowercase());
     let nearest = scopes.iter().flat_map(|scope| scope.iter()).min_by_key(distance);
-    let names = path.0[..depth].iter().chain(nearest.map(|field| &field.name));
-    match ColumnPath::new(names.cloned()) {
-        nearest if nearest.0.is_empty() => String::new(),
-        nearest => format!("; the nearest is {nearest}"),
+    let Some(nearest) = nearest else { return String::new() };
+    let names = path.names[..depth].iter().chain([&nearest.name]);
+    let suggested = ColumnPath::new(names.cloned());
+    let typed = &path.names[depth];
+    if typed.is_ascii() && nearest.name.is_ascii() {
+        return format!("; the nearest is {suggested}");
     }
+    // A combining accent or an invisible mark makes two names look alike.
+    format!(
+        "; the nearest is {suggested} ({}, and not {})",
+        nearest.name.escape_default(),
+        typed.escape_default()
+    )
 }

@@ -10,7 +10,7 @@ use crate::base::error::Result;
 #[cfg(feature = "variant")]
 use crate::format::variant::{Route, VariantPath, is_variant};
 use crate::model::column::Column;
-use crate::model::schema::{DataType, Field, Schema};
+use crate::model::schema::{ColumnPath, DataType, Field, Schema};
 #[cfg(feature = "variant")]
 use crate::skip::remainder::Remainder;
 
@@ -76,7 +76,8 @@ impl<'a> Binder<'a> {
     }
 
     fn condition(&self, column: &ColumnRef, condition: &Condition, negated: bool) -> Result<Node> {
-        if self.allows_unknown && self.named.field(&column.path).is_err() {
+        // A name in another letter case may be that of a column which `named` lacks.
+        if self.allows_unknown && self.named.field(ColumnPath::new(column.path.names())).is_err() {
             return Ok(Node::always(true));
         }
         #[cfg(feature = "variant")]

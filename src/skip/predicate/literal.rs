@@ -173,12 +173,16 @@ fn equal_floats(text: &str, data_type: &DataType) -> Option<Range<Cut>> {
     };
     let Key::Int(key) = rounded.key(0)? else { return None };
     let before = |key| Cut::Before(Key::Int(key));
-    let overflowed = text.contains(|c: char| c.is_ascii_digit())
-        && rounded.value(0).to_string().ends_with("Infinity");
-    Some(match key {
-        _ if !overflowed => before(key)..before(key + 1),
-        1.. => before(key)..before(key),
-        _ => before(key + 1)..before(key + 1),
+    let digits = text.split(['e', 'E']).next().unwrap_or(text);
+    let is_nonzero = digits.contains(|c| matches!(c, '1'..='9'));
+    let overflowed = is_nonzero && rounded.value(0).to_string().ends_with("Infinity");
+    let underflowed = is_nonzero && key == 0;
+    // Such a number lies beside the infinity or the zero that it rounds to, and equals no value.
+    let is_negative = text.starts_with('-');
+    Some(match (overflowed, underflowed, is_negative) {
+        (true, _, false) | (_, true, true) => before(key)..before(key),
+        (true, _, true) | (_, true, false) => before(key + 1)..before(key + 1),
+        _ => before(key)..before(key + 1),
     })
 }
 
@@ -304,9 +308,22 @@ impl Literal {
             &Constant::Instant(nanos) => Value::Timestamp { nanos, utc: false }.to_string(),
             &Constant::TimeOfDay(nanos) => Value::Time { nanos, utc: false }.to_string(),
         };
+        let form = match (&self.constant, column.data_type()) {
+            (Constant::Text(_) | Constant::Number(_), DataType::Date) => {
+                "; write it as 'YYYY-MM-DD'"
+            }
+            (Constant::Text(_) | Constant::Number(_), DataType::Time { .. }) => {
+                "; write it as 'HH:MM:SS'"
+            }
+            (
+                Constant::Text(_) | Constant::Number(_),
+                DataType::Timestamp { .. } | DataType::WideTimestamp { .. } | DataType::Int96,
+            ) => "; write it as 'YYYY-MM-DD HH:MM:SS'",
+            _ => "",
+        };
         self.origin.point(error!(
             Misuse,
-            "{shown} does not fit column {}, which is {}",
+            "{shown} does not fit column {}, which is {}{form}",
             column.path(),
             column.data_type()
         ))

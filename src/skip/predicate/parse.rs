@@ -11,8 +11,9 @@ use crate::base::error::{Error, Result};
 use crate::base::lexer::Lexer;
 use crate::model::schema::ColumnPath;
 
-/// Reads `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like), `IS [NOT] NULL`, `AND`, `OR`, `NOT`
-/// and brackets, in any letter case. `s.v` is a struct's field, `"a.b"` is one name, a quoted
+/// Reads `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like), `IS [NOT] NULL|TRUE|FALSE`, `AND`, `OR`, `NOT`
+/// and brackets, in any letter case. `s.v` is a struct's field, `"a.b"` is one name, names
+/// [ignore case](ColumnPath::ignoring_case) where none matches exactly, a quoted
 /// literal takes its column's type, and `X'9c00'` is binary. The Cargo feature `geometry` adds
 /// `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`, and `variant` adds paths such as `v:user.tags[0]`.
 ///
@@ -122,8 +123,7 @@ impl Parser<'_> {
         let is = self.lexer.eat("is");
         let negated = self.lexer.eat("not");
         let condition = if is {
-            self.lexer.expect("NULL")?;
-            column.is_null()
+            self.is_what(column)?
         } else if self.lexer.eat("in") {
             self.lexer.expect("(")?;
             let values = self.separated(",", Self::literal)?;
@@ -138,10 +138,28 @@ impl Parser<'_> {
         } else if !negated && self.at_end_of_term() {
             // A column alone is short for `column = true`.
             column.clone().eq(Literal { origin: column.origin, ..true.into() })
+        } else if !negated && !self.lexer.rest().starts_with(char::is_alphanumeric) {
+            return Err(self
+                .lexer
+                .expected("a comparison; a name with other signs than _ goes in double quotes"));
         } else {
             return Err(self.lexer.expected("a comparison, IN, BETWEEN, LIKE or IS"));
         };
         Ok(if negated { !condition } else { condition })
+    }
+
+    /// What follows `IS [NOT]`. None of these is ever unknown, so `IS NOT TRUE` keeps nulls.
+    fn is_what(&mut self, column: ColumnRef) -> Result<Predicate> {
+        if self.lexer.eat("null") {
+            return Ok(column.is_null());
+        }
+        let origin = self.origin();
+        let Some(value) =
+            [true, false].into_iter().find(|value| self.lexer.eat(&value.to_string()))
+        else {
+            return Err(self.lexer.expected("NULL, TRUE or FALSE"));
+        };
+        Ok(column.clone().eq(Literal { origin, ..value.into() }).and(!column.is_null()))
     }
 
     /// What follows the opening bracket.
@@ -187,7 +205,7 @@ impl Parser<'_> {
     fn column(&mut self) -> Result<ColumnRef> {
         let origin = self.origin();
         let names = self.separated(".", |parser| parser.lexer.name())?;
-        let column = ColumnRef { origin, ..super::col(ColumnPath::new(names)) };
+        let column = ColumnRef { origin, ..super::col(ColumnPath::new(names).ignoring_case()) };
         if !self.lexer.eat(":") {
             return Ok(column);
         }
