@@ -1,5 +1,8 @@
 //! Choosing the leaves to read.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use crate::base::error::Result;
 use crate::format::metadata::FileMetaData;
 use crate::model::schema::{ColumnPath, DataType, Field, Fields, Schema};
@@ -66,6 +69,18 @@ impl Projection {
     /// Fields match by name, and by position among those of one name.
     pub fn clip(self, targets: impl IntoIterator<Item = Field>) -> Self {
         self.with(Request::Clip(targets.into_iter().collect()))
+    }
+
+    /// The same, for a schema in which each leaf has become the range at its index.
+    #[cfg(feature = "variant")]
+    pub(crate) fn with_leaves_moved(self, moved: &[Range<usize>]) -> Self {
+        let follow = |request| match request {
+            Request::Leaf(leaf) if leaf < moved.len() => {
+                moved[leaf].clone().map(Request::Leaf).collect()
+            }
+            other => vec![other],
+        };
+        Self(self.0.into_iter().flat_map(follow).collect())
     }
 
     /// Finds the leaves to read, at a cost that grows with them and not with the schema.
@@ -158,6 +173,51 @@ impl Projected {
     pub fn missing_ids(&self) -> &[i32] {
         &self.missing_ids
     }
+}
+
+/// `fields`, which are parts of `schema`, with each struct's members in the order in which `paths`
+/// first name them. Those that no path names come last. If the order stays, so does the `Arc`.
+pub(crate) fn in_order_of(
+    paths: &[ColumnPath],
+    fields: &Fields,
+    schema: &Schema,
+) -> Result<Fields> {
+    let mut ranks = BTreeMap::new();
+    for (rank, path) in paths.iter().enumerate() {
+        for leaf in schema.fields().find(path)?.into_iter().flat_map(Field::leaves) {
+            ranks.entry(leaf).or_insert(rank);
+        }
+    }
+    if ranks.values().is_sorted() {
+        return Ok(fields.clone());
+    }
+    let rank_of = |leaves: Range<usize>| {
+        ranks.range(leaves).map(|(_, &rank)| rank).min().unwrap_or(usize::MAX)
+    };
+    Ok(sorted_members(fields, &rank_of))
+}
+
+fn sorted_members(fields: &[Field], rank_of: &dyn Fn(Range<usize>) -> usize) -> Fields {
+    let mut members = Vec::from_iter(fields.iter().map(|field| sorted_within(field, rank_of)));
+    members.sort_by_cached_key(|field| rank_of(field.leaves()));
+    members.into_iter().collect()
+}
+
+fn sorted_within(field: &Field, rank_of: &dyn Fn(Range<usize>) -> usize) -> Field {
+    let data_type = match field.data_type() {
+        DataType::Struct(members) => DataType::Struct(sorted_members(members, rank_of)),
+        DataType::List(item) => DataType::List(sorted_within(item, rank_of).into()),
+        // A key stays before its value.
+        DataType::Map(entry) => {
+            let parts =
+                entry.data_type().children().iter().map(|part| sorted_within(part, rank_of));
+            DataType::Map(
+                entry.retyped(DataType::Struct(parts.collect()), entry.is_nullable()).into(),
+            )
+        }
+        _ => return field.clone(),
+    };
+    field.retyped(data_type, field.is_nullable())
 }
 
 /// The parts of `fields` above the sorted leaves `wanted`. Maps also keep their keys, and need a

@@ -100,7 +100,7 @@ impl Reader {
         let Selected { stored: projected, conversion } =
             view.select(&scan, scan.projection.as_ref())?;
         #[cfg(feature = "variant")]
-        let variants = VariantConversion::of(&scan, &view, &projected)?;
+        let variants = VariantConversion::of(&scan, &projected)?;
         #[cfg(feature = "variant")]
         let projected = variants.as_ref().map_or(projected, |variants| variants.read.clone());
         let with_numbers = |fields: &Fields| match &scan.row_numbers {

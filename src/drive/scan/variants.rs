@@ -1,17 +1,16 @@
 //! What a scan makes of Variants once they are decoded: whole values, and paths as columns.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::Scan;
 use super::builder::PathColumn;
-use super::view::SchemaView;
 use crate::base::error::Result;
 use crate::cpu::deserialize::{LeafColumn, assemble};
 use crate::format::metadata::RowGroupMetaData;
 use crate::format::variant::{Route, VariantPath, check_typed, is_variant, typed_as, unshred};
 use crate::model::column::Column;
 use crate::model::schema::{ColumnPath, DataType, Field, Fields, Schema};
+use crate::skip::evolution::Target;
 use crate::skip::projection::{Projected, Projection};
 use crate::skip::remainder::Remainder;
 
@@ -43,6 +42,30 @@ impl Scan {
         let field = Field::new(name, data_type, true);
         self.path_columns.push(PathColumn { field, column: column.into(), path });
         self
+    }
+
+    /// Yields each Variant shredded as the one at the same path in `fields`, so that files which shred
+    /// differently give batches of one type. Where that changes anything, it gives the scan a
+    /// [target](Self::read_as), or changes the one that it has.
+    ///
+    /// # Errors
+    ///
+    /// As [`Schema::new`].
+    pub fn shred_variants_as(mut self, fields: &[Field]) -> Result<Self> {
+        let target = self.target.clone().unwrap_or_else(|| Target::by_name(self.file.schema()));
+        let own = target.schema().fields();
+        let mut moved = Vec::new();
+        let reshredded = members_shredded_as(own, fields, &mut moved);
+        if reshredded == own[..] {
+            return Ok(self);
+        }
+        self.target = Some(target.with_schema(Schema::new(reshredded)?, &moved));
+        let masks =
+            self.projection.iter_mut().chain(self.closures.iter_mut().map(|(mask, _)| mask));
+        for mask in masks {
+            *mask = std::mem::take(mask).with_leaves_moved(&moved);
+        }
+        Ok(self)
     }
 
     /// Whether it has [`Self::whole_variants`] or a [`Self::variant_path`].
@@ -80,12 +103,7 @@ pub(super) struct Needed {
 
 impl VariantConversion {
     /// `None` if `scan` asks for none.
-    pub(super) fn of(
-        scan: &Scan,
-        view: &SchemaView,
-        projected: &Projected,
-    ) -> Result<Option<Self>> {
-        check_target(scan, view, projected)?;
+    pub(super) fn of(scan: &Scan, projected: &Projected) -> Result<Option<Self>> {
         scan.converts_variants().then(|| Self::new(scan, projected)).transpose()
     }
 
@@ -209,22 +227,44 @@ impl VariantConversion {
     }
 }
 
-/// A target takes leaves by name, and would leave out whatever the file shreds and it does not.
-fn check_target(scan: &Scan, view: &SchemaView, projected: &Projected) -> Result<()> {
-    let Some(target) = scan.target() else { return Ok(()) };
-    let all = Vec::from_iter(0..target.schema().columns().len());
-    let mut wanted = Vec::new();
-    find_variants(target.schema().fields(), &all, &mut wanted);
-    let sources =
-        BTreeSet::from_iter(wanted.into_iter().flatten().filter_map(|leaf| view.source(leaf)));
-    let mut stored = Vec::new();
-    find_variants(scan.file.schema().fields(), projected.leaves(), &mut stored);
-    let taken = stored.into_iter().filter(|leaves| sources.range(leaves.clone()).next().is_some());
-    if let Some(lost) = taken.flatten().find(|leaf| !sources.contains(leaf)) {
-        let path = scan.file.schema().columns()[lost].path();
-        bail!(Unsupported, "the target's Variant has no place for what is shredded into {path}");
+/// `field`, with each Variant in it shredded as the one at the same path in `model`. `moved` gets,
+/// for each of its leaves, the leaves that stand for it in the result.
+fn shredded_as(field: &Field, model: Option<&Field>, moved: &mut Vec<Range<usize>>) -> Field {
+    let first = moved.last().map_or(0, |last| last.end);
+    if let Some(model) = model.filter(|model| is_variant(field) && is_variant(model))
+        && !field.data_type().is_alike(model.data_type())
+    {
+        moved.extend(field.leaves().map(|_| first..first + count_leaves(model)));
+        return field.retyped(model.data_type().clone(), field.is_nullable());
     }
-    Ok(())
+    let models = model.map_or(&[][..], |model| model.data_type().children());
+    let children = match field.data_type() {
+        DataType::Struct(members) => members_shredded_as(members, models, moved),
+        DataType::List(item) | DataType::Map(item) => {
+            vec![shredded_as(item, models.first(), moved)]
+        }
+        _ => {
+            moved.push(first..first + 1);
+            return field.clone();
+        }
+    };
+    field.retyped(field.data_type().with_children(children), field.is_nullable())
+}
+
+fn members_shredded_as(
+    members: &[Field],
+    models: &[Field],
+    moved: &mut Vec<Range<usize>>,
+) -> Vec<Field> {
+    let models = Fields::from_iter(models.iter().cloned());
+    let pairs = members.iter().zip(models.matching(members));
+    pairs
+        .map(|(member, position)| shredded_as(member, position.map(|at| &models[at]), moved))
+        .collect()
+}
+
+fn count_leaves(field: &Field) -> usize {
+    field.data_type().children().iter().map(count_leaves).sum::<usize>().max(1)
 }
 
 /// Adds the leaves of each Variant whose metadata is among the `projected` leaves.

@@ -10,12 +10,11 @@ use super::value::{Content, Variant};
 use crate::base::error::{Error, Result};
 use crate::base::types::Bitmap;
 use crate::model::column::{Column, Data};
-use crate::model::schema::{DataType, Field, LogicalType};
+use crate::model::schema::{DataType, Field};
 
 /// Whether `field` is annotated as a Variant, shredded or not.
 pub fn is_variant(field: &Field) -> bool {
-    matches!(field.logical_type(), Some(LogicalType::Variant { .. }))
-        && matches!(field.data_type(), DataType::Struct(_))
+    field.is_variant()
 }
 
 pub(super) fn whole_type() -> DataType {
@@ -94,6 +93,23 @@ pub fn unshred(column: &Column) -> Result<Column> {
         }
         Ok(column.is_valid(row))
     })
+}
+
+/// Checks the shredding of each row. A reader can put an object together whose remainder holds one
+/// of its shredded fields, but a filter looks for that field in its own column alone.
+///
+/// # Errors
+///
+/// `Corrupt`, with the row named, for such a remainder. Otherwise as [`unshred`].
+pub fn verify(column: &Column) -> Result<()> {
+    unshred(column)?;
+    let metadata = metadata_of(column)?;
+    let group = Group::new(column)?;
+    for row in (0..column.len()).filter(|&row| column.is_valid(row)) {
+        let checked = group.check_remainders(row, Names::new(metadata.bytes_at(row))?);
+        checked.map_err(|error| in_row(error, row, column.len()))?;
+    }
+    Ok(())
 }
 
 /// Each row of a column of whole values, with no copy.

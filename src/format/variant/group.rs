@@ -69,6 +69,33 @@ impl<'a> Group<'a> {
         !self.whole.is_valid(slot) || !has_value && !is_typed
     }
 
+    /// Fails if the remainder of an object at or beneath `slot` has a field that is shredded.
+    pub(super) fn check_remainders(&self, slot: usize, names: Names<'_>) -> Result<()> {
+        match self.typed.as_ref().filter(|(column, _)| column.is_valid(slot)) {
+            Some((_, Typed::Object(fields))) => {
+                if let Some(rest) = self.value.filter(|value| value.is_valid(slot))
+                    && let Content::Object(rest) =
+                        Variant::with_names(names, rest.bytes_at(slot)).content()?
+                {
+                    for field in rest.iter() {
+                        let (name, _) = field?;
+                        if fields.contains_key(name) {
+                            return Err(malformed(format_args!(
+                                "its remainder holds the shredded field {name:?}"
+                            )));
+                        }
+                    }
+                }
+                fields.values().try_for_each(|field| field.check_remainders(slot, names))
+            }
+            Some((_, Typed::Array { offsets, items })) => {
+                let mut slots = offsets[slot] as usize..offsets[slot + 1] as usize;
+                slots.try_for_each(|item| items.check_remainders(item, names))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Appends the value at `slot`, or Variant's null if it is missing.
     pub(super) fn write(&self, slot: usize, names: Names<'_>, out: &mut Encoder) -> Result<()> {
         let value = self.value.filter(|value| value.is_valid(slot));

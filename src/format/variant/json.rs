@@ -52,6 +52,7 @@ fn read(first: JsonEvent<'_>, parser: &mut SliceJsonParser<'_>, out: &mut Encode
     }
 }
 
+/// The narrowest integer, or else a double if that gives the same digits back, or else a decimal.
 fn number(digits: &str) -> Result<Content<'static>> {
     if let Ok(whole) = digits.parse::<i128>() {
         let narrowest = (whole.try_into().map(Content::Int8))
@@ -63,8 +64,39 @@ fn number(digits: &str) -> Result<Content<'static>> {
             return narrowest;
         }
     }
-    let double = digits.parse().ok().filter(|double: &f64| double.is_finite());
-    double.map(Content::Float64).ok_or_else(|| error!(Misuse, "{digits:.40} is beyond a double"))
+    let double = digits.parse().ok().filter(|&double| has_digits(double, digits));
+    let exact = double.map(Content::Float64).or_else(|| exact_decimal(digits));
+    exact.ok_or_else(|| {
+        error!(Misuse, "{digits:.60} is beyond a double, and a decimal of 38 digits")
+    })
+}
+
+/// A number's digits, without its sign, point, exponent and outer zeros.
+fn significant_digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or(number);
+    mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
+}
+
+/// Whether `written` is `double` in its shortest form, or correctly rounded to up to 17 digits.
+fn has_digits(double: f64, written: &str) -> bool {
+    // A double keeps any 15 digits.
+    if double.is_normal() && written.len() <= 15 {
+        return true;
+    }
+    let digits = significant_digits(written);
+    let places = digits.len().clamp(1, 17) - 1;
+    [format!("{double:e}"), format!("{double:.places$e}")]
+        .iter()
+        .any(|printed| significant_digits(printed) == digits)
+}
+
+fn exact_decimal(written: &str) -> Option<Content<'static>> {
+    let (mantissa, exponent) = written.split_once(['e', 'E']).unwrap_or((written, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let unscaled: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let scale = (fraction.len() as i64).checked_sub(exponent.parse().ok()?)?;
+    let factor = 10i128.checked_pow(scale.min(0).unsigned_abs().try_into().ok()?)?;
+    decimal(scale.max(0).try_into().ok()?, unscaled.checked_mul(factor)?).ok()
 }
 
 impl Variant<'_> {

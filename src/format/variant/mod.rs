@@ -34,7 +34,7 @@ mod typed;
 mod value;
 
 pub use builder::{ArrayBuilder, ObjectBuilder, Slot, VariantBuf};
-pub use column::{from_json, from_values, is_variant, to_json, unshred, values};
+pub use column::{from_json, from_values, is_variant, to_json, unshred, values, verify};
 pub use infer::infer_shape;
 pub use path::VariantPath;
 pub(crate) use route::{Route, typed_as};

@@ -58,7 +58,7 @@ fn value_fields(shape: &DataType) -> Result<[Field; 2]> {
 pub(crate) fn shred(field: &Field, column: &Column) -> Result<Option<Column>> {
     let stored = field.data_type();
     let has_variants = is_variant(field) && child(column.data_type(), METADATA).is_some();
-    if !has_variants || is_alike(stored, column.data_type()) {
+    if !has_variants || stored.is_alike(column.data_type()) {
         return Ok(None);
     }
     let mut metadata = TypedBuilder::new(DataType::Binary);
@@ -69,22 +69,6 @@ pub(crate) fn shred(field: &Field, column: &Column) -> Result<Option<Column>> {
         shredder.push(value)
     })?;
     shredder.finish(Some(metadata.finish()?), column.validity().cloned()).map(Some)
-}
-
-/// Whether two types differ at most in what is nullable, and in what a list calls its items.
-fn is_alike(one: &DataType, other: &DataType) -> bool {
-    match (one, other) {
-        (DataType::List(one), DataType::List(other)) => {
-            is_alike(one.data_type(), other.data_type())
-        }
-        (DataType::Struct(one), DataType::Struct(other)) => {
-            let matches = |(a, b): (&Field, &Field)| {
-                a.name() == b.name() && is_alike(a.data_type(), b.data_type())
-            };
-            one.len() == other.len() && one.iter().zip(other.iter()).all(matches)
-        }
-        _ => one == other,
-    }
 }
 
 /// Fills one group of a `value` and a `typed_value`.

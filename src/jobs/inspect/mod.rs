@@ -24,12 +24,13 @@ use crate::scan::ParquetFile;
 use groups::{GroupReader, in_file};
 
 /// Decodes everything, and returns the first fault of each chunk and row group: damaged pages,
-/// decimals beyond their precision, and counts, sizes, statistics, boxes, indexes, bloom filters or orders
+/// decimals beyond their precision, Variants that break the rules of shredding, and counts, sizes, statistics, boxes, indexes, bloom filters or orders
 /// that the data contradicts. Statistics that the format tells readers to ignore are not faults.
 /// `progress` hears of the rows checked.
 ///
 /// It runs on the calling thread, and decodes nested columns and sort keys twice.
 pub fn verify(file: &ParquetFile, mut progress: impl FnMut(u64)) -> Vec<Error> {
+    let file = &file.in_stored_calendar();
     let mut faults = Vec::from_iter(file.verify_row_count().err());
     let mut reader = GroupReader::new(file, leaves_to_assemble(file));
     for group in file.metadata().row_groups() {

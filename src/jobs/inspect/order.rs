@@ -19,15 +19,24 @@ pub(super) fn checkable_order(
     group.sorting_columns().into_iter().take_while(is_flat).collect()
 }
 
-/// Reads `group` through `reader`, which has its sort keys, and fails at the first row out of order.
+/// Reads `group` through `reader`, which has its sort keys, and its nested columns, and fails at the
+/// first row that is out of order or has a malformed Variant.
 pub(super) fn verify_rows(
     file: &ParquetFile,
     reader: &mut GroupReader<'_>,
     group: RowGroupMetaData<'_>,
 ) -> Result<()> {
     let order = checkable_order(file, group);
+    #[cfg(feature = "variant")]
+    let mut first_row = group.first_row();
     let mut sequence = Sequence::default();
     reader.read(group, |batch| {
+        #[cfg(feature = "variant")]
+        {
+            verify_variants(&batch, first_row)
+                .map_err(|error| error.in_row_group(group.index()))?;
+            first_row += batch.len() as u64;
+        }
         let keys = RowKeys::new(&batch, &order)?;
         let Some(found) = sequence.first_out_of_order(&keys)? else { return Ok(()) };
         let number = found.number;
@@ -39,6 +48,18 @@ pub(super) fn verify_rows(
     })
 }
 
+#[cfg(feature = "variant")]
+fn verify_variants(batch: &crate::Batch, first_row: u64) -> Result<()> {
+    use crate::variant::{is_variant, verify};
+    for (field, column) in batch.fields().iter().zip(batch.columns()) {
+        let check = |inner: &_, values: &Column| {
+            is_variant(inner).then(|| verify(values).map(|()| values.clone())).transpose()
+        };
+        column.replace_within(field, check, |row| format!("row {}", first_row + row as u64))?;
+    }
+    Ok(())
+}
+
 /// Fails unless the first [`partition_prefix_len`](crate::metadata::FileMetaData::partition_prefix_len)
 /// sorting columns are constant within each row group. It reads only the row groups whose bounds
 /// cannot prove that.
@@ -48,6 +69,7 @@ pub(super) fn verify_rows(
 /// `Corrupt` if one is not constant, or the prefix is not a count or is longer than the order.
 /// `Unsupported` if one is inside a list. Otherwise as any read.
 pub fn verify_prefix(file: &ParquetFile) -> Result<()> {
+    let file = &file.in_stored_calendar();
     let len = file.metadata().partition_prefix_len().map_err(|error| in_file(file, error))?;
     let groups = || file.metadata().row_groups().filter(|group| group.num_rows() > 0);
     let keys = groups().flat_map(|group| group.sorting_columns().into_iter().take(len));

@@ -30,6 +30,13 @@ struct Parent<'a> {
     columns: &'a [Column],
 }
 
+impl<'a> Parent<'a> {
+    fn column_of(self, stored: &Field) -> &'a Column {
+        let first = stored.leaves().start;
+        &self.columns[self.fields.partition_point(|read| read.leaves().end <= first)]
+    }
+}
+
 impl Conversion {
     /// For what `projection` names of the target, or for all of it.
     pub(crate) fn new(
@@ -108,10 +115,13 @@ impl Conversion {
                 let members = self.children(data_type.children(), &mapped.children, parent)?;
                 Ok(filled(Data::Struct(members)))
             }
-            Supply::Stored(stored) => {
-                let first = stored.leaves().start;
-                let position = parent.fields.partition_point(|read| read.leaves().end <= first);
-                self.converted(field, mapped, &parent.columns[position])
+            Supply::Stored(stored) => self.converted(field, mapped, parent.column_of(stored)),
+            Supply::Reshredded(stored) => {
+                let column = parent.column_of(stored);
+                #[cfg(feature = "variant")]
+                let column = &crate::format::variant::shred(&mapped.field, column)?
+                    .unwrap_or_else(|| column.clone());
+                column.clip(data_type)?.with_layout(layout)
             }
         }
     }
@@ -176,6 +186,9 @@ fn add_stored_leaves(
 ) -> Result<()> {
     for field in wanted {
         let mapped = member_with(members, field.leaves().start);
+        if let Supply::Reshredded(stored) = &mapped.supply {
+            leaves.extend(stored.leaves());
+        }
         let Supply::Stored(stored) = &mapped.supply else { continue };
         let before = leaves.len();
         add_stored_leaves(field.data_type().children(), &mapped.children, metadata, leaves)?;
@@ -192,7 +205,7 @@ fn added_bytes(wanted: &[Field], members: &[Mapped]) -> usize {
         let mapped = member_with(members, field.leaves().start);
         match &mapped.supply {
             Supply::Value(value) => value.weight(0..1),
-            Supply::Null => null_bytes(field.data_type()),
+            Supply::Null | Supply::Reshredded(_) => null_bytes(field.data_type()),
             _ => added_bytes(field.data_type().children(), &mapped.children),
         }
     };

@@ -29,6 +29,8 @@ pub(super) struct Mapped {
 pub(super) enum Supply {
     /// This field of the file.
     Stored(Field),
+    /// This Variant of the file, which is shredded in another way than the target's.
+    Reshredded(Field),
     Null,
     /// A default or a constant, in one slot.
     Value(Column),
@@ -53,7 +55,14 @@ impl Mapping {
         let mut members = &self.members[..];
         loop {
             let member = member_with(members, leaf);
-            let Supply::Stored(stored) = &member.supply else { return None };
+            let stored = match &member.supply {
+                Supply::Stored(stored) => stored,
+                // Of its leaves, only the metadata has a counterpart.
+                Supply::Reshredded(stored) if metadata_leaf(&member.field) == Some(leaf) => {
+                    return metadata_leaf(stored);
+                }
+                _ => return None,
+            };
             if member.children.is_empty() {
                 return Some(stored.leaves().start);
             }
@@ -87,6 +96,12 @@ impl Mapping {
             match &member.supply {
                 Supply::Stored(stored) => within = Some(stored),
                 Supply::Members => is_stored = false,
+                Supply::Reshredded(stored) if std::ptr::eq(*field, wanted) => within = Some(stored),
+                Supply::Reshredded(_) => bail!(
+                    Unsupported,
+                    "the file shreds the Variant {:?} in another way, so a filter can only name a path in it",
+                    field.name()
+                ),
                 Supply::Value(value) => return Ok(Found::Filled { value: value.clone(), within }),
                 Supply::Null => {
                     let value = Column::try_nulls(wanted.data_type().clone(), 1)?;
@@ -129,7 +144,7 @@ impl<'a> Matcher<'a> {
             by_id.entry(field.id()).or_default().push(field);
         }
         let mut members = Vec::new();
-        for (field, position) in wanted.iter().zip(stored.matching(wanted)) {
+        for (field, position) in wanted.iter().zip(stored.matching_in_any_case(wanted)) {
             self.path.push(field.name());
             let found = match self.target.fill_of(field) {
                 Some(fill) if fill.is_constant => None,
@@ -170,6 +185,17 @@ impl<'a> Matcher<'a> {
     fn stored_field(&mut self, field: &'a Field, stored: &Field) -> Result<Mapped> {
         let children = match (field.data_type(), stored.data_type()) {
             (_, DataType::Null) => return Ok(unstored(field, Supply::Null)),
+            (wanted, found)
+                if field.is_variant() && stored.is_variant() && !wanted.is_alike(found) =>
+            {
+                ensure!(
+                    cfg!(feature = "variant"),
+                    Unsupported,
+                    "the file shreds the Variant {} in another way, which needs the Cargo feature `variant`",
+                    self.path()
+                );
+                return Ok(unstored(field, Supply::Reshredded(stored.clone())));
+            }
             (DataType::Struct(wanted), DataType::Struct(stored)) => self.members(wanted, stored)?,
             (DataType::List(item), DataType::List(stored)) => {
                 vec![self.stored_field(item, stored)?]
@@ -218,6 +244,11 @@ impl<'a> Matcher<'a> {
     fn path(&self) -> ColumnPath {
         ColumnPath::new(self.path.iter().copied())
     }
+}
+
+fn metadata_leaf(variant: &Field) -> Option<usize> {
+    let parts = variant.data_type().children();
+    parts.iter().find(|part| part.name() == "metadata").map(|part| part.leaves().start)
 }
 
 fn unstored(field: &Field, supply: Supply) -> Mapped {

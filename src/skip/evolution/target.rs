@@ -23,7 +23,8 @@ use crate::skip::predicate::Literal;
 /// ```
 ///
 /// A field that the file lacks has its default, or is null. A struct that it lacks is null, unless
-/// that is required or holds a constant. Items, keys and values match by position.
+/// that is required or holds a constant. Items, keys and values match by position. A Variant
+/// that the file shreds in another way is put together, and shredded as the target has it.
 ///
 /// A leaf whose type does not [promote to](crate::schema::DataType::promotes_to) its target's is
 /// refused before a row is read. A value that does not fit all the same is an error of the kind
@@ -52,7 +53,8 @@ impl Target {
         Self { matches_ids: true, ..Self::by_name(schema) }
     }
 
-    /// Fields match by their exact names, and by position among those of one name.
+    /// Fields match by their names, and by position among those of one name. A field with no exact
+    /// match takes the one of the file's that is left over and differs only in letter case.
     pub fn by_name(schema: &Schema) -> Self {
         Self { schema: schema.clone(), matches_ids: false, fills: Arc::default() }
     }
@@ -99,6 +101,13 @@ impl Target {
     /// Whether fields match [by id](Self::by_id).
     pub fn matches_ids(&self) -> bool {
         self.matches_ids
+    }
+
+    /// The same for `schema`, in which each leaf has become the range at its index in `moved`.
+    #[cfg(feature = "variant")]
+    pub(crate) fn with_schema(&self, schema: Schema, moved: &[std::ops::Range<usize>]) -> Self {
+        let fills = self.fills.iter().map(|(&leaf, fill)| (moved[leaf].start, fill.clone()));
+        Self { schema, matches_ids: self.matches_ids, fills: Arc::new(fills.collect()) }
     }
 
     pub(super) fn fill_of(&self, field: &Field) -> Option<&Fill> {
