@@ -1,11 +1,11 @@
 //! What to read of a file, and how.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::ParquetFile;
+use super::dynamic::{DynamicFilter, DynamicFilters};
 use crate::base::error::Result;
-use crate::base::locks::lock;
 use crate::base::types::Bitmap;
 use crate::cpu::deserialize::BATCH_BYTES;
 use crate::drive::workers::Threads;
@@ -26,14 +26,16 @@ pub struct Scan {
     pub(super) file: ParquetFile,
     pub(super) target: Option<Target>,
     pub(super) projection: Option<Projection>,
+    /// The order in which fields were asked for. With none, they come in the file's.
+    pub(super) column_order: Vec<ColumnPath>,
     pub(super) predicates: Vec<Predicate>,
     pub(super) hints: Vec<Predicate>,
     pub(super) closures: Vec<(Projection, RowFilter)>,
-    pub(super) dynamic_filter: Option<DynamicFilter>,
-    pub(super) selection: Option<RowSelection>,
+    pub(super) dynamic_filters: DynamicFilters,
+    pub(super) selections: Vec<RowSelection>,
     pub(super) taken: Option<Arc<[u64]>>,
     pub(super) skipped: Option<RowSelection>,
-    pub(super) access_plan: Option<AccessPlan>,
+    pub(super) access_plans: Vec<AccessPlan>,
     pub(super) pruners: Vec<Arc<dyn Pruner>>,
     pub(super) layout: Arc<dyn Fn(&ColumnDescriptor) -> Layout + Send + Sync>,
     pub(super) row_numbers: Option<Arc<str>>,
@@ -77,24 +79,6 @@ pub enum Order {
     Unordered,
 }
 
-/// A condition that tightens while a scan runs, as a top-k's threshold does. Clones share it.
-///
-/// It prunes every morsel that has not started and, if the scan reads all its columns anyway, drops
-/// the failing rows of every batch not yet decoded. Other rows that fail it may still come.
-#[derive(Debug, Clone, Default)]
-pub struct DynamicFilter(Arc<Mutex<Option<Arc<Predicate>>>>);
-
-impl DynamicFilter {
-    /// Replaces the condition.
-    pub fn set(&self, predicate: Predicate) {
-        *lock(&self.0) = Some(Arc::new(predicate));
-    }
-
-    pub(super) fn get(&self) -> Option<Arc<Predicate>> {
-        lock(&self.0).clone()
-    }
-}
-
 impl ParquetFile {
     /// Starts a scan of every row and column.
     pub fn scan(&self) -> Scan {
@@ -102,14 +86,15 @@ impl ParquetFile {
             file: self.clone(),
             target: None,
             projection: None,
+            column_order: Vec::new(),
             predicates: Vec::new(),
             hints: Vec::new(),
             closures: Vec::new(),
-            dynamic_filter: None,
-            selection: None,
+            dynamic_filters: DynamicFilters::default(),
+            selections: Vec::new(),
             taken: None,
             skipped: None,
-            access_plan: None,
+            access_plans: Vec::new(),
             pruners: default_pruners(),
             layout: Arc::new(|_| Layout::default()),
             row_numbers: None,
@@ -158,25 +143,27 @@ impl Scan {
         let has_filter = !self.predicates.is_empty()
             || !self.hints.is_empty()
             || !self.closures.is_empty()
-            || self.dynamic_filter.is_some();
-        let has_choice = self.selection.is_some()
+            || !self.dynamic_filters.is_empty();
+        let has_choice = !self.selections.is_empty()
             || self.taken.is_some()
             || self.skipped.is_some()
-            || self.access_plan.is_some();
+            || !self.access_plans.is_empty();
         let has_own_pruner = self.pruners.iter().any(|pruner| !pruner.needs_filter());
         let is_cut = self.limit.is_some() || self.offset > 0;
         !has_filter && !has_choice && !has_own_pruner && !is_cut && self.order == Order::Forward
     }
 
-    /// Reads only the fields at these paths, in place of any earlier choice. They come out in the
-    /// file's order.
+    /// Reads only the fields at these paths, in place of any earlier choice. They come in the order
+    /// given, and so do the members of a struct. A field that is named twice comes once.
     pub fn columns(self, paths: impl IntoIterator<Item: Into<ColumnPath>>) -> Self {
-        self.projection(paths.into_iter().collect())
+        let column_order = Vec::from_iter(paths.into_iter().map(Into::into));
+        Self { projection: Some(column_order.iter().collect()), column_order, ..self }
     }
 
-    /// Reads only what `projection` names, in place of any earlier choice.
+    /// Reads only what `projection` names, in place of any earlier choice. It is a mask, so fields
+    /// come in the file's order.
     pub fn projection(self, projection: Projection) -> Self {
-        Self { projection: Some(projection), ..self }
+        Self { projection: Some(projection), column_order: Vec::new(), ..self }
     }
 
     /// Yields only the rows where `predicate` holds, as well as any earlier filter.
@@ -203,14 +190,18 @@ impl Scan {
         self
     }
 
-    /// Leaves out what `filter` rules out by the time that it is reached.
-    pub fn dynamic_filter(self, filter: DynamicFilter) -> Self {
-        Self { dynamic_filter: Some(filter), ..self }
+    /// Leaves out what `filter` rules out by the time that it is reached, as well as what any
+    /// earlier one does.
+    pub fn dynamic_filter(mut self, filter: DynamicFilter) -> Self {
+        self.dynamic_filters.0.push(filter);
+        self
     }
 
-    /// Reads only these rows, numbered from the file's first, in place of any earlier selection.
-    pub fn selection(self, rows: RowSelection) -> Self {
-        Self { selection: Some(rows), ..self }
+    /// Reads only these rows, numbered from the file's first. After several calls, a row has to be
+    /// in every selection.
+    pub fn selection(mut self, rows: RowSelection) -> Self {
+        self.selections.push(rows);
+        self
     }
 
     /// Reads the rows with these numbers in the file, in this order and as often as they are given.
@@ -242,9 +233,10 @@ impl Scan {
         self
     }
 
-    /// Reads no more than `plan` does, in place of any earlier plan.
-    pub fn access_plan(self, plan: AccessPlan) -> Self {
-        Self { access_plan: Some(plan), ..self }
+    /// Reads no more than `plan` does, nor than any earlier plan.
+    pub fn access_plan(mut self, plan: AccessPlan) -> Self {
+        self.access_plans.push(plan);
+        self
     }
 
     /// Runs these pruners, in this order, instead of the [`default_pruners`].

@@ -20,6 +20,8 @@ pub(super) struct Indexes {
     pub(super) cache: Arc<FileCache>,
     pub(super) is_remote: bool,
     pub(super) reads_dictionaries: bool,
+    /// Not once the pages have contradicted it.
+    pub(super) shows_page_index: bool,
 }
 
 impl Known for Indexes {
@@ -58,10 +60,16 @@ impl Known for Indexes {
     }
 
     fn offset_index(&self, chunk: &ColumnChunkMetaData) -> Loaded<OffsetIndex> {
+        if !self.shows_page_index {
+            return Ok(Loading::Ready(None));
+        }
         self.cache.offset_index(chunk, &self.supplied)
     }
 
     fn column_index(&self, chunk: &ColumnChunkMetaData) -> Loaded<ColumnIndex> {
+        if !self.shows_page_index {
+            return Ok(Loading::Ready(None));
+        }
         self.cache.column_index(chunk, &self.supplied)
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use crate::base::locks::lock;
 use crate::base::types::Bytes;
 use crate::io::read::Source;
-use crate::skip::prune::PageIndexPruner;
+use crate::skip::prune::{PageIndexPruner, Pruner};
 
 /// What a scan has done so far. The footer was read before the scan, and is not counted.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Metrics {
 
     /// The rows that the page index removed.
     pub fn page_index_rows_pruned(&self) -> u64 {
-        self.rows_pruned_by(PageIndexPruner::NAME)
+        self.rows_pruned_by(PageIndexPruner.name())
     }
 
     pub(super) fn add_pruned(&mut self, pruner: &str, row_groups: u64, rows: u64) {

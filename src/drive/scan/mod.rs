@@ -7,6 +7,7 @@ mod backward;
 mod batches;
 mod builder;
 mod conjuncts;
+mod dynamic;
 mod feed;
 mod fetching;
 mod file;
@@ -32,7 +33,8 @@ mod view;
 mod walk;
 
 pub use batches::Batches;
-pub use builder::{DynamicFilter, Order, Scan};
+pub use builder::{Order, Scan};
+pub use dynamic::DynamicFilter;
 pub use file::ParquetFile;
 pub(crate) use file::if_sound;
 pub use metrics::Metrics;

@@ -12,20 +12,30 @@ use super::part::{PartReader, Task, batch_of};
 use super::picking::{Fault, Picking};
 use super::planner::Purpose;
 use super::retry::Retry;
-use super::{DynamicFilter, Morsel, Order, Plan, Planner, Reader};
+use super::{Morsel, Order, Plan, Planner, Reader};
 use crate::base::error::{Error, Result};
 use crate::drive::workers::Workers;
 use crate::model::column::Batch;
 
 impl Reader {
-    /// The batches of one morsel, decoded as they are asked for. The scan's limit and
-    /// [what is left of its offset](Plan::offset) are not applied.
+    /// The batches of one morsel, decoded as they are asked for.
+    ///
+    /// A plan applies the scan's limit and offset itself, unless there is a filter or a shuffled
+    /// [`take`](super::Scan::take). One morsel then cannot tell how many rows came before it, so it
+    /// yields `Misuse`: use [`Self::read_all`] with a [`MorselQueue`](super::MorselQueue).
     pub fn read(&self, morsel: Morsel) -> MorselReader {
-        self.start(vec![morsel], Fetching::AsNeeded).swap_remove(0)
+        let mut reader = self.start(vec![morsel], Fetching::AsNeeded).swap_remove(0);
+        let exceeds_limit = self.scan().limit.is_some_and(|limit| reader.num_rows() > limit);
+        if exceeds_limit || self.leaves_rows_to_count() {
+            reader.pending = Some(Pending::Refusal);
+        }
+        reader
     }
 
-    /// As [`Self::read`], for morsels that will all be run in this process. From a remote source
-    /// they share large requests, and no byte is fetched twice.
+    /// The batches of morsels that will all be run in this process. From a remote source they share
+    /// large requests, and no byte is fetched twice. Run them through a
+    /// [`MorselQueue`](super::MorselQueue), which applies the limit and
+    /// [what is left of the offset](Plan::offset).
     pub fn read_all(&self, morsels: impl IntoIterator<Item = Morsel>) -> Vec<MorselReader> {
         self.start(morsels.into_iter().collect(), Fetching::AsNeeded)
     }
@@ -77,6 +87,8 @@ enum Pending {
     Retry(Retry),
     /// The next stage of picks.
     Stage,
+    /// It was asked for alone, and cannot apply the scan's limit or offset.
+    Refusal,
 }
 
 struct Current {
@@ -124,10 +136,15 @@ impl MorselReader {
         match &self.pending {
             Some(Pending::Retry(retry)) => return retry.planner(&self.reader),
             Some(Pending::Stage) => return Ok(None),
+            Some(Pending::Refusal) => bail!(
+                Misuse,
+                "one morsel cannot apply this scan's limit or offset: use Scan::batches, or \
+     Reader::read_all with a MorselQueue"
+            ),
             _ => {}
         }
         let scan = self.reader.scan();
-        let Some(predicate) = scan.dynamic_filter.as_ref().and_then(DynamicFilter::get) else {
+        let Some(predicate) = scan.dynamic_filters.all() else {
             return Ok(None);
         };
         let rows = self.tasks.iter().map(|task| (task.part.row_group, &task.part.rows));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Reader;
 use super::conjuncts::Conjunct;
 use super::feed::Feeding;
 use super::fetching::Store;
@@ -11,7 +12,6 @@ use super::reader::SharedChunks;
 #[cfg(feature = "variant")]
 use super::variants::Needed;
 use super::walk::is_repeated;
-use super::{DynamicFilter, Reader};
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::sizes::narrow;
@@ -27,7 +27,6 @@ use crate::io::read::{Requests, Source};
 use crate::model::column::{Batch, Column, slot_bytes};
 use crate::model::selection::RowSelection;
 use crate::skip::predicate::{Filter, Predicate};
-use crate::skip::prune::StatisticsPruner;
 
 /// Batches decoded in one go when columns are spread over threads, to pay for waking them.
 const WINDOWS_PER_FAN_OUT: u64 = 4;
@@ -94,7 +93,7 @@ pub(super) struct PartReader {
     next_row: u64,
     /// Of the row filter, in the order in which they run.
     conjuncts: Vec<Conjunct>,
-    dynamic: Option<Dynamic>,
+    dynamic: Dynamic,
     verdicts: Verdicts,
     #[cfg(feature = "variant")]
     for_variants: Option<Needed>,
@@ -106,11 +105,12 @@ struct Untested {
     stage: usize,
 }
 
-/// The dynamic filter as it was last seen.
+/// The dynamic filters as they were last seen.
+#[derive(Default)]
 struct Dynamic {
-    predicate: Arc<Predicate>,
-    /// `None` unless all its leaves are read.
-    filter: Option<Filter>,
+    predicates: Vec<Arc<Predicate>>,
+    /// Those whose leaves are all read.
+    filters: Vec<Filter>,
 }
 
 impl PartReader {
@@ -138,8 +138,7 @@ impl PartReader {
             verifies_checksums: scan.verify_checksums,
             is_selective,
         };
-        let trusts_statistics =
-            scan.pruners.iter().any(|pruner| pruner.name() == StatisticsPruner::NAME);
+        let trusts_statistics = scan.pruners.iter().any(|pruner| pruner.trusts_statistics());
         let outputs = reader.projected().leaves();
         #[cfg(feature = "variant")]
         let for_variants = reader.variants().map(|all| all.needed_in(group, trusts_statistics));
@@ -190,7 +189,7 @@ impl PartReader {
             leaves,
             next_row: 0,
             conjuncts,
-            dynamic: None,
+            dynamic: Dynamic::default(),
             verdicts: Verdicts::new(),
             #[cfg(feature = "variant")]
             for_variants,
@@ -306,32 +305,29 @@ impl PartReader {
         if stage > 0 {
             return tester.closure(&self.reader.closures()[stage - 1], &alive);
         }
-        let dynamic = self.dynamic.as_ref().and_then(|dynamic| dynamic.filter.as_ref());
         let nodes = self.reader.row_filter().map_or(&[][..], Filter::conjuncts);
         for conjunct in &mut self.conjuncts {
             let tested = alive.count_ones();
             alive = tester.filter(conjunct.node(nodes), alive)?;
             conjunct.record(tested, alive.count_ones());
         }
-        for node in dynamic.into_iter().flat_map(Filter::conjuncts) {
+        for node in self.dynamic.filters.iter().flat_map(Filter::conjuncts) {
             alive = tester.filter(node, alive)?;
         }
         Ok(alive)
     }
 
     fn follow_dynamic_filter(&mut self) -> Result<()> {
-        let scan = self.reader.scan();
-        let Some(predicate) = scan.dynamic_filter.as_ref().and_then(DynamicFilter::get) else {
-            return Ok(());
-        };
-        if self.dynamic.as_ref().is_some_and(|seen| Arc::ptr_eq(&seen.predicate, &predicate)) {
+        let predicates = self.reader.scan().dynamic_filters.latest();
+        if predicates.iter().map(Arc::as_ptr).eq(self.dynamic.predicates.iter().map(Arc::as_ptr)) {
             return Ok(());
         }
-        let filter = self.reader.bind_filter(&predicate)?;
+        let filters = predicates.iter().map(|predicate| self.reader.bind_filter(predicate));
+        let mut filters: Vec<Filter> = filters.collect::<Result<_>>()?;
         let is_read = |index| self.reader.leaves().any(|leaf| leaf == index);
-        let can_run = filter.leaves().into_iter().all(is_read);
+        filters.retain(|filter| filter.leaves().into_iter().all(is_read));
         self.verdicts.clear();
-        self.dynamic = Some(Dynamic { predicate, filter: can_run.then_some(filter) });
+        self.dynamic = Dynamic { predicates, filters };
         Ok(())
     }
 

@@ -16,7 +16,7 @@ use crate::format::metadata::ColumnChunkMetaData;
 use crate::io::read::{Supplied, is_remote, read_bytes};
 use crate::model::selection::{Access, AccessPlan, RowSelection};
 use crate::skip::predicate::Filter;
-use crate::skip::prune::{Context, Known, PageIndexPruner, Pruner, Step};
+use crate::skip::prune::{Context, Known, Pruner, Step};
 
 /// What is left to read after pruning, and its morsels.
 #[derive(Debug, Clone)]
@@ -125,6 +125,7 @@ impl Planner {
                 is_remote: is_eager,
                 // Each morsel of a row group would read them again.
                 reads_dictionaries: purpose != Purpose::Narrow || file.cache.keeps_data(),
+                shows_page_index: purpose != Purpose::Retry,
             },
             offset: None,
             purpose,
@@ -255,9 +256,7 @@ impl Planner {
 
     fn pruners(&self) -> impl Iterator<Item = Arc<dyn Pruner>> {
         let pruners = self.reader.scan().pruners.iter().cloned();
-        pruners.filter(|pruner| self.filter.is_some() || !pruner.needs_filter()).filter(|pruner| {
-            self.purpose != Purpose::Retry || pruner.name() != PageIndexPruner::NAME
-        })
+        pruners.filter(|pruner| self.filter.is_some() || !pruner.needs_filter())
     }
 
     fn missing(&self, ranges: Vec<Range<u64>>) -> impl Iterator<Item = Range<u64>> {

@@ -10,7 +10,7 @@ use super::morsel::Part;
 #[cfg(feature = "variant")]
 use super::variants::VariantConversion;
 use super::view::{SchemaView, Selected};
-use super::{DynamicFilter, Metrics, Order, Scan};
+use super::{Metrics, Order, Scan};
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::cpu::deserialize::BATCH_ROWS;
@@ -19,7 +19,7 @@ use crate::model::schema::{ColumnDescriptor, DataType, Field, Fields};
 use crate::model::selection::{AccessPlan, RowSelection};
 use crate::skip::evolution::{Conversion, Target};
 use crate::skip::predicate::{Filter, Predicate};
-use crate::skip::projection::Projected;
+use crate::skip::projection::{Projected, in_order_of};
 
 /// A scan that has been checked against its file. It plans morsels and runs them, on whichever
 /// thread calls it. Clones share metrics and decoded dictionaries.
@@ -45,6 +45,9 @@ struct Shared {
     conversion: Option<Conversion>,
     #[cfg(feature = "variant")]
     variants: Option<VariantConversion>,
+    /// Of a batch after any `conversion`, in the order of the file or its target.
+    converted_fields: Fields,
+    /// The same, in the order in which they were asked for.
     fields: Fields,
     row_filter: Option<Filter>,
     pruning_filter: Option<Filter>,
@@ -122,6 +125,9 @@ impl Reader {
                 scan.batch_size = Some(most_rows);
             }
         }
+        let converted_fields = fields;
+        let schema = scan.target().map_or(scan.file.schema(), Target::schema);
+        let fields = in_order_of(&scan.column_order, &converted_fields, schema)?;
         let bind = |predicates: Vec<Predicate>| {
             (!predicates.is_empty())
                 .then(|| view.filter(&scan, &Predicate::all(predicates)))
@@ -158,6 +164,7 @@ impl Reader {
             conversion,
             #[cfg(feature = "variant")]
             variants,
+            converted_fields,
             fields,
             row_filter,
             pruning_filter,
@@ -196,11 +203,17 @@ impl Reader {
 
     /// Gives a batch of the stored fields those that it yields.
     pub(super) fn convert(&self, batch: Batch) -> Result<Batch> {
-        let Some(conversion) = &self.0.conversion else { return Ok(batch) };
-        let mut columns = conversion.apply(&batch)?;
-        let row_numbers = &batch.columns()[self.projected().fields().len()..];
-        columns.extend_from_slice(row_numbers);
-        Ok(Batch::from_parts(self.fields().clone(), columns, batch.len()))
+        let Shared { conversion, converted_fields, fields, .. } = &*self.0;
+        let batch = match conversion {
+            Some(conversion) => {
+                let mut columns = conversion.apply(&batch)?;
+                let row_numbers = &batch.columns()[self.projected().fields().len()..];
+                columns.extend_from_slice(row_numbers);
+                Batch::from_parts(converted_fields.clone(), columns, batch.len())
+            }
+            None => batch,
+        };
+        if fields == converted_fields { Ok(batch) } else { batch.clip(fields) }
     }
 
     #[cfg(feature = "variant")]
@@ -217,7 +230,7 @@ impl Reader {
         let mut conjuncts = self.row_filter().into_iter().flat_map(Filter::conjuncts);
         is_yielded
             // It may yet ask whether any struct is null.
-            || self.scan().dynamic_filter.is_some()
+            || !self.scan().dynamic_filters.is_empty()
             || self.closures().iter().any(|closure| has(&closure.columns))
             || conjuncts.any(|node| node.nests(leaf))
     }
@@ -240,10 +253,10 @@ impl Reader {
         let scan = self.scan();
         let file_rows = scan.file.metadata().num_rows();
         let mut plan = scan.file.metadata().access_plan();
-        if let Some(given) = &scan.access_plan {
+        for given in &scan.access_plans {
             plan.intersect(given)?;
         }
-        if let Some(rows) = &scan.selection {
+        for rows in &scan.selections {
             plan.select_file_rows(rows)?;
         }
         if let Some(rows) = &scan.taken {
@@ -267,8 +280,7 @@ impl Reader {
 
     /// The paths of the leaves whose indexes may have removed rows.
     pub(super) fn pruning_columns(&self) -> Vec<String> {
-        let scan = self.scan();
-        let predicate = scan.dynamic_filter.as_ref().and_then(DynamicFilter::get);
+        let predicate = self.scan().dynamic_filters.all();
         let dynamic = predicate.and_then(|latest| self.bind_filter(&latest).ok());
         let tests = self.pruning_filter().into_iter().chain(&dynamic).flat_map(Filter::tests);
         tests.map(|test| test.column().path().to_string()).collect()
@@ -306,7 +318,16 @@ impl Reader {
     pub(super) fn drops_rows(&self) -> bool {
         self.0.row_filter.is_some()
             || !self.0.closures.is_empty()
-            || self.scan().dynamic_filter.is_some()
+            || !self.scan().dynamic_filters.is_empty()
+    }
+
+    /// Whether its plan has more rows than the scan's limit and offset leave, so that whoever runs
+    /// the morsels has to count them.
+    pub(super) fn leaves_rows_to_count(&self) -> bool {
+        let scan = self.scan();
+        let cannot_cut = self.drops_rows() || self.picks().is_some();
+        scan.limit.is_some() && cannot_cut
+            || scan.offset > 0 && (cannot_cut || self.pruning_filter().is_some())
     }
 
     pub(super) fn shared_chunks(&self, part: &Part, group_rows: u64) -> SharedChunks {

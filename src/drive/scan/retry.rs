@@ -37,7 +37,7 @@ impl Retry {
         }
         let group = reader.scan().file.metadata().row_group(part.row_group)?;
         let can_prune_alone = part.span == (0..group.num_rows())
-            || borders_no_gap(&part, group.num_rows()) && reader.scan().dynamic_filter.is_none();
+            || borders_no_gap(&part, group.num_rows()) && reader.scan().dynamic_filters.is_empty();
         let pruned_by = reader.pruning_columns();
         // The rows that were wrongly removed may lie between this morsel and another.
         if !can_prune_alone && pruned_by.iter().any(|path| error.column() == Some(path)) {

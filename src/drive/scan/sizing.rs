@@ -60,7 +60,7 @@ impl Scan {
     fn gains_nothing_from_cuts(&self) -> bool {
         self.runs_alone
             && self.morsel_bytes.is_none()
-            && self.dynamic_filter.is_none()
+            && self.dynamic_filters.is_empty()
             && self.order != Order::Reverse
             && !is_remote(&self.file.source)
     }

@@ -40,6 +40,12 @@ pub trait Pruner: Send + Sync {
         false
     }
 
+    /// Whether a scan that has it also leaves out the row tests that a chunk's statistics prove every
+    /// row to pass. Default: it does not.
+    fn trusts_statistics(&self) -> bool {
+        false
+    }
+
     /// Either asks for bytes, or returns what is left of `plan`. It may also be called ahead of its
     /// turn, to learn what it will need.
     ///

@@ -8,13 +8,9 @@ use crate::skip::predicate::Test;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct PageIndexPruner;
 
-impl PageIndexPruner {
-    pub(crate) const NAME: &str = "page_index";
-}
-
 impl Pruner for PageIndexPruner {
     fn name(&self) -> &str {
-        Self::NAME
+        "page_index"
     }
 
     fn needs_filter(&self) -> bool {

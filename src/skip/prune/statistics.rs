@@ -8,13 +8,13 @@ use crate::skip::predicate::Test;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct StatisticsPruner;
 
-impl StatisticsPruner {
-    pub(crate) const NAME: &str = "statistics";
-}
-
 impl Pruner for StatisticsPruner {
     fn name(&self) -> &str {
-        Self::NAME
+        "statistics"
+    }
+
+    fn trusts_statistics(&self) -> bool {
+        true
     }
 
     fn needs_filter(&self) -> bool {
