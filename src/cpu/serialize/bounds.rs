@@ -69,7 +69,9 @@ impl Bounds {
             .transpose()
     }
 
-    /// The lower and the upper bound, if both can be given.
+    /// The lower and the upper bound, if both can be given. Spark and pyarrow prune by bounds and
+    /// ignore the count of NaNs, so beside a NaN there are none, unless they are in `total_order`,
+    /// which those readers pass over.
     pub(super) fn to_stored(
         &self,
         column: &ColumnDescriptor,
@@ -81,7 +83,7 @@ impl Bounds {
             .values
             .as_ref()
             .or(self.nans.as_ref().filter(|_| total_order))
-            .filter(|_| is_ordered(column))?;
+            .filter(|_| is_ordered(column) && (total_order || self.nan_count == 0))?;
         let [mut min, mut max] = extremes.clone().map(|Extreme { key, stored }| StoredBound {
             key,
             bytes: stored,

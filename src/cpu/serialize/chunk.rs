@@ -3,7 +3,9 @@ use std::sync::Arc;
 use marquetry_format as format;
 
 use crate::base::error::Result;
+use crate::base::limits::Limits;
 use crate::base::types::Bytes;
+use crate::cpu::deserialize::{LeafReader, PageFeed, Sequential};
 use crate::format::compression::Compression;
 use crate::format::encryption::ChunkCipher;
 use crate::format::page::{CompressedPage, PageKind};
@@ -33,13 +35,46 @@ pub struct EncodedChunk {
 }
 
 impl EncodedChunk {
-    /// Takes pages that hold `rows` rows of `column`, without decoding them. It has no statistics.
+    /// Takes pages that hold `rows` rows of `column`. It has no statistics. Pages are decoded only
+    /// for a leaf within lists, whose headers do not tell its rows.
     ///
     /// # Errors
     ///
     /// `Misuse` if a page is encrypted or stored unlike `column`, if the pages differ in their codec, if a
-    /// dictionary is missing or not first, or if their counts of values cannot make `rows` rows.
+    /// dictionary is missing or not first, or if they do not hold `rows` rows.
     pub fn from_pages(
+        column: &ColumnDescriptor,
+        rows: u64,
+        pages: impl IntoIterator<Item = CompressedPage>,
+    ) -> Result<Self> {
+        let chunk = Self::from_counted_pages(column, rows, pages)?;
+        if column.max_repetition_level() > 0 {
+            chunk
+                .check_rows()
+                .map_err(|error| error!(Misuse, "the pages do not hold {rows} rows: {error}"))?;
+        }
+        Ok(chunk)
+    }
+
+    fn check_rows(&self) -> Result<()> {
+        let mut reader = self.reader();
+        let mut row = 0;
+        while row < self.rows {
+            row += reader.read_one_batch(row..self.rows)?.rows as u64;
+        }
+        reader.check_end(self.rows)
+    }
+
+    /// A reader of its pages.
+    pub(crate) fn reader(&self) -> LeafReader<dyn PageFeed + Send + '_> {
+        // The type that a scan has, so that the reader is not compiled again.
+        let feed: Box<dyn PageFeed + Send> =
+            Box::new(Sequential::new(self.pages.iter().cloned().map(Ok)));
+        LeafReader::new(&self.column, self.column.data_type().clone(), Limits::default(), feed)
+    }
+
+    /// As [`Self::from_pages`], for pages whose rows an encoder or a footer has counted.
+    pub(crate) fn from_counted_pages(
         column: &ColumnDescriptor,
         rows: u64,
         pages: impl IntoIterator<Item = CompressedPage>,

@@ -264,7 +264,8 @@ impl ColumnEncoder {
             dictionary_page = Some(self.values.dictionary_page(&entries)?);
         }
         let pages = self.sealer.finish(dictionary_page)?;
-        let mut chunk = EncodedChunk::from_pages(&self.column, self.statistics.rows(), pages)?;
+        let mut chunk =
+            EncodedChunk::from_counted_pages(&self.column, self.statistics.rows(), pages)?;
         self.statistics.finish(distinct_count, &mut chunk);
         self.bloom_filter.finish(&mut chunk)?;
         Ok(chunk)

@@ -21,6 +21,12 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 const FEW_ENTRIES: usize = 256;
 const USES_OF_FEW_ENTRIES: usize = 16;
 
+/// Fewer values than this are copied, since they may be a slice that keeps a large batch alive.
+/// A page then has room for only a few that are not.
+const COPIED_VALUES: usize = 2048;
+/// What holding a piece takes beside its values: the column, and its buffers' bookkeeping.
+const PIECE_BYTES: usize = size_of::<Column>() + 64;
+
 /// Holds the open page's values, and the chunk's dictionary.
 #[derive(Clone)]
 pub(super) struct ValueEncoder {
@@ -88,7 +94,7 @@ impl ValueEncoder {
 
     pub(super) fn memory_size(&self) -> usize {
         self.keys.len() * size_of::<u32>()
-            + self.values.iter().map(Column::size).sum::<usize>()
+            + self.values.iter().map(|piece| piece.size() + PIECE_BYTES).sum::<usize>()
             + self.drafter.memory_size()
             + self.key_map.memory()
             + self.dictionary.as_ref().map_or(0, Dictionary::memory)
@@ -166,6 +172,8 @@ impl ValueEncoder {
     /// Keeps `values` until the page ends. Keys keep their whole dictionary alive, so those into an
     /// earlier one are looked up.
     fn hold(&mut self, values: &Column) -> Result<()> {
+        let is_small = values.len() < COPIED_VALUES;
+        let values = &if is_small { values.unshared()? } else { values.clone() };
         let source_of = |values: &Column| values.dictionary().as_ref().map(Arc::as_ptr);
         if self.values.last().and_then(source_of) != source_of(values) {
             for held in self.values.iter_mut().rev().take_while(|held| held.has_keys()) {

@@ -34,7 +34,7 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
         let page = page?;
         pages.push(if page.has_blank_checksum() { page.without_checksum() } else { page });
     }
-    let mut copy = EncodedChunk::from_pages(column, chunk.row_group().num_rows(), pages)?;
+    let mut copy = EncodedChunk::from_counted_pages(column, chunk.row_group().num_rows(), pages)?;
     if column.lacks_length() {
         // The copy gets a length, under which any values would be misread.
         for batch in decode(&copy, batch_rows(&copy)) {
@@ -71,7 +71,8 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
     // The new file's name and orders would vouch for bounds that the old one's did not.
     let order = chunk.file().column_order(column);
     copy.total_order = order == ColumnOrder::Ieee754Total;
-    if !usable_bounds(chunk.file(), column).0 || order == ColumnOrder::Int96Timestamp {
+    let hides_nan = !copy.total_order && chunk.raw_statistics().nan_count > Some(0);
+    if !usable_bounds(chunk.file(), column).0 || order == ColumnOrder::Int96Timestamp || hides_nan {
         copy.drop_bounds();
     }
     Ok(copy)

@@ -1,9 +1,8 @@
 //! Reading back a chunk that is about to be written.
 
 use crate::base::error::Result;
-use crate::base::limits::Limits;
 use crate::base::sizes::{narrow, total};
-use crate::cpu::deserialize::{BATCH_BYTES, BATCH_ROWS, LeafReader, PageFeed, Sequential};
+use crate::cpu::deserialize::{BATCH_BYTES, BATCH_ROWS};
 use crate::cpu::serialize::EncodedChunk;
 use crate::model::column::LeafBatch;
 
@@ -19,10 +18,8 @@ pub(super) fn batch_rows(chunk: &EncodedChunk) -> u64 {
 
 /// The chunk's rows, `step` at a time.
 pub(super) fn decode(chunk: &EncodedChunk, step: u64) -> impl Iterator<Item = Result<LeafBatch>> {
-    let EncodedChunk { column, pages, rows, .. } = chunk;
-    // The type that a scan has, so that the reader is not compiled again.
-    let feed: Box<dyn PageFeed + Send> = Box::new(Sequential::new(pages.iter().cloned().map(Ok)));
-    let mut reader = LeafReader::new(column, column.data_type().clone(), Limits::default(), feed);
+    let rows = &chunk.rows;
+    let mut reader = chunk.reader();
     (0..*rows).step_by(narrow(step)).map(move |start| {
         let end = (start + step).min(*rows);
         let batch = reader.read(start..end, None)?;

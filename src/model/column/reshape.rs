@@ -75,6 +75,26 @@ impl Column {
         Ok(self)
     }
 
+    /// A copy of a leaf's values that shares no buffer with it. Keys are looked up.
+    pub(crate) fn unshared(&self) -> Result<Self> {
+        let flat = self.clone().without_keys()?;
+        let data = match &flat.data {
+            Data::Fixed(bytes) => Data::Fixed(Bytes::copy_from_slice(bytes)),
+            Data::Views(strings) => Data::Views(Views::copy_of(strings.iter())?),
+            Data::Offsets { offsets, bytes } => {
+                let first = offsets[0];
+                Data::Offsets {
+                    bytes: Bytes::copy_from_slice(
+                        &bytes[first as usize..offsets[flat.len] as usize],
+                    ),
+                    offsets: offsets.iter().map(|offset| offset - first).collect(),
+                }
+            }
+            _ => return Ok(flat),
+        };
+        Ok(Self { data, ..flat })
+    }
+
     /// Replaces keys by their entries, and leaves any other layout as it is.
     pub(crate) fn without_keys(self) -> Result<Self> {
         if self.has_keys() { self.into_flat() } else { Ok(self) }
