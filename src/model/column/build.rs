@@ -230,15 +230,47 @@ impl Column {
         )
     }
 
-    /// The same buffers under another type that they can hold: `i64` as timestamps, say. No value
-    /// is converted, so milliseconds that are called microseconds are other instants, and the bits of
-    /// an `i64` make another number as a float. [`Self::promote`] converts.
+    /// The same buffers under another type that they can hold. It gives plain integers or bytes a
+    /// meaning, as `i64` to timestamps, or takes that away. It converts no value: [`Self::promote`] does.
     ///
     /// # Errors
     ///
-    /// As [`Self::new`], whose checks it repeats.
+    /// `Misuse` if the same bits would be another value, as milliseconds would be as microseconds, or
+    /// an integer as a float. Otherwise as [`Self::new`], whose checks it repeats.
     pub fn with_type(self, data_type: DataType) -> Result<Self> {
-        Self::new(data_type, self.len, self.validity, self.data)
+        let stored = self.data_type.clone();
+        let relabelled = Self::new(data_type, self.len, self.validity, self.data)?;
+        ensure!(
+            relabelled.holds_the_values_of(&stored)?,
+            Misuse,
+            "the bits of {stored} are other values as {}: Column::promote converts them",
+            relabelled.data_type
+        );
+        Ok(relabelled)
+    }
+
+    /// Whether its bits, which were those of `before`, still stand for the same values.
+    fn holds_the_values_of(&self, before: &DataType) -> Result<bool> {
+        use DataType::*;
+        let after = &self.data_type;
+        let is_integer = |data_type: &DataType| data_type.integer_range().is_some();
+        Ok(match (before, after) {
+            _ if before == after => true,
+            (Time { unit: from, .. }, Time { unit: to, .. })
+            | (Timestamp { unit: from, .. }, Timestamp { unit: to, .. })
+            | (WideTimestamp { unit: from, .. }, WideTimestamp { unit: to, .. }) => from == to,
+            (Decimal { scale: from, .. }, Decimal { scale: to, .. }) => from == to,
+            // Whole decimals are the plain integers of 16 and 32 bytes.
+            (Decimal { scale: 0, .. } | Binary | FixedBinary(_), _)
+            | (_, Binary | FixedBinary(_)) => true,
+            _ if before.is_float() || after.is_float() => false,
+            _ if before.is_unsigned() != after.is_unsigned() => {
+                let flat = self.clone().without_keys()?;
+                let has_top_bit = |slot| flat.bytes_at(slot).last().is_some_and(|&top| top >= 0x80);
+                !(0..flat.len).any(|slot| flat.is_valid(slot) && has_top_bit(slot))
+            }
+            _ => is_integer(before) || is_integer(after) || after.is_nested(),
+        })
     }
 
     /// `len` nulls. Each takes a whole slot, of zeros.
