@@ -23,8 +23,13 @@ pub(crate) enum Json {
 }
 
 impl Json {
-    /// `None` if the bytes are not JSON, or nest more deeply than [`MOST_DEPTH`].
+    /// `None` if the bytes are not JSON, or nest more deeply than [`MOST_DEPTH`]. Python's `NaN` and
+    /// `Infinity` read as null.
     pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
+        Self::parse_strictly(bytes).or_else(|| Self::parse_strictly(&nulls_for_non_finite(bytes)))
+    }
+
+    fn parse_strictly(bytes: &[u8]) -> Option<Self> {
         let events: Vec<_> = SliceJsonParser::new(bytes).collect::<Result<_, _>>().ok()?;
         let mut events = events.into_iter();
         let first = events.next()?;
@@ -106,6 +111,11 @@ impl Json {
         if let Self::Array(items) = self { items } else { &mut [] }
     }
 
+    /// An object's members. Anything else has none.
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&String, &Self)> {
+        (if let Self::Object(members) = self { Some(members) } else { None }).into_iter().flatten()
+    }
+
     pub(crate) fn members_mut(&mut self) -> Option<&mut BTreeMap<String, Self>> {
         if let Self::Object(members) = self { Some(members) } else { None }
     }
@@ -124,6 +134,26 @@ impl Json {
             members.insert(name.to_owned(), value);
         }
     }
+}
+
+fn nulls_for_non_finite(mut rest: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(rest.len());
+    let mut is_in_string = false;
+    while let [byte, ..] = rest {
+        let words: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+        if let Some(after) =
+            words.iter().find_map(|word| rest.strip_prefix(*word)).filter(|_| !is_in_string)
+        {
+            out.extend(b"null");
+            rest = after;
+            continue;
+        }
+        is_in_string ^= *byte == b'"';
+        let (token, after) = rest.split_at(if *byte == b'\\' { rest.len().min(2) } else { 1 });
+        out.extend(token);
+        rest = after;
+    }
+    out
 }
 
 /// A member that is absent is null.

@@ -1,10 +1,26 @@
-//! Keeping what a footer's keys say about the values of encrypted columns out of a plaintext footer.
+//! Keeping GeoParquet's boxes, in the footer and in covering columns, from giving away encrypted geometries.
 
 use crate::base::json::Json;
+use crate::format::encryption::Encryption;
 use crate::format::metadata::KeyValue;
 use crate::format::metadata::arrow_schema::{self, ArrowSchema};
+use crate::model::schema::ColumnPath;
 
 const GEO_KEY: &[u8] = b"geo";
+
+/// Has each covering column that `key_values` name be as well protected as its geometry.
+pub(super) fn protect_coverings(mut encryption: Encryption, key_values: &[KeyValue]) -> Encryption {
+    for entry in key_values.iter().filter(|entry| entry.key() == GEO_KEY) {
+        let geo = entry.value().and_then(Json::parse).unwrap_or_default();
+        for (name, column) in geo["columns"].members() {
+            for (_, path) in column["covering"]["bbox"].members() {
+                let covering = ColumnPath::new(path.items().iter().filter_map(Json::text));
+                encryption = encryption.deriving(ColumnPath::new([name.as_str()]), covering);
+            }
+        }
+    }
+    encryption
+}
 
 /// Drops GeoParquet's box and list of types for each of the `columns`, which are at the top level.
 pub(super) fn hide_shapes(key_values: &mut [KeyValue], columns: &[&str]) {

@@ -272,8 +272,9 @@ impl FileLayout<dyn Write + '_> {
         mut key_values: Vec<KeyValue>,
     ) -> Result<FileMetaData> {
         self.start()?;
-        if let Some(encryptor) = self.encryptor.as_ref().filter(|it| it.has_plaintext_footer()) {
-            let is_hidden = |field: &&Field| field.leaves().any(|leaf| encryptor.encrypts(leaf));
+        if let Some(encryptor) = &self.encryptor {
+            let hidden_leaves = encryptor.settings().leaves_hidden_from_footer(schema)?;
+            let is_hidden = |field: &&Field| field.leaves().any(|leaf| hidden_leaves[leaf]);
             let hidden = schema.fields().iter().filter(is_hidden).map(Field::name);
             hide_shapes(&mut key_values, &Vec::from_iter(hidden));
         }
@@ -332,7 +333,7 @@ impl FileLayout<dyn Write + '_> {
         // The limits guard against other people's files, and this one is the caller's own.
         let lenient =
             Limits::default().footer_bytes(usize::MAX).schema_width(usize::MAX).schema_depth(255);
-        let keyring = self.encryptor.as_ref().map(Encryptor::keyring);
+        let keyring = self.encryptor.as_ref().map(|encryptor| encryptor.keyring(schema));
         let metadata = FileMetaData::parse_at(
             bytes.into(),
             0,

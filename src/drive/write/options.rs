@@ -40,6 +40,9 @@ pub struct WriteOptions {
     pub(super) key_values: Vec<KeyValue>,
     pub(super) created_by: Option<String>,
     pub(super) encryption: Option<Encryption>,
+    removed_keys: Vec<Vec<u8>>,
+    /// Why the key-value metadata would be untrue of a part of the rows.
+    pub(super) objection_to_parts: Option<String>,
     allows_decryption: bool,
     pub(crate) threads: Threads,
 }
@@ -115,7 +118,7 @@ impl FromStr for SortKey {
             ensure!(ends_with("nulls"), Misuse, "{text:?} should end in NULLS FIRST or NULLS LAST");
         }
         let descending = !ends_with("asc") && ends_with("desc");
-        Ok(Self { path: path.into(), descending, nulls_first })
+        Ok(Self { path: ColumnPath::from(path).ignoring_case(), descending, nulls_first })
     }
 }
 
@@ -134,6 +137,8 @@ impl Default for WriteOptions {
             key_values: Vec::new(),
             created_by: None,
             encryption: None,
+            removed_keys: Vec::new(),
+            objection_to_parts: None,
             allows_decryption: false,
             threads: Threads::default(),
         }
@@ -249,10 +254,12 @@ impl WriteOptions {
     }
 
     /// Drops the entries with this key that have been given so far, as by a
-    /// [job](crate::merge), and their copy in `ARROW:schema`.
+    /// [job](crate::merge), and their copy in `ARROW:schema`. Called before a job adds its inputs'
+    /// keys, it lets the job drop this one where it would refuse to.
     pub fn remove_key_value(mut self, key: impl AsRef<[u8]>) -> Self {
         let key = key.as_ref();
         self.key_values.retain(|entry| entry.key() != key);
+        self.removed_keys.push(key.to_vec());
         self.edit_arrow_copy(|entries| entries.retain(|entry| entry.0 != key));
         if key == PARTITION_PREFIX_KEY.as_bytes() {
             self.prefix_len = None;
@@ -298,6 +305,22 @@ impl WriteOptions {
     ) -> Self {
         self.leaf_adjustments.push((index, Arc::new(change)));
         self
+    }
+
+    /// Says that the key-value metadata is true only of all the rows in one file, so that a
+    /// [`RollingWriter`](super::RollingWriter) refuses these options with this `reason`.
+    pub fn for_one_file(self, reason: impl Into<String>) -> Self {
+        Self { objection_to_parts: Some(reason.into()), ..self }
+    }
+
+    /// The key-value metadata given so far.
+    pub fn declared_key_values(&self) -> &[KeyValue] {
+        &self.key_values
+    }
+
+    /// Whether `key` was given to [`Self::remove_key_value`] or [`Self::replace_key_value`].
+    pub fn removes_key(&self, key: impl AsRef<[u8]>) -> bool {
+        self.removed_keys.iter().any(|removed| removed == key.as_ref())
     }
 
     /// The keys given to [`Self::sorted_by`] or [`Self::maybe_sorted_by`].

@@ -1,5 +1,6 @@
 //! Writing rows to as many files of one size as they need.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::io::Write;
 
@@ -15,6 +16,10 @@ const FULL_SHARE: f64 = 0.95;
 
 /// Writes rows to one file after another, and ends each near a size. All but the last come within
 /// 15% of it, unless a single row or the footer takes a good part of that.
+///
+/// No two files share an AAD prefix, or one could pass for another. A file from
+/// [`FileWriter::create`] gets a slash and its name added to the prefix. For any other sink,
+/// `start_file` has to give each its own.
 ///
 /// ```
 /// use marquetry::write::{FileWriter, RollingWriter, WriteOptions};
@@ -35,12 +40,14 @@ pub struct RollingWriter<W, F> {
     finished: Vec<WrittenFile<W>>,
     /// Whether a file could not be finished, and its rows are lost.
     has_failed: bool,
+    aad_prefixes: HashSet<Vec<u8>>,
 }
 
 struct OpenFile<W> {
     writer: FileWriter<W>,
     /// How many more bytes of rows it takes before it is measured again.
     room: u64,
+    last: Measurement,
 }
 
 /// A file that a [`RollingWriter`] has finished.
@@ -85,6 +92,7 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
             open: None,
             finished: Vec::new(),
             has_failed: false,
+            aad_prefixes: HashSet::new(),
         }
     }
 
@@ -119,9 +127,21 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
             let file = match &mut self.open {
                 Some(file) => file,
                 vacant => {
-                    let writer = (self.start_file)(self.started)?;
+                    let mut writer = (self.start_file)(self.started)?;
+                    let is_own =
+                        writer.become_part()?.is_none_or(|prefix| self.aad_prefixes.insert(prefix));
+                    ensure!(
+                        is_own,
+                        Misuse,
+                        "file {} has the AAD prefix of an earlier one: give each its own",
+                        self.started
+                    );
                     self.started += 1;
-                    vacant.insert(OpenFile { writer, room: self.file_bytes / 8 })
+                    vacant.insert(OpenFile {
+                        writer,
+                        room: self.file_bytes / 8,
+                        last: Measurement::default(),
+                    })
                 }
             };
             let (rows, bytes) = rows_within(batch, start, file.room);
@@ -132,7 +152,8 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
                 continue;
             }
             let measured = file.writer.measure()?;
-            file.room = room_after(measured, self.file_bytes);
+            file.room =
+                room_after(std::mem::replace(&mut file.last, measured), measured, self.file_bytes);
             if measured.size as f64 >= FULL_SHARE * self.file_bytes as f64 {
                 self.finish_file()?;
             }
@@ -165,10 +186,15 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
 }
 
 /// The bytes of rows that cannot overfill a file, even if they do not compress at all.
-fn room_after(measured: Measurement, file_bytes: u64) -> u64 {
+fn room_after(before: Measurement, measured: Measurement, file_bytes: u64) -> u64 {
     let left = file_bytes.saturating_sub(measured.size);
     // Tiny pages and bloom filters can make rows larger than they are in memory.
-    let growth = measured.growth().max(1.0);
+    // The growth since the last measurement leaves out the footer, which can be most of a wide file.
+    let added = Measurement {
+        size: measured.size.saturating_sub(before.size),
+        raw_size: measured.raw_size - before.raw_size,
+    };
+    let growth = added.growth().max(1.0);
     (left as f64 / growth) as u64
 }
 

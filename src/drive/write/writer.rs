@@ -7,7 +7,8 @@ use super::WriteOptions;
 use super::checkpoints::Checkpoints;
 use super::copy::check_fit;
 use super::declared::DeclaredOrder;
-use super::estimate::Measurement;
+use super::estimate::{Measurement, Sample};
+use super::hidden::protect_coverings;
 use super::layout::FileLayout;
 use super::narrow_keys::{NarrowKeys, dictionary_leaves};
 use super::pending::{Origin, Pending, is_worth_sharing, prepare};
@@ -103,6 +104,7 @@ impl<W: Write> FileWriter<W> {
         for &(leaf, _) in &dictionary_leaves {
             columns[leaf].is_read_as_dictionary = true;
         }
+        options.encryption = options.encryption.map(|keys| protect_coverings(keys, &key_values));
         let encryptor = options.encryption.as_ref().map(|keys| Encryptor::new(keys, schema));
         let encryptor = encryptor.transpose()?;
         for leaf in encryptor.iter().flat_map(Encryptor::authenticated_leaves) {
@@ -186,14 +188,30 @@ impl<W: Write> FileWriter<W> {
         }
     }
 
+    /// Makes a writer that has written nothing one of several parts, and returns its AAD prefix.
+    pub(super) fn become_part(&mut self) -> Result<Option<Vec<u8>>> {
+        if let Some(reason) = &self.options.objection_to_parts {
+            bail!(Misuse, "these rows cannot be cut into parts: {reason}");
+        }
+        if let Some((encryption, name)) = self.options.encryption.as_mut().zip(self.name.as_ref())
+            && self.rows == 0
+        {
+            *encryption = encryption.clone().for_part(name);
+            self.layout.encryptor = Some(Encryptor::new(encryption, &self.schema)?);
+        }
+        Ok(self.options.encryption.as_ref().and_then(|keys| keys.prefix()).map(<[u8]>::to_vec))
+    }
+
     /// Lays the open row group out as a file of its own, whose footer has all that the real one will.
     pub(super) fn measure(&self) -> Result<Measurement> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
         let mut rest = FileLayout::new(io::sink(), None);
         let mut added = 0;
         if self.open_rows > 0 {
-            let copies = self.encoders.iter().map(|encoder| Box::new(encoder.copy()));
-            let chunks = self.finish_chunks(copies)?;
+            let sizes = Vec::from_iter(self.encoders.iter().map(|encoder| encoder.encoded_size()));
+            let sample = Sample::of_leaves(&sizes);
+            let copies = sample.leaves.iter().map(|&leaf| Box::new(self.encoders[leaf].copy()));
+            let chunks = sample.for_all_leaves(self.finish_chunks(copies)?);
             added = self.layout.added_by_encryption(&chunks);
             rest.for_writing().append_row_group(
                 &self.schema,
@@ -225,13 +243,23 @@ impl<W: Write> FileWriter<W> {
     ///
     /// # Errors
     ///
-    /// `Misuse` for the key of the partition prefix, which the writer keeps true itself.
+    /// `Misuse` for the key of the partition prefix, which the writer keeps true itself, and for a
+    /// `geo` whose covering would now show an encrypted geometry: give that in the options.
     pub fn add_key_value(&mut self, entry: KeyValue) -> Result<()> {
         ensure!(
             entry.key() != PARTITION_PREFIX_KEY.as_bytes(),
             Misuse,
             "{PARTITION_PREFIX_KEY} is set by the partition prefix options"
         );
+        if let Some(encryptor) = self.layout.encryptor.as_ref().filter(|_| entry.key() == b"geo") {
+            let wanted =
+                protect_coverings(encryptor.settings().clone(), std::slice::from_ref(&entry));
+            ensure!(
+                encryptor.protects_as(&wanted, &self.schema)?,
+                Misuse,
+                "the key geo names a covering that is less protected than its geometry: give it in the options"
+            );
+        }
         self.options.key_values.retain(|earlier| earlier.key() != entry.key());
         self.options.key_values.push(entry);
         Ok(())

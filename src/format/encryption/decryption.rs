@@ -63,8 +63,9 @@ impl Decryption {
         Self { source: Some(AnySource::Async(Arc::new(ask))), ..self }
     }
 
-    /// The prefix that the file must have been written with, whether or not it stores it. Default:
-    /// whichever it stores.
+    /// The prefix that the file must have been written with, whether or not it stores it. It may
+    /// also be followed by a slash and the file's name, as a
+    /// [`RollingWriter`](crate::write::RollingWriter) gives its parts. Default: whichever it stores.
     pub fn aad_prefix(self, prefix: impl Into<Vec<u8>>) -> Self {
         Self { aad_prefix: Some(prefix.into()), ..self }
     }

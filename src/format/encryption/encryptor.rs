@@ -100,6 +100,16 @@ impl Encryptor {
         Ok(())
     }
 
+    pub(crate) fn settings(&self) -> &Encryption {
+        &self.settings
+    }
+
+    /// Whether `settings` would give each leaf of `schema` the kind of key that it has.
+    pub(crate) fn protects_as(&self, settings: &Encryption, schema: &Schema) -> Result<bool> {
+        let wanted = settings.leaf_keys(schema)?;
+        Ok(wanted.iter().map(LeafKey::rank).eq(self.leaf_keys.iter().map(LeafKey::rank)))
+    }
+
     pub(crate) fn has_plaintext_footer(&self) -> bool {
         self.settings.has_plaintext_footer()
     }
@@ -140,8 +150,8 @@ impl Encryptor {
     }
 
     /// The keys that open what it writes.
-    pub(crate) fn keyring(&self) -> Arc<Keyring> {
-        Keyring::new(self.settings.to_decryption(), None)
+    pub(crate) fn keyring(&self, schema: &Schema) -> Arc<Keyring> {
+        Keyring::new(self.settings.to_decryption(&self.leaf_keys, schema), None)
     }
 }
 

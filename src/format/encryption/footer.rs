@@ -28,6 +28,12 @@ pub(super) fn mark(algorithm: Algorithm) -> &'static [u8; 8] {
     }
 }
 
+/// The AAD prefix of the part at `path`: that of all the parts, a slash, and the part's file name.
+pub(super) fn prefix_of_part(prefix: &[u8], path: &str) -> Vec<u8> {
+    let name = path.rsplit(['/', std::path::MAIN_SEPARATOR]).next().unwrap_or(path);
+    [prefix, b"/", name.as_bytes()].concat()
+}
+
 /// How a file is encrypted, from [`FileMetaData::encryption`](crate::metadata::FileMetaData::encryption).
 #[derive(Debug, Clone)]
 pub struct FileEncryption {
@@ -67,6 +73,26 @@ impl FileEncryption {
     /// The AAD prefix, if the file stores one.
     pub fn aad_prefix(&self) -> Option<&[u8]> {
         self.parameters.aad_prefix.as_deref()
+    }
+
+    /// Tries `open` under the prefix that the caller gave, and then under the one that a part with
+    /// this file's name would have. If both fail, the error is the first one's.
+    fn with_each_cipher<T>(
+        &self,
+        keyring: &Keyring,
+        open: impl Fn(FileCipher) -> Result<T>,
+    ) -> Result<T> {
+        let given = keyring.given.aad_prefix.as_deref();
+        let Some(of_part) =
+            given.zip(keyring.file_name()).map(|(given, name)| prefix_of_part(given, name))
+        else {
+            return open(self.cipher(given)?);
+        };
+        if self.aad_prefix() == Some(&of_part) {
+            return open(self.cipher(Some(&of_part))?);
+        }
+        let outcome = self.cipher(given).and_then(&open);
+        outcome.or_else(|error| self.cipher(Some(&of_part)).and_then(&open).or(Err(error)))
     }
 
     fn cipher(&self, given_prefix: Option<&[u8]>) -> Result<FileCipher> {
@@ -190,19 +216,24 @@ impl ClearFooter {
             };
         };
         let key_metadata = self.stored.footer_signing_key_metadata.as_deref();
-        let keys = FileKeys::new(encryption, key_metadata, keyring)?;
-        match keys.footer_key.clone() {
-            Ok(key) => {
-                let (signed, signature) =
-                    self.bytes.split_at(self.bytes.len().saturating_sub(GCM_BYTES));
-                let verified = key.verify(&keys.cipher.footer_aad(), signed, signature);
-                verified.ok_or_else(|| refusal("the footer's signature does not hold"))?;
-                encryption.is_authenticated = true;
+        let keys = encryption.with_each_cipher(keyring, |cipher| {
+            let keys = FileKeys::new(cipher, key_metadata, keyring);
+            match keys.footer_key.clone() {
+                Ok(key) => {
+                    let (signed, signature) =
+                        self.bytes.split_at(self.bytes.len().saturating_sub(GCM_BYTES));
+                    let verified = key.verify(&keys.cipher.footer_aad(), signed, signature);
+                    verified.ok_or_else(|| refusal("the footer's signature does not hold"))?;
+                }
+                Err(error) if error.kind() != ErrorKind::MissingKey => return Err(error),
+                Err(error) if !allows_plain => {
+                    return Err(error.with_remedy(Remedy::AllowPlainFiles));
+                }
+                Err(_) => {}
             }
-            Err(error) if error.kind() != ErrorKind::MissingKey => return Err(error),
-            Err(error) if !allows_plain => return Err(error.with_remedy(Remedy::AllowPlainFiles)),
-            Err(_) => {}
-        }
+            Ok(keys)
+        })?;
+        encryption.is_authenticated = keys.footer_key.is_ok();
         Ok(Self { keys: Some(keys), ..self })
     }
 }
@@ -221,17 +252,13 @@ impl UnwindSafe for FileKeys {}
 impl RefUnwindSafe for FileKeys {}
 
 impl FileKeys {
-    fn new(
-        encryption: &FileEncryption,
-        key_metadata: Option<&[u8]>,
-        keyring: &Arc<Keyring>,
-    ) -> Result<Self> {
-        let cipher = Arc::new(encryption.cipher(keyring.given.aad_prefix.as_deref())?);
+    fn new(cipher: FileCipher, key_metadata: Option<&[u8]>, keyring: &Arc<Keyring>) -> Self {
+        let cipher = Arc::new(cipher);
         let footer_key = match &keyring.given.footer_key {
             Some(key) => Ok(key.clone()),
             None => keyring.slot(key_metadata.unwrap_or_default(), None).get(),
         };
-        Ok(Self { cipher, keyring: keyring.clone(), footer_key, column_keys: HashMap::new() })
+        Self { cipher, keyring: keyring.clone(), footer_key, column_keys: HashMap::new() }
     }
 
     /// Finds the leaves of the keys that were given by path.

@@ -27,6 +27,10 @@ impl Keyring {
         Arc::new(Self { given, file: file.map(Arc::from), slots: Mutex::default() })
     }
 
+    pub(super) fn file_name(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
     /// The place of the key with this `metadata`, for a column or else for the footer.
     pub(super) fn slot(&self, metadata: &[u8], column: Option<&ColumnPath>) -> Arc<KeySlot> {
         let name = match metadata {

@@ -1,8 +1,9 @@
 //! What a writer is given.
 
+use super::footer::prefix_of_part;
 use super::{AesKey, Algorithm, Decryption};
 use crate::base::error::Result;
-use crate::model::schema::{ColumnPath, Schema};
+use crate::model::schema::{ColumnDescriptor, ColumnPath, Field, Schema};
 
 /// How a file is encrypted, for [`WriteOptions::encryption`](crate::write::WriteOptions::encryption).
 /// Each key is stored by its [metadata](AesKey::with_metadata), if it has any.
@@ -13,7 +14,7 @@ use crate::model::schema::{ColumnPath, Schema};
 ///
 /// let encryption = Encryption::new(AesKey::random(256)?.with_metadata("staff"))
 ///     .column_key("salary", AesKey::random(256)?.with_metadata("payroll"))
-///     .encrypt_all_columns(true)
+///     .plain_column("id")
 ///     .aad_prefix("staff/2026-12/part-0");
 /// # }
 /// # Ok::<(), marquetry::Error>(())
@@ -23,6 +24,9 @@ use crate::model::schema::{ColumnPath, Schema};
 pub struct Encryption {
     pub(super) footer_key: AesKey,
     column_keys: Vec<(ColumnPath, AesKey)>,
+    plain_columns: Vec<ColumnPath>,
+    /// Columns, each with one that is derived from it and so has to be as well protected.
+    derived: Vec<(ColumnPath, ColumnPath)>,
     encrypts_all_columns: bool,
     pub(super) algorithm: Algorithm,
     has_plaintext_footer: bool,
@@ -32,7 +36,7 @@ pub struct Encryption {
 
 /// What encrypts a leaf.
 #[derive(Debug, Clone)]
-pub(super) enum LeafKey {
+pub(crate) enum LeafKey {
     Footer,
     Own(AesKey),
 }
@@ -43,7 +47,9 @@ impl Encryption {
         Self {
             footer_key,
             column_keys: Vec::new(),
-            encrypts_all_columns: false,
+            plain_columns: Vec::new(),
+            derived: Vec::new(),
+            encrypts_all_columns: true,
             algorithm: Algorithm::default(),
             has_plaintext_footer: false,
             aad_prefix: None,
@@ -51,15 +57,23 @@ impl Encryption {
         }
     }
 
-    /// Gives the leaves at or beneath `path` a key of their own. Once any has one, **the others are
-    /// not encrypted**, as in Spark and pyarrow, unless [`Self::encrypt_all_columns`] is on.
+    /// Gives the leaves at or beneath `path` a key of their own. The footer's key encrypts the
+    /// others. The key also covers what would give those leaves away: the rest of their Variant, and
+    /// a geometry's GeoParquet covering.
     pub fn column_key(mut self, path: impl Into<ColumnPath>, key: AesKey) -> Self {
         self.column_keys.push((path.into(), key));
         self
     }
 
-    /// Whether the footer's key encrypts the columns that have none of their own. Default: only if
-    /// no column has one.
+    /// Leaves the leaves at or beneath `path` unencrypted. With a [plaintext
+    /// footer](Self::plaintext_footer), a reader with no keys can read them.
+    pub fn plain_column(mut self, path: impl Into<ColumnPath>) -> Self {
+        self.plain_columns.push(path.into());
+        self
+    }
+
+    /// Whether the footer's key encrypts the columns that have none of their own. With `false`, once
+    /// any column has a key, **all the others are plain**, as in Spark and pyarrow. Default: it does.
     pub fn encrypt_all_columns(self, encrypts: bool) -> Self {
         Self { encrypts_all_columns: encrypts, ..self }
     }
@@ -77,7 +91,7 @@ impl Encryption {
     }
 
     /// Says which file this is, so that a reader who [expects](Decryption::aad_prefix) it notices
-    /// another in its place.
+    /// another in its place. A [`RollingWriter`](crate::write::RollingWriter) adds each part's name.
     pub fn aad_prefix(self, prefix: impl Into<Vec<u8>>) -> Self {
         Self { aad_prefix: Some(prefix.into()), ..self }
     }
@@ -97,14 +111,59 @@ impl Encryption {
     ///
     /// # Errors
     ///
-    /// `Misuse` if a key is for a column that the schema lacks.
+    /// `Misuse` if it names a column that the schema lacks, or as plain one that has to be encrypted.
     pub fn encrypted_leaves(&self, schema: &Schema) -> Result<Vec<bool>> {
         Ok(self.leaf_keys(schema)?.iter().map(Option::is_some).collect())
     }
 
-    pub(super) fn leaf_keys(&self, schema: &Schema) -> Result<Vec<Option<LeafKey>>> {
+    /// For each leaf of `schema`, whether it is hidden from someone who can read the footer: it has a
+    /// key of its own, or is encrypted under a plaintext footer. The footer must then say nothing of
+    /// its values.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::encrypted_leaves`].
+    pub fn leaves_hidden_from_footer(&self, schema: &Schema) -> Result<Vec<bool>> {
+        let is_hidden = |key: &Option<LeafKey>| match key {
+            Some(LeafKey::Own(_)) => true,
+            Some(LeafKey::Footer) => self.has_plaintext_footer,
+            None => false,
+        };
+        Ok(self.leaf_keys(schema)?.iter().map(is_hidden).collect())
+    }
+
+    /// Has the columns at `derived` be as well protected as the one at `source`.
+    pub(crate) fn deriving(mut self, source: ColumnPath, derived: ColumnPath) -> Self {
+        self.derived.push((source, derived));
+        self
+    }
+
+    /// The AAD prefix, if one was given.
+    pub(crate) fn prefix(&self) -> Option<&[u8]> {
+        self.aad_prefix.as_deref()
+    }
+
+    /// The same for the part at `path`, unless the prefix already ends with its name.
+    pub(crate) fn for_part(mut self, path: &str) -> Self {
+        let name = &prefix_of_part(&[], path)[1..];
+        if let Some(prefix) = self.aad_prefix.as_mut().filter(|prefix| !prefix.ends_with(name)) {
+            *prefix = prefix_of_part(prefix, path);
+        }
+        self
+    }
+
+    pub(crate) fn leaf_keys(&self, schema: &Schema) -> Result<Vec<Option<LeafKey>>> {
         let encrypts_others = self.encrypts_all_columns || self.column_keys.is_empty();
         let mut keys = vec![encrypts_others.then_some(LeafKey::Footer); schema.columns().len()];
+        let mut plain = Vec::new();
+        for path in &self.plain_columns {
+            plain.extend(
+                schema
+                    .leaves_at(path)
+                    .map_err(|error| error.context("a plain column is unknown"))?,
+            );
+        }
+        plain.iter().for_each(|&leaf| keys[leaf] = None);
         for (path, key) in &self.column_keys {
             let leaves =
                 schema.leaves_at(path).map_err(|error| error.context("a column key is unused"))?;
@@ -112,16 +171,71 @@ impl Encryption {
                 keys[leaf] = Some(LeafKey::Own(key.clone()));
             }
         }
+
+        // A Variant's metadata has the names of all its fields, and any value may be in its remainder.
+        for variant in variants_in(schema.fields()) {
+            let leaves = Vec::from_iter(variant.leaves());
+            protect_like(&mut keys, &leaves, &leaves);
+        }
+        for (source, derived) in &self.derived {
+            if let (Ok(source), Ok(derived)) = (schema.leaves_at(source), schema.leaves_at(derived))
+            {
+                protect_like(&mut keys, &source, &derived);
+            }
+        }
+        if let Some(&leaf) = plain.iter().find(|&&leaf| keys[leaf].is_some()) {
+            let path = schema.columns()[leaf].path();
+            bail!(
+                Misuse,
+                "column {path} cannot be plain: it has a key, or gives away a column that is encrypted"
+            );
+        }
         Ok(keys)
     }
 
-    /// What reads all that it writes.
-    pub(super) fn to_decryption(&self) -> Decryption {
+    /// What reads all that it writes to a file of `schema`.
+    pub(super) fn to_decryption(&self, keys: &[Option<LeafKey>], schema: &Schema) -> Decryption {
+        let own_key = |(key, leaf): (&Option<LeafKey>, &ColumnDescriptor)| match key {
+            Some(LeafKey::Own(key)) => Some((leaf.path().clone(), key.clone())),
+            _ => None,
+        };
         Decryption {
             footer_key: Some(self.footer_key.clone()),
-            column_keys: self.column_keys.clone(),
+            column_keys: keys.iter().zip(schema.columns()).filter_map(own_key).collect(),
             aad_prefix: self.aad_prefix.clone(),
             ..Decryption::default()
         }
     }
+}
+
+impl LeafKey {
+    /// No key protects least, and a leaf's own most.
+    pub(crate) fn rank(key: &Option<Self>) -> u8 {
+        match key {
+            None => 0,
+            Some(Self::Footer) => 1,
+            Some(Self::Own(_)) => 2,
+        }
+    }
+}
+
+/// Gives the best key among the `sources` to each of the `derived` leaves that has a lesser.
+fn protect_like(keys: &mut [Option<LeafKey>], sources: &[usize], derived: &[usize]) {
+    let best = sources.iter().map(|&leaf| keys[leaf].clone()).max_by_key(LeafKey::rank).flatten();
+    for &leaf in derived {
+        if LeafKey::rank(&keys[leaf]) < LeafKey::rank(&best) {
+            keys[leaf].clone_from(&best);
+        }
+    }
+}
+
+fn variants_in(fields: &[Field]) -> Vec<&Field> {
+    let mut variants = Vec::new();
+    for field in fields {
+        match field.is_variant() {
+            true => variants.push(field),
+            false => variants.extend(variants_in(field.data_type().children())),
+        }
+    }
+    variants
 }
