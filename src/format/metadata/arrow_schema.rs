@@ -116,7 +116,7 @@ impl ArrowSchema {
 }
 
 /// The position among `hints` of each of a struct's `fields`: for the nth of a name, the nth.
-fn positions(fields: &[Field], hints: &[Hint]) -> Vec<Option<usize>> {
+pub(crate) fn positions(fields: &[Field], hints: &[Hint]) -> Vec<Option<usize>> {
     let names = fields.iter().map(|field| field.name().as_bytes());
     if names.eq(hints.iter().map(|hint| &hint.name[..])) {
         return (0..fields.len()).map(Some).collect();
@@ -230,10 +230,6 @@ impl Hint {
         let alone = self.clone();
         self.children = children;
         alone
-    }
-
-    pub(crate) fn has_name_of(&self, other: &Self) -> bool {
-        self.name == other.name
     }
 
     fn read(field: Table<'_>, depth: usize) -> Option<Self> {

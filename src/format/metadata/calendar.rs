@@ -1,6 +1,7 @@
 //! Which calendar a file's dates count in.
 
 use super::FileMetaData;
+use super::leniency::Dates;
 use crate::model::column::{Rebase, calendar::parse_offset};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
@@ -124,14 +125,6 @@ impl FileMetaData {
             }
         }
     }
-}
-
-/// What scans and statistics make of values in the hybrid calendar.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Dates {
-    #[default]
-    Rebased,
-    AsStored,
 }
 
 /// The offset from UTC, in nanoseconds, of a Java time zone that has always had the same.

@@ -5,5 +5,13 @@ pub(crate) struct Leniency {
     pub(crate) string_as_binary: bool,
     pub(crate) ignores_row_count: bool,
     pub(crate) ignores_page_index: bool,
-    pub(crate) dates: super::calendar::Dates,
+    pub(crate) dates: Dates,
+}
+
+/// What scans and statistics make of values in the legacy calendar.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Dates {
+    #[default]
+    Rebased,
+    AsStored,
 }

@@ -14,9 +14,8 @@ mod row_group;
 mod writers;
 
 pub use calendar::Calendar;
-pub(crate) use calendar::Dates;
 pub use chunk::{BoundingBox, ColumnChunkMetaData, RawStatistics};
-pub(crate) use leniency::Leniency;
+pub(crate) use leniency::{Dates, Leniency};
 pub use row_group::{RowGroupMetaData, SortingColumn};
 pub(crate) use writers::Fault;
 

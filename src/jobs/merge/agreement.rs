@@ -3,21 +3,19 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::categories::Longest;
-use super::input::{Input, Place, hints_by_place, place_of};
-use super::schemas::{self, Difference, Strictness, quoted_name};
-use super::{geo, meaning, reshape};
-use crate::base::json::Json;
+use super::conventions::categories::Longest;
+use super::conventions::{Report, Statement, TABLE};
+use super::input::Input;
+use super::schemas::{self, Difference, Strictness};
 use crate::error::{Error, Result};
-use crate::format::metadata::arrow_schema::Hint;
 use crate::scan::{ParquetFile, Scan};
-use crate::schema::{DataType, Field, Fields};
+use crate::schema::{Field, Fields};
 
 /// Checks that the columns of several files mean the same, from their footers.
 ///
 /// Two spellings of one type agree, and so do a required and an optional column. Columns that are
-/// stored alike still disagree if their Arrow types have other units, their dates other calendars
-/// or their shapes other reference systems.
+/// stored alike still disagree if their Arrow or Spark types have other units, or their
+/// geometries other reference systems.
 ///
 /// ```
 /// use marquetry::{ParquetFile, merge::Agreement};
@@ -40,7 +38,7 @@ pub struct Agreement {
     dictionaries: Option<Longest>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Topic {
     path: String,
     /// The stored type, and which of the columns of that path and type it is.
@@ -86,7 +84,11 @@ impl Agreement {
     ///
     /// As [`Self::add`] and [`Scan::reader`].
     pub fn add_scan(&mut self, scan: &Scan) -> Result<()> {
-        self.add_values(&reshape::input_of(scan, self.files, true, &mut Vec::new())?)
+        let mut input = Input::of_scan(scan, self.files)?;
+        for convention in TABLE {
+            convention.follow_scan(&mut input, &mut Report::default());
+        }
+        self.add_values(&input)
     }
 
     fn add_values(&mut self, input: &Input<'_>) -> Result<()> {
@@ -108,14 +110,41 @@ impl Agreement {
                 self.first_name.clone_from(&input.name);
             }
         }
-        let mut walk = Walk {
-            input,
-            said: &mut self.said,
-            hints: hints_by_place(input, fields),
-            geo: input.json(geo::KEY).unwrap_or_default(),
-            seen: HashMap::new(),
-        };
-        fields.iter().try_for_each(|field| walk.field(field, quoted_name(field), 0))
+        self.compare_meanings(input)
+    }
+
+    fn compare_meanings(&mut self, input: &Input<'_>) -> Result<()> {
+        let fields = input.stored_fields();
+        let mut seen = HashMap::new();
+        let mut topics = Vec::new();
+        for field in &fields {
+            let data_type = match field.field.data_type() {
+                nested if nested.is_nested() => String::new(),
+                leaf => leaf.to_string(),
+            };
+            let nth = *seen
+                .entry((&field.path, data_type.clone()))
+                .and_modify(|nth| *nth += 1)
+                .or_default();
+            topics.push(Topic { path: field.path.clone(), data_type, nth, aspect: "" });
+        }
+        for Statement { field, aspect, words } in
+            TABLE.iter().flat_map(|convention| convention.describe(input, &fields))
+        {
+            match self.said.entry(Topic { aspect, ..topics[field].clone() }) {
+                Entry::Vacant(entry) => _ = entry.insert(Said { file: input.name.clone(), words }),
+                Entry::Occupied(earlier) if earlier.get().words == words => {}
+                Entry::Occupied(earlier) => {
+                    let Said { file, words: expected } = earlier.get();
+                    let path = &fields[field].path;
+                    return input.locate(Err(error!(
+                        Misuse,
+                        "column {path} {words}, but in {file} it {expected}"
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn into_fields(self) -> Vec<Field> {
@@ -127,60 +156,4 @@ pub(super) fn refusal(name: &str, other: &str, difference: Difference) -> Error 
     let Difference { what, expected } = difference;
     error!(Misuse, "its schema differs from that of {other}: {what}, but in {other} {expected}")
         .in_file(name)
-}
-
-struct Walk<'a> {
-    input: &'a Input<'a>,
-    said: &'a mut HashMap<Topic, Said>,
-    hints: HashMap<Place, Hint>,
-    geo: Json,
-    /// How often each path and type has occurred in this file.
-    seen: HashMap<(String, String), usize>,
-}
-
-impl Walk<'_> {
-    fn field(&mut self, field: &Field, path: String, depth: usize) -> Result<()> {
-        let is_filled_in = !field.leaves().is_empty() && self.input.first_source(field).is_none();
-        if is_filled_in {
-            return Ok(());
-        }
-        let data_type = match field.data_type() {
-            nested if nested.is_nested() => String::new(),
-            leaf => leaf.to_string(),
-        };
-        let nth = self.seen.entry((path.clone(), data_type.clone())).or_default();
-        *nth += 1;
-        let hint = self.hints.get(&place_of(field));
-        let geo_column = self.geo["columns"].get(field.name()).filter(|_| depth == 0);
-        for statement in meaning::statements(self.input, field, hint, geo_column) {
-            let meaning::Statement { aspect, words } = statement;
-            let topic =
-                Topic { path: path.clone(), data_type: data_type.clone(), nth: *nth, aspect };
-            match self.said.entry(topic) {
-                Entry::Vacant(entry) => {
-                    _ = entry.insert(Said { file: self.input.name.clone(), words })
-                }
-                Entry::Occupied(earlier) if earlier.get().words == words => {}
-                Entry::Occupied(earlier) => {
-                    let Said { file, words: expected } = earlier.get();
-                    let error =
-                        error!(Misuse, "column {path} {words}, but in {file} it {expected}");
-                    return Err(error.in_file(&self.input.name));
-                }
-            }
-        }
-        match field.data_type() {
-            DataType::Struct(members) => members.iter().try_for_each(|member| {
-                self.field(member, format!("{path}.{}", quoted_name(member)), depth + 1)
-            }),
-            DataType::Map(entry) => {
-                let mut parts = entry.data_type().children().iter().zip(["key", "value"]);
-                parts.try_for_each(|(part, name)| {
-                    self.field(part, format!("{path}.{name}"), depth + 1)
-                })
-            }
-            DataType::List(item) => self.field(item, path, depth + 1),
-            _ => Ok(()),
-        }
-    }
 }

@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use super::inputs::{Inputs, Method, scans_of};
+use super::inputs::{Inputs, Method};
 use crate::error::Result;
 use crate::metadata::ColumnOrder;
 use crate::scan::ParquetFile;
@@ -19,26 +19,27 @@ impl Concat {
     /// `Misuse`, naming the file and the column, if they do not. Reading the dictionaries of ordered
     /// columns can fail as any read can. `Unsupported` if one is encrypted.
     pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
-        Inputs::new(scans_of(&files), Method::CopyChunks).map(Self)
+        let scans = files.iter().map(|file| file.in_stored_calendar().scan());
+        Inputs::new(scans.collect(), Method::CopyChunks).map(Self)
     }
 
     /// The output's schema.
     pub fn schema(&self) -> &Schema {
-        &self.0.schema
+        &self.0.output.schema
     }
 
     /// What the inputs say that the output will not, as sentences for a person.
     pub fn notes(&self) -> &[String] {
-        &self.0.notes
+        &self.0.report.notes
     }
 
     /// Adds the inputs' key-value metadata, and those of their claims that turn out to be true.
     ///
     /// # Errors
     ///
-    /// None so far: the writer checks the options.
+    /// As [`Rewrite::options`](super::Rewrite::options).
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
-        let first = self.0.scans[0].file().metadata();
+        let first = self.0.scans[0].scan.file().metadata();
         let mut options = self.0.inherit(options)?;
         for leaf in self.schema().columns() {
             if first.column_order(leaf) == ColumnOrder::Ieee754Total {

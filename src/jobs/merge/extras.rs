@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::input::Input;
 use crate::metadata::ColumnChunkMetaData;
-use crate::schema::{LogicalType, Schema};
+use crate::schema::Schema;
 
 /// The leaves that have a bloom filter in any chunk. What the output cannot keep gets a note: more
 /// of it unless the chunks are `copied`.
@@ -19,10 +19,10 @@ pub(super) fn survey(
     for input in inputs {
         for (leaf, stored) in input.sources.iter().enumerate() {
             let Some(stored) = stored else { continue };
-            let is_unknown = stored.field().logical_type() == Some(&LogicalType::Unrecognized);
-            if is_unknown {
-                lost.insert((leaf, "logical type, which is not known"));
-            } else if stored.has_ignored_annotation() && !copied {
+            if stored.has_ignored_annotation()
+                && stored.field().unknown_annotation().is_none()
+                && !copied
+            {
                 lost.insert((leaf, "logical type, which does not fit its storage"));
             }
             // A chunk that cannot be parsed is reported when its turn comes.
@@ -58,7 +58,7 @@ fn is_box_found_again(chunk: &ColumnChunkMetaData) -> bool {
     let annotation = chunk.descriptor().field().logical_type();
     let statistics = crate::geometry::GeometryStatistics::of_chunk(chunk);
     let types = statistics.types();
-    matches!(annotation, Some(LogicalType::Geometry { .. }))
+    matches!(annotation, Some(crate::schema::LogicalType::Geometry { .. }))
         || !types.is_empty() && types.iter().all(|kind| kind.is_points())
 }
 

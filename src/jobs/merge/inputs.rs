@@ -1,19 +1,22 @@
 //! What the inputs of a job agree on.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::io::Write;
 
 use super::agreement::{Agreement, refusal};
-use super::categories::{self, Order};
+use super::conventions::range_index::IndexColumn;
+use super::conventions::{Output, Report, TABLE, pandas};
 use super::input::{Input, name_of};
 use super::schemas::{Difference, Strictness};
 use super::secrets::Secrets;
-use super::{extras, keys, meaning, reshape};
-use crate::column::{Batch, Column};
+#[cfg(feature = "variant")]
+use super::variants;
+use super::{extras, footer};
+use crate::column::Batch;
 use crate::error::{Error, Result};
-use crate::metadata::{KeyValue, PARTITION_PREFIX_KEY, SortingColumn};
+use crate::metadata::{PARTITION_PREFIX_KEY, SortingColumn};
 use crate::scan::{Batches, ParquetFile, Scan};
-use crate::schema::{ColumnDescriptor, Schema};
+use crate::schema::{ColumnDescriptor, Fields, Schema};
 use crate::write::{FileWriter, SortKey, WriteOptions};
 
 /// For the bloom filters that an output gets because its inputs had some.
@@ -29,19 +32,63 @@ pub(super) enum Method {
     Sort,
 }
 
+/// What a job was asked to do.
+#[derive(Debug, Clone)]
+pub(super) struct Request {
+    scans: Vec<Scan>,
+    method: Method,
+    is_in_parts: bool,
+    /// Fields whose Variants have the shredding that the output's are to have. By default, each
+    /// has that of the first input.
+    #[cfg(feature = "variant")]
+    variants: Option<Fields>,
+    /// The columns of JSON text that become Variants.
+    #[cfg(feature = "variant")]
+    pub(super) json_columns: Vec<String>,
+}
+
 /// Files that mean the same, and what a file with the rows of them all can say.
 #[derive(Debug)]
 pub(super) struct Inputs {
-    pub(super) scans: Vec<Scan>,
+    pub(super) request: Request,
+    pub(super) scans: Vec<InputScan>,
     /// One for each scan.
     pub(super) stated: Vec<StatedOrder>,
-    pub(super) schema: Schema,
-    pub(super) notes: Vec<String>,
+    /// Of the batches that the scans give.
+    pub(super) fields: Fields,
+    pub(super) output: Output,
+    pub(super) report: Report,
     pub(super) secrets: Secrets,
-    key_values: Vec<KeyValue>,
-    orders: BTreeMap<usize, Order>,
     #[cfg_attr(not(any(feature = "bloom_filter", feature = "variant")), expect(dead_code))]
     with_bloom_filters: BTreeSet<usize>,
+}
+
+/// A scan, and the column that a job adds to its batches.
+#[derive(Debug, Clone)]
+pub(super) struct InputScan {
+    pub(super) scan: Scan,
+    /// If there is one, the scan ends with its rows' numbers.
+    pub(super) index_column: Option<IndexColumn>,
+}
+
+/// Gives a batch of an input the output's `fields`. Inputs may name the parts of lists differently,
+/// and differ in what is required.
+pub(super) fn conform(
+    batch: Batch,
+    index_column: Option<&IndexColumn>,
+    fields: &Fields,
+) -> Result<Batch> {
+    match index_column {
+        Some(column) => column.apply(batch)?.clip(fields),
+        None => batch.clip(fields),
+    }
+}
+
+/// `scan` with its rows' numbers as a further column, unless it has them already.
+pub(super) fn numbered(scan: &Scan) -> Result<Option<Scan>> {
+    let numbered = scan.clone().row_numbers("");
+    let count = |scan: &Scan| scan.clone().reader().map(|reader| reader.fields().len());
+    Ok((count(&numbered)? > count(scan)?).then_some(numbered))
 }
 
 /// What a file says of the order of its rows, as far as that is about the output's leaves.
@@ -135,22 +182,61 @@ fn common_schema(inputs: &[Input<'_>], method: Method) -> Result<Schema> {
 
 impl Inputs {
     pub(super) fn new(scans: Vec<Scan>, method: Method) -> Result<Self> {
-        let mut notes = Vec::new();
+        Self::of_request(Request {
+            scans,
+            method,
+            is_in_parts: false,
+            #[cfg(feature = "variant")]
+            variants: None,
+            #[cfg(feature = "variant")]
+            json_columns: Vec::new(),
+        })
+    }
+
+    /// The same, for an output that is cut into several files.
+    pub(super) fn in_parts(self) -> Result<Self> {
+        Self::of_request(Request { is_in_parts: true, ..self.request })
+    }
+
+    pub(super) fn of_request(request: Request) -> Result<Self> {
+        let method = request.method;
+        let is_copied = method == Method::CopyChunks;
+        let scans = request.scans.clone();
+        #[cfg(feature = "variant")]
+        let scans = if is_copied {
+            scans
+        } else {
+            variants::shredded_alike(scans, request.variants.as_ref())?
+        };
+
+        let mut report = Report::default();
         let mut inputs = Vec::new();
         for (index, scan) in scans.iter().enumerate() {
-            #[cfg(feature = "variant")]
-            ensure!(
-                !scan.converts_variants(),
-                Unsupported,
-                "a job takes Variants only as they are stored"
-            );
-            inputs.push(reshape::input_of(scan, index, method != Method::Sort, &mut notes)?);
+            let mut input = Input::of_scan(scan, index)?;
+            input.keeps_rows &= !request.is_in_parts;
+            input.keeps_row_numbers = input.keeps_rows
+                && (is_copied
+                    || method == Method::Rewrite
+                    || method == Method::Interleave && scans.len() == 1);
+            inputs.push(input);
+        }
+        let mut input_scans = Vec::from_iter(
+            scans.iter().map(|scan| InputScan { scan: scan.clone(), index_column: None }),
+        );
+        if !is_copied && !inputs.is_empty() {
+            for (index, column) in pandas::index_columns(&inputs).into_iter().enumerate() {
+                if let Some(column) = column
+                    && let Some(scan) = numbered(&scans[index])?
+                {
+                    inputs[index].add_index_column(column.clone());
+                    input_scans[index] = InputScan { scan, index_column: Some(column) };
+                }
+            }
+        }
+        for input in &mut inputs {
+            TABLE.iter().for_each(|convention| convention.follow_scan(input, &mut report));
         }
         let schema = common_schema(&inputs, method)?;
-        for input in &inputs {
-            meaning::check_promoted_calendars(input, &schema, &mut notes)?;
-        }
-        let is_copied = method == Method::CopyChunks;
         let secrets = Secrets::of(&inputs);
         if let Some(name) = secrets.holder().filter(|_| is_copied) {
             let refusal = error!(
@@ -159,57 +245,59 @@ impl Inputs {
             );
             return Err(refusal.in_file(name));
         }
-        let with_bloom_filters = extras::survey(&inputs, &schema, is_copied, &mut notes);
-        let orders = categories::orders(&inputs, is_copied)?;
-        let lost = orders.iter().filter(|(_, order)| matches!(order, Order::Lost));
-        let output = keys::Output {
-            schema: &schema,
-            keeps_row_order: matches!(method, Method::CopyChunks | Method::Rewrite),
-            unordered: lost.map(|(&leaf, _)| leaf).collect(),
+        let with_bloom_filters = extras::survey(&inputs, &schema, is_copied, &mut report.notes);
+        let output = footer::join(&inputs, schema, is_copied, &mut report)?;
+        let mut job = Self {
+            stated: inputs.iter().map(StatedOrder::of).collect(),
+            request,
+            scans: input_scans,
+            fields: output.schema.fields().clone(),
+            output,
+            report,
+            secrets,
+            with_bloom_filters,
         };
-        for &leaf in &output.unordered {
-            let path = schema.columns()[leaf].path();
-            notes.push(format!(
-                "column {path} is no longer ordered, since its inputs hold no one order"
-            ));
-        }
-        let key_values = keys::join(&inputs, &output, &mut notes);
+        #[cfg(feature = "variant")]
+        job.convert_json()?;
         let mut seen = HashSet::new();
-        notes.retain(|note| seen.insert(note.clone()));
-        let stated = inputs.iter().map(StatedOrder::of).collect();
-        Ok(Self { scans, stated, schema, notes, secrets, key_values, orders, with_bloom_filters })
+        job.report.notes.retain(|note| seen.insert(note.clone()));
+        Ok(job)
     }
 
     /// Fails if `writer` would write in the clear what they encrypt.
     pub(super) fn check_writer(&self, writer: &FileWriter<impl Write>) -> Result<()> {
         // One with another number of leaves is refused at its first batch.
-        let fits = writer.schema().columns().len() == self.schema.columns().len();
+        let fits = writer.schema().columns().len() == self.output.schema.columns().len();
         if fits { self.secrets.check(writer.schema(), writer.options()) } else { Ok(()) }
     }
 
-    pub(super) fn files(&self) -> impl Iterator<Item = &ParquetFile> {
-        self.scans.iter().map(Scan::file)
+    pub(super) fn files(&self) -> impl Iterator<Item = &ParquetFile> + Clone {
+        self.scans.iter().map(|input| input.scan.file())
     }
 
-    /// The rows of each scan in turn, as `adjust` sets it up, with the output's fields. They end
+    /// The rows of each scan in turn, as `adjust` sets it up, with [`Self::fields`]. They end
     /// after the first error.
     pub(super) fn batches<F: Fn(Scan) -> Scan + Send>(
         &self,
         adjust: F,
     ) -> impl Iterator<Item = Result<Batch>> + Send + use<F> {
-        let fields = self.schema.fields().clone();
+        let fields = self.fields.clone();
         // Decoding is the small part, so the threads are left to the writer.
         let mut scans =
-            self.scans.clone().into_iter().map(move |scan| adjust(scan.threads(1)).batches());
-        let mut current = None;
+            self.scans.clone().into_iter().map(move |InputScan { scan, index_column }| {
+                adjust(scan.threads(1)).batches().map(|batches| (batches, index_column))
+            });
+        let mut current: Option<(Batches, Option<IndexColumn>)> = None;
         let mut has_failed = false;
         std::iter::from_fn(move || {
             let outcome = loop {
                 if has_failed {
                     return None;
                 }
-                if let Some(outcome) = current.as_mut().and_then(Batches::next) {
-                    break outcome.and_then(|batch| batch.clip(&fields));
+                if let Some((batches, index_column)) = &mut current
+                    && let Some(outcome) = batches.next()
+                {
+                    break outcome.and_then(|batch| conform(batch, index_column.as_ref(), &fields));
                 }
                 match scans.next()? {
                     Ok(batches) => current = Some(batches),
@@ -243,7 +331,7 @@ impl Inputs {
     }
 
     pub(super) fn name(&self, index: usize) -> String {
-        name_of(self.scans[index].file(), index)
+        name_of(self.scans[index].scan.file(), index)
     }
 
     pub(super) fn locate(&self, index: usize, error: Error) -> Error {
@@ -260,8 +348,8 @@ impl Inputs {
     }
 
     pub(super) fn sort_keys(&self, order: &[SortingColumn]) -> Vec<SortKey> {
-        let paths = order.iter().map(|key| (key, self.schema.columns()[key.column].path()));
-        let unambiguous = paths.take_while(|(_, path)| self.schema.field(*path).is_ok());
+        let paths = order.iter().map(|key| (key, self.output.schema.columns()[key.column].path()));
+        let unambiguous = paths.take_while(|(_, path)| self.output.schema.field(*path).is_ok());
         unambiguous
             .map(|(key, path)| {
                 SortKey::new(path).descending(key.descending).nulls_first(key.nulls_first)
@@ -271,18 +359,32 @@ impl Inputs {
 
     /// Adds the footer keys that `options` do not set, bloom filters and the order of dictionaries.
     pub(super) fn carry_over(&self, mut options: WriteOptions) -> Result<WriteOptions> {
-        self.secrets.check(&self.schema, &options)?;
+        self.secrets.check(&self.output.schema, &options)?;
+        let is_given = |key: &str| {
+            options.declared_key_values().iter().any(|entry| entry.key() == key.as_bytes())
+        };
+        let mut losses = self.report.losses.iter();
+        if let Some(loss) =
+            losses.find(|loss| !options.removes_key(loss.key) && !is_given(loss.key))
+        {
+            return Err(loss.refusal.clone());
+        }
+        if let Some(reason) =
+            self.output.objection_to_parts.as_ref().filter(|_| !options.removes_key("pandas"))
+        {
+            options = options.for_one_file(reason);
+        }
         #[cfg(feature = "bloom_filter")]
         for &leaf in &self.with_bloom_filters {
             options = options.leaf(leaf, |column| column.default_bloom_filter(FALSE_POSITIVE_RATE));
         }
-        for (&leaf, order) in &self.orders {
-            if let Order::Kept(Some(entries)) = order {
-                let entries = Column::clone(entries);
-                options = options.leaf(leaf, move |column| column.categories(entries.clone()));
-            }
+        for (&leaf, entries) in &self.output.categories {
+            let entries = entries.clone();
+            options = options.leaf(leaf, move |column| column.categories(entries.clone()));
         }
-        Ok(options.default_key_values(self.key_values.iter().cloned()))
+        let footers = self.files().map(ParquetFile::metadata);
+        let key_values = footer::key_values(&self.output, footers, |key| options.removes_key(key));
+        Ok(options.default_key_values(key_values))
     }
 
     /// Keeps the inputs' metadata, and their claims for as long as those stay true.
@@ -305,22 +407,63 @@ impl Inputs {
 
 #[cfg(feature = "variant")]
 impl Inputs {
-    /// Makes what is carried over true of `output`, whose fields at `positions` were leaves.
-    pub(super) fn follow_retyping(&mut self, positions: &[usize], output: &Schema) {
+    /// The same, with no shredding for the Variants whose names `encryption` is to hide.
+    #[cfg(feature = "encryption")]
+    pub(super) fn for_encryption(self, encryption: &crate::encryption::Encryption) -> Result<Self> {
+        match variants::unshredded_for(&self.output.schema, encryption)? {
+            Some(fields) => Self::of_request(Request { variants: Some(fields), ..self.request }),
+            None => Ok(self),
+        }
+    }
+
+    /// Makes Variants of the columns of JSON that the request names.
+    fn convert_json(&mut self) -> Result<()> {
+        let Request { json_columns: names, variants: model, .. } = &self.request;
+        if names.is_empty() {
+            return Ok(());
+        }
+        // Shredding puts names from the values into the schema, where others can see them.
+        let kept_whole = |position: usize| {
+            let is_whole = |model: &Fields| model[position].data_type().children().len() == 2;
+            model.as_ref().is_some_and(is_whole)
+                || self.secrets.has_leaf(self.fields[position].leaves().start)
+        };
+        let batches = self.batches(|scan| scan.batch_size(variants::SAMPLE_ROWS));
+        let (schema, positions) =
+            variants::with_json_as_variants(&self.output.schema, names, batches, kept_whole)?;
+        self.follow_retyping(&positions, schema);
+        Ok(())
+    }
+
+    /// Gives the output the schema `retyped`, whose Variants at `positions` were leaves.
+    fn follow_retyping(&mut self, positions: &[usize], retyped: Schema) {
         let mut moved = Vec::new();
-        for (position, (old, new)) in
-            self.schema.fields().iter().zip(output.fields().iter()).enumerate()
-        {
+        let mut first_leaves = Vec::new();
+        for (position, (old, new)) in self.fields.iter().zip(retyped.fields().iter()).enumerate() {
             let is_kept = !positions.contains(&position);
             moved.extend(new.leaves().take(old.leaves().len()).map(|leaf| is_kept.then_some(leaf)));
+            first_leaves.extend(new.leaves().take(old.leaves().len()));
         }
         self.with_bloom_filters =
             self.with_bloom_filters.iter().filter_map(|&leaf| moved[leaf]).collect();
-        let orders = std::mem::take(&mut self.orders).into_iter();
-        self.orders = orders.filter_map(|(leaf, order)| Some((moved[leaf]?, order))).collect();
+        let categories = std::mem::take(&mut self.output.categories).into_iter();
+        self.output.categories =
+            categories.filter_map(|(leaf, entries)| Some((moved[leaf]?, entries))).collect();
+        self.secrets.move_leaves(&first_leaves);
         for order in self.stated.iter_mut().flat_map(|stated| &mut stated.order) {
-            order.truncate(order.iter().take_while(|key| moved[key.column].is_some()).count());
+            let follow =
+                |key: &SortingColumn| Some(SortingColumn { column: moved[key.column]?, ..*key });
+            *order = order.iter().map_while(follow).collect();
         }
-        keys::follow_retyping(&mut self.key_values, positions, output, &mut self.notes);
+        self.output.schema = retyped.clone();
+        for &position in positions {
+            for convention in TABLE {
+                convention.follow_variant(
+                    &retyped.fields()[position],
+                    &mut self.output,
+                    &mut self.report,
+                );
+            }
+        }
     }
 }

@@ -2,8 +2,8 @@
 //! afresh and [`Concat`] to copy chunks. All but the last also take scans, and also yield batches.
 //!
 //! Each checks its inputs first, then says which schema and options the output needs, and then
-//! feeds a writer that the caller makes and finishes. Whatever the inputs say is kept, made anew, or
-//! dropped with a note. What they encrypt is not written in the clear, unless that is
+//! feeds a writer that the caller makes and finishes. Whatever gives the inputs' values their meaning is
+//! carried to the output, or refused before anything is written. What they encrypt is not written in the clear, unless that is
 //! [allowed](crate::write::WriteOptions::allow_decryption).
 //!
 //! ```
@@ -18,20 +18,13 @@
 //! ```
 
 mod agreement;
-mod categories;
 mod concat;
+mod conventions;
 mod extras;
-mod geo;
-mod hints;
+mod footer;
 mod input;
 mod inputs;
 mod interleave;
-#[cfg(feature = "variant")]
-mod json_columns;
-mod keys;
-mod meaning;
-mod pandas;
-mod reshape;
 mod rewrite;
 mod schemas;
 mod secrets;
@@ -39,6 +32,8 @@ mod sort;
 mod sorted;
 mod spill;
 mod tournament;
+#[cfg(feature = "variant")]
+mod variants;
 
 pub use agreement::Agreement;
 pub use concat::Concat;

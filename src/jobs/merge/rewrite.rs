@@ -1,8 +1,6 @@
 use std::io::Write;
 
-use super::inputs::{Inputs, Method, scans_of};
-#[cfg(feature = "variant")]
-use super::json_columns::JsonColumns;
+use super::inputs::{InputScan, Inputs, Method, conform, numbered, scans_of};
 use crate::column::Batch;
 use crate::error::Result;
 use crate::scan::{ParquetFile, Scan};
@@ -19,8 +17,6 @@ const BATCH_ROWS: usize = 32 << 10;
 pub struct Rewrite {
     inputs: Inputs,
     keeps_row_groups: bool,
-    #[cfg(feature = "variant")]
-    json: Option<JsonColumns>,
 }
 
 impl Rewrite {
@@ -49,12 +45,7 @@ impl Rewrite {
                 return Err(inputs.locate(index, refusal));
             }
         }
-        Ok(Self {
-            inputs,
-            keeps_row_groups: false,
-            #[cfg(feature = "variant")]
-            json: None,
-        })
+        Ok(Self { inputs, keeps_row_groups: false })
     }
 
     /// Whether a row group also ends wherever one of the input's does, which keeps its order and
@@ -64,53 +55,73 @@ impl Rewrite {
         Self { keeps_row_groups: keep, ..self }
     }
 
+    /// Prepares for an output that a [`RollingWriter`](crate::write::RollingWriter) cuts into files.
+    /// GeoParquet's box is then dropped, and a pandas index that is a range becomes a column.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::of_scans`].
+    pub fn in_parts(self) -> Result<Self> {
+        Ok(Self { inputs: self.inputs.in_parts()?, ..self })
+    }
+
+    /// Prepares for an output that `encryption` protects. Shredding puts the names within a Variant
+    /// into the schema, so one that is [hidden from the
+    /// footer](crate::encryption::Encryption::leaves_hidden_from_footer) is not shredded. Call it after
+    /// [`Self::json_to_variant`].
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::of_scans`], and `Misuse` if `encryption` does not fit the schema.
+    #[cfg(all(feature = "encryption", feature = "variant"))]
+    pub fn for_encryption(self, encryption: &crate::encryption::Encryption) -> Result<Self> {
+        Ok(Self { inputs: self.inputs.for_encryption(encryption)?, ..self })
+    }
+
     /// Makes Variants of these top-level columns of JSON text, shredded as their first rows suggest.
-    /// It reads those rows now. A column that is encrypted is not shredded, and [`Self::batches`] gives
-    /// whole values, which a writer shreds.
+    /// It reads those rows now. [`Self::batches`] gives whole values, which a writer shreds.
     ///
     /// # Errors
     ///
     /// `Misuse` if one is no such column, or if it is called twice. Then and later, text that is not
     /// JSON is `Misuse` too, and names its row.
     #[cfg(feature = "variant")]
-    pub fn json_to_variant<'a>(
-        mut self,
-        columns: impl IntoIterator<Item = &'a str>,
-    ) -> Result<Self> {
-        ensure!(self.json.is_none(), Misuse, "all the columns of JSON have to be named at once");
-        self.json = Some(JsonColumns::new(&mut self.inputs, &Vec::from_iter(columns))?);
-        Ok(self)
+    pub fn json_to_variant<'a>(self, columns: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let mut request = self.inputs.request;
+        ensure!(
+            request.json_columns.is_empty(),
+            Misuse,
+            "all the columns of JSON have to be named at once"
+        );
+        request.json_columns = columns.into_iter().map(str::to_owned).collect();
+        Ok(Self { inputs: Inputs::of_request(request)?, ..self })
     }
 
     /// What makes each batch in turn ready for the writer.
+    #[cfg(feature = "variant")]
     fn converter(&self) -> impl FnMut(Batch) -> Result<Batch> + Send + use<> {
-        #[cfg(feature = "variant")]
-        let json = self.json.clone();
-        #[cfg(feature = "variant")]
+        let fields = self.schema().fields().clone();
         let mut rows = 0;
         move |batch| {
-            #[cfg(feature = "variant")]
-            if let Some(json) = &json {
-                let converted = json.convert(&batch, rows);
-                rows += batch.len() as u64;
-                return converted;
-            }
-            Ok(batch)
+            let first_row = rows;
+            rows += batch.len() as u64;
+            super::variants::parse_json(batch, &fields, first_row)
         }
+    }
+
+    #[cfg(not(feature = "variant"))]
+    fn converter(&self) -> impl FnMut(Batch) -> Result<Batch> + Send + use<> {
+        Ok
     }
 
     /// The output's schema.
     pub fn schema(&self) -> &Schema {
-        #[cfg(feature = "variant")]
-        if let Some(json) = &self.json {
-            return &json.schema;
-        }
-        &self.inputs.schema
+        &self.inputs.output.schema
     }
 
     /// What the inputs say that the output will not, as sentences for a person.
     pub fn notes(&self) -> &[String] {
-        &self.inputs.notes
+        &self.inputs.report.notes
     }
 
     /// Adds the inputs' key-value metadata and bloom filters, and those of their claims that turn
@@ -118,13 +129,15 @@ impl Rewrite {
     ///
     /// # Errors
     ///
-    /// `Misuse` if `options` would leave in the clear what an input encrypts.
+    /// `Misuse` if `options` would leave in the clear what an input encrypts. Also if a footer key
+    /// gives values a meaning that the output cannot have, unless `options` replace or
+    /// [remove](WriteOptions::remove_key_value) that key.
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
         self.inputs.inherit(options)
     }
 
-    /// Every row, to be written under [`Self::schema`] by a writer of another kind, such as a
-    /// [`RollingWriter`](crate::write::RollingWriter). They end after the first error.
+    /// Every row, to be written under [`Self::schema`] by a writer of another kind, such as one
+    /// of [several parts](Self::in_parts). They end after the first error.
     ///
     /// # Errors
     ///
@@ -153,30 +166,27 @@ impl Rewrite {
         mut progress: impl FnMut(u64),
     ) -> Result<()> {
         self.inputs.check_writer(writer)?;
-        #[cfg(feature = "variant")]
-        if self.json.is_some() {
-            self.inputs.secrets.check(&self.inputs.schema, writer.options())?;
-        }
         let mut convert = self.converter();
-        for (index, scan) in self.inputs.scans.iter().enumerate() {
+        for (index, InputScan { scan, index_column }) in self.inputs.scans.iter().enumerate() {
             // Decoding is the small part, so the threads are left to the writer.
             let mut scan = scan.clone().threads(1).batch_size(BATCH_ROWS);
             if self.keeps_row_groups {
-                scan = self.with_row_numbers(scan)?;
+                // Under a filter, only the rows' numbers tell which row group a batch is from.
+                scan = numbered(&scan)?.unwrap_or(scan);
             }
             let first_rows =
                 Vec::from_iter(scan.file().metadata().row_groups().map(|group| group.first_row()));
             let mut last_group = None;
             for batch in scan.batches()? {
-                let mut batch = batch?;
+                let batch = batch?;
                 if self.keeps_row_groups {
                     let numbers = batch.columns()[batch.columns().len() - 1].values::<u64>()?;
                     let group = first_rows.partition_point(|&first| first <= numbers[0]);
                     if last_group.replace(group).is_some_and(|last| last != group) {
                         writer.finish_row_group()?;
                     }
-                    batch = batch.clip(self.inputs.schema.fields())?;
                 }
+                let batch = conform(batch, index_column.as_ref(), &self.inputs.fields)?;
                 let rows = batch.len() as u64;
                 let written = convert(batch).and_then(|batch| writer.write_as_read(&batch));
                 written.map_err(|error| self.inputs.locate(index, error))?;
@@ -187,13 +197,5 @@ impl Rewrite {
             }
         }
         Ok(())
-    }
-
-    /// `scan`, with its rows' numbers as the last column. Under a filter nothing else tells which
-    /// row group a batch is from.
-    fn with_row_numbers(&self, scan: Scan) -> Result<Scan> {
-        let numbered = scan.clone().row_numbers("");
-        let has_its_own = numbered.clone().reader()?.fields().len() == self.schema().fields().len();
-        Ok(if has_its_own { scan } else { numbered })
     }
 }

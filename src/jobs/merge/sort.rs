@@ -58,7 +58,8 @@ impl Sort {
         let keys = Vec::from_iter(keys.into_iter().map(Into::into));
         ensure!(!keys.is_empty(), Misuse, "a sort needs a key");
         let inputs = Inputs::new(scans, Method::Sort)?;
-        let order = keys.iter().map(|key| key.resolve(&inputs.schema)).collect::<Result<_>>()?;
+        let order =
+            keys.iter().map(|key| key.resolve(&inputs.output.schema)).collect::<Result<_>>()?;
         let encrypts_runs = inputs.secrets.holder().is_some();
         Ok(Self {
             inputs,
@@ -69,6 +70,32 @@ impl Sort {
             folder: if cfg!(target_family = "wasm") { "/tmp".into() } else { std::env::temp_dir() },
             encrypts_runs,
         })
+    }
+
+    /// As [`Rewrite::in_parts`](super::Rewrite::in_parts).
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::new`].
+    pub fn in_parts(self) -> Result<Self> {
+        Ok(Self { inputs: self.inputs.in_parts()?, ..self })
+    }
+
+    /// As [`Rewrite::for_encryption`](super::Rewrite::for_encryption). It also [encrypts the
+    /// runs](Self::encrypt_runs).
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::new`], and `Misuse` if `encryption` does not fit the schema.
+    #[cfg(all(feature = "encryption", feature = "variant"))]
+    pub fn for_encryption(self, encryption: &crate::encryption::Encryption) -> Result<Self> {
+        let inputs = self.inputs.for_encryption(encryption)?;
+        let order = self
+            .keys
+            .iter()
+            .map(|key| key.resolve(&inputs.output.schema))
+            .collect::<Result<_>>()?;
+        Ok(Self { inputs, order, encrypts_runs: true, ..self })
     }
 
     /// About the most that it holds of rows, beside the input's open pages and the writer's row
@@ -97,20 +124,20 @@ impl Sort {
 
     /// The output's schema.
     pub fn schema(&self) -> &Schema {
-        &self.inputs.schema
+        &self.inputs.output.schema
     }
 
     /// What the inputs say that the output will not, as sentences for a person.
     pub fn notes(&self) -> &[String] {
-        &self.inputs.notes
+        &self.inputs.report.notes
     }
 
     /// Declares the order, and adds the inputs' key-value metadata and bloom filters.
     ///
     /// # Errors
     ///
-    /// `Misuse` if `options` declare an order of their own, or would leave in the clear what an
-    /// input encrypts.
+    /// `Misuse` if `options` declare an order of their own, and otherwise as
+    /// [`Rewrite::options`](super::Rewrite::options).
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
         ensure!(options.declared_order().is_empty(), Misuse, "a sort declares its own order");
         Ok(self.inputs.carry_over(options)?.sorted_by(self.keys.clone()))
@@ -135,7 +162,10 @@ impl Sort {
             schema: self.schema().clone(),
             order: self.order.clone(),
             memory: self.memory,
-            keeping: Keeping::new(self.inputs.scans[0].file().metadata().limits(), encrypts_runs)?,
+            keeping: Keeping::new(
+                self.inputs.scans[0].scan.file().metadata().limits(),
+                encrypts_runs,
+            )?,
             runs: Vec::new(),
         };
         let batch_bytes = (self.memory / 8).min(MOST_BATCH_BYTES);

@@ -69,22 +69,42 @@ impl Merge {
         Self { cuts_by_size_alone: by_size, ..self }
     }
 
+    /// As [`Rewrite::in_parts`](super::Rewrite::in_parts).
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::of_scans`].
+    pub fn in_parts(self) -> Result<Self> {
+        Ok(Self { inputs: self.inputs.in_parts()?, ..self })
+    }
+
+    /// As [`Rewrite::for_encryption`](super::Rewrite::for_encryption).
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::of_scans`], and `Misuse` if `encryption` does not fit the schema.
+    #[cfg(all(feature = "encryption", feature = "variant"))]
+    pub fn for_encryption(self, encryption: &crate::encryption::Encryption) -> Result<Self> {
+        let inputs = self.inputs.for_encryption(encryption)?;
+        Ok(Self { order: inputs.order()?, inputs, ..self })
+    }
+
     /// The output's schema.
     pub fn schema(&self) -> &Schema {
-        &self.inputs.schema
+        &self.inputs.output.schema
     }
 
     /// What the inputs say that the output will not, as sentences for a person.
     pub fn notes(&self) -> &[String] {
-        &self.inputs.notes
+        &self.inputs.report.notes
     }
 
     /// Adds the inputs' order, partition prefix, key-value metadata and bloom filters.
     ///
     /// # Errors
     ///
-    /// `Misuse` if `options` declare an order or a prefix of their own, or would leave in the clear
-    /// what an input encrypts.
+    /// `Misuse` if `options` declare an order or a prefix of their own, and otherwise as
+    /// [`Rewrite::options`](super::Rewrite::options).
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
         ensure!(
             options.declared_order().is_empty() && options.declared_prefix().is_none(),
@@ -111,9 +131,10 @@ impl Merge {
     /// read.
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
         let scans = self.inputs.scans.iter().cloned().enumerate();
-        let inputs = scans.map(|(index, scan)| SortedInput {
+        let inputs = scans.map(|(index, input)| SortedInput {
             name: self.inputs.name(index),
-            scans: Box::new(std::iter::once(Ok(scan))),
+            scans: Box::new(std::iter::once(Ok(input.scan))),
+            index_column: input.index_column,
         });
         Interleaved::new(inputs.collect(), self.schema().fields(), &self.order, BUDGET_BYTES)
     }

@@ -121,7 +121,7 @@ impl Spill {
             let options = self.keeping.reading.clone().name(&self.name());
             let scan_of = move |piece| Ok(options.open_source(piece)?.scan());
             let scans = Box::new(run.pieces.into_iter().map(scan_of));
-            inputs.push(SortedInput { name: self.name(), scans });
+            inputs.push(SortedInput { name: self.name(), scans, index_column: None });
         }
         Interleaved::new(inputs, self.schema.fields(), &self.order, self.memory / 8)
     }

@@ -7,6 +7,8 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
+use super::conventions::range_index::IndexColumn;
+use super::inputs::conform;
 use crate::column::{Batch, Column};
 use crate::error::Result;
 use crate::jobs::sequence::Sequence;
@@ -23,6 +25,7 @@ const LEAST_BATCH_BYTES: usize = 16 << 10;
 pub(super) struct SortedInput {
     pub(super) name: String,
     pub(super) scans: Box<dyn Iterator<Item = Result<Scan>> + Send>,
+    pub(super) index_column: Option<IndexColumn>,
 }
 
 /// Rows of one input, in order.
@@ -39,6 +42,7 @@ struct Stream {
     input: usize,
     name: String,
     batches: Batches,
+    index_column: Option<IndexColumn>,
     sequence: Sequence,
 }
 
@@ -101,7 +105,7 @@ impl Tournament {
             at_hand: Vec::new(),
         };
         let share = (budget / inputs.len()).max(LEAST_BATCH_BYTES);
-        for (input, SortedInput { name, scans }) in inputs.into_iter().enumerate() {
+        for (input, SortedInput { name, scans, index_column }) in inputs.into_iter().enumerate() {
             let set_up =
                 move |scan: Scan| scan.threads(1).batch_size(BATCH_ROWS).batch_bytes(share);
             let batches = Batches::of_files(scans.map(move |scan| scan.map(set_up)))?;
@@ -109,6 +113,7 @@ impl Tournament {
                 input,
                 name,
                 batches,
+                index_column,
                 sequence: Sequence::default(),
             }))?;
         }
@@ -144,8 +149,7 @@ impl Tournament {
     fn read(&mut self, mut stream: Box<Stream>) -> Result<usize> {
         let has_rows = |batch: &Result<Batch>| !batch.as_ref().is_ok_and(Batch::is_empty);
         let Some(batch) = stream.batches.find(has_rows) else { return Ok(0) };
-        // Inputs may name the parts of lists differently, and differ in what is required.
-        let batch = batch?.clip(&self.fields)?;
+        let batch = conform(batch?, stream.index_column.as_ref(), &self.fields)?;
         let keys = RowKeys::new(&batch, &self.order)?;
         let input = stream.input;
         if let Some(found) = stream.sequence.first_out_of_order(&keys)? {

@@ -4,15 +4,18 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::input::Input;
-use super::pandas;
+use super::{Convention, Output, Report, pandas};
 use crate::column::{Column, Data};
 use crate::error::{Error, Result};
+use crate::format::metadata::arrow_schema;
+use crate::jobs::merge::input::{Input, leaf_values};
 use crate::schema::ColumnDescriptor;
+
+pub(super) struct OrderedDictionaries;
 
 /// What becomes of a leaf that some input calls ordered.
 #[derive(Debug)]
-pub(super) enum Order {
+enum Order {
     /// All its chunks follow this one, or none has a dictionary to say otherwise.
     Kept(Option<Arc<Column>>),
     Lost,
@@ -21,21 +24,88 @@ pub(super) enum Order {
 /// A chunk's entries, or `None` if it has no dictionary page.
 type Entries = Option<Arc<Column>>;
 
-/// The order of each such leaf. If the chunks are `copied`, their dictionaries stay as they are.
-pub(super) fn orders(inputs: &[Input<'_>], copied: bool) -> Result<BTreeMap<usize, Order>> {
-    let mut votes = BTreeMap::<usize, usize>::new();
-    for input in inputs {
-        for leaf in ordered_leaves(input) {
-            *votes.entry(leaf).or_default() += usize::from(holds_order(input, leaf));
+impl Convention for OrderedDictionaries {
+    fn join(&self, inputs: &[Input<'_>], output: &mut Output, report: &mut Report) -> Result<()> {
+        let mut holders = BTreeMap::<usize, Vec<&Input<'_>>>::new();
+        for input in inputs {
+            for leaf in ordered_leaves(input) {
+                holders.entry(leaf).or_default().extend(holds_order(input, leaf).then_some(input));
+            }
+        }
+        for (leaf, holders) in holders {
+            let stored_in = inputs.iter().filter(|input| input.sources[leaf].is_some()).count();
+            let order = match holders.len() == stored_in {
+                true => common_order(inputs, leaf, output.copies_chunks)?,
+                false => Order::Lost,
+            };
+            let kept = match order {
+                Order::Kept(Some(entries)) => entries_in_use(inputs, leaf, &entries)?,
+                Order::Kept(None) => continue,
+                Order::Lost => None,
+            };
+            if let Some(entries) = kept {
+                output.categories.insert(leaf, entries);
+                continue;
+            }
+            let path = unorder(leaf, output);
+            match holders.first() {
+                Some(input) => {
+                    let key = if input.hints.is_some() { arrow_schema::KEY } else { pandas::KEY };
+                    report.lose(
+                        key,
+                        Some(&input.name),
+                        format_args!(
+                            "column {path} is ordered, but the output would hold no one order"
+                        ),
+                    );
+                }
+                None => report.note(format!(
+                    "column {path} is no longer ordered, since its writer kept no order"
+                )),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes back the claims that `leaf` is ordered, and returns its path.
+fn unorder(leaf: usize, output: &mut Output) -> String {
+    let path = output.schema.columns()[leaf].path().clone();
+    output.edit_json(pandas::KEY, |key| {
+        pandas::unorder(key, path.names().next().unwrap_or_default())
+    });
+    if let Some(hints) = &mut output.arrow_schema {
+        hints.visit(output.schema.fields(), &mut |field, hint| {
+            if let Some(keys) = hint.keys.as_mut().filter(|_| field.leaves().start == leaf) {
+                keys.ordered = false;
+            }
+        });
+    }
+    path.to_string()
+}
+
+/// The `entries` for the output. If rows are left out, so are the entries that no other row uses,
+/// or a value that was filtered out would still be in the file. `None` if a target fills in a value
+/// that has no place in the order.
+fn entries_in_use(inputs: &[Input<'_>], leaf: usize, entries: &Column) -> Result<Option<Column>> {
+    let drops_rows =
+        inputs.iter().any(|input| input.scan.is_some_and(|scan| !scan.yields_every_row()));
+    let ranks = Ranks::new(entries);
+    let mut is_used = vec![!drops_rows; entries.len()];
+    for input in inputs.iter().filter(|input| drops_rows || input.sources[leaf].is_none()) {
+        let Some(scan) = input.scan_of_leaf(leaf) else { continue };
+        for batch in scan.batches()? {
+            let values = leaf_values(&batch?.columns()[0])?;
+            for slot in (0..values.len()).filter(|&slot| values.is_valid(slot)) {
+                match ranks.0.get(bytes_of(&values, slot)) {
+                    Some(&rank) => is_used[rank] = true,
+                    None if input.sources[leaf].is_none() => return Ok(None),
+                    None => {}
+                }
+            }
         }
     }
-    let order_of = |(leaf, votes): (usize, usize)| {
-        // An input that lacks the column has no vote, since its default has no place in the order.
-        let order =
-            if votes == inputs.len() { common_order(inputs, leaf, copied)? } else { Order::Lost };
-        Ok((leaf, order))
-    };
-    votes.into_iter().map(order_of).collect()
+    entries.filter(&is_used.into_iter().collect()).map(Some)
 }
 
 fn holds_order(input: &Input<'_>, leaf: usize) -> bool {
@@ -50,7 +120,7 @@ fn path_of(input: &Input<'_>, leaf: usize) -> String {
 
 /// The longest ordered dictionary of each column so far, and its file's name.
 #[derive(Debug, Default)]
-pub(super) struct Longest(HashMap<String, Held>);
+pub(in crate::jobs::merge) struct Longest(HashMap<String, Held>);
 
 #[derive(Debug, Clone)]
 struct Held {
@@ -60,7 +130,7 @@ struct Held {
 
 impl Longest {
     /// Holds the dictionaries of `input` against those of earlier files.
-    pub(super) fn add(&mut self, input: &Input<'_>) -> Result<()> {
+    pub(in crate::jobs::merge) fn add(&mut self, input: &Input<'_>) -> Result<()> {
         for leaf in ordered_leaves(input).into_iter().filter(|&leaf| holds_order(input, leaf)) {
             let dictionaries = read_dictionaries(input, leaf)?.into_iter().flatten();
             let Some(entries) = dictionaries.max_by_key(|entries| entries.len()) else { continue };
