@@ -45,6 +45,7 @@ pub struct Scan {
     pub(super) path_columns: Vec<PathColumn>,
     pub(super) batch_size: Option<usize>,
     pub(super) batch_bytes: usize,
+    pub(super) added_row_bytes: usize,
     pub(super) morsel_rows: Option<u64>,
     pub(super) morsel_bytes: Option<u64>,
     /// Whether one thread runs all its morsels.
@@ -104,6 +105,7 @@ impl ParquetFile {
             path_columns: Vec::new(),
             batch_size: None,
             batch_bytes: BATCH_BYTES,
+            added_row_bytes: 0,
             morsel_rows: None,
             morsel_bytes: None,
             runs_alone: false,
@@ -280,6 +282,12 @@ impl Scan {
     /// every encoding and layout.
     pub fn batch_bytes(self, bytes: usize) -> Self {
         Self { batch_bytes: bytes, ..self }
+    }
+
+    /// Keeps batches small enough that their rows can each grow by this many bytes within
+    /// [`Self::batch_bytes`], for a caller that pads them. Default: 0.
+    pub fn added_row_bytes(self, bytes: usize) -> Self {
+        Self { added_row_bytes: bytes, ..self }
     }
 
     /// The rows that a morsel aims to stay within. Default: 100,000, or fewer if they would decode

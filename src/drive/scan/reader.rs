@@ -117,15 +117,18 @@ impl Reader {
         #[cfg(feature = "variant")]
         let assembled = variants.as_ref().map_or(assembled, |variants| &variants.fields);
         let stored_fields = with_numbers(assembled);
-        let mut fields = stored_fields.clone();
-        if let Some(conversion) = &conversion {
-            fields = with_numbers(conversion.wanted());
-            let most_rows = (scan.batch_bytes / conversion.added_bytes().max(1)).max(1);
-            if most_rows < scan.batch_size.unwrap_or(BATCH_ROWS) {
-                scan.batch_size = Some(most_rows);
-            }
+        let converted_fields = conversion
+            .as_ref()
+            .map_or_else(|| stored_fields.clone(), |conversion| with_numbers(conversion.wanted()));
+        let added = conversion
+            .as_ref()
+            .map_or(0, Conversion::added_bytes)
+            .saturating_add(scan.added_row_bytes);
+        if let Some(most_rows) = scan.batch_bytes.checked_div(added)
+            && most_rows < scan.batch_size.unwrap_or(BATCH_ROWS)
+        {
+            scan.batch_size = Some(most_rows.max(1));
         }
-        let converted_fields = fields;
         let schema = scan.target().map_or(scan.file.schema(), Target::schema);
         let fields = in_order_of(&scan.column_order, &converted_fields, schema)?;
         let bind = |predicates: Vec<Predicate>| {
@@ -195,6 +198,11 @@ impl Reader {
         let schema = scan.target().map_or(scan.file.schema(), Target::schema);
         let index = leaf.leaves().next().filter(|&index| index < schema.columns().len())?;
         Some(&scan.file.schema().columns()[view.source(index)?])
+    }
+
+    /// The indexes of the file's leaves that its predicates test, in rows or only to prune.
+    pub fn tested_leaves(&self) -> Vec<usize> {
+        self.pruning_filter().into_iter().flat_map(Filter::leaves).collect()
     }
 
     pub(super) fn stored_fields(&self) -> &Fields {

@@ -13,6 +13,7 @@ use super::arrow_array::types::{Date64Type, IntervalMonthDayNanoType};
 use super::arrow_array::{AnyDictionaryArray, Array, ArrayRef};
 use super::arrow_buffer::{BooleanBuffer, Buffer};
 use super::arrow_schema::{DataType, IntervalUnit, TimeUnit};
+use super::exact::cast_exactly;
 use super::from_types::stored_leaf;
 use super::to_types::{item_of, usual};
 use super::{cast, keys_among, unfit};
@@ -229,8 +230,10 @@ fn fixed(array: &dyn Array, target: &Stored) -> Result<Data> {
     };
     let array = if *array.data_type() == exact {
         array.slice(0, array.len())
-    } else {
+    } else if *target == Stored::Interval {
         cast(array, &exact)?
+    } else {
+        cast_exactly(array, &exact)?
     };
     if *target == Stored::Interval {
         return Ok(intervals(&array)?.into_parts().1);

@@ -1,3 +1,4 @@
+mod exact;
 mod from_arrays;
 mod from_types;
 mod reader;
@@ -6,6 +7,7 @@ mod to_arrays;
 mod to_types;
 #[allow(unsafe_code, reason = "it only skips checks that a `Column` has already passed")]
 mod unchecked;
+mod units;
 mod writer;
 
 pub use from_arrays::from_arrow;

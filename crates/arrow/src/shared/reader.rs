@@ -6,17 +6,18 @@ use marquetry::error::Remedy;
 use marquetry::evolution::Target;
 use marquetry::metadata::FileMetaData;
 use marquetry::projection::Projection;
-use marquetry::scan::{Batches, Metrics, Scan};
+use marquetry::scan::{Batches, Metrics, Reader, Scan};
 use marquetry::schema::{self, DataType as Stored};
 use marquetry::statistics::Statistics;
 use marquetry::{Batch, Result};
 
 use super::arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
 use super::arrow_schema::{ArrowError, DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
-use super::to_arrays::{Dictionaries, layout_for};
+use super::to_arrays::{Conversion, layout_for, padding_of};
 use super::to_types::{Choices, Strings};
+use super::units::{Units, units_of};
 use super::writer::WriteConverter;
-use super::{from_types, stored_schema, to_arrow, to_types, unfit};
+use super::{from_types, stored_schema, to_types, unfit, within};
 
 /// Which Arrow types a scan gives.
 #[derive(Debug, Clone, Default)]
@@ -34,8 +35,8 @@ impl ReadOptions {
         Self { choices: Choices { strings, ..self.choices }, ..self }
     }
 
-    /// The unit of INT96 timestamps, and the finest for others of twelve bytes. Default: nanoseconds,
-    /// and an error for one that does not fit.
+    /// The unit of INT96 timestamps, and the finest for others of twelve bytes. Digits finer than
+    /// that are cut. Default: nanoseconds, and an error for one that does not fit.
     pub fn int96_unit(self, unit: TimeUnit) -> Self {
         Self { choices: Choices { int96_unit: Some(unit), ..self.choices }, ..self }
     }
@@ -46,7 +47,8 @@ impl ReadOptions {
     }
 
     /// Reads exactly `schema`, in place of the scan's projection. Only the leaves that it has are
-    /// read, at any depth; fields that the file lacks are null; and other types are cast.
+    /// read, at any depth; fields that the file lacks are null; and other types are cast. A value
+    /// that the cast would change is an error.
     pub fn schema(self, schema: SchemaRef) -> Self {
         Self { schema: Some(schema), ..self }
     }
@@ -82,6 +84,10 @@ impl ReadOptions {
                 .flat_map(|stored| stored.metadata().iter())
                 .map(|(key, value)| (key.clone(), value.clone())),
         );
+        for (key, value) in metadata.rebased_key_values() {
+            entries.remove(key);
+            entries.extend(value.map(|value| (key.to_owned(), value.to_owned())));
+        }
         Schema::new_with_metadata(
             to_types::fields(fields, stored.as_ref().map(|stored| stored.fields()), &self.choices),
             entries,
@@ -105,7 +111,10 @@ impl ReadOptions {
                 schema.fields().iter().map(|field| from_types::field(field, |_| Ok(Stored::Null)));
             scan = scan.projection(Projection::new().clip(targets.collect::<Result<Vec<_>>>()?));
         }
-        let fields = scan.clone().reader()?.fields().clone();
+        let reader = scan.clone().reader()?;
+        let fields = reader.fields().clone();
+        let conversion =
+            Conversion::new(self.units(&scan, &reader)?, self.choices.int96_unit.is_some());
         // The file's own Arrow schema goes by names, which ids may have given to other columns.
         let has_own_names = !scan.target().is_some_and(Target::matches_ids);
         let schema = match (&self.schema, &self.table) {
@@ -119,13 +128,52 @@ impl ReadOptions {
         };
         let mut layouts = BTreeMap::new();
         choose_layouts(&fields, schema.fields(), &mut layouts);
-        let scan =
-            scan.layout_by(move |leaf| layouts.get(&leaf.index()).copied().unwrap_or_default());
+        let padding = padding_of(&DataType::Struct(schema.fields().clone()));
+        let scan = scan
+            .added_row_bytes(padding)
+            .layout_by(move |leaf| layouts.get(&leaf.index()).copied().unwrap_or_default());
         let is_refined = self.schema.is_none()
             && has_own_names
             && !self.ignores_stored_schema
             && scan.file().metadata().key_value(stored_schema::KEY).is_some();
-        Ok((scan, Converter { schema, is_refined, dictionaries: Dictionaries::default() }))
+        Ok((scan, Converter { schema, is_refined, conversion }))
+    }
+
+    /// The units in which the file counts, for the leaves of `scan` that are asked for in other types.
+    fn units(&self, scan: &Scan, reader: &Reader) -> Result<Units> {
+        let metadata = scan.file().metadata();
+        let is_bare = |leaf: &schema::ColumnDescriptor| {
+            matches!(leaf.data_type(), Stored::Int32 | Stored::Int64)
+        };
+        let is_asked = self.schema.is_some() || self.table.is_some();
+        if !is_asked
+            || metadata.key_value(stored_schema::KEY).is_none()
+            || !metadata.schema().columns().iter().any(is_bare)
+        {
+            return Ok(Units::new());
+        }
+        let stored = units_of(metadata.schema(), self.file_schema(metadata).fields());
+        let Some(target) = scan.target().map(Target::schema) else { return Ok(stored) };
+        let wanted =
+            self.table.as_ref().map(|table| units_of(target, table.fields())).unwrap_or_default();
+
+        let mut units = Units::new();
+        for leaf in target.columns() {
+            let Some(source) = reader.source(leaf.field()).map(|source| source.index()) else {
+                continue;
+            };
+            let Some(unit) = stored.get(&source) else { continue };
+            if let Some(wanted) = wanted.get(&leaf.index()).filter(|wanted| *wanted != unit)
+                && reader.tested_leaves().contains(&source)
+            {
+                let error = unfit(format_args!(
+                    "the file has it as {unit}, so it cannot be filtered on as {wanted}"
+                ));
+                return Err(error.in_column(leaf.path()));
+            }
+            units.insert(leaf.index(), unit.clone());
+        }
+        Ok(units)
     }
 }
 
@@ -180,7 +228,7 @@ pub struct Converter {
     schema: SchemaRef,
     /// Whether the file's own Arrow schema had a say in `schema`.
     is_refined: bool,
-    dictionaries: Dictionaries,
+    conversion: Conversion,
 }
 
 impl Converter {
@@ -196,9 +244,9 @@ impl Converter {
     ///
     /// `Unsupported` if a value does not fit its Arrow type.
     pub fn convert_all(&mut self, batch: &Batch) -> Result<Vec<RecordBatch>> {
-        self.dictionaries.outgrew_keys = false;
+        self.conversion.outgrew_keys = false;
         match self.convert(batch) {
-            Err(_) if self.dictionaries.outgrew_keys && batch.len() > 1 => {
+            Err(_) if self.conversion.outgrew_keys && batch.len() > 1 => {
                 let middle = batch.len() as u32 / 2;
                 let mut converted = self.convert_all(&rows_of(batch, 0..middle)?)?;
                 converted.extend(self.convert_all(&rows_of(batch, middle..batch.len() as u32)?)?);
@@ -221,8 +269,8 @@ impl Converter {
     }
 
     fn record_batch(&mut self, batch: &Batch) -> Result<RecordBatch> {
-        self.dictionaries.forget_unused();
-        let arrays = self.dictionaries.members(
+        self.conversion.forget_unused();
+        let arrays = self.conversion.members(
             batch.fields(),
             batch.columns(),
             self.schema.fields(),
@@ -251,6 +299,8 @@ pub struct ArrowReader {
     batches: Batches,
     converter: Converter,
     ready: VecDeque<RecordBatch>,
+    /// How many rows the scan has yielded.
+    rows: u64,
 }
 
 impl ArrowReader {
@@ -261,12 +311,28 @@ impl ArrowReader {
     /// As [`ReadOptions::prepare`] and [`Scan::batches`].
     pub fn new(scan: Scan, options: &ReadOptions) -> Result<Self> {
         let (scan, converter) = options.prepare(scan)?;
-        Ok(Self { batches: scan.batches()?, converter, ready: VecDeque::new() })
+        Ok(Self { batches: scan.batches()?, converter, ready: VecDeque::new(), rows: 0 })
     }
 
     /// What the scan has done so far.
     pub fn metrics(&self) -> Metrics {
         self.batches.metrics()
+    }
+
+    fn convert(&mut self, batch: &Batch) -> Result<Vec<RecordBatch>> {
+        let first_row = self.rows;
+        self.rows += batch.len() as u64;
+        self.converter.convert_all(batch).map_err(|error| {
+            // The fewest first rows that fail end with the one at fault.
+            let counts = Vec::from_iter(1..=batch.len() as u32);
+            let converts = |&count: &u32| {
+                rows_of(batch, 0..count).and_then(|rows| self.converter.convert_all(&rows)).is_ok()
+            };
+            within(
+                &format!("row {} of the scan", first_row + counts.partition_point(converts) as u64),
+                &error,
+            )
+        })
     }
 }
 
@@ -275,7 +341,7 @@ impl Iterator for ArrowReader {
 
     fn next(&mut self) -> Option<Self::Item> {
         if self.ready.is_empty() {
-            match self.batches.next()?.and_then(|batch| self.converter.convert_all(&batch)) {
+            match self.batches.next()?.and_then(|batch| self.convert(&batch)) {
                 Ok(converted) => self.ready = converted.into(),
                 Err(error) => return Some(Err(ArrowError::ExternalError(Box::new(error)))),
             }
@@ -309,7 +375,8 @@ pub fn statistics_to_arrow(statistics: &Statistics, options: &ReadOptions) -> Re
     let convert = |(name, column): (_, &marquetry::Column)| {
         let data_type =
             without_maps(to_types::data_type(column.data_type(), None, &options.choices));
-        Ok((name, to_arrow(column, &data_type)?, true))
+        let mut conversion = Conversion::new(Units::new(), options.choices.int96_unit.is_some());
+        Ok((name, conversion.convert(column, 0, &data_type)?, true))
     };
     RecordBatch::try_from_iter_with_nullable(
         columns.into_iter().map(convert).collect::<Result<Vec<_>>>()?,

@@ -12,29 +12,43 @@ use super::arrow_array::types::{Int32Type, IntervalDayTime, IntervalMonthDayNano
 use super::arrow_array::*;
 use super::arrow_buffer::{BooleanBuffer, Buffer};
 use super::arrow_schema::{DataType, Field, Fields, IntervalUnit, TimeUnit};
+use super::exact::cast_exactly;
 use super::to_types::{item_of, positions, usual};
 use super::unchecked::{self, buffer, nulls};
+use super::units::Units;
 use super::{cast, keys_among, unfit, within};
 
 /// Gives `column` the Arrow type `target`. Buffers are shared where the layouts agree, and values
-/// are cast where they do not. A struct's fields match by name, and those that it lacks are null.
+/// are cast, exactly, where they do not. A struct's fields match by name, and those that it lacks are null.
 ///
 /// # Errors
 ///
 /// `Unsupported` if the column cannot be cast to `target`, or a value does not fit it.
 pub fn to_arrow(column: &Column, target: &DataType) -> Result<ArrayRef> {
-    Dictionaries::default().convert(column, target)
+    Conversion::default().convert(column, 0, target)
 }
 
-/// Converted dictionaries, so that the batches of a chunk share one array.
+/// Nulls in a list of fixed size take as much room as values, though the file has nothing for them.
+const MOST_PADDING: usize = 1 << 30;
+
+/// What the conversions of one scan's batches share.
 #[derive(Debug, Clone, Default)]
-pub struct Dictionaries {
+pub struct Conversion {
+    /// By the scan's leaves.
+    pub units: Units,
+    /// Whether the caller chose a unit for timestamps of twelve bytes, and so has their finer digits cut.
+    pub cuts_int96: bool,
+    /// Converted dictionaries, so that the batches of a chunk share one array.
     converted: Vec<(Arc<Column>, ArrayRef)>,
     /// Set when a conversion fails for having more values than its keys can tell apart.
     pub outgrew_keys: bool,
 }
 
-impl Dictionaries {
+impl Conversion {
+    pub fn new(units: Units, cuts_int96: bool) -> Self {
+        Self { units, cuts_int96, ..Self::default() }
+    }
+
     pub fn forget_unused(&mut self) {
         self.converted.retain(|entry| Arc::strong_count(&entry.0) > 1);
     }
@@ -52,14 +66,24 @@ impl Dictionaries {
         );
         let convert = |(target, position): (&Arc<Field>, Option<usize>)| match position {
             Some(position) => self
-                .convert(&columns[position], target.data_type())
+                .convert(&columns[position], fields[position].leaves().start, target.data_type())
                 .map_err(|error| within(target.name(), &error)),
             None => Ok(new_null_array(target.data_type(), len)),
         };
         targets.iter().zip(found).map(convert).collect()
     }
 
-    fn convert(&mut self, column: &Column, target: &DataType) -> Result<ArrayRef> {
+    /// `index` is that of the first leaf at or beneath `column`.
+    pub fn convert(
+        &mut self,
+        column: &Column,
+        index: usize,
+        target: &DataType,
+    ) -> Result<ArrayRef> {
+        if padding_of(target).saturating_mul(column.null_count()) > MOST_PADDING {
+            let message = format!("its nulls would take over {MOST_PADDING} bytes as {target}");
+            return Err(marquetry::Error::new(marquetry::error::ErrorKind::Limit, message));
+        }
         let mismatch = || unfit(format_args!("{} cannot be read as {target}", column.data_type()));
         let array: ArrayRef = match (column.data(), column.data_type(), target) {
             (Data::Null, ..) => new_null_array(target, column.len()),
@@ -83,8 +107,11 @@ impl Dictionaries {
                 };
                 let parts = parts
                     .iter()
+                    .zip(items.data_type().children())
                     .zip(targets)
-                    .map(|(part, target)| self.convert(part, target.data_type()))
+                    .map(|((part, field), target)| {
+                        self.convert(part, field.leaves().start, target.data_type())
+                    })
                     .collect::<Result<_>>()?;
                 let entries = StructArray::try_new(targets.clone(), parts, None).map_err(unfit)?;
                 let offsets = unchecked::offsets(column).ok_or_else(mismatch)?;
@@ -96,7 +123,7 @@ impl Dictionaries {
             (Data::List { items, .. }, ..) => {
                 let (item, offsets) =
                     item_of(target).zip(unchecked::offsets(column)).ok_or_else(mismatch)?;
-                let items = self.convert(items, item.data_type())?;
+                let items = self.convert(items, index, item.data_type())?;
                 Arc::new(
                     ListArray::try_new(item.clone(), offsets, items, nulls(column))
                         .map_err(unfit)?,
@@ -104,10 +131,10 @@ impl Dictionaries {
             }
             (Data::Struct(_), ..) => return Err(mismatch()),
             (.., DataType::Dictionary(key_type, value_type)) => {
-                let array = self.dictionary(column, capacity(key_type), value_type)?;
+                let array = self.dictionary(column, index, capacity(key_type), value_type)?;
                 return cast(&array, target).inspect_err(|_| self.outgrew_keys = true);
             }
-            _ => return leaf(column, target),
+            _ => return self.leaf(column, index, target),
         };
         if array.data_type() == target { Ok(array) } else { cast(&array, target) }
     }
@@ -117,32 +144,72 @@ impl Dictionaries {
     fn dictionary(
         &mut self,
         column: &Column,
+        index: usize,
         capacity: usize,
         value_type: &DataType,
     ) -> Result<ArrayRef> {
         let Data::Dictionary { keys, values } = column.data() else {
-            return leaf(column, value_type);
+            return self.leaf(column, index, value_type);
         };
         let (keys, values) = if values.len() <= capacity {
-            (buffer(keys.bytes().clone()), self.entries(values, value_type)?)
+            (buffer(keys.bytes().clone()), self.entries(values, index, value_type)?)
         } else {
             let (keys, used) = renumber(column, keys, values.len());
-            (Buffer::from_vec(keys), leaf(&values.filter(&used)?, value_type)?)
+            (Buffer::from_vec(keys), self.leaf(&values.filter(&used)?, index, value_type)?)
         };
         let keys = PrimitiveArray::<Int32Type>::new(keys.into(), nulls(column));
         Ok(Arc::new(DictionaryArray::try_new(keys, values).map_err(unfit)?))
     }
 
-    fn entries(&mut self, entries: &Arc<Column>, value_type: &DataType) -> Result<ArrayRef> {
+    fn entries(
+        &mut self,
+        entries: &Arc<Column>,
+        index: usize,
+        value_type: &DataType,
+    ) -> Result<ArrayRef> {
         let is_these = |(column, array): &&(Arc<Column>, ArrayRef)| {
             Arc::ptr_eq(column, entries) && array.data_type() == value_type
         };
         if let Some((_, array)) = self.converted.iter().find(is_these) {
             return Ok(array.clone());
         }
-        let array = leaf(entries, value_type)?;
+        let array = self.leaf(entries, index, value_type)?;
         self.converted.push((entries.clone(), array.clone()));
         Ok(array)
+    }
+
+    fn leaf(&self, column: &Column, index: usize, target: &DataType) -> Result<ArrayRef> {
+        let mut array = as_stored(column, target, self.cuts_int96)?;
+        if let Some(unit) = self.units.get(&index).filter(|_| array.data_type() != target) {
+            array = cast_exactly(&array, &with_zone_of(unit, target))?;
+        }
+        if array.data_type() == target { Ok(array) } else { cast_exactly(&array, target) }
+    }
+}
+
+/// Another zone is only another label for the same instants.
+fn with_zone_of(data_type: &DataType, other: &DataType) -> DataType {
+    match (data_type, other) {
+        (DataType::Timestamp(unit, _), DataType::Timestamp(_, zone)) => {
+            DataType::Timestamp(*unit, zone.clone())
+        }
+        _ => data_type.clone(),
+    }
+}
+
+/// The bytes that a null of this type takes for its lists of fixed size.
+pub fn padding_of(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::FixedSizeList(item, len) => {
+            let width =
+                item.data_type().primitive_width().unwrap_or(16).max(padding_of(item.data_type()));
+            width.saturating_mul(usize::try_from(*len).unwrap_or(0))
+        }
+        DataType::Struct(members) => members
+            .iter()
+            .map(|member| padding_of(member.data_type()))
+            .fold(0, usize::saturating_add),
+        _ => 0,
     }
 }
 
@@ -178,7 +245,8 @@ pub fn layout_for(target: &DataType) -> Layout {
     }
 }
 
-fn leaf(column: &Column, target: &DataType) -> Result<ArrayRef> {
+/// A leaf's values in the Arrow type that is nearest to `target` without a cast.
+fn as_stored(column: &Column, target: &DataType, cuts_int96: bool) -> Result<ArrayRef> {
     let layout =
         if layout_for(target) == Layout::Offsets { Layout::Offsets } else { Layout::Views };
     let column = match (column.data(), layout) {
@@ -187,21 +255,21 @@ fn leaf(column: &Column, target: &DataType) -> Result<ArrayRef> {
         | (Data::Offsets { .. }, Layout::Offsets) => column,
         _ => &column.clone().with_layout(layout)?,
     };
-    let array: ArrayRef = match (column.data(), column.data_type()) {
-        (_, Stored::Int96) => timestamps(column, 1, target)?,
-        (_, Stored::WideTimestamp { unit, .. }) => timestamps(column, unit.nanos(), target)?,
+    Ok(match (column.data(), column.data_type()) {
+        (_, Stored::Int96) => timestamps(column, 1, target, cuts_int96)?,
+        (_, Stored::WideTimestamp { unit, .. }) => {
+            timestamps(column, unit.nanos(), target, cuts_int96)?
+        }
         (_, Stored::Interval) => intervals(column, target)?,
         (Data::Boolean(bits), _) => Arc::new(BooleanArray::new(
             BooleanBuffer::new(Buffer::from_vec(bits.words().to_vec()), 0, bits.len()),
             nulls(column),
         )),
-        (Data::Fixed(bytes), stored) => match (usual(stored, TimeUnit::Nanosecond), target) {
-            // Another zone is only another label for the same instants.
-            (DataType::Timestamp(unit, _), DataType::Timestamp(_, zone)) => {
-                fixed(buffer(bytes.clone()), column, DataType::Timestamp(unit, zone.clone()))?
-            }
-            (usual, _) => fixed(buffer(bytes.clone()), column, usual)?,
-        },
+        (Data::Fixed(bytes), stored) => fixed(
+            buffer(bytes.clone()),
+            column,
+            with_zone_of(&usual(stored, TimeUnit::Nanosecond), target),
+        )?,
         _ if matches!(target, DataType::LargeUtf8 | DataType::LargeBinary)
             && let Some(array) = unchecked::large_strings(column) =>
         {
@@ -209,8 +277,7 @@ fn leaf(column: &Column, target: &DataType) -> Result<ArrayRef> {
         }
         _ => unchecked::strings(column)
             .ok_or_else(|| unfit(format_args!("{} has no Arrow type", column.data_type())))?,
-    };
-    if array.data_type() == target { Ok(array) } else { cast(&array, target) }
+    })
 }
 
 fn fixed(values: Buffer, column: &Column, data_type: DataType) -> Result<ArrayRef> {
@@ -230,7 +297,12 @@ fn fixed(values: Buffer, column: &Column, data_type: DataType) -> Result<ArrayRe
 }
 
 /// For timestamps of twelve bytes, which count in steps of `stored_step` nanoseconds.
-fn timestamps(column: &Column, stored_step: i64, target: &DataType) -> Result<ArrayRef> {
+fn timestamps(
+    column: &Column,
+    stored_step: i64,
+    target: &DataType,
+    may_cut: bool,
+) -> Result<ArrayRef> {
     let (unit, zone) = if let DataType::Timestamp(unit, zone) = target {
         (*unit, zone.clone())
     } else {
@@ -242,6 +314,10 @@ fn timestamps(column: &Column, stored_step: i64, target: &DataType) -> Result<Ar
         TimeUnit::Microsecond => 1_000,
         TimeUnit::Nanosecond => 1,
     };
+    let is_cut = |stored: i128| stored.saturating_mul(stored_step.into()) % step != 0;
+    if !may_cut && step > 1 && column.iter()?.flatten().any(is_cut) {
+        return Err(unfit(format_args!("a timestamp does not fit {target} exactly")));
+    }
     let convert = |stored: Option<i128>| {
         let nanos = stored.unwrap_or(0).saturating_mul(stored_step.into());
         i64::try_from(nanos.div_euclid(step)).ok()

@@ -10,9 +10,10 @@ use marquetry::write::{AtomicFile, FileWriter, WriteOptions};
 use marquetry::{Batch, Error, Result, schema};
 
 use super::arrow_array::RecordBatch;
-use super::arrow_schema::{DataType, Field, Schema};
+use super::arrow_schema::{DataType, Field, Fields, Schema};
 use super::from_arrays::{self, Dictionaries};
 use super::to_types::item_of;
+use super::units::{Units, units_of};
 use super::{from_types, stored_schema};
 
 /// Turns record batches of one schema into batches for a writer. Use it with an async writer or
@@ -20,6 +21,8 @@ use super::{from_types, stored_schema};
 #[derive(Debug, Clone)]
 pub struct WriteConverter {
     schema: schema::Schema,
+    fields: Fields,
+    units: Units,
     key_values: Vec<KeyValue>,
     /// The leaves that are ordered dictionaries.
     ordered: Vec<ColumnPath>,
@@ -72,7 +75,15 @@ impl WriteConverter {
         schema.fields().iter().for_each(|field| list_orders(field, &mut is_ordered));
         let ordered = stored.columns().iter().zip(is_ordered).filter(|(_, is_ordered)| *is_ordered);
         let ordered = ordered.map(|(leaf, _)| leaf.path().clone()).collect();
-        Ok(Self { schema: stored, key_values, ordered, dictionaries: LastDictionaries::default() })
+        let units = units_of(&stored, schema.fields());
+        Ok(Self {
+            schema: stored,
+            fields: schema.fields().clone(),
+            units,
+            key_values,
+            ordered,
+            dictionaries: LastDictionaries::default(),
+        })
     }
 
     /// The schema to write.
@@ -104,6 +115,17 @@ impl WriteConverter {
             let message =
                 format!("the batch has the columns {found:?}, but the schema has {wanted:?}");
             return Err(Error::new(ErrorKind::Misuse, message));
+        }
+        if !self.units.is_empty() && *given != self.fields {
+            for (leaf, found) in units_of(&self.schema, given) {
+                if let Some(wanted) = self.units.get(&leaf).filter(|wanted| **wanted != found) {
+                    let error = Error::new(
+                        ErrorKind::Misuse,
+                        format_args!("the batch has {found}, but the schema has {wanted}"),
+                    );
+                    return Err(error.in_column(self.schema.columns()[leaf].path()));
+                }
+            }
         }
         // They are taken out, so that threads which share the converter do not wait for each other.
         let mut dictionaries = std::mem::take(&mut *self.last_dictionaries());
