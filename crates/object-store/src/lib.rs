@@ -27,6 +27,8 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![allow(clippy::duplicate_mod, reason = "one source serves every version")]
 
+pub mod folders;
+
 /// For `object_store` 0.13.
 #[cfg(feature = "v0_13")]
 #[path = "."]

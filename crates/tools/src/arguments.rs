@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
+use marquetry::schema::ColumnPath;
+
+use crate::failure::{Failure, Outcome};
 use crate::keys::{Keys, KeysParser};
 
 const EXAMPLES: &str = "\
@@ -137,9 +140,15 @@ pub struct Files {
     /// Files, folders, URLs, or - for standard input
     #[arg(required = true, value_name = "FILE", value_hint = clap::ValueHint::AnyPath)]
     pub files: Vec<PathBuf>,
-    /// Take folders named key=value for columns, and skip the files that --where rules out by them
+    /// Also take for columns the key=value folders above the one that all FILEs share
     #[arg(long)]
     pub hive: bool,
+    /// Take no key=value folder for a column
+    #[arg(long, conflicts_with = "hive")]
+    pub no_hive: bool,
+    /// Read the folder of a Delta, Iceberg or Hudi table as plain files, with its removed rows
+    #[arg(long, help_heading = WAYS_OUT)]
+    pub all_files: bool,
     /// Read files with different columns as one: numbers widen, and what a file lacks is null
     #[arg(long)]
     pub union_by_name: bool,
@@ -174,6 +183,9 @@ pub struct Reading {
     /// The unit in which timestamps of twelve bytes, such as INT96, go to Arrow [default: ns]
     #[arg(long, value_enum, ignore_case = true, value_name = "UNIT", help_heading = WAYS_OUT)]
     pub int96_unit: Option<Unit>,
+    /// Read dates in the legacy calendar of Spark and Hive as they are stored
+    #[arg(long, help_heading = WAYS_OUT)]
+    pub no_rebase: bool,
     /// Read a file whose footer counts more rows than it holds
     #[arg(long, help_heading = WAYS_OUT)]
     pub ignore_row_count: bool,
@@ -203,7 +215,7 @@ pub struct Choice {
     /// Only these columns, or fields within them
     #[arg(long, value_name = "a,b.c")]
     pub columns: Option<String>,
-    /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE, IS [NOT] NULL, AND, OR, NOT,
+    /// Only rows where this holds: = != < <= > >=, IN, BETWEEN, LIKE, IS [NOT] NULL|TRUE|FALSE, AND, OR, NOT,
     /// BOX_INTERSECTS(g, xmin, ymin, xmax, ymax). v:a.b[0] is a path in a Variant
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub filter: Option<String>,
@@ -301,7 +313,7 @@ pub struct Rewrite {
     /// Make shredded Variants of these columns of JSON text
     #[arg(long, value_name = "COLUMNS", conflicts_with = "sort_by")]
     pub json_to_variant: Option<String>,
-    /// Encrypt by this file: as for --keys, and "columns": {"PATH": "ID"}, "all_columns", "algorithm",
+    /// Encrypt by this file: as for --keys, and "columns": {"PATH": "ID"}, "plain": ["PATH"], "algorithm",
     /// "plaintext_footer"
     #[arg(long, value_name = "FILE", value_parser = KeysParser, value_hint = clap::ValueHint::FilePath)]
     pub encrypt_with: Option<Keys>,
@@ -363,8 +375,12 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
     }
 }
 
-fn parse_entry(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
+fn parse_entry<'a>(text: &'a str) -> Result<(String, String), &'static str> {
+    // Spaces on both sides of the sign are those of `key = value`.
+    let spaced = |(key, value): (&'a str, &'a str)| {
+        (key.trim(), if key.ends_with(' ') { value.trim_start() } else { value })
+    };
+    match text.split_once('=').map(spaced) {
         Some(("ARROW:schema", _)) => Err("readers decode that key, so it can only be removed"),
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("it takes a key, then =, then a value"),
@@ -378,7 +394,22 @@ pub fn split_list(list: &str) -> impl Iterator<Item = &str> {
         quoted ^= c == '"';
         c == ',' && !quoted
     };
-    list.split(is_separator).map(str::trim)
+    // A list that comes from a file may start with a byte order mark.
+    list.trim_start_matches('\u{feff}').split(is_separator).map(str::trim)
+}
+
+/// A column as a person types it.
+pub fn typed_path(text: &str) -> ColumnPath {
+    ColumnPath::from(text).ignoring_case()
+}
+
+pub fn split_paths(list: &str) -> Outcome<Vec<ColumnPath>> {
+    if split_list(list).any(str::is_empty) {
+        return Err(Failure::usage(format_args!(
+            "{list:?} has an empty name, or a comma too many"
+        )));
+    }
+    Ok(split_list(list).map(typed_path).collect())
 }
 
 /// Parses the process's arguments, where the subcommand may follow the files or be left out.

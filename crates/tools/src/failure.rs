@@ -36,6 +36,8 @@ fn with_way_out(error: &marquetry::Error) -> String {
         Some(Remedy::GiveAadPrefix) => "; \"aad_prefix\" in the file of --keys gives it",
         Some(Remedy::AllowPlainFiles) => "; --allow-plain reads it unchecked",
         Some(Remedy::AllowDecryption) => "; --encrypt-with encrypts it, and --decrypt allows that",
+        Some(Remedy::KeepStoredCalendar) => "; --no-rebase reads it as stored",
+        Some(Remedy::RemoveKey) => "; rewrite --remove-metadata drops that key and what it says",
         _ => "",
     };
     format!("{error:#}{way_out}")

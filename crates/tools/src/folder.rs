@@ -1,79 +1,77 @@
-//! Which files of a folder hold a table's rows.
+//! The files of a folder that hold a table's rows.
 
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use marquetry::read::Source;
+use marquetry_object_store::folders::{self, Role};
 
-use crate::output::note;
-
-/// Table formats keep their own records under such names.
-pub fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '_'])
-}
-
-pub fn has_parquet_extension(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, extension)| {
-        ["parquet", "parq", "pq"].contains(&&*extension.to_lowercase())
-    })
-}
-
-/// Hive and Trino give their files no extension, and Spark may end them with a counter, as `.c000`.
-fn lacks_extension(name: &str) -> bool {
-    name.rsplit_once('.').is_none_or(|(_, last)| {
-        last.strip_prefix('c').unwrap_or(last).bytes().all(|byte| byte.is_ascii_digit())
-            && !name.contains(".parq")
-    })
-}
-
-/// Whether the file at `path`, whose last part is `name`, is to be read. Parquet under another
-/// extension, such as the backup `a.parquet.bak`, is not, and gets a note.
+/// Whether the file at `path`, to which `names` lead from the listed folder, is to be read. With
+/// `all_files`, the folder of a table format is not refused.
 pub fn is_data<S: Source>(
     path: impl Display,
-    name: &str,
+    names: &[&str],
+    all_files: bool,
     open: impl FnOnce() -> io::Result<S>,
 ) -> io::Result<bool> {
-    if has_parquet_extension(name) {
-        return Ok(true);
+    let is_parquet = || {
+        let start = open().and_then(|source| source.read_range(0..source.size()?.min(4)));
+        let start = start.map_err(|error| io::Error::other(format!("{path}: {error}")))?;
+        Ok::<_, io::Error>(folders::starts_as_parquet(&start))
+    };
+    match folders::role_of(names) {
+        Role::Data => Ok(true),
+        Role::Unknown => is_parquet(),
+        Role::Doubtful if is_parquet()? => Err(io::Error::other(format!(
+            "{path} is Parquet, but is named as a backup or an unfinished copy: rename it to have it \
+             read, or move it away"
+        ))),
+        Role::Log(format) if !all_files => {
+            Err(table_refusal(format, &format_args!("{path} shows that it is")))
+        }
+        _ => Ok(false),
     }
-    let is_parquet = open().and_then(|source| starts_as_parquet(&source));
-    if lacks_extension(name) {
-        return is_parquet.map_err(|error| io::Error::other(format!("{path}: {error}")));
-    }
-    if is_parquet.unwrap_or(false) {
-        note(&format!("{path} is passed over for its extension; name it to have it read"));
-    }
-    Ok(false)
 }
 
-/// By its start and not its end, so that a file that was cut short is an error and not a loss.
-fn starts_as_parquet(source: &impl Source) -> io::Result<bool> {
-    Ok(source.size()? >= 4 && matches!(&source.read_range(0..4)?[..], b"PAR1" | b"PARE"))
+fn table_refusal(format: &str, evidence: &dyn Display) -> io::Error {
+    io::Error::other(format!(
+        "{evidence} a table of {format}, whose log says which rows count; --all-files reads every \
+         file, with removed rows too"
+    ))
 }
 
 /// The data files at any depth beneath `folder`, in the order of their names.
-pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn list(folder: &Path, all_files: bool) -> io::Result<Vec<PathBuf>> {
+    if let Some((format, table)) = folders::table_above(folder).filter(|_| !all_files) {
+        return Err(table_refusal(
+            format,
+            &format_args!("it lies within {}, which is", table.display()),
+        ));
+    }
     let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let is_shown = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy())
+    let is_entered = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let shows_table = !all_files && folders::format_with_log_in(&name).is_some();
+        entry.depth() == 0
+            || !entry.file_type().is_dir()
+            || !folders::is_hidden_folder(&name)
+            || shows_table
     };
     let mut files = Vec::new();
-    for entry in entries.filter_entry(is_shown) {
+    for entry in entries.filter_entry(is_entered) {
         let entry = entry.map_err(io::Error::other)?;
         if !entry.file_type().is_file() {
             continue;
         }
-        let name = entry.file_name().to_string_lossy();
-        if is_data(entry.path().display(), &name, || std::fs::File::open(entry.path()))? {
+        let path = entry.path();
+        let names = Vec::from_iter(
+            path.strip_prefix(folder).unwrap_or(path).iter().map(|name| name.to_string_lossy()),
+        );
+        let names = Vec::from_iter(names.iter().map(|name| &**name));
+        if is_data(path.display(), &names, all_files, || std::fs::File::open(path))? {
             files.push(entry.into_path());
         }
     }
     Ok(files)
-}
-
-/// The folders in `path` that are named `key=value`, the innermost first.
-pub fn partition_folders(path: &str) -> impl Iterator<Item = (&str, &str)> {
-    let folders = path.rsplit(['/', std::path::MAIN_SEPARATOR]).skip(1);
-    folders.filter_map(|folder| folder.split_once('=')).filter(|(key, _)| !key.is_empty())
 }

@@ -1,8 +1,11 @@
 //! One file to read, wherever it is.
 
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
+use marquetry::error::ErrorKind;
 use marquetry::types::Bytes;
 use marquetry::{OpenOptions, ParquetFile};
 
@@ -14,7 +17,11 @@ pub struct Input {
     place: Place,
     /// Whether it was found in a folder.
     pub is_listed: bool,
+    /// The folders above it whose names may give columns, the outermost first.
+    pub folders: Vec<OsString>,
     options: OpenOptions,
+    /// What it was when it was first opened.
+    fingerprint: OnceLock<u64>,
     /// What a preview found, until it is opened.
     previewed: Mutex<Option<marquetry::Result<ParquetFile>>>,
 }
@@ -28,8 +35,20 @@ pub enum Place {
 }
 
 impl Input {
-    pub fn new(place: Place, is_listed: bool, options: OpenOptions) -> Self {
-        Self { place, is_listed, options, previewed: Mutex::default() }
+    pub fn new(
+        place: Place,
+        is_listed: bool,
+        folders: Vec<OsString>,
+        options: OpenOptions,
+    ) -> Self {
+        Self {
+            place,
+            is_listed,
+            folders,
+            options,
+            fingerprint: OnceLock::new(),
+            previewed: Mutex::default(),
+        }
     }
 
     pub fn name(&self) -> String {
@@ -50,7 +69,7 @@ impl Input {
     pub fn preview(&self) -> Option<ParquetFile> {
         let outcome = self.open();
         let file = outcome.as_ref().ok().cloned();
-        if outcome.is_err() || matches!(self.place, Place::Remote(_)) {
+        if outcome.is_err() || self.is_remote() {
             *self.previewed.lock().unwrap_or_else(PoisonError::into_inner) = Some(outcome);
         }
         file
@@ -61,6 +80,10 @@ impl Input {
         self.preview().map_or_else(|| self.open(), Ok)
     }
 
+    pub fn is_remote(&self) -> bool {
+        matches!(self.place, Place::Remote(_))
+    }
+
     /// A timeout in the preview of a later file must not fail the reads of this one.
     pub fn end_preview(&self) {
         if let Place::Remote(object) = &self.place {
@@ -68,17 +91,28 @@ impl Input {
         }
     }
 
+    /// What was learnt from an earlier opening has to hold, so a file that has changed is an error.
     pub fn open(&self) -> marquetry::Result<ParquetFile> {
         if let Some(outcome) = self.previewed.lock().unwrap_or_else(PoisonError::into_inner).take()
         {
             return outcome;
         }
         let options = self.options.clone().name(&self.name());
-        match &self.place {
+        let file = match &self.place {
             Place::Path(path) => options.open(path),
             Place::Held(_, bytes) => options.open_source(bytes.clone()),
             Place::Remote(object) => options.open_source(object.clone()),
+        }?;
+        let mut hasher = DefaultHasher::new();
+        (file.source().version()?, file.metadata().bytes()).hash(&mut hasher);
+        if *self.fingerprint.get_or_init(|| hasher.finish()) != hasher.finish() {
+            let error = marquetry::Error::new(
+                ErrorKind::Io,
+                "the file was changed while it was being read",
+            );
+            return Err(error.in_file(self.name()));
         }
+        Ok(file)
     }
 }
 

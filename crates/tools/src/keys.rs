@@ -1,10 +1,12 @@
 //! The JSON file of `--keys` and `--encrypt-with`. No message quotes it: a key may stand anywhere in
 //! one that is malformed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::path::PathBuf;
 
 use clap::builder::TypedValueParser;
+use json_event_parser::{JsonEvent, SliceJsonParser};
 use marquetry::encryption::{AesKey, Algorithm, Decryption, Encryption, KeyRequest, KeySource};
 use marquetry::key_management::{KeyMaterial, KeyUnwrapper, LocalKeyService};
 use marquetry::schema::ColumnPath;
@@ -14,15 +16,27 @@ use zeroize::{Zeroize, Zeroizing};
 use crate::failure::{Failure, Outcome};
 use crate::remote;
 
-const MEMBERS: [&str; 7] =
-    ["keys", "footer", "aad_prefix", "columns", "all_columns", "algorithm", "plaintext_footer"];
+const MEMBERS: [&str; 8] = [
+    "keys",
+    "footer",
+    "aad_prefix",
+    "columns",
+    "plain",
+    "all_columns",
+    "algorithm",
+    "plaintext_footer",
+];
 
 /// Each key has its id as its metadata.
 #[derive(Debug, Clone)]
 pub struct Keys {
+    /// Where the file is, with links followed.
+    pub real_path: Option<PathBuf>,
     by_id: BTreeMap<String, AesKey>,
-    footer: Option<AesKey>,
+    /// The id of the footer's key.
+    footer: Option<String>,
     columns: Vec<(ColumnPath, AesKey)>,
+    plain: Vec<ColumnPath>,
     aad_prefix: Option<String>,
     algorithm: Algorithm,
     encrypts_all_columns: bool,
@@ -76,15 +90,40 @@ fn wipe(json: &mut Json) {
     }
 }
 
+/// Of two members with one name only the last would count, and a column could lose its key.
+fn check_names_differ(text: &str) -> Result<(), String> {
+    let mut objects = Vec::new();
+    let mut member = "";
+    for event in SliceJsonParser::new(text.as_bytes()).map_while(Result::ok) {
+        match event {
+            JsonEvent::StartObject => objects.push(BTreeSet::new()),
+            JsonEvent::EndObject => _ = objects.pop(),
+            JsonEvent::ObjectKey(name) => {
+                if objects.len() == 1 {
+                    member = MEMBERS.into_iter().find(|known| *known == name).unwrap_or("a member");
+                }
+                if objects.last_mut().is_some_and(|names| !names.insert(name)) {
+                    let place = if objects.len() == 1 { "" } else { "a name within " };
+                    return Err(format!("{place}{member:?} stands twice"));
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 impl Keys {
     fn read(path: &OsStr) -> Result<Self, String> {
         let bytes =
             std::fs::read(path).map_err(|error| format!("cannot read the file: {error}"))?;
-        let mut json: Json = serde_json::from_slice(&Zeroizing::new(bytes))
-            .map_err(|error| format!("the file is not JSON in UTF-8: {error}"))?;
-        let keys = Self::from_json(&json);
+        let bytes = Zeroizing::new(bytes);
+        let text = Zeroizing::new(encoding_rs::UTF_8.decode(&bytes).0.into_owned());
+        let mut json: Json = serde_json::from_str(&text)
+            .map_err(|error| format!("the file is not JSON: {error}"))?;
+        let keys = check_names_differ(&text).and_then(|()| Self::from_json(&json));
         wipe(&mut json);
-        keys
+        Ok(Self { real_path: std::fs::canonicalize(path).ok(), ..keys? })
     }
 
     fn from_json(json: &Json) -> Result<Self, String> {
@@ -100,8 +139,20 @@ impl Keys {
         let find = |id: &Json| by_id.get(id.as_str()?).cloned();
         let expected = "an object from columns to ids that are in \"keys\"";
         let columns = member(members, "columns", expected, |columns| {
-            columns.as_object()?.iter().map(|(path, id)| Some((path.into(), find(id)?))).collect()
+            columns
+                .as_object()?
+                .iter()
+                .map(|(path, id)| Some((ColumnPath::from(path).ignoring_case(), find(id)?)))
+                .collect()
         })?;
+        let plain = member(members, "plain", "a list of columns", |paths| {
+            paths
+                .as_array()?
+                .iter()
+                .map(|path| Some(ColumnPath::from(path.as_str()?).ignoring_case()))
+                .collect()
+        })?;
+        let known_id = |id: &Json| find(id).and(id.as_str().map(str::to_owned));
         let algorithm = member(members, "algorithm", "AES_GCM_V1 or AES_GCM_CTR_V1", |name| {
             let name = name.as_str()?;
             let is_named = |known: &Algorithm| known.to_string().eq_ignore_ascii_case(name);
@@ -109,30 +160,37 @@ impl Keys {
         })?;
         let flag = |name| member(members, name, "true or false", Json::as_bool);
         Ok(Self {
-            footer: member(members, "footer", "an id that is in \"keys\"", find)?,
+            real_path: None,
+            footer: member(members, "footer", "an id that is in \"keys\"", known_id)?,
+            plain: plain.unwrap_or_default(),
             columns: columns.unwrap_or_default(),
             aad_prefix: member(members, "aad_prefix", "text", Json::as_str)?.map(str::to_owned),
             algorithm: algorithm.unwrap_or_default(),
-            encrypts_all_columns: flag("all_columns")?.unwrap_or(false),
+            encrypts_all_columns: flag("all_columns")?.unwrap_or(true),
             has_plaintext_footer: flag("plaintext_footer")?.unwrap_or(false),
             by_id,
         })
     }
 
     pub fn decryption(&self) -> Decryption {
-        let mut service = LocalKeyService::default();
-        for (id, key) in &self.by_id {
-            service = service.master_key(id, key.clone());
-        }
-        let unwrapper = KeyUnwrapper::new(service).external_material(remote::read_whole);
-        let keys = self.clone();
-        let decryption =
-            Decryption::default().key_source(move |request: &KeyRequest| match KeyMaterial::is_in(
-                request.metadata(),
-            ) {
-                true => unwrapper.key(request),
-                false => keys.find(request).cloned().ok_or_else(|| request.missing()),
+        let unwrapper = |is_admitted: &dyn Fn(&String) -> bool| {
+            let admitted = self.by_id.iter().filter(|(id, _)| is_admitted(id));
+            let service = admitted.fold(LocalKeyService::default(), |service, (id, key)| {
+                service.master_key(id, key.clone())
             });
+            KeyUnwrapper::new(service).external_material(remote::read_whole)
+        };
+        let for_columns = unwrapper(&|_| true);
+        // A file chooses its footer's key. If any would do, whoever holds one could forge a file.
+        let for_footer = unwrapper(&|id| self.footer.as_ref().is_none_or(|footer| footer == id));
+        let keys = self.clone();
+        let decryption = Decryption::default().key_source(move |request: &KeyRequest| {
+            match (KeyMaterial::is_in(request.metadata()), request.column()) {
+                (true, Some(_)) => for_columns.key(request),
+                (true, None) => for_footer.key(request),
+                (false, _) => keys.find(request).cloned().ok_or_else(|| request.missing()),
+            }
+        });
         match &self.aad_prefix {
             Some(prefix) => decryption.aad_prefix(prefix.clone()),
             None => decryption,
@@ -140,22 +198,28 @@ impl Keys {
     }
 
     fn find(&self, request: &KeyRequest) -> Option<&AesKey> {
+        if let Some(footer) = self.footer.as_ref().filter(|_| request.column().is_none()) {
+            return self.by_id.get(footer);
+        }
         if !request.metadata().is_empty() {
             return self.by_id.get(str::from_utf8(request.metadata()).ok()?);
         }
-        let Some(column) = request.column() else { return self.footer.as_ref() };
+        let column = request.column()?;
         let holds_it = |path: &ColumnPath| path.names().eq(column.names().take(path.names().len()));
         self.columns.iter().rfind(|(path, _)| holds_it(path)).map(|(_, key)| key)
     }
 
     pub fn encryption(&self) -> Outcome<Encryption> {
-        let Some(footer) = self.footer.clone() else {
+        let Some(footer) = self.footer.as_ref().map(|id| self.by_id[id].clone()) else {
             return Err(Failure::usage("--encrypt-with: \"footer\" must name the footer's key"));
         };
         let mut encryption = Encryption::new(footer)
             .algorithm(self.algorithm)
             .encrypt_all_columns(self.encrypts_all_columns)
             .plaintext_footer(self.has_plaintext_footer);
+        for path in &self.plain {
+            encryption = encryption.plain_column(path);
+        }
         for (path, key) in &self.columns {
             encryption = encryption.column_key(path, key.clone());
         }

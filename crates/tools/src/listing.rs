@@ -1,14 +1,16 @@
 //! From what the user typed to the files that it stands for.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use marquetry::{Limits, OpenOptions};
 
 use crate::arguments::{Files, Reading};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Place, shown};
-use crate::{folder, origins, remote};
+use crate::{folder, remote};
 
 /// With more inputs than this, none holds a descriptor between its reads.
 const MOST_KEPT_OPEN: usize = 32;
@@ -34,31 +36,79 @@ fn open_options(reading: &Reading) -> OpenOptions {
         .string_as_binary(reading.string_as_binary)
         .check_row_count(!reading.ignore_row_count)
         .use_page_index(!reading.ignore_page_index)
+        .rebase_calendar(!reading.no_rebase)
 }
 
 /// Every file that `files` stands for. There is at least one.
 pub fn list(files: &Files) -> Outcome<Vec<Input>> {
-    with_copies(files).map(origins::without_copies)
-}
-
-/// As [`list`], but it opens none of them, and so keeps earlier outputs.
-pub fn with_copies(files: &Files) -> Outcome<Vec<Input>> {
     let mut found = Vec::new();
+    // The folder that each argument is, or is in.
+    let mut tops = Vec::new();
     for path in &files.files {
-        let (places, is_listed) = places_at(path)?;
+        let (places, is_listed) = places_at(path, files.all_files)?;
         if places.is_empty() {
             let name = shown(path);
             return Err(Failure::file(format_args!("{name}: there is no .parquet file in it")));
         }
+        tops.push(match &places[0] {
+            Place::Path(_) if is_listed => folders_of(&Place::Path(path.join("file")), true),
+            Place::Remote(_) if is_listed => {
+                url_folders(&format!("{}/", path.to_string_lossy().trim_end_matches('/')))
+            }
+            file => folders_of(file, true),
+        });
         found.extend(places.into_iter().map(|place| (place, is_listed)));
     }
     let options = open_options(&files.reading).keep_open(found.len() <= MOST_KEPT_OPEN);
-    let input = |(place, is_listed)| Input::new(place, is_listed, options.clone());
+    // Places with different roots, such as a path and a URL, have no folder in common.
+    let mut common = BTreeMap::<_, &[OsString]>::new();
+    for top in tops.iter().filter(|top| !top.is_empty()) {
+        let shared = common.entry(&top[0]).or_insert(top);
+        *shared = &top[..shared.iter().zip(top).take_while(|(one, other)| one == other).count()];
+    }
+    let input = |(place, is_listed)| {
+        let mut folders = folders_of(&place, true);
+        let mut above =
+            folders.first().and_then(|root| common.get(root)).map_or(0, |shared| shared.len());
+        if files.hive {
+            above = above.min(folders.len().saturating_sub(folders_of(&place, false).len()));
+        }
+        folders.drain(..if files.no_hive { folders.len() } else { above.min(folders.len()) });
+        Input::new(place, is_listed, folders, options.clone())
+    };
     Ok(found.into_iter().map(input).collect())
 }
 
+/// The folders that lead to a file, `from_root` or as it was typed. A `..` takes back the one before it.
+fn folders_of(place: &Place, from_root: bool) -> Vec<OsString> {
+    let path = match place {
+        Place::Path(path) if from_root => {
+            std::path::absolute(path).unwrap_or_else(|_| path.clone())
+        }
+        Place::Path(path) => path.clone(),
+        Place::Remote(object) => return url_folders(&object.name),
+        Place::Held(..) => return Vec::new(),
+    };
+    let mut folders = Vec::new();
+    for part in path.parent().into_iter().flat_map(Path::components) {
+        match part {
+            Component::ParentDir => _ = folders.pop(),
+            Component::CurDir => {}
+            name => folders.push(name.as_os_str().to_owned()),
+        }
+    }
+    folders
+}
+
+/// The first is the bucket or the host.
+fn url_folders(url: &str) -> Vec<OsString> {
+    let (_, place) = url.split_once("://").unwrap_or_default();
+    let (folders, _) = place.rsplit_once('/').unwrap_or_default();
+    folders.split('/').map(OsString::from).collect()
+}
+
 /// The files that one argument stands for, and whether it is a folder.
-fn places_at(path: &Path) -> Outcome<(Vec<Place>, bool)> {
+fn places_at(path: &Path, all_files: bool) -> Outcome<(Vec<Place>, bool)> {
     let failed = |error| Failure::file(format_args!("{}: {error}", shown(path)));
     let place = if path == Path::new("-") {
         let mut bytes = Vec::new();
@@ -66,12 +116,12 @@ fn places_at(path: &Path) -> Outcome<(Vec<Place>, bool)> {
         Place::Held("standard input".to_owned(), bytes.into())
     } else if let Some(url) = path.to_str().filter(|text| text.contains("://") && !path.exists()) {
         return Ok((
-            remote::list(url)?.into_iter().map(Place::Remote).collect(),
+            remote::list(url, all_files)?.into_iter().map(Place::Remote).collect(),
             remote::is_folder(url),
         ));
     } else if path.is_dir() {
         return Ok((
-            folder::list(path).map_err(failed)?.into_iter().map(Place::Path).collect(),
+            folder::list(path, all_files).map_err(failed)?.into_iter().map(Place::Path).collect(),
             true,
         ));
     } else if path.exists() && !path.is_file() {

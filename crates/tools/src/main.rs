@@ -10,7 +10,6 @@ mod input;
 mod interrupt;
 mod keys;
 mod listing;
-mod origins;
 mod output;
 mod remote;
 mod table;

@@ -1,24 +1,23 @@
 //! Several files as one table, and what to read of it.
 
 use marquetry::ParquetFile;
-use marquetry::evolution::Target;
-use marquetry::predicate::{Filter, Predicate};
+use marquetry::predicate::Predicate;
 use marquetry::scan::Scan;
 use marquetry::schema::{ColumnPath, Schema};
 
-use crate::arguments::{Choice, Files, split_list};
+use crate::arguments::{Choice, Files, split_paths};
 use crate::failure::{Failure, Outcome};
 use crate::hive::Partitions;
 use crate::input::Input;
-use crate::{listing, origins};
+use crate::listing;
 
 pub struct Table {
     /// There is at least one.
     pub inputs: Vec<Input>,
     /// Those whose folders the filter rules out.
     pub ruled_out: Vec<Input>,
-    partitions: Option<Partitions>,
-    /// The columns of all inputs together, if they are to be read so.
+    partitions: Partitions,
+    /// The columns of all inputs together and then their keys, if they are to be read so.
     union: Option<Schema>,
     columns: Option<Vec<ColumnPath>>,
     filter: Option<Predicate>,
@@ -27,74 +26,49 @@ pub struct Table {
 impl Table {
     /// Unless it `may_skip_files`, it keeps even those that cannot match.
     pub fn open(files: &Files, choice: &Choice, may_skip_files: bool) -> Outcome<Self> {
-        let filter = choice.filter.as_deref().map(str::parse::<Predicate>);
-        let columns = choice.columns.as_deref().map(|list| split_list(list).map(Into::into));
-        let mut table = Self {
-            filter: filter.transpose().map_err(Failure::usage)?,
-            columns: columns.map(Iterator::collect),
-            inputs: listing::with_copies(files)?,
-            ruled_out: Vec::new(),
-            partitions: None,
-            union: None,
-        };
-        table.partitions = files.hive.then(|| table.partitions()).transpose()?;
-        // Finding copies opens every file. It can wait, unless a file stands apart from the
-        // partitions, as a copy of them all would.
-        let skips_first = table.partitions.as_ref().is_some_and(|keys| keys.are_complete);
-        if may_skip_files && skips_first {
+        let filter = choice.filter.as_deref().map(str::parse::<Predicate>).transpose();
+        let filter = filter.map_err(Failure::usage)?;
+        let columns = choice.columns.as_deref().map(split_paths).transpose()?;
+        let inputs = listing::list(files)?;
+        let partitions = partitions_of(&inputs, filter.as_ref())?;
+        let filter = filter.map(|predicate| partitions.compare_as_numbers(predicate));
+        let mut table =
+            Self { inputs, ruled_out: Vec::new(), partitions, union: None, columns, filter };
+        if may_skip_files {
             table.skip_files()?;
         }
-        table.inputs = origins::without_copies(table.inputs);
-        if may_skip_files && !skips_first {
-            table.skip_files()?;
+        if files.union_by_name {
+            table.unite()?;
         }
-        table.union = files.union_by_name.then(|| union_of(&table.inputs)).transpose()?;
-        table.widen_union_as_needed()?;
         Ok(table)
     }
 
-    /// Their types may come from a file. That is one which is likely to be read anyway.
-    fn partitions(&self) -> Outcome<Partitions> {
-        let mut partitions = Partitions::of(&self.inputs)?;
-        let filter = self
-            .filter
-            .as_ref()
-            .and_then(|predicate| Filter::partial(predicate, &partitions.schema).ok());
-        let is_likely = |input: &&Input| {
-            filter.as_ref().is_none_or(|filter| partitions.may_match(filter, input).unwrap_or(true))
-        };
-        let sample = self.inputs.iter().find(is_likely).unwrap_or(&self.inputs[0]);
-        if let Some(file) = sample.preview() {
-            partitions.adopt_types(file.schema(), &self.inputs).map_err(Failure::of_file)?;
-        }
-        Ok(partitions)
-    }
-
-    /// A query may name a column that only files which it rules out have. Then those are opened.
-    fn widen_union_as_needed(&mut self) -> Outcome {
-        for index in 0..self.ruled_out.len() {
-            let Some(union) = &self.union else { break };
+    fn unite(&mut self) -> Outcome {
+        let mut union = union_of(&self.inputs)?;
+        self.union = Some(self.partitions.add_to(&union)?.unwrap_or_else(|| union.clone()));
+        // A query may name a column that only files which it rules out have. Then those are opened.
+        for input in &self.ruled_out {
             let first = &self.inputs[0];
             if self.scan(first, &first.peek()?)?.reader().is_ok() {
                 break;
             }
-            if let Some(file) = self.ruled_out[index].preview()
+            if let Some(file) = input.preview()
                 && let Ok(wider) = union.union_by_name(file.schema())
             {
-                self.union = Some(wider);
+                self.union = Some(self.partitions.add_to(&wider)?.unwrap_or_else(|| wider.clone()));
+                union = wider;
             }
         }
         Ok(())
     }
 
     fn skip_files(&mut self) -> Outcome {
-        let Some((partitions, predicate)) = self.partitions.as_ref().zip(self.filter.as_ref())
-        else {
+        let Some(predicate) = self.filter.as_ref().filter(|_| !self.partitions.is_empty()) else {
             return Ok(());
         };
-        let filter = Filter::partial(predicate, &partitions.schema)?;
+        let filter = self.partitions.filter(predicate)?;
         for input in std::mem::take(&mut self.inputs) {
-            match partitions.may_match(&filter, &input)? {
+            match Partitions::may_match(&filter, &input)? {
                 true => self.inputs.push(input),
                 false => self.ruled_out.push(input),
             }
@@ -114,12 +88,13 @@ impl Table {
     /// What is to be read of `file`, which is `input` opened.
     pub fn scan(&self, input: &Input, file: &ParquetFile) -> marquetry::Result<Scan> {
         let mut scan = file.scan();
-        let stored = self.union.as_ref().unwrap_or(file.schema());
-        if let Some(partitions) = &self.partitions {
-            let target = partitions.target(stored, input);
+        let table = match &self.union {
+            Some(union) => Some(union.clone()),
+            None => self.partitions.add_to(file.schema())?,
+        };
+        if let Some(table) = table {
+            let target = Partitions::target(&table, input, file.schema());
             scan = scan.read_as(target.map_err(|error| error.in_file(input.name()))?);
-        } else if self.is_union() {
-            scan = scan.read_as(Target::by_name(stored));
         }
         if let Some(columns) = &self.columns {
             scan = scan.columns(columns);
@@ -129,6 +104,33 @@ impl Table {
         }
         Ok(scan)
     }
+}
+
+/// Only a file can tell whether it stores a key. Every local one is asked, but of the remote ones
+/// only those that `predicate` leaves, which are read anyway.
+fn partitions_of(inputs: &[Input], predicate: Option<&Predicate>) -> Outcome<Partitions> {
+    let mut partitions = Partitions::of(inputs).map_err(Failure::of_file)?;
+    if partitions.is_empty() {
+        return Ok(partitions);
+    }
+    let filter = predicate.and_then(|predicate| {
+        partitions.filter(&partitions.compare_as_numbers(predicate.clone())).ok()
+    });
+    let is_asked = |input: &&Input| {
+        !input.is_remote()
+            || filter
+                .as_ref()
+                .is_none_or(|filter| Partitions::may_match(filter, input).unwrap_or(true))
+    };
+    let mut asked = Vec::from_iter(inputs.iter().filter(is_asked));
+    if asked.is_empty() {
+        asked.push(&inputs[0]);
+    }
+    for file in asked.into_iter().filter_map(Input::preview) {
+        partitions.note_stored(file.schema());
+    }
+    inputs.iter().for_each(Input::end_preview);
+    Ok(partitions)
 }
 
 fn union_of(inputs: &[Input]) -> Outcome<Schema> {

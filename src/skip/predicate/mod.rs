@@ -215,6 +215,24 @@ impl Predicate {
         Self { expression: Expression::Any(predicates.into_iter().collect()), negated: false }
     }
 
+    /// The same tree of `AND`, `OR` and `NOT`, with what `replace` makes of each condition. It is
+    /// given the condition's column too.
+    #[must_use]
+    pub fn map_conditions(self, replace: &mut impl FnMut(&ColumnPath, Self) -> Self) -> Self {
+        let mut map =
+            |parts: Vec<Self>| parts.into_iter().map(|part| part.map_conditions(replace)).collect();
+        let expression = match self.expression {
+            Expression::All(parts) => Expression::All(map(parts)),
+            Expression::Any(parts) => Expression::Any(map(parts)),
+            Expression::Leaf(column, condition) => {
+                let path = column.path.clone();
+                let replaced = replace(&path, column.meets(condition));
+                return if self.negated { !replaced } else { replaced };
+            }
+        };
+        Self { expression, negated: self.negated }
+    }
+
     /// Holds where both do.
     pub fn and(mut self, other: Self) -> Self {
         match &mut self {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, FieldRef, Fields, Schema, TimeUnit};
-use marquetry::scan::{Batches, Reader, Scan};
+use marquetry::scan::{Reader, Scan};
 use marquetry_arrow::v60::ReadOptions;
 
+use super::query::Interleaving;
 use crate::arguments::{Reading, Unit};
 use crate::failure::{Failure, Outcome};
 use crate::output::note;
@@ -70,6 +71,7 @@ impl Stream {
     pub fn write(
         self,
         mut scans: impl Iterator<Item = marquetry::Result<Scan>> + Send + 'static,
+        interleaving: Interleaving,
         out: &mut impl Write,
     ) -> Outcome {
         let Self { options, schema, .. } = self;
@@ -85,7 +87,8 @@ impl Stream {
             other => Failure::file(other),
         };
         let mut stream = StreamWriter::try_new(out, converter.schema()).map_err(failed)?;
-        for batch in Batches::of_files([Ok(first)].into_iter().chain(others))? {
+        let (_, batches) = interleaving.batches([Ok(first)].into_iter().chain(others))?;
+        for batch in batches {
             for converted in converter.convert_all(&batch?)? {
                 stream.write(&converted).map_err(failed)?;
             }

@@ -1,6 +1,6 @@
 //! `inspect` and `verify`.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use console::style;
 use marquetry::ParquetFile;
@@ -14,6 +14,23 @@ use crate::output::table::Table;
 use crate::output::{count, escape, progress, size};
 
 const MOST_PAGES: usize = 6;
+
+/// An output that takes whatever is written after its reader has gone. The exit status of a check
+/// has to speak of every file, whether or not anyone listens.
+pub struct Persistent<W>(pub W);
+
+impl<W: Write> Write for Persistent<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.0.write(bytes) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(bytes.len()),
+            written => written,
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
 
 pub fn inspect(
     file: &ParquetFile,

@@ -13,7 +13,7 @@ use marquetry::schema::{ColumnDescriptor, Schema};
 use marquetry::statistics::Statistics;
 
 use super::shapes;
-use crate::arguments::{Files, split_list};
+use crate::arguments::{Files, split_paths};
 use crate::failure::Outcome;
 use crate::listing;
 use crate::output::table::Table;
@@ -22,7 +22,13 @@ use crate::output::{count, escape, note, size};
 pub const LOCKED: &str = "needs a key";
 
 pub fn schema(schema: &Schema, out: &mut impl Write) -> Outcome {
-    for line in schema.to_string().lines() {
+    // A line break within a quoted name is part of the name.
+    let mut is_quoted = false;
+    let ends_line = |c| {
+        is_quoted ^= c == '"';
+        c == '\n' && !is_quoted
+    };
+    for line in schema.to_string().split_terminator(ends_line) {
         writeln!(out, "{}", escape(line))?;
     }
     Ok(())
@@ -144,7 +150,7 @@ pub fn chosen_leaves<'a>(
         }
         return Ok(shown);
     };
-    let projected = split_list(list).collect::<Projection>().resolve(file.metadata())?;
+    let projected = Projection::from_iter(split_paths(list)?).resolve(file.metadata())?;
     Ok(projected.leaves().iter().map(|&leaf| &leaves[leaf]).collect())
 }
 

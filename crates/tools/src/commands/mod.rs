@@ -5,7 +5,6 @@ mod check;
 mod explain;
 mod footer;
 mod footer_json;
-mod notes;
 mod pages;
 mod parts;
 mod query;
@@ -25,6 +24,7 @@ use marquetry::ParquetFile;
 use marquetry::evolution::Target;
 use marquetry::schema::Schema;
 
+use self::check::Persistent;
 use self::query::Scans;
 use crate::arguments::{Arguments, Choice, Command, Files, Report};
 use crate::failure::{Failure, Outcome};
@@ -76,6 +76,13 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
         Command::Probe { files, column, value } => {
             for_each(&files, out, |file, out| pages::probe(file, &column, &value, out))
         }
+        Command::Inspect { files, json, all_pages, verify_prefix: true } => {
+            let out = &mut Persistent(out);
+            let report = |file: &_, out: &mut Persistent<_>| {
+                check::inspect(file, json, all_pages, true, out)
+            };
+            if json { for_each_as_json(&files, out, report) } else { for_each(&files, out, report) }
+        }
         Command::Inspect { files, json: true, all_pages, verify_prefix } => {
             for_each_as_json(&files, out, |file, out| {
                 check::inspect(file, true, all_pages, verify_prefix, out)
@@ -86,7 +93,7 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
                 check::inspect(file, false, all_pages, verify_prefix, out)
             })
         }
-        Command::Verify(files) => check::verify(&files, out),
+        Command::Verify(files) => check::verify(&files, &mut Persistent(out)),
         Command::Rewrite(settings) => writing::rewrite(&settings, threads),
         Command::Merge { rewrite, by_size } => writing::merge(&rewrite, by_size, threads),
         Command::Concat { files, output } => writing::concat(&files, &output),
@@ -150,11 +157,9 @@ fn report_on<W: Write>(
     out: &mut W,
     mut report: impl FnMut(&Input, &ParquetFile, &mut W) -> Outcome,
 ) -> Outcome {
-    let mut notes = notes::Notes::default();
     for (index, input) in inputs.iter().enumerate() {
         heading(input, index, inputs.len(), out)?;
         let file = input.open()?;
-        notes.calendar(&file, 0..file.schema().columns().len());
         report(input, &file, out)?;
     }
     Ok(())

@@ -10,7 +10,7 @@ use marquetry::schema::DataType;
 use marquetry::types::{Int96, PhysicalType};
 
 use super::footer::{LOCKED, visible_chunk};
-use crate::arguments::Dump;
+use crate::arguments::{Dump, typed_path};
 use crate::failure::{Failure, Outcome};
 use crate::output::table::Table;
 
@@ -19,7 +19,7 @@ pub fn dump(file: &ParquetFile, dump: &Dump, out: &mut impl Write) -> Outcome {
     let mut pages = Vec::new();
     let mut before = 0;
     let mut wanted = None;
-    for page in file.pages(dump.row_group, &dump.column)? {
+    for page in file.pages(dump.row_group, typed_path(&dump.column))? {
         let header = pages.push_mut(page?).header();
         match header.kind() {
             PageKind::Dictionary => {}
@@ -89,7 +89,7 @@ fn print<T: Physical + ?Sized>(
 }
 
 pub fn probe(file: &ParquetFile, column: &str, value: &str, out: &mut impl Write) -> Outcome {
-    let leaf = file.schema().column(column)?.index();
+    let leaf = file.schema().column(typed_path(column))?.index();
     for group in file.metadata().row_groups() {
         let chunk = visible_chunk(group, leaf)?.filter(|chunk| !chunk.is_locked());
         let verdict = match chunk.map(|chunk| file.bloom_filter(&chunk)).transpose()? {

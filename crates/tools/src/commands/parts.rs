@@ -49,6 +49,10 @@ impl<'a> Parts<'a> {
             || {
                 let mut builder = tempfile::Builder::new();
                 builder.prefix(".marquetry-").suffix(".tmp");
+                #[cfg(unix)]
+                if let Ok(existing) = fs::metadata(&target) {
+                    builder.permissions(existing.permissions());
+                }
                 builder.tempdir_in(target.parent().unwrap_or(&target)).map_err(|e| self.failure(e))
             },
             |folder| Some(folder.path()),

@@ -1,6 +1,6 @@
 //! The subcommands that decode rows.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::time::Instant;
 
 use marquetry::Batch;
@@ -10,9 +10,8 @@ use marquetry::scan::{Batches, Scan};
 use marquetry::schema::DataType;
 
 use super::arrow::Stream;
-use super::notes::Notes;
-use super::query::Scans;
-use super::texts::{Texts, shows_json, with_whole_variants};
+use super::query::{Interleaving, Scans};
+use super::texts::{Texts, with_one_shredding};
 use crate::arguments::{Cat, Format};
 use crate::failure::{Failure, Outcome};
 use crate::output::csv::Csv;
@@ -25,20 +24,20 @@ fn checked_scans(
     cat: &Cat,
     threads: usize,
     mut look: impl FnMut(&Scan) -> Outcome,
-) -> Outcome<impl Iterator<Item = marquetry::Result<Scan>> + Send + 'static> {
-    let scans = Scans::new(&cat.query, threads)?;
+) -> Outcome<(impl Iterator<Item = marquetry::Result<Scan>> + Send + 'static, Interleaving)> {
+    let mut scans = Scans::new(&cat.query, threads)?;
+    let interleaving = scans.interleaving();
     let mut in_meaning = Agreement::default().allow_other_columns(true).compare_dictionaries(
         cat.format == Format::Arrow && !cat.query.files.reading.ignore_arrow_schema,
     );
     // Formats with one header need every file to have the first one's columns.
     let mut in_columns = (cat.format != Format::Jsonl).then(Agreement::default);
-    let mut notes = Notes::default();
     let mut first = None;
-    let adjust = if shows_json(cat) { with_whole_variants } else { std::convert::identity };
+    let mut adjust = with_one_shredding(cat);
     let is_several = scans.table.inputs.len() > 1;
     for index in 0..scans.count() {
-        let scan = adjust(scans.open(index)?);
-        let reader = scan.clone().reader()?;
+        let scan = adjust(scans.open(index)?)?;
+        scan.clone().reader()?;
         if is_several {
             in_meaning.add_scan(&scan).map_err(Failure::of_file)?;
             if let Some(in_columns) = &mut in_columns
@@ -48,15 +47,11 @@ fn checked_scans(
                 return Err(Failure::file(format_args!("{error}; {advice}")));
             }
         }
-        notes.calendar(scan.file(), reader.projected().leaves().iter().copied());
-        let wants_all_columns = cat.query.choice.columns.is_none() && !cat.query.files.hive;
-        if wants_all_columns && (scans.input(index).is_listed || is_several) {
-            notes.partitions(scan.file());
-        }
         look(&scan)?;
         first.get_or_insert(scan);
     }
-    Ok(first.map(Ok).into_iter().chain(scans.starting_at(1).map(move |scan| scan.map(adjust))))
+    let others = scans.starting_at(1).map(move |scan| adjust(scan?));
+    Ok((first.map(Ok).into_iter().chain(others), interleaving))
 }
 
 pub fn is_number(data_type: &DataType) -> bool {
@@ -80,16 +75,16 @@ pub fn is_number(data_type: &DataType) -> bool {
 pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
     if cat.format == Format::Arrow {
         let mut stream = Stream::new(&cat.query.files.reading)?;
-        let scans = checked_scans(cat, threads, |scan| stream.make_room_for(scan))?;
-        return stream.write(scans, out);
+        let (scans, interleaving) = checked_scans(cat, threads, |scan| stream.make_room_for(scan))?;
+        return stream.write(scans, interleaving, out);
     }
     let mut texts = Texts::new(cat);
-    let scans = checked_scans(cat, threads, |scan| {
+    let (scans, interleaving) = checked_scans(cat, threads, |scan| {
         texts.take_note_of(scan);
         Ok(())
     })?;
-    let batches = Batches::of_files(scans)?;
-    let fields = batches.fields().clone();
+    let (fields, batches) = interleaving.batches(scans)?;
+    let is_terminal = std::io::stdout().is_terminal();
     let batches = batches.map(|batch| texts.convert(batch?));
     let binary_as_string = cat.binary_as_string;
     if fields.is_empty() {
@@ -105,7 +100,12 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
             outcome
         }
         Format::Csv => {
-            let mut csv = Csv { binary_as_string, raw: cat.raw, has_neutralised: false };
+            let mut csv = Csv {
+                binary_as_string,
+                raw: cat.raw,
+                has_neutralised: false,
+                escapes: is_terminal,
+            };
             csv.write_row(fields.iter().map(|field| Value::String(field.name())), out)?;
             for batch in batches {
                 for row in batch?.rows() {
@@ -118,7 +118,14 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
             for batch in batches {
                 let batch = batch?;
                 for row in batch.rows() {
-                    json::write_row(batch.fields(), row, binary_as_string, out)?;
+                    if is_terminal {
+                        // JSON leaves some control characters as they are.
+                        let mut line = Vec::new();
+                        json::write_row(batch.fields(), row, binary_as_string, &mut line)?;
+                        out.write_all(output::escape(&String::from_utf8_lossy(&line)).as_bytes())?;
+                    } else {
+                        json::write_row(batch.fields(), row, binary_as_string, out)?;
+                    }
                     out.write_all(b"\n")?;
                 }
             }

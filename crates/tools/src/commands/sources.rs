@@ -2,80 +2,80 @@
 
 use std::path::{Path, PathBuf};
 
-use marquetry::metadata::KeyValue;
 use marquetry::scan::Scan;
 
-use super::notes::Notes;
 use crate::arguments::{Choice, Files};
 use crate::failure::{Failure, Outcome};
-use crate::input::{Input, shown};
-use crate::origins;
+use crate::hive::Partitions;
+use crate::input::shown;
+use crate::keys::Keys;
 use crate::table::Table;
 
-pub struct Sources {
-    pub scans: Vec<Scan>,
-    /// For the output's footer, if a later listing would find it.
-    pub record: Option<KeyValue>,
-}
-
-pub fn open(arguments: &Files, choice: &Choice, output: &Path) -> Outcome<Sources> {
+/// If chunks are to be `copied`, there is no room for the columns that stand in folders' names.
+pub fn open(arguments: &Files, choice: &Choice, output: &Path, copied: bool) -> Outcome<Vec<Scan>> {
+    check_apart(arguments, output)?;
+    check_is_no_key_file(output, arguments.reading.keys.as_ref())?;
     let table = Table::open(arguments, choice, true)?;
-    let mut inputs = Vec::from_iter(&table.inputs);
-    let all = || table.inputs.iter().chain(&table.ruled_out);
-    let output = real_place(output);
-    let is_output = |input: &Input| output.is_some() && input.real_path() == output;
-    if all().any(|input| is_output(input) && !input.is_listed) {
-        inputs.retain(|input| !(is_output(input) && input.is_listed));
-    } else if let Some(found) = all().find(|input| is_output(input))
-        && all().count() > 1
-    {
+
+    // A link in a folder may lead anywhere.
+    let real = real_place(output);
+    let mut listed = table.inputs.iter().chain(&table.ruled_out).filter(|input| input.is_listed);
+    if let Some(link) = listed.find(|input| real.is_some() && input.real_path() == real) {
         return Err(Failure::file(format_args!(
-            "{}: the output is in a folder of inputs, and its rows are not known to be copies: \
-             remove it to drop them, or name it as an input to keep them",
-            found.name()
+            "{}: it is {}, in a folder of inputs",
+            shown(output),
+            link.name()
         )));
     }
-    let mut notes = Notes::default();
+
     let mut scans = Vec::new();
-    for input in &inputs {
-        let scan = table.scan(input, &input.open()?)?;
+    for input in &table.inputs {
+        let file = input.open()?;
+        if copied && let Some(key) = Partitions::first_unstored(input, file.schema())? {
+            return Err(Failure::file(format_args!(
+                "{}: column {key} stands only in the name of its folder: rewrite keeps it, and --no-hive drops it",
+                input.name()
+            )));
+        }
+        let scan = table.scan(input, &file)?;
         // A wrong column is the call's fault, while what a job refuses is the inputs'.
         scan.clone().reader()?;
-        if !arguments.hive && choice.columns.is_none() {
-            notes.partitions(scan.file());
-        }
         scans.push(scan);
     }
-    // A file that is rewritten in place keeps the record that it has.
-    let needs_record = !inputs.iter().all(|input| is_output(input))
-        && output
-            .as_ref()
-            .is_some_and(|output| arguments.files.iter().any(|input| is_near(output, input)));
-    let record = needs_record.then(|| origins::record(scans.iter().map(Scan::file))).transpose()?;
-    Ok(Sources { scans, record })
+    Ok(scans)
 }
 
-/// Refuses a folder of outputs within one of inputs. No one file of it could say whose rows it has.
-pub fn check_apart(arguments: &Files, folder: &Path) -> Outcome {
-    let output = real_place(folder).unwrap_or_default();
-    match arguments.files.iter().find(|input| input.is_dir() && is_near(&output, input)) {
+/// Refuses an output within a folder of inputs, whose rows would from then on be read twice.
+fn check_apart(arguments: &Files, output: &Path) -> Outcome {
+    if output == Path::new("-") {
+        return Ok(());
+    }
+    // A link is listed in its own folder, and its target in another.
+    let places = [real_place(output), real_folder(output)];
+    let holds_it = |input: &&PathBuf| {
+        input.is_dir()
+            && input
+                .canonicalize()
+                .is_ok_and(|folder| places.iter().flatten().any(|place| place.starts_with(&folder)))
+    };
+    match arguments.files.iter().find(holds_it) {
         Some(input) => Err(Failure::file(format_args!(
-            "{}: it is within {}, whose rows would then be read twice",
-            shown(folder),
+            "{}: it is within {}, whose rows would then be read twice: write it elsewhere",
+            shown(output),
             shown(input)
         ))),
         None => Ok(()),
     }
 }
 
-/// Whether `output` lies within the folder `input`, or beside the file.
-fn is_near(output: &Path, input: &Path) -> bool {
-    let Ok(real) = input.canonicalize() else { return false };
-    if real.is_dir() {
-        return output.starts_with(real);
+/// Without its keys, nobody could read the output that took their place.
+pub fn check_is_no_key_file(output: &Path, keys: Option<&Keys>) -> Outcome {
+    match keys.and_then(|keys| keys.real_path.as_ref()) {
+        Some(path) if Some(path) == real_place(output).as_ref() => Err(Failure::usage(
+            format_args!("{}: the output would replace the file of keys", shown(output)),
+        )),
+        _ => Ok(()),
     }
-    // A link is listed in its own folder, and its target in another.
-    real.parent() == output.parent() || real_folder(input).as_deref() == output.parent()
 }
 
 fn real_folder(path: &Path) -> Option<PathBuf> {

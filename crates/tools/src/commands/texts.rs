@@ -70,15 +70,28 @@ impl Texts {
     }
 }
 
-pub fn shows_json(cat: &Cat) -> bool {
+fn shows_json(cat: &Cat) -> bool {
     cat.format == Format::Table || cat.variant_as_json && cat.format != Format::Arrow
 }
 
-/// Files may shred a Variant differently, and still agree once it is whole.
-pub fn with_whole_variants(scan: Scan) -> Scan {
-    let can_be_whole =
-        scan.target().is_none() && scan.file().schema().fields().iter().any(has_variant);
-    scan.whole_variants(can_be_whole)
+/// Files may shred a Variant differently. This has each scan in turn give it whole, or else shredded
+/// as the first does, if the format has one header for them all.
+pub fn with_one_shredding(cat: &Cat) -> impl FnMut(Scan) -> Result<Scan> + Send + use<> {
+    let shows_json = shows_json(cat);
+    let has_header = cat.format != Format::Jsonl;
+    let mut first = None;
+    move |scan| {
+        let schema = scan.target().map_or(scan.file().schema(), |target| target.schema()).clone();
+        if !schema.fields().iter().any(has_variant) {
+            Ok(scan)
+        } else if shows_json && scan.target().is_none() {
+            Ok(scan.whole_variants(true))
+        } else if has_header {
+            scan.shred_variants_as(first.get_or_insert(schema).fields())
+        } else {
+            Ok(scan)
+        }
+    }
 }
 
 fn has_variant(field: &Field) -> bool {

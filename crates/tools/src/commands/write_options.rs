@@ -1,10 +1,13 @@
 //! From the flags of `rewrite` and `merge` to the writer's options.
 
+use std::collections::BTreeSet;
+
 use marquetry::metadata::KeyValue;
+use marquetry::scan::Scan;
 use marquetry::write::{ColumnOptions, PageVersion, SortKey, StatisticsLevel, WriteOptions};
 
-use crate::arguments::{Rewrite, split_list};
-use crate::failure::Outcome;
+use crate::arguments::{Rewrite, split_list, split_paths};
+use crate::failure::{Failure, Outcome};
 
 const BLOOM_FILTER_RATE: f64 = 0.01;
 /// Under `--memory`, row groups are no larger than that, within these bounds.
@@ -45,7 +48,7 @@ pub fn options(settings: &Rewrite, threads: usize) -> Outcome<WriteOptions> {
         .threads(threads)
         .allow_decryption(settings.decrypt)
         .all_columns(|column| column_options(settings, column));
-    for path in settings.bloom_filter.iter().flat_map(|list| split_list(list)) {
+    for path in settings.bloom_filter.as_deref().map(split_paths).transpose()?.unwrap_or_default() {
         options = options.column(path, |column| column.bloom_filter(BLOOM_FILTER_RATE));
     }
     if let Some(keys) = &settings.encrypt_with {
@@ -66,7 +69,47 @@ pub fn options(settings: &Rewrite, threads: usize) -> Outcome<WriteOptions> {
     Ok(options)
 }
 
-/// For options that have the inputs' metadata already.
+/// Refuses an edit that would miss its key, and so leave in the output what was meant to go.
+pub fn check_edits(settings: &Rewrite, scans: &[Scan]) -> Outcome {
+    if settings.remove_metadata.is_empty() && settings.set_metadata.is_empty() {
+        return Ok(());
+    }
+    let mut keys = BTreeSet::new();
+    for footer in scans.iter().map(|scan| scan.file().metadata()) {
+        keys.extend(
+            footer
+                .key_values()
+                .iter()
+                .map(|entry| String::from_utf8_lossy(entry.key()).into_owned()),
+        );
+        let arrow = marquetry_arrow::v60::ReadOptions::default().file_schema(footer);
+        keys.extend(arrow.metadata().iter().map(|(key, _)| key.clone()));
+    }
+    if let Some(missed) = settings.remove_metadata.iter().find(|key| !keys.contains(*key)) {
+        let distance =
+            |key: &&String| strsim::osa_distance(&key.to_lowercase(), &missed.to_lowercase());
+        let advice =
+            keys.iter().min_by_key(distance).map(|key| format!("; the nearest is {key:?}"));
+        return Err(Failure::usage(format_args!(
+            "no input has the footer key {missed:?}{}",
+            advice.unwrap_or_default()
+        )));
+    }
+    for (new, _) in settings.set_metadata.iter().filter(|(key, _)| !keys.contains(key)) {
+        let is_twin = |key: &&String| {
+            key.eq_ignore_ascii_case(new) && !settings.remove_metadata.contains(key)
+        };
+        if let Some(old) = keys.iter().find(is_twin) {
+            return Err(Failure::usage(format_args!(
+                "the footer key is spelled {old:?}, not {new:?}: set that, or remove it"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Before a job adds its inputs' metadata, this lets it drop the keys that it could not carry.
+/// Afterwards, it edits the copy within `ARROW:schema` too.
 pub fn edit_metadata(settings: &Rewrite, mut options: WriteOptions) -> WriteOptions {
     for key in &settings.remove_metadata {
         options = options.remove_key_value(key);

@@ -4,19 +4,18 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 use marquetry::Batch;
-use marquetry::encryption::Encryption;
+use marquetry::error::Remedy;
 use marquetry::merge::{Concat, Merge, Rewrite, Sort};
-use marquetry::metadata::{FileMetaData, KeyValue};
+use marquetry::metadata::FileMetaData;
 use marquetry::scan::Scan;
 use marquetry::schema::Schema;
 use marquetry::write::{FileWriter, WriteOptions};
 
 use super::parts::Parts;
-use super::sources::{self, Sources};
-use super::write_options::{edit_metadata, options, sort_keys};
+use super::sources;
+use super::write_options::{check_edits, edit_metadata, options, sort_keys};
 use crate::arguments::{self, Choice, Files};
 use crate::failure::{Failure, Outcome};
-use crate::origins::MADE_FROM_KEY;
 use crate::output::{note, progress};
 use crate::{input, interrupt, remote};
 
@@ -24,7 +23,7 @@ pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
     let options = options(settings, threads)?;
     let (output, scans) = Output::of_settings(settings)?;
     if let Some(list) = &settings.sort_by {
-        return output.write_edited(&sort(scans, list, settings)?, options, settings);
+        return output.write_edited(sort(scans, list, settings)?, options, settings);
     }
     let keeps_claims = output.inputs_are_sorted
         && settings.row_group_rows.is_none()
@@ -33,7 +32,7 @@ pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
     if let Some(list) = &settings.json_to_variant {
         job = job.json_to_variant(arguments::split_list(list)).map_err(Failure::of_file)?;
     }
-    output.write_edited(&Job::Rewrite(job), options, settings)
+    output.write_edited(Job::Rewrite(job), options, settings)
 }
 
 fn sort(scans: Vec<Scan>, list: &str, settings: &arguments::Rewrite) -> Outcome<Job> {
@@ -50,9 +49,6 @@ fn sort(scans: Vec<Scan>, list: &str, settings: &arguments::Rewrite) -> Outcome<
     if let Some(bytes) = settings.memory {
         job = job.memory(bytes.try_into().unwrap_or(usize::MAX));
     }
-    if settings.encrypt_with.is_some() {
-        job = job.encrypt_runs();
-    }
     Ok(Job::Sort(job))
 }
 
@@ -68,18 +64,18 @@ pub fn merge(settings: &arguments::Rewrite, by_size: bool, threads: usize) -> Ou
     let options = options(settings, threads)?;
     let (output, scans) = Output::of_settings(settings)?;
     let job = Merge::of_scans(scans).map_err(Failure::of_file)?.cut_by_size_alone(by_size);
-    output.write_edited(&Job::Merge(job), options, settings)
+    output.write_edited(Job::Merge(job), options, settings)
 }
 
 pub fn concat(files: &Files, output: &Path) -> Outcome {
-    if files.hive || files.union_by_name {
-        let message = "concat copies chunks as they are: rewrite takes --hive and --union-by-name";
+    if files.union_by_name {
+        let message = "concat copies chunks as they are: rewrite takes --union-by-name";
         return Err(Failure::usage(message));
     }
-    let (output, scans) = Output::prepare(files, &Choice::default(), output)?;
+    let (output, scans) = Output::prepare(files, &Choice::default(), output, true)?;
     let files = scans.iter().map(|scan| scan.file().clone()).collect();
     let job = Job::Concat(Concat::new(files).map_err(Failure::of_file)?);
-    let options = output.options(&job, WriteOptions::default().threads(1))?;
+    let options = job.options(WriteOptions::default().threads(1)).map_err(Failure::of_file)?;
     output.write(&job, options)
 }
 
@@ -101,6 +97,25 @@ impl Job {
             Self::Sort(job) => (job.schema(), job.notes()),
             Self::Concat(job) => (job.schema(), job.notes()),
         }
+    }
+
+    /// The same, for an output that is written with `options`, and perhaps `in_parts`.
+    fn prepared(mut self, options: &WriteOptions, in_parts: bool) -> marquetry::Result<Self> {
+        if in_parts {
+            self = match self {
+                Self::Rewrite(job) => Self::Rewrite(job.in_parts()?),
+                Self::Merge(job) => Self::Merge(job.in_parts()?),
+                Self::Sort(job) => Self::Sort(job.in_parts()?),
+                copy => copy,
+            };
+        }
+        let Some(encryption) = options.declared_encryption() else { return Ok(self) };
+        Ok(match self {
+            Self::Rewrite(job) => Self::Rewrite(job.for_encryption(encryption)?),
+            Self::Merge(job) => Self::Merge(job.for_encryption(encryption)?),
+            Self::Sort(job) => Self::Sort(job.for_encryption(encryption)?),
+            copy => copy,
+        })
     }
 
     fn options(&self, options: WriteOptions) -> marquetry::Result<WriteOptions> {
@@ -149,26 +164,30 @@ struct Output<'a> {
     rows: u64,
     inputs_are_sorted: bool,
     is_projected: bool,
-    record: Option<KeyValue>,
 }
 
 impl<'a> Output<'a> {
     fn of_settings(settings: &'a arguments::Rewrite) -> Outcome<(Self, Vec<Scan>)> {
+        sources::check_is_no_key_file(&settings.output, settings.encrypt_with.as_ref())?;
         let (mut output, scans) =
-            Self::prepare(&settings.files, &settings.choice, &settings.output)?;
+            Self::prepare(&settings.files, &settings.choice, &settings.output, false)?;
+        check_edits(settings, &scans)?;
         if let Some(file_bytes) = settings.file_size {
             let Place::File(folder) = output.place else {
                 return Err(Failure::usage("--file-size needs a folder to write to"));
             };
-            sources::check_apart(&settings.files, folder)?;
             output.place = Place::Folder(Parts::new(folder, file_bytes)?);
-            output.record = None;
         }
         Ok((output, scans))
     }
 
     /// Opens the inputs of a job that writes to `path`.
-    fn prepare(inputs: &Files, choice: &Choice, path: &'a Path) -> Outcome<(Self, Vec<Scan>)> {
+    fn prepare(
+        inputs: &Files,
+        choice: &Choice,
+        path: &'a Path,
+        copied: bool,
+    ) -> Outcome<(Self, Vec<Scan>)> {
         let is_stdout = path == Path::new("-");
         if is_stdout && std::io::stdout().is_terminal() {
             return Err(Failure::usage("Parquet is binary: send it to a file or a pipe"));
@@ -185,34 +204,31 @@ impl<'a> Output<'a> {
             let name = input::shown(path);
             return Err(Failure::file(format_args!("{name}: {problem}")));
         }
-        let Sources { scans, record } = sources::open(inputs, choice, path)?;
+        let scans = sources::open(inputs, choice, path, copied)?;
         let footers = scans.iter().map(|scan| scan.file().metadata());
         let output = Self {
             place: if is_stdout { Place::StandardOutput } else { Place::File(path) },
             rows: footers.clone().fold(0, |rows, footer| rows.saturating_add(footer.num_rows())),
             inputs_are_sorted: footers.clone().all(declares_order),
             is_projected: choice.columns.is_some(),
-            record,
         };
         Ok((output, scans))
     }
 
-    fn options(&self, job: &Job, options: WriteOptions) -> Outcome<WriteOptions> {
-        // A hash of an input's footer would let anyone test guesses at the bounds in it.
-        if options.declared_encryption().is_some_and(Encryption::has_plaintext_footer) {
-            return Ok(job.options(options)?.remove_key_value(MADE_FROM_KEY));
-        }
-        Ok(job.options(self.record.iter().cloned().fold(options, WriteOptions::key_value))?)
-    }
-
     fn write_edited(
         self,
-        job: &Job,
+        job: Job,
         options: WriteOptions,
         settings: &arguments::Rewrite,
     ) -> Outcome {
-        let options = edit_metadata(settings, self.options(job, options)?);
-        self.write(job, options)
+        let job = job.prepared(&options, matches!(self.place, Place::Folder(_)))?;
+        let options = job.options(edit_metadata(settings, options)).map_err(|error| match error
+            .remedy()
+        {
+            Some(Remedy::RemoveKey) => Failure::of_file(error),
+            _ => error.into(),
+        })?;
+        self.write(&job, edit_metadata(settings, options))
     }
 
     /// Once the options are accepted, whatever is refused is the input's fault and not the call's.

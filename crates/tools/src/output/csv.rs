@@ -8,6 +8,8 @@ pub struct Csv {
     pub binary_as_string: bool,
     pub raw: bool,
     pub has_neutralised: bool,
+    /// Whether control characters are escaped, as they have to be for a terminal.
+    pub escapes: bool,
 }
 
 impl Csv {
@@ -31,6 +33,7 @@ impl Csv {
                     );
                 }
             }
+            let text = if self.escapes { super::escape(&text) } else { (&*text).into() };
             if text.is_empty() || text.contains(['"', ',', ';', '\t', '\n', '\r']) {
                 write!(out, "\"{}\"", text.replace('"', "\"\""))?;
             } else {

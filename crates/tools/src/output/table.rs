@@ -6,8 +6,9 @@ use console::{Alignment, Term, measure_text_width, pad_str, style, truncate_str}
 
 use super::escape;
 
-/// Widths are taken from this many rows, and the rest stream past.
+/// Widths are taken from this many rows, or fewer if they have so many bytes. The rest stream past.
 const SAMPLE: usize = 1000;
+const SAMPLE_BYTES: usize = 4 << 20;
 pub const GAP: &str = "  ";
 /// Columns are left out before others are squeezed below this.
 const NARROWEST: usize = 12;
@@ -15,6 +16,7 @@ const NARROWEST: usize = 12;
 pub struct Table {
     /// The header, then the rows that have not been printed.
     held: Vec<Vec<String>>,
+    held_bytes: usize,
     alignments: Vec<Alignment>,
     widths: Option<Vec<usize>>,
     screen: Option<usize>,
@@ -32,7 +34,7 @@ impl Table {
             .into_iter()
             .map(|(name, is_number)| (escape(name).into_owned(), align(is_number)))
             .unzip();
-        Self { held: vec![header], alignments, widths: None, screen: screen_width() }
+        Self { held: vec![header], held_bytes: 0, alignments, widths: None, screen: screen_width() }
     }
 
     pub fn row(
@@ -40,8 +42,14 @@ impl Table {
         cells: impl IntoIterator<Item: AsRef<str>>,
         out: &mut impl Write,
     ) -> Result<()> {
-        self.held.push(cells.into_iter().map(|cell| escape(cell.as_ref()).into_owned()).collect());
-        if self.held.len() > SAMPLE { self.flush(out) } else { Ok(()) }
+        let row = Vec::from_iter(cells.into_iter().map(|cell| escape(cell.as_ref()).into_owned()));
+        self.held_bytes += row.iter().map(String::len).sum::<usize>();
+        self.held.push(row);
+        if self.held.len() > SAMPLE || self.held_bytes > SAMPLE_BYTES {
+            self.flush(out)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn finish(mut self, out: &mut impl Write) -> Result<()> {
@@ -87,6 +95,7 @@ impl Table {
             }
         }
         self.widths = Some(widths);
+        self.held_bytes = 0;
         Ok(())
     }
 

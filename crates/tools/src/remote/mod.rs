@@ -19,10 +19,10 @@ use marquetry::read::Source;
 use crate::failure::{Failure, Outcome};
 
 /// The object at `url`, or those beneath an `s3://` URL that ends in a slash.
-pub fn list(url: &str) -> Outcome<Vec<Object>> {
+pub fn list(url: &str, all_files: bool) -> Outcome<Vec<Object>> {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     match &*scheme.trim_start().to_lowercase() {
-        "s3" => s3::list(rest),
+        "s3" => s3::list(rest, all_files),
         "http" | "https" => Ok(vec![web::object(url)?]),
         _ => Err(Failure::usage(format_args!(
             "{}: a URL must start with s3://, https:// or http://",
@@ -42,7 +42,7 @@ pub fn read_whole(name: &str) -> io::Result<Vec<u8>> {
     if !name.contains("://") || Path::new(name).exists() {
         return std::fs::read(name);
     }
-    let objects = list(name).map_err(|_| io::Error::other("its URL cannot be used"))?;
+    let objects = list(name, false).map_err(|_| io::Error::other("its URL cannot be used"))?;
     let object = objects.first().ok_or(io::ErrorKind::NotFound)?;
     Ok(object.read_range(0..object.size()?)?.into())
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures_util::{TryFutureExt, TryStreamExt};
 use http::StatusCode;
 use http::header::LOCATION;
+use marquetry_object_store::folders::{Role, role_of};
 use marquetry_object_store::v0_14::{ObjectSource, to_io_error};
 use object_store::aws::AmazonS3ConfigKey;
 use object_store::client::{
@@ -21,13 +22,13 @@ use super::aws::{self, is_name};
 use super::object::{Driver, MOST_KEPT_CONNECTED, Object};
 use super::redact::without_secrets;
 use crate::failure::{Failure, Outcome};
-use crate::folder::{self, has_parquet_extension, is_hidden};
+use crate::folder;
 
 const LONGEST_KEY: usize = 1024;
 const UNSIGNED: &str = "the request was not signed; set AWS_PROFILE or AWS_ACCESS_KEY_ID";
 
 /// The objects at `place`, which is what follows `s3://`.
-pub fn list(place: &str) -> Outcome<Vec<Object>> {
+pub fn list(place: &str, all_files: bool) -> Outcome<Vec<Object>> {
     // This is no URL to decode: S3's own tools take every character of the key as it stands.
     let (bucket, key) = place.split_once('/').unwrap_or((place, ""));
     if !is_name(bucket) {
@@ -51,17 +52,18 @@ pub fn list(place: &str) -> Outcome<Vec<Object>> {
         .run(listing.map_err(|error| to_io_error(&*store, error)))
         .map_err(|error| failed(&error))?;
     let folders = folders_of(&found);
-    found.retain(|meta| is_shown(meta, &path) && !is_marker(meta, &folders));
+    found.retain(|meta| meta.location != path && !is_marker(meta, &folders));
     found.sort_by(|a, b| a.location.cmp(&b.location));
     let mut objects = Vec::new();
     for meta in found {
-        let file_name = meta.location.filename().unwrap_or_default().to_owned();
+        let location = meta.location.clone();
+        let names = Vec::from_iter(location.as_ref().split('/').skip(path.parts().count()));
         let object = Object {
             name: format!("s3://{bucket}/{}", meta.location),
             source: ObjectSource::from_meta(store.clone(), meta),
             driver: driver.clone(),
         };
-        if folder::is_data(&object.name, &file_name, || Ok(&object))? {
+        if folder::is_data(&object.name, &names, all_files, || Ok(&object))? {
             objects.push(object);
         }
     }
@@ -108,13 +110,6 @@ fn parse_key(key: &str) -> Result<Path, String> {
     path.ok_or("a key with //, a part . or .., or a control character cannot be read".to_owned())
 }
 
-/// Whether it lies beneath `folder`, with no hidden name on the way.
-fn is_shown(meta: &ObjectMeta, folder: &Path) -> bool {
-    let parts = meta.location.prefix_match(folder);
-    meta.location != *folder
-        && parts.is_some_and(|mut parts| !parts.any(|part| is_hidden(part.as_ref())))
-}
-
 /// Every key that has others beneath it.
 fn folders_of(found: &[ObjectMeta]) -> BTreeSet<String> {
     let keys = found.iter().map(|meta| meta.location.as_ref());
@@ -125,7 +120,8 @@ fn folders_of(found: &[ObjectMeta]) -> BTreeSet<String> {
 /// its name and its neighbours tell it from a write that failed.
 fn is_marker(meta: &ObjectMeta, folders: &BTreeSet<String>) -> bool {
     let key = meta.location.as_ref();
-    meta.size == 0 && (!has_parquet_extension(key) || folders.contains(key))
+    let names = Vec::from_iter(key.rsplit('/').take(1));
+    meta.size == 0 && (role_of(&names) != Role::Data || folders.contains(key))
 }
 
 #[derive(Debug)]

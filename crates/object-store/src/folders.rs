@@ -1,0 +1,112 @@
+//! Which files beneath a folder hold a table's rows. It goes by names, so it serves any store.
+//!
+//! ```
+//! use marquetry_object_store::folders::{Role, role_of};
+//!
+//! assert_eq!(role_of(&["year=2026", "part-0.parquet"]), Role::Data);
+//! assert_eq!(role_of(&["_temporary", "part-1.parquet"]), Role::Hidden);
+//! assert_eq!(role_of(&["_delta_log", "0.json"]), Role::Log("Delta"));
+//! ```
+
+use std::path::{Path, PathBuf};
+
+/// What a file is to the table in whose folder it lies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// Its extension is Parquet's.
+    Data,
+    /// It is data if it [starts as Parquet](starts_as_parquet).
+    Unknown,
+    /// Its name marks a backup or an unfinished copy. If it starts as Parquet, its rows may or may
+    /// not be in another file too, so the folder has to be refused.
+    Doubtful,
+    /// Writers stage their work, and keep their own records, under such names.
+    Hidden,
+    /// It belongs to the log of this table format, which alone says which rows are in the table.
+    Log(&'static str),
+}
+
+const COPY_ENDINGS: [&str; 11] = [
+    "bak",
+    "backup",
+    "old",
+    "orig",
+    "copy",
+    "tmp",
+    "temp",
+    "part",
+    "partial",
+    "crdownload",
+    "_copying_",
+];
+
+/// The role of the file to which `names` lead from the table's folder.
+pub fn role_of(names: &[&str]) -> Role {
+    let Some((name, folders)) = names.split_last() else { return Role::Hidden };
+    if let Some(format) = folders.iter().find_map(|folder| format_with_log_in(folder)) {
+        return Role::Log(format);
+    }
+    if folders.iter().any(|folder| is_hidden_folder(folder)) || name.starts_with('.') {
+        return Role::Hidden;
+    }
+    if folders.last() == Some(&"metadata") && is_iceberg_metadata(name) {
+        return Role::Log("Iceberg");
+    }
+    let name = name.to_lowercase();
+    let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
+    let is_numbered_copy =
+        stem.contains(".parq") && ending.bytes().all(|byte| byte.is_ascii_digit());
+    match ending {
+        "parquet" | "parq" | "pq" => Role::Data,
+        _ if name.starts_with('_') => Role::Hidden,
+        _ if COPY_ENDINGS.contains(&ending) || name.ends_with('~') || is_numbered_copy => {
+            Role::Doubtful
+        }
+        _ => Role::Unknown,
+    }
+}
+
+/// Whether no file beneath a folder of this name is data. `_key=value` is a partition all the same.
+pub fn is_hidden_folder(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
+}
+
+/// The table format that keeps its log in a hidden folder of this name.
+pub fn format_with_log_in(folder: &str) -> Option<&'static str> {
+    match folder {
+        "_delta_log" => Some("Delta"),
+        ".hoodie" => Some("Hudi"),
+        _ => None,
+    }
+}
+
+fn is_iceberg_metadata(name: &str) -> bool {
+    name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz")
+}
+
+/// Whether these first bytes of a file are Parquet's. Going by its end would take a file that was cut
+/// short for no data, and lose its rows without an error.
+pub fn starts_as_parquet(start: &[u8]) -> bool {
+    start.starts_with(b"PAR1") || start.starts_with(b"PARE")
+}
+
+/// The format and the folder of the table whose partition, or whose `data`, a local `folder` is.
+pub fn table_above(folder: &Path) -> Option<(&'static str, PathBuf)> {
+    let folder = folder.canonicalize().ok()?;
+    let is_within = |folder: &&Path| {
+        folder
+            .file_name()
+            .is_some_and(|name| name == "data" || name.to_string_lossy().contains('='))
+    };
+    folder.ancestors().take_while(is_within).filter_map(Path::parent).find_map(|table| {
+        let by_log = ["_delta_log", ".hoodie"].into_iter().find(|log| table.join(log).is_dir());
+        let by_metadata = || {
+            let mut entries = table.join("metadata").read_dir().ok()?.flatten();
+            entries
+                .any(|entry| is_iceberg_metadata(&entry.file_name().to_string_lossy()))
+                .then_some("Iceberg")
+        };
+        Some((by_log.and_then(format_with_log_in).or_else(by_metadata)?, table.to_owned()))
+    })
+}
