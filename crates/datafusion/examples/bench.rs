@@ -25,6 +25,8 @@ async fn main() -> Result<()> {
         ("DataFusion, row filter", session(true)),
     ];
     marquetry_datafusion::register(&sessions[0].1, "lineitem", &path).await?;
+    // Both readers run with dynamic filters, which are safe in a session of one kind of table.
+    sessions[0].1.sql("SET datafusion.optimizer.enable_dynamic_filter_pushdown = true").await?;
     for (_, session) in &sessions[1..] {
         session.register_parquet("lineitem", &path, Default::default()).await?;
     }

@@ -128,6 +128,8 @@ struct ScanMessage {
     is_encrypted: bool,
     #[prost(bool, tag = 5)]
     casts: bool,
+    #[prost(bool, tag = 6)]
+    keeps_stored_calendar: bool,
 }
 
 fn encode(message: &impl Message, out: &mut Vec<u8>) -> Result<()> {
@@ -153,11 +155,11 @@ impl LogicalExtensionCodec for BallistaCodec {
         table: Arc<dyn TableProvider>,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let Some(ParquetTable { table: listing, format, .. }) = table.downcast_ref() else {
+        let Some(ParquetTable { table: files, listing, format }) = table.downcast_ref() else {
             return self.logical.try_encode_table_provider(name, table, out);
         };
-        let url = &listing.table_paths()[0];
-        let options = listing.options();
+        let url = &listing.url;
+        let options = files.options();
         let mut orders = Vec::new();
         for order in &options.file_sort_order {
             orders.push(SortExprNodeCollection { sort_expr_nodes: serialize_sorts(order, self)? });
@@ -192,8 +194,10 @@ impl LogicalExtensionCodec for BallistaCodec {
         for order in &orders {
             shape.orders.push(parse_sorts(&order.sort_expr_nodes, context, self)?);
         }
-        let footers = self.footers(is_encrypted, context)?;
-        let format = Format { footers, overrides: Overrides(format.overrides), casts };
+        let overrides = Overrides(format.overrides);
+        let mut footers = self.footers(is_encrypted, context)?;
+        footers.keeps_stored_calendar = overrides.keeps_stored_calendar()?;
+        let format = Format { footers, overrides, casts };
         let listing = Listing::new(url, &context.runtime_env());
         Ok(Arc::new(ParquetTable::new(listing, shape, Arc::new(format))?))
     }
@@ -274,6 +278,7 @@ impl PhysicalExtensionCodec for BallistaCodec {
             hints: exprs(&source.query.hints)?,
             is_encrypted: source.query.footers.has_keys(),
             casts: source.query.casts,
+            keeps_stored_calendar: source.query.footers.keeps_stored_calendar,
         };
         encode(&message, out)
     }
@@ -308,7 +313,8 @@ impl PhysicalExtensionCodec for BallistaCodec {
                 LexRequirement::new(order.into_iter().map(Into::into)),
             );
         }
-        let Some(ScanMessage { files, filters, hints, is_encrypted, casts }) = decode(bytes)?
+        let Some(ScanMessage { files, filters, hints, is_encrypted, casts, keeps_stored_calendar }) =
+            decode(bytes)?
         else {
             return self.physical.try_decode(bytes, inputs, context, converter);
         };
@@ -322,6 +328,7 @@ impl PhysicalExtensionCodec for BallistaCodec {
                 .collect::<Result<_>>()
         };
         let mut source = Source::new(schema.clone(), self.footers(is_encrypted, context)?, casts);
+        source.query.footers.keeps_stored_calendar = keeps_stored_calendar;
         source.query.filters = exprs(&filters)?;
         source.query.hints = exprs(&hints)?;
         let mut scan = from_proto::parse_protobuf_file_scan_config(

@@ -19,6 +19,8 @@ pub struct Footers {
     cache: Arc<FileMetadataCache>,
     /// With the keys, for an encrypted table.
     options: Option<OpenOptions>,
+    /// Whether dates in the legacy calendar are read as they are stored.
+    pub keeps_stored_calendar: bool,
 }
 
 struct Footer(FileMetaData);
@@ -40,7 +42,11 @@ impl FileMetadata for Footer {
 
 impl Footers {
     pub fn of(runtime: &RuntimeEnv) -> Self {
-        Self { cache: runtime.cache_manager.get_file_metadata_cache(), options: None }
+        Self {
+            cache: runtime.cache_manager.get_file_metadata_cache(),
+            options: None,
+            keeps_stored_calendar: false,
+        }
     }
 
     /// A footer holds its keys, so these go into a cache of their own, where no other table looks.
@@ -52,6 +58,7 @@ impl Footers {
         Ok(Self {
             cache: CacheManager::try_new(&CacheManagerConfig::default())?.get_file_metadata_cache(),
             options: Some(OpenOptions::default().decryption(decryption)),
+            keeps_stored_calendar: false,
         })
     }
 
@@ -73,7 +80,7 @@ impl Footers {
                 opened.inspect(|file| self.put(object, file))
             }
         };
-        named(file, object)
+        self.finish(file, object)
     }
 
     /// A file for the blocking API, if the store hands out open files. Reading one in place spares
@@ -97,7 +104,13 @@ impl Footers {
             None if self.has_keys() => return Ok(None),
             None => ParquetFile::new(source).inspect(|file| self.put(&found.meta, file)),
         };
-        named(file, object).map(Some)
+        self.finish(file, object).map(Some)
+    }
+
+    fn finish(&self, file: Result<ParquetFile>, object: &ObjectMeta) -> Result<ParquetFile> {
+        let file =
+            file.map_err(|error| error.in_file(&object.location))?.named(object.location.as_ref());
+        Ok(if self.keeps_stored_calendar { file.in_stored_calendar() } else { file })
     }
 
     pub fn has(&self, object: &ObjectMeta) -> bool {
@@ -119,11 +132,6 @@ impl Footers {
         let footer = Arc::new(Footer(file.metadata().clone()));
         self.cache.put(&object.location, CachedFileMetadataEntry::new(object.clone(), footer));
     }
-}
-
-fn named(file: Result<ParquetFile>, object: &ObjectMeta) -> Result<ParquetFile> {
-    file.map(|file| file.named(object.location.as_ref()))
-        .map_err(|error| error.in_file(&object.location))
 }
 
 impl fmt::Debug for Footers {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::Session;
+use datafusion::common::stats::Precision;
 use datafusion::common::{Result, Statistics, not_impl_err};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
@@ -14,6 +15,8 @@ use datafusion::datasource::physical_plan::{
 use datafusion::datasource::source::DataSource;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::object_store::{ObjectMeta, ObjectStore};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{LexOrdering, LexRequirement};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
@@ -46,7 +49,9 @@ impl Format {
             session.default_table_options().set(key, value)?;
         }
         overrides.apply(session)?;
-        Ok(Self { footers: Footers::of(session.runtime_env()), overrides, casts: true })
+        let mut footers = Footers::of(session.runtime_env());
+        footers.keeps_stored_calendar = overrides.keeps_stored_calendar()?;
+        Ok(Self { footers, overrides, casts: true })
     }
 }
 
@@ -97,6 +102,9 @@ impl FileFormat for Format {
             });
         }
         let mut fields = fields.unwrap_or_default();
+        if options.skip_metadata {
+            fields = fields.iter().map(schemas::without_metadata).collect();
+        }
         if self.casts && options.binary_as_string {
             fields = fields.iter().map(schemas::as_text).collect();
         }
@@ -131,6 +139,7 @@ impl FileFormat for Format {
         _: &dyn Session,
         mut scan: FileScanConfig,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        drop_orders_that_nulls_break(&mut scan);
         // Over one sorted partition, `ORDER BY … LIMIT` becomes a bare limit on whichever join or
         // filter is on top, and those let dynamic filters through to the scan, which cannot tell.
         // A second partition, though empty, calls for a merge, and that lets none through.
@@ -148,6 +157,7 @@ impl FileFormat for Format {
         mut config: FileSinkConfig,
         order: Option<LexRequirement>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.overrides.check_columns(&config.output_schema)?;
         // These are the table's files so far, which a write has no use for.
         config.file_group = FileGroup::default();
         if let Some(keeps_keys) = self.overrides.keeps_keys()? {
@@ -160,4 +170,24 @@ impl FileFormat for Format {
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {
         Arc::new(Source::new(schema, self.footers.clone(), self.casts))
     }
+}
+
+/// The engine takes files that are read one after another to be in order if their bounds are, though
+/// each file's nulls come between its values and the next file's.
+fn drop_orders_that_nulls_break(scan: &mut FileScanConfig) {
+    if scan.file_groups.iter().all(|group| group.len() <= 1) {
+        return;
+    }
+    let files = Vec::from_iter(scan.file_groups.iter().flat_map(FileGroup::iter));
+    let has_no_nulls = |column: &Column| {
+        files.iter().all(|file| {
+            let statistics =
+                file.statistics.as_ref().and_then(|all| all.column_statistics.get(column.index()));
+            statistics.is_some_and(|statistics| statistics.null_count == Precision::Exact(0))
+        })
+    };
+    let holds = |order: &LexOrdering| {
+        order.iter().all(|key| collect_columns(&key.expr).iter().all(has_no_nulls))
+    };
+    scan.output_ordering.retain(holds);
 }

@@ -22,6 +22,7 @@ mod files;
 mod filters;
 mod format;
 mod intake;
+mod keys;
 mod leaves;
 mod listing;
 mod metrics;
@@ -32,6 +33,7 @@ mod partitions;
 mod scan;
 mod schemas;
 mod session;
+mod settings;
 mod sink;
 mod source;
 mod statistics;
@@ -46,6 +48,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::error::DataFusionError;
 use datafusion::physical_plan::PhysicalExpr;
+use marquetry::error::Remedy;
 
 type Expr = Arc<dyn PhysicalExpr>;
 
@@ -54,6 +57,16 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn external(error: marquetry::Error) -> DataFusionError {
+    // SQL cannot call the library's option.
+    let error = match error.remedy() {
+        Some(Remedy::KeepStoredCalendar) => marquetry::Error::new(
+            error.kind(),
+            format_args!(
+                "{error:#}; OPTIONS ('rebase_calendar' 'false') on the table reads it as stored"
+            ),
+        ),
+        _ => error,
+    };
     DataFusionError::External(Box::new(error))
 }
 

@@ -15,6 +15,7 @@ use datafusion::execution::session_state::SessionState;
 use datafusion::object_store::path::Path;
 use datafusion::object_store::{self, ObjectMeta, ObjectStore, ObjectStoreExt};
 use futures::{StreamExt, TryStreamExt, stream};
+use marquetry_object_store::folders::{self, Role};
 use marquetry_object_store::v0_13::to_io_error;
 
 use crate::files::Footers;
@@ -83,6 +84,46 @@ impl Listing {
         self.caches.get_file_statistic_cache().filter(|_| self.url.is_collection())
     }
 
+    /// Where DataFusion is to look. It matches a glob without the `key=value` folders, and by default
+    /// in no other folder, so it is given only the files that match.
+    pub fn top(&self) -> Result<ListingTableUrl> {
+        let top = ListingTableUrl::try_new(self.url.get_url().clone(), None)?;
+        Ok(self.url.get_table_ref().iter().cloned().fold(top, ListingTableUrl::with_table_ref))
+    }
+
+    /// The files of a folder or a glob that a query reads.
+    pub async fn visible_files(&self, session: &dyn Session) -> Result<Vec<ObjectMeta>> {
+        if !self.url.is_collection() {
+            return Ok(Vec::new());
+        }
+        let is_visible = |file: &&ObjectMeta| {
+            self.url.get_glob().is_some()
+                || self.url.contains(&file.location, skips_folders(session))
+        };
+        Ok(self.files(session).await?.iter().filter(is_visible).cloned().collect())
+    }
+
+    /// Whether a file or a folder at `url` would from then on be read with the table's.
+    pub fn would_take_in(&self, url: &ListingTableUrl) -> bool {
+        let is_within = self.url.is_collection()
+            && url.object_store() == self.url.object_store()
+            && url.prefix().prefix_matches(self.url.prefix());
+        is_within && (self.url.get_glob().is_none() || self.matches_glob(url.prefix(), true))
+    }
+
+    fn names_of<'a>(&'a self, path: &'a Path) -> Vec<&'a str> {
+        self.url.strip_prefix(path).into_iter().flatten().collect()
+    }
+
+    /// `*` stays within one name, but `key=value` folders need not be spelled out.
+    fn matches_glob(&self, path: &Path, skips_folders: bool) -> bool {
+        let options =
+            glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        let matches =
+            |glob: &glob::Pattern| glob.matches_with(&self.names_of(path).join("/"), options);
+        self.url.get_glob().as_ref().is_some_and(matches) || self.url.contains(path, skips_folders)
+    }
+
     /// A session like `session`, in which the folder holds only the table's files. DataFusion can
     /// choose files only by how their names end, but it believes its cache of listings.
     pub async fn view(&self, session: &dyn Session) -> Result<SessionState> {
@@ -94,7 +135,9 @@ impl Listing {
         {
             cache.put(&self.key(self.url.prefix()), self.files(session).await?);
         }
-        let config = session.config().clone().with_create_default_catalog_and_schema(false);
+        let mut config = session.config().clone().with_create_default_catalog_and_schema(false);
+        config.options_mut().execution.listing_table_ignore_subdirectory &=
+            self.url.get_glob().is_none();
         Ok(SessionStateBuilder::new()
             .with_config(config)
             .with_table_options(session.table_options().clone())
@@ -138,6 +181,15 @@ impl Listing {
     }
 
     async fn list(&self, session: &dyn Session) -> Result<CachedFileList> {
+        let folder = self
+            .url
+            .get_url()
+            .to_file_path()
+            .ok()
+            .filter(|_| self.url.scheme() == "file" && self.url.get_glob().is_none());
+        if let Some((format, _)) = folder.and_then(|folder| folders::table_above(&folder)) {
+            return Err(self.table_refusal(format));
+        }
         let store = find_store(session, &self.url)?;
         let store = store.as_ref();
         let objects =
@@ -171,54 +223,55 @@ impl Listing {
     ) -> Result<bool> {
         // A glob names its files itself.
         if self.url.get_glob().is_some() {
-            return Ok(true);
+            return Ok(self.matches_glob(&object.location, skips_folders(session)));
         }
-        let parts = Vec::from_iter(self.url.strip_prefix(&object.location).into_iter().flatten());
-        let Some((name, folders)) = parts.split_last() else { return Ok(false) };
-        if name.starts_with('.') || folders.iter().any(|folder| is_hidden_folder(folder)) {
-            return Ok(false);
+        let names = self.names_of(&object.location);
+        let is_visible = self.url.contains(&object.location, skips_folders(session));
+        let is_near =
+            !skips_folders(session) || names.iter().filter(|name| !name.contains('=')).count() <= 2;
+        match folders::role_of(&names) {
+            Role::Data => Ok(true),
+            Role::Log(format) if is_near => Err(self.table_refusal(format)),
+            Role::Unknown if is_visible => starts_as_parquet(session, store, object).await,
+            Role::Doubtful if is_visible && starts_as_parquet(session, store, object).await? => {
+                Err(plan_datafusion_err!(
+                    "{} is Parquet, but is named as a backup or an unfinished copy: rename it to have it read, or move it away",
+                    object.location
+                ))
+            }
+            _ => Ok(false),
         }
-        if has_parquet_extension(name) {
-            return Ok(true);
-        }
-        let skips_folders = session.config_options().execution.listing_table_ignore_subdirectory;
-        if name.starts_with('_')
-            || !lacks_extension(name)
-            || object.size < 4
-            || !self.url.contains(&object.location, skips_folders)
-        {
-            return Ok(false);
-        }
-        if Footers::of(session.runtime_env()).has(object) {
-            return Ok(true);
-        }
-        // The start and not the end, so that a file that was cut short is reported.
-        match store.get_range(&object.location, 0..4).await {
-            Ok(magic) => Ok(matches!(&magic[..], b"PAR1" | b"PARE")),
-            Err(object_store::Error::NotFound { .. }) => Ok(false),
-            Err(error) => Err(store_error(store, error)),
-        }
+    }
+
+    fn table_refusal(&self, format: &str) -> DataFusionError {
+        plan_datafusion_err!(
+            "{} holds a table of {format}, whose log says which rows count; a glob such as **/*.parquet reads \
+         every file, with removed rows too",
+            without_secrets(&self.url)
+        )
     }
 }
 
-fn has_parquet_extension(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, extension)| {
-        ["parquet", "parq", "pq"].contains(&&*extension.to_lowercase())
-    })
+fn skips_folders(session: &dyn Session) -> bool {
+    session.config_options().execution.listing_table_ignore_subdirectory
 }
 
-/// Hive and Trino give their files no extension, and Spark may end them with a counter, as `.c000`.
-/// Any other ending may mark a backup or an unfinished copy, whose rows are in another file too.
-fn lacks_extension(name: &str) -> bool {
-    name.rsplit_once('.').is_none_or(|(_, last)| {
-        last.strip_prefix('c').unwrap_or(last).bytes().all(|byte| byte.is_ascii_digit())
-            && !name.contains(".parq")
-    })
-}
-
-/// Writers stage their work in such folders. `_key=value` is a partition all the same.
-fn is_hidden_folder(name: &str) -> bool {
-    name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
+async fn starts_as_parquet(
+    session: &dyn Session,
+    store: &dyn ObjectStore,
+    object: &ObjectMeta,
+) -> Result<bool> {
+    if object.size < 4 {
+        return Ok(false);
+    }
+    if Footers::of(session.runtime_env()).has(object) {
+        return Ok(true);
+    }
+    match store.get_range(&object.location, 0..4).await {
+        Ok(start) => Ok(folders::starts_as_parquet(&start)),
+        Err(object_store::Error::NotFound { .. }) => Ok(false),
+        Err(error) => Err(store_error(store, error)),
+    }
 }
 
 impl Drop for Listing {

@@ -25,7 +25,7 @@ use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use marquetry::scan::{DynamicFilter, Metrics, Morsel, Reader};
 use marquetry::{Batch, ParquetFile};
-use marquetry_arrow::v59::{Converter, ReadOptions};
+use marquetry_arrow::v59::{Converter, ReadOptions, WriteConverter};
 use tokio::sync::OnceCell;
 
 use crate::casts::Casts;
@@ -208,18 +208,28 @@ impl Partition {
             .batch_size(query.batch_size)
             .morsel_rows(MORSEL_ROWS)
             .morsel_bytes(MORSEL_BYTES);
+        let variants = Vec::from_iter(
+            table.fields().iter().filter(|field| schemas::has_variant(field)).cloned(),
+        );
+        if !variants.is_empty() {
+            let model = WriteConverter::new(&Schema::new(variants)).map_err(failed)?;
+            scan = scan.shred_variants_as(model.schema().fields()).map_err(failed)?;
+        }
+        // The leaves of a Variant that is shredded anew are not the file's, so the engine tests the rows.
+        let is_as_stored = scan.target().is_none();
         let translator = Translator { table, file: Some(file.schema()) };
+        let translate = |filter: &Expr| translator.translate(filter).filter(|_| is_as_stored);
         let mut residue = Vec::new();
         for filter in cast_all(&query.filters)? {
-            match translator.translate(&filter).filter(|translation| translation.is_exact) {
+            match translate(&filter).filter(|translation| translation.is_exact) {
                 Some(translation) => scan = scan.filter(translation.predicate),
                 None => residue.push(filter),
             }
         }
-        for hint in cast_all(&query.hints)?.iter().filter_map(|hint| translator.translate(hint)) {
+        for hint in cast_all(&query.hints)?.iter().filter_map(translate) {
             scan = scan.prune_by(hint.predicate);
         }
-        if !query.dynamic.is_empty() {
+        if !query.dynamic.is_empty() && is_as_stored {
             scan = scan.dynamic_filter(dynamic.clone());
         }
 

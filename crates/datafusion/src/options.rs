@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::Session;
 use datafusion::common::parquet_config::DFParquetWriterVersion;
 use datafusion::common::{Result, config_datafusion_err, config_err, not_impl_err};
@@ -13,6 +14,7 @@ use marquetry::write::{ColumnOptions, PageVersion, StatisticsLevel, WriteOptions
 use marquetry_arrow::v59::WriteConverter;
 
 const KEEPS_KEYS: &str = "execution.keep_partition_by_columns";
+const REBASES: &str = "format.rebase_calendar";
 /// That of DataFusion's own writer.
 const FALSE_POSITIVE_RATE: f64 = 0.05;
 
@@ -35,7 +37,7 @@ impl Overrides {
     pub fn apply(&self, session: &dyn Session) -> Result<TableParquetOptions> {
         let mut options = session.default_table_options().parquet;
         for (key, value) in &self.0 {
-            if let Some(key) = key.strip_prefix("format.") {
+            if let Some(key) = key.strip_prefix("format.").filter(|_| key != REBASES) {
                 options.set(key, value)?;
             }
         }
@@ -44,17 +46,98 @@ impl Overrides {
 
     /// Whether files also hold the columns that name their folders, if that is set.
     pub fn keeps_keys(&self) -> Result<Option<bool>> {
+        self.flag(KEEPS_KEYS)
+    }
+
+    pub fn keeps_stored_calendar(&self) -> Result<bool> {
+        Ok(self.flag(REBASES)? == Some(false))
+    }
+
+    fn flag(&self, key: &str) -> Result<Option<bool>> {
         let parse = |value: &String| {
-            let invalid =
-                |_| config_datafusion_err!("{KEEPS_KEYS} is {value:?}, not true or false");
-            value.trim().parse().map_err(invalid)
+            let invalid = |_| config_datafusion_err!("{key} is {value:?}, not true or false");
+            value.trim().to_lowercase().parse().map_err(invalid)
         };
-        self.0.get(KEEPS_KEYS).map(parse).transpose()
+        self.0.get(key).map(parse).transpose()
+    }
+
+    /// Fails if one is for a column that `schema` lacks.
+    pub fn check_columns(&self, schema: &Schema) -> Result<()> {
+        for key in self.0.keys().filter(|key| !key.starts_with("format.metadata::")) {
+            if key.split_once("::").is_some_and(|(_, path)| leaves_at(path, schema).is_empty()) {
+                return config_err!("the option {key} names no column");
+            }
+        }
+        Ok(())
     }
 }
 
-/// What the writer is to do for the columns of `converter`.
-pub fn for_writer(given: &TableParquetOptions, converter: &WriteConverter) -> Result<WriteOptions> {
+/// The indexes of the leaves at or beneath `path`. It may spell out the levels of lists and maps, by
+/// Arrow's names or by Parquet's, or leave them out. SQL puts an option's name in lower case.
+fn leaves_at(path: &str, schema: &Schema) -> Vec<usize> {
+    let mut leaves = Vec::new();
+    for field in schema.fields() {
+        add_spellings(field.data_type(), vec![field.name().clone()], &mut leaves);
+    }
+    let found = |spell: fn(&str) -> String| {
+        let wanted = format!("{}.", spell(path));
+        let is_named = |paths: &Vec<String>| {
+            paths.iter().any(|own| format!("{}.", spell(own)).starts_with(&wanted))
+        };
+        Vec::from_iter((0..leaves.len()).filter(|&leaf| is_named(&leaves[leaf])))
+    };
+    Some(found(str::to_owned))
+        .filter(|exact| !exact.is_empty())
+        .unwrap_or_else(|| found(str::to_lowercase))
+}
+
+/// Adds, for each leaf of a field with these `paths`, Arrow's path, Parquet's and the short one.
+fn add_spellings(data_type: &DataType, paths: Vec<String>, leaves: &mut Vec<Vec<String>>) {
+    let below = |steps: [String; 3]| {
+        Vec::from_iter(paths.iter().cycle().zip(steps).map(|(path, step)| format!("{path}{step}")))
+    };
+    match data_type {
+        DataType::Struct(members) => {
+            for member in members {
+                let step = format!(".{}", member.name());
+                add_spellings(
+                    member.data_type(),
+                    below([step.clone(), step.clone(), step]),
+                    leaves,
+                );
+            }
+        }
+        DataType::Map(entry, _) if let DataType::Struct(parts) = entry.data_type() => {
+            for (part, name) in parts.iter().zip(["key", "value"]) {
+                let steps = [
+                    format!(".{}.{}", entry.name(), part.name()),
+                    format!(".key_value.{name}"),
+                    format!(".{name}"),
+                ];
+                add_spellings(part.data_type(), below(steps), leaves);
+            }
+        }
+        DataType::List(item)
+        | DataType::LargeList(item)
+        | DataType::FixedSizeList(item, _)
+        | DataType::ListView(item)
+        | DataType::LargeListView(item) => {
+            let steps =
+                [format!(".list.{}", item.name()), ".list.element".to_owned(), String::new()];
+            add_spellings(item.data_type(), below(steps), leaves);
+        }
+        DataType::Dictionary(_, values) => add_spellings(values, paths, leaves),
+        DataType::RunEndEncoded(_, values) => add_spellings(values.data_type(), paths, leaves),
+        _ => leaves.push(paths),
+    }
+}
+
+/// What the writer is to do for the columns of `schema`, which `converter` is for.
+pub fn for_writer(
+    given: &TableParquetOptions,
+    schema: &Schema,
+    converter: &WriteConverter,
+) -> Result<WriteOptions> {
     let TableParquetOptions { global, column_specific_options, key_value_metadata, crypto } = given;
     if crypto.file_encryption.is_some() || crypto.factory_id.is_some() {
         return not_impl_err!(
@@ -83,12 +166,10 @@ pub fn for_writer(given: &TableParquetOptions, converter: &WriteConverter) -> Re
     let for_all = for_all_columns(global)?;
     options = options.all_columns(|_| for_all);
     for (path, own) in BTreeMap::from_iter(column_specific_options) {
-        // DataFusion's paths spell out the levels of a list, and ours do not.
-        let path = &path.replace(".list.item", "").replace(".list.element", "");
-        // The session's options may be for the columns of another table.
-        if converter.schema().field(path).is_ok() {
-            let settings = Settings::parse(own, global.bloom_filter_fpp)?;
-            options = options.column(path, move |column| settings.apply(column));
+        let settings = Settings::parse(own, global.bloom_filter_fpp)?;
+        // A statement's options have been checked. The session's may be for another table.
+        for leaf in leaves_at(path, schema) {
+            options = options.leaf(leaf, move |column| settings.apply(column));
         }
     }
     Ok(options)
@@ -126,6 +207,7 @@ fn for_all_columns(global: &ParquetOptions) -> Result<ColumnOptions> {
 }
 
 /// What can be set for each column. `None` leaves it as it is.
+#[derive(Clone, Copy)]
 struct Settings {
     compression: Option<(Compression, Option<i32>)>,
     encoding: Option<Encoding>,

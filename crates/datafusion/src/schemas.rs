@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use datafusion::arrow::datatypes::DataType::*;
+use datafusion::arrow::datatypes::{Field, FieldRef, Fields};
 use datafusion::error::DataFusionError;
 use marquetry::error::ErrorKind;
 use marquetry::{Error, ParquetFile, Result};
@@ -22,29 +23,64 @@ pub fn of_file(file: &ParquetFile, has_views: bool) -> Fields {
     offsets.iter().zip(&views).map(|pair| with_wide_keys(&choose(pair))).collect()
 }
 
+const EXTENSION_KEY: &str = "ARROW:extension:name";
+const EXTENSION_DETAILS_KEY: &str = "ARROW:extension:metadata";
+
+/// `field`, with `change` applied to each of its children.
+fn map_children(field: &FieldRef, change: fn(&FieldRef) -> FieldRef) -> Field {
+    let data_type = match field.data_type() {
+        Struct(members) => Struct(members.iter().map(change).collect()),
+        List(item) => List(change(item)),
+        LargeList(item) => LargeList(change(item)),
+        FixedSizeList(item, len) => FixedSizeList(change(item), *len),
+        Map(entry, is_sorted) => Map(change(entry), *is_sorted),
+        other => other.clone(),
+    };
+    Field::clone(field).with_data_type(data_type)
+}
+
 /// A row group may outgrow a dictionary's narrow keys, and so may the batches that the engine joins.
 fn with_wide_keys(field: &FieldRef) -> FieldRef {
-    use DataType::*;
-    let data_type = match field.data_type() {
+    Arc::new(match field.data_type() {
         Dictionary(keys, values) if keys.primitive_width() < Some(4) => {
-            Dictionary(Int32.into(), values.clone())
+            Field::clone(field).with_data_type(Dictionary(Int32.into(), values.clone()))
         }
-        Struct(members) => Struct(members.iter().map(with_wide_keys).collect()),
-        List(item) => List(with_wide_keys(item)),
-        LargeList(item) => LargeList(with_wide_keys(item)),
-        FixedSizeList(item, len) => FixedSizeList(with_wide_keys(item), *len),
-        Map(entry, is_sorted) => Map(with_wide_keys(entry), *is_sorted),
-        _ => return field.clone(),
-    };
-    Arc::new(Field::clone(field).with_data_type(data_type))
+        _ => map_children(field, with_wide_keys),
+    })
+}
+
+/// Keeps only the marks of Variants and geometries, without which a copy would hold bare bytes.
+pub fn without_metadata(field: &FieldRef) -> FieldRef {
+    let is_marked = is_variant(field)
+        || field.extension_type_name().is_some_and(|name| name.starts_with("geoarrow."));
+    let mut bare = map_children(field, without_metadata);
+    bare.metadata_mut()
+        .retain(|key, _| is_marked && [EXTENSION_KEY, EXTENSION_DETAILS_KEY].contains(&&**key));
+    Arc::new(bare)
+}
+
+fn is_variant(field: &Field) -> bool {
+    field.extension_type_name() == Some("arrow.parquet.variant")
+}
+
+/// Whether `field` is a Variant, or has one at any depth.
+pub fn has_variant(field: &FieldRef) -> bool {
+    is_variant(field)
+        || match field.data_type() {
+            Struct(members) => members.iter().any(has_variant),
+            List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => {
+                has_variant(item)
+            }
+            _ => false,
+        }
 }
 
 /// A field of bytes as one of text.
 pub fn as_text(field: &FieldRef) -> FieldRef {
     let data_type = match field.data_type() {
-        DataType::Binary => DataType::Utf8,
-        DataType::LargeBinary => DataType::LargeUtf8,
-        DataType::BinaryView => DataType::Utf8View,
+        Binary => Utf8,
+        LargeBinary => LargeUtf8,
+        BinaryView => Utf8View,
         _ => return field.clone(),
     };
     Arc::new(Field::clone(field).with_data_type(data_type))
@@ -64,9 +100,10 @@ pub fn merge(table: &Fields, file: &Fields) -> Result<Fields> {
 }
 
 pub fn merge_field(known: &FieldRef, own: &FieldRef) -> Result<FieldRef> {
-    use DataType::*;
     let data_type = match (known.data_type(), own.data_type()) {
         (known, own) if known == own => known.clone(),
+        // A Variant's leaves mean nothing alone, so a scan converts it as a whole.
+        (shredded, _) if is_variant(known) && is_variant(own) => shredded.clone(),
         (other, Null) | (Null, other) => other.clone(),
         (Struct(known), Struct(own)) => Struct(merge(known, own)?),
         (List(known), List(own) | LargeList(own)) => List(merge_field(known, own)?),
@@ -90,7 +127,18 @@ pub fn merge_field(known: &FieldRef, own: &FieldRef) -> Result<FieldRef> {
         }
     };
     let is_nullable = known.is_nullable() || own.is_nullable();
-    Ok(Arc::new(Field::clone(known).with_data_type(data_type).with_nullable(is_nullable)))
+    let mut merged = Field::clone(known).with_data_type(data_type).with_nullable(is_nullable);
+    // Such a mark, with its reference system, would be untrue of one of the files.
+    let mark = |field: &Field| {
+        [EXTENSION_KEY, EXTENSION_DETAILS_KEY].map(|key| field.metadata().get(key).cloned())
+    };
+    if mark(known) != mark(own)
+        && *own.data_type() != Null
+        && !(is_variant(known) && is_variant(own))
+    {
+        merged.metadata_mut().retain(|key, _| !key.starts_with("ARROW:extension:"));
+    }
+    Ok(Arc::new(merged))
 }
 
 pub fn in_file(error: Error, file: &ParquetFile) -> DataFusionError {

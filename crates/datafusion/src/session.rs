@@ -4,14 +4,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
+use datafusion::common::plan_err;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{GetExt, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::file_format::{
     FileFormat, FileFormatFactory, file_type_to_format, format_as_file_type,
 };
+use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::datasource::listing_table_factory::ListingTableFactory;
+use datafusion::datasource::source_as_provider;
 use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::logical_expr::dml::CopyTo;
 use datafusion::logical_expr::{CreateExternalTable, LogicalPlan};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::prelude::SessionContext;
@@ -19,10 +24,15 @@ use datafusion::prelude::SessionContext;
 use crate::ParquetTable;
 use crate::files::Footers;
 use crate::format::Format;
+use crate::listing::{self, Listing};
 use crate::options::Overrides;
+use crate::settings;
 
 /// Makes marquetry the Parquet format of `context`: `CREATE EXTERNAL TABLE … STORED AS PARQUET`
 /// then makes a [`ParquetTable`], and `COPY … TO` uses its writer.
+///
+/// It also turns the session's dynamic filters off, since DataFusion 55 can apply them wrongly in a
+/// query that reads tables of other kinds too.
 ///
 /// Methods with `parquet` in their names, such as [`SessionContext::read_parquet`], still use
 /// DataFusion's own.
@@ -46,7 +56,8 @@ use crate::options::Overrides;
 ///
 /// If DataFusion refuses the format.
 pub fn install(context: &SessionContext) -> Result<()> {
-    context.add_analyzer_rule(Arc::new(CarryCopyOptions));
+    settings::turn_off_dynamic_filters(context)?;
+    context.add_analyzer_rule(Arc::new(PrepareCopy));
     let state = context.state_ref();
     let mut state = state.write();
     state.table_factories_mut().insert("PARQUET".to_owned(), Arc::new(Tables));
@@ -63,12 +74,63 @@ impl TableProviderFactory for Tables {
         session: &dyn Session,
         statement: &CreateExternalTable,
     ) -> Result<Arc<dyn TableProvider>> {
-        match &statement.locations[..] {
-            [url] => Ok(Arc::new(ParquetTable::declared(session, url, statement).await?)),
+        let table: Arc<dyn TableProvider> = match &statement.locations[..] {
+            [url] => Arc::new(ParquetTable::declared(session, url, statement).await?),
             // DataFusion then lists the files, and reads and writes them through `Formats`.
-            _ => ListingTableFactory::new().create(session, statement).await,
+            urls => {
+                for url in urls {
+                    check_is_listed_whole(session, url).await?;
+                }
+                ListingTableFactory::new().create(session, statement).await?
+            }
+        };
+        let schema = table.schema();
+        let mut ordered =
+            statement.order_exprs.iter().flatten().flat_map(|key| key.expr.column_refs());
+        if let Some(column) = ordered.find(|column| schema.index_of(column.name()).is_err()) {
+            return plan_err!("WITH ORDER names the column {column}, which the table lacks");
+        }
+        Overrides::new(&statement.options)?.check_columns(&schema)?;
+        Ok(table)
+    }
+}
+
+/// Fails unless DataFusion's own listing of `url` finds all its data files.
+async fn check_is_listed_whole(session: &dyn Session, url: &str) -> Result<()> {
+    let listing = Listing::new(listing::resolve(session, url).await?, session.runtime_env());
+    let skips_folders = session.config_options().execution.listing_table_ignore_subdirectory;
+    for file in listing.visible_files(session).await? {
+        if file.location.extension() != Some("parquet")
+            || !listing.url.contains(&file.location, skips_folders)
+        {
+            return plan_err!(
+                "a table of several locations would pass over {}: make a table of each",
+                file.location
+            );
         }
     }
+    Ok(())
+}
+
+/// Fails if `copy` would put its rows among the files that it reads, where they would count twice.
+fn check_output_is_apart(copy: &CopyTo) -> Result<()> {
+    let output = ListingTableUrl::parse(&copy.output_url)?;
+    let check = |plan: &LogicalPlan| {
+        if let LogicalPlan::TableScan(scan) = plan
+            && let Ok(table) = source_as_provider(&scan.source)
+            && table
+                .downcast_ref::<ParquetTable>()
+                .is_some_and(|table| table.listing.would_take_in(&output))
+        {
+            let output = listing::without_secrets(&output);
+            return plan_err!(
+                "{output} is within the table {}, whose rows would then be read twice: write it elsewhere",
+                scan.table_name
+            );
+        }
+        Ok(TreeNodeRecursion::Continue)
+    };
+    copy.input.apply_with_subqueries(check).map(drop)
 }
 
 /// With the options of the statement that it is part of, if that is a `COPY`.
@@ -97,21 +159,25 @@ impl FileFormatFactory for Formats {
     }
 }
 
-/// DataFusion sends a `COPY` to a cluster with its format, but without its options.
+/// Checks where a `COPY` writes, and puts its options into its format, since DataFusion sends only
+/// that to a cluster.
 #[derive(Debug)]
-struct CarryCopyOptions;
+struct PrepareCopy;
 
-impl AnalyzerRule for CarryCopyOptions {
+impl AnalyzerRule for PrepareCopy {
     fn name(&self) -> &str {
-        "marquetry_carry_copy_options"
+        "marquetry_prepare_copy"
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         let carry = |mut plan: LogicalPlan| {
             if let LogicalPlan::Copy(copy) = &mut plan
-                && !copy.options.is_empty()
                 && file_type_to_format(&copy.file_type).is_ok_and(|format| format.is::<Formats>())
             {
+                check_output_is_apart(copy)?;
+                if copy.options.is_empty() {
+                    return Ok(Transformed::no(plan));
+                }
                 let formats = Formats(Overrides::new(&copy.options)?);
                 copy.file_type = format_as_file_type(Arc::new(formats));
                 return Ok(Transformed::yes(plan));

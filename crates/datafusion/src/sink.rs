@@ -71,7 +71,7 @@ impl Sink {
         let converter = WriteConverter::new(&stored).map_err(external)?;
         let keys = order.as_ref().map(|order| sort_keys(order, &partitions, converter.schema()));
         // The engine orders NaNs and zeros in its own way, so the writer has to look for itself.
-        let options = options::for_writer(&job.options, &converter)?
+        let options = options::for_writer(&job.options, &stored, &converter)?
             .maybe_sorted_by(keys.unwrap_or_default());
         // Options that do not suit a column fail here, and not once the query has run.
         FileWriter::new(std::io::sink(), converter.schema(), options.clone()).map_err(external)?;

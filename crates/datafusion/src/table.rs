@@ -16,13 +16,16 @@ use datafusion::prelude::SessionContext;
 use crate::files::Footers;
 use crate::format::Format;
 use crate::listing::{self, Listing};
+use crate::{keys, settings};
 
 /// Registers the file, folder or glob at `url` as the table `name`. See [`ParquetTable::open`].
+/// As [`install`](crate::install) does, it turns the session's dynamic filters off.
 ///
 /// # Errors
 ///
 /// As [`ParquetTable::open`], and if the name is taken.
 pub async fn register(context: &SessionContext, name: &str, url: &str) -> Result<()> {
+    settings::turn_off_dynamic_filters(context)?;
     let table = ParquetTable::open(&context.state(), url).await?;
     context.register_table(name, Arc::new(table)).map(drop)
 }
@@ -34,7 +37,7 @@ pub async fn register(context: &SessionContext, name: &str, url: &str) -> Result
 #[derive(Debug)]
 pub struct ParquetTable {
     pub(crate) table: ListingTable,
-    listing: Listing,
+    pub(crate) listing: Listing,
     pub(crate) format: Arc<Format>,
 }
 
@@ -70,15 +73,13 @@ impl Shape {
         let view = listing.view(session).await?;
         let options = options(format);
         let redact = |error| listing.redact(session, error);
-        let stored = options.infer_schema(&view, &listing.url).await.map_err(redact)?;
-        let mut keys = match keys {
+        let top = listing.top()?;
+        let stored = options.infer_schema(&view, &top).await.map_err(redact)?;
+        let names = match keys {
             Some(keys) => keys.to_vec(),
-            None => options.infer_partitions(&view, &listing.url).await.map_err(redact)?,
+            None => options.infer_partitions(&view, &top).await.map_err(redact)?,
         };
-        if keys.iter().any(|key| stored.index_of(key).is_ok()) {
-            keys.clear();
-        }
-        let keys = keys.into_iter().map(|key| (key, DataType::Utf8)).collect();
+        let (stored, keys) = keys::split(session, listing, &format.footers, stored, names).await?;
         Ok(Self { stored, keys, orders: Vec::new() })
     }
 }
@@ -91,8 +92,8 @@ fn options(format: &Arc<Format>) -> ListingOptions {
 impl ParquetTable {
     /// Reads the footers at `url`: a path, or a URL in an object store that the session knows.
     ///
-    /// A folder gives the Parquet files whose names have a Parquet extension, a counter or no
-    /// extension, except for hidden ones.
+    /// A folder gives its [data files](marquetry_object_store::folders), and is refused if it is that
+    /// of a Delta, Iceberg or Hudi table.
     /// The table has every field that any file has, and a field that a file lacks is null there.
     /// Folders named `key=value` add a column of strings. It is an error, which names the file, if
     /// two files give one field different types.
@@ -122,7 +123,8 @@ impl ParquetTable {
 
     async fn open_by(session: &dyn Session, url: &str, footers: Footers) -> Result<Self> {
         let listing = Listing::new(listing::resolve(session, url).await?, session.runtime_env());
-        let format = Arc::new(Format::new(footers));
+        let casts = session.default_table_options().parquet.global.binary_as_string;
+        let format = Arc::new(Format { casts, ..Format::new(footers) });
         let shape = Shape::inferred(session, &listing, &format, None).await?;
         Self::new(listing, shape, format)
     }
@@ -153,9 +155,8 @@ impl ParquetTable {
         let mut table =
             Self::new(listing, Shape { orders: statement.order_exprs.clone(), ..shape }, format)?;
         let view = table.listing.view(session).await?;
-        let checked = table.table.options().validate_partitions(&view, &table.listing.url).await;
+        let checked = table.table.options().validate_partitions(&view, &table.listing.top()?).await;
         checked.map_err(|error| table.listing.redact(session, error))?;
-        // This fails if an order names a column that the table lacks.
         table.table.try_create_output_ordering(session.execution_props(), &[])?;
         table.table = (table.table)
             .with_definition(statement.definition.clone())
@@ -166,7 +167,7 @@ impl ParquetTable {
 
     pub(crate) fn new(listing: Listing, shape: Shape, format: Arc<Format>) -> Result<Self> {
         let Shape { stored, keys, orders } = shape;
-        let url = listing.url.clone();
+        let url = listing.top()?;
         if stored.fields().is_empty() {
             let url = listing::without_secrets(&url);
             return Err(plan_datafusion_err!("{url}: there is no Parquet file with columns here"));
@@ -214,6 +215,8 @@ impl TableProvider for ParquetTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        keys::check_folders(session, &self.listing, &self.table.options().table_partition_cols)
+            .await?;
         let view = self.listing.view(session).await?;
         let plan = self.table.scan(&view, projection, filters, limit).await;
         plan.map_err(|error| self.listing.redact(session, error))

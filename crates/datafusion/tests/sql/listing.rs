@@ -114,7 +114,6 @@ async fn a_folder_gives_its_parquet_files_with_or_without_an_extension() {
         "_temporary/d=a/x.parquet",
         ".staging/d=a/000000_0",
         "d=a/.x.parquet",
-        "d=a/x.parquet.bak",
         "d=b/000001_0._COPYING_",
     ] {
         write_value(&path(name), 9).await;
@@ -143,18 +142,20 @@ async fn a_folder_gives_its_parquet_files_with_or_without_an_extension() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn copies_beside_a_file_are_left_out() {
+async fn every_data_file_is_read_and_a_doubtful_one_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
-    for (name, value) in [("a.parquet", 1), ("b.PARQUET", 2), ("c.parq", 3), ("d.pq", 4)] {
+    for (name, value) in [("a.parquet", 1), ("b.PARQUET", 2), ("c.parquet.gzip", 3), ("d.dat", 4)] {
         write_value(&path(name), value).await;
     }
-    let whole = fs::read(path("a.parquet")).unwrap();
-    for ending in [".backup", ".1", ".BAK", ".20240101", "~"] {
-        fs::write(path(&format!("a.parquet{ending}")), &whole).unwrap();
-    }
-    fs::write(path("a.parquet.partial"), &whole[..whole.len() / 2]).unwrap();
     assert_eq!(values(&ours(folder.path()).await).await, ["1", "2", "3", "4"]);
+    for ending in [".backup", ".1", ".BAK", ".20240101", "~", ".partial"] {
+        let name = format!("a.parquet{ending}");
+        fs::copy(path("a.parquet"), path(&name)).unwrap();
+        let error = register(&session(), "t", folder.path().to_str().unwrap()).await.unwrap_err();
+        assert!(error.to_string().contains(&name), "{error}");
+        fs::remove_file(path(&name)).unwrap();
+    }
 }
 
 const SIGNED: &str = "mock://me:hunter2@host/PATH?signature=opensesame";

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "ballista")]
 mod cluster;
+mod defaults;
 mod dynamic;
 #[cfg(feature = "encryption")]
 mod encryption;

@@ -107,9 +107,10 @@ async fn floats_compare_as_the_engine_says() {
         both.agree(&format!("SELECT n FROM t WHERE x NOT IN ({value}, 2, 3, 4, 6)")).await;
     }
     both.agree("SELECT n FROM t ORDER BY x LIMIT 1; SELECT n FROM t ORDER BY x DESC LIMIT 1").await;
+    // The two row groups with a NaN have no bounds.
     assert_eq!(
         Run::of(&both.0[0], "SELECT n FROM t WHERE x = 1.0").await.metric("row_groups_pruned"),
-        4
+        3
     );
 }
 

@@ -95,9 +95,15 @@ pub async fn rows(context: &SessionContext, sql: &str) -> Result<Vec<String>> {
 }
 
 /// A session with the table `t`.
+/// Registers a table and leaves dynamic filters on, as a session of only our tables may.
+pub async fn register(context: &SessionContext, name: &str, url: &str) {
+    let table = marquetry_datafusion::ParquetTable::open(&context.state(), url).await.unwrap();
+    context.register_table(name, std::sync::Arc::new(table)).unwrap();
+}
+
 pub async fn ours(path: &Path) -> SessionContext {
     let context = session();
-    marquetry_datafusion::register(&context, "t", path.to_str().unwrap()).await.unwrap();
+    register(&context, "t", path.to_str().unwrap()).await;
     context
 }
 
@@ -110,7 +116,7 @@ impl Both {
         let theirs = reference();
         for name in tables {
             let path = folder.join(name).to_str().unwrap().to_owned();
-            marquetry_datafusion::register(&ours, name, &path).await.unwrap();
+            register(&ours, name, &path).await;
             theirs.register_parquet(*name, &path, Default::default()).await.unwrap();
         }
         Self([ours, theirs])
@@ -118,7 +124,7 @@ impl Both {
 
     /// Gives our session the files at `path`, and theirs the same rows in memory.
     pub async fn add(&self, name: &str, path: &Path, batches: &[RecordBatch]) {
-        marquetry_datafusion::register(&self.0[0], name, path.to_str().unwrap()).await.unwrap();
+        register(&self.0[0], name, path.to_str().unwrap()).await;
         let table = MemTable::try_new(batches[0].schema(), vec![batches.to_vec()]).unwrap();
         self.0[1].register_table(name, Arc::new(table)).unwrap();
     }

@@ -237,7 +237,7 @@ async fn the_options_of_the_session_and_the_statement_hold() {
         SET datafusion.execution.parquet.dictionary_enabled = false;
         {copy} OPTIONS ('compression::m' 'snappy', 'encoding::m' 'delta_binary_packed',
             'bloom_filter_enabled::n' 'true', 'format.statistics_enabled::plain.list.item' 'none',
-            'bloom_filter_enabled::absent' 'true', 'metadata::owner' 'us', skip_arrow_metadata true)"
+            'metadata::owner' 'us', skip_arrow_metadata true)"
     );
     rows(&context, &script).await.unwrap();
     let footer = footer(&path);
@@ -259,6 +259,7 @@ async fn the_options_of_the_session_and_the_statement_hold() {
         ("compression 'zstd(high)'", "no number"),
         ("'encoding::n' 'rle'", "RLE is not an encoding for"),
         ("compresion 'zstd'", "compresion"),
+        ("'bloom_filter_enabled::absent' 'true'", "names no column"),
         ("'other.thing' 'x'", "namespace"),
         ("'format.crypto.file_encryption.footer_key_as_hex' '00'", "no keys"),
     ] {
