@@ -224,9 +224,25 @@ impl Views {
         &self.buffers
     }
 
-    /// Other views into the same buffers.
+    /// Other views into the same buffers. If those outnumber the views, it keeps only the ones in use,
+    /// or cutting a join of many batches into short slices would take quadratic time.
     pub(crate) fn with_views(&self, views: Buffer<View>) -> Self {
-        Self { views, buffers: self.buffers.clone() }
+        if self.buffers.len() <= views.len().max(16) {
+            return Self { views, buffers: self.buffers.clone() };
+        }
+        let mut buffers = Vec::new();
+        let mut renumbered = std::collections::BTreeMap::new();
+        let renumber = |&view: &View| {
+            if view.len() <= View::INLINE {
+                return view;
+            }
+            let index = *renumbered.entry(view.buffer()).or_insert_with(|| {
+                buffers.push(self.buffers[view.buffer()].clone());
+                buffers.len() - 1
+            });
+            View([view.0[0], (view.offset() as u64) << 32 | index as u64])
+        };
+        Self { views: views.iter().map(renumber).collect(), buffers }
     }
 }
 
