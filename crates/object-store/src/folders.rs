@@ -27,19 +27,8 @@ pub enum Role {
     Log(&'static str),
 }
 
-const COPY_ENDINGS: [&str; 11] = [
-    "bak",
-    "backup",
-    "old",
-    "orig",
-    "copy",
-    "tmp",
-    "temp",
-    "part",
-    "partial",
-    "crdownload",
-    "_copying_",
-];
+const COPY_ENDINGS: [&str; 10] =
+    ["bak", "backup", "old", "orig", "copy", "tmp", "temp", "part", "partial", "crdownload"];
 
 /// The role of the file to which `names` lead from the table's folder.
 pub fn role_of(names: &[&str]) -> Role {
@@ -59,6 +48,8 @@ pub fn role_of(names: &[&str]) -> Role {
         stem.contains(".parq") && ending.bytes().all(|byte| byte.is_ascii_digit());
     match ending {
         "parquet" | "parq" | "pq" => Role::Data,
+        // Hadoop writes a file under this ending until it is whole.
+        "_copying_" => Role::Hidden,
         _ if name.starts_with('_') => Role::Hidden,
         _ if COPY_ENDINGS.contains(&ending) || name.ends_with('~') || is_numbered_copy => {
             Role::Doubtful

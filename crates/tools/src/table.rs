@@ -32,52 +32,52 @@ impl Table {
         let inputs = listing::list(files)?;
         let partitions = partitions_of(&inputs, filter.as_ref())?;
         let filter = filter.map(|predicate| partitions.compare_as_numbers(predicate));
-        let mut table =
-            Self { inputs, ruled_out: Vec::new(), partitions, union: None, columns, filter };
-        if may_skip_files {
-            table.skip_files()?;
+        let mut is_read = vec![true; inputs.len()];
+        if let Some(predicate) =
+            filter.as_ref().filter(|_| may_skip_files && !partitions.is_empty())
+        {
+            let filter = partitions.filter(predicate)?;
+            is_read = inputs
+                .iter()
+                .map(|input| Partitions::may_match(&filter, input))
+                .collect::<Result<_, _>>()?;
+            // No rows still have columns, which only a file can tell.
+            is_read[0] |= !is_read.contains(&true);
         }
-        if files.union_by_name {
-            table.unite()?;
+        let union = files.union_by_name.then(|| union_of(&inputs, &is_read)).transpose()?;
+
+        let mut table = Self {
+            inputs: Vec::new(),
+            ruled_out: Vec::new(),
+            partitions,
+            union: None,
+            columns,
+            filter,
+        };
+        for (input, is_read) in inputs.into_iter().zip(is_read) {
+            if is_read { &mut table.inputs } else { &mut table.ruled_out }.push(input);
+        }
+        if let Some(union) = union {
+            table.read_as(union)?;
         }
         Ok(table)
     }
 
-    fn unite(&mut self) -> Outcome {
-        let mut union = union_of(&self.inputs)?;
-        self.union = Some(self.partitions.add_to(&union)?.unwrap_or_else(|| union.clone()));
-        // A query may name a column that only files which it rules out have. Then those are opened.
-        for input in &self.ruled_out {
+    /// A query may name a column that only remote files which it rules out have. Then those are opened.
+    fn read_as(&mut self, mut union: Schema) -> Outcome {
+        let mut unopened = self.ruled_out.iter().filter(|input| input.is_remote());
+        loop {
+            self.union = Some(self.partitions.add_to(&union)?.unwrap_or_else(|| union.clone()));
             let first = &self.inputs[0];
+            let Some(input) = unopened.next() else { return Ok(()) };
             if self.scan(first, &first.peek()?)?.reader().is_ok() {
-                break;
+                return Ok(());
             }
-            if let Some(file) = input.preview()
-                && let Ok(wider) = union.union_by_name(file.schema())
-            {
-                self.union = Some(self.partitions.add_to(&wider)?.unwrap_or_else(|| wider.clone()));
-                union = wider;
-            }
+            union = input
+                .preview()
+                .and_then(|file| union.union_by_name(file.schema()).ok())
+                .unwrap_or(union);
         }
-        Ok(())
-    }
-
-    fn skip_files(&mut self) -> Outcome {
-        let Some(predicate) = self.filter.as_ref().filter(|_| !self.partitions.is_empty()) else {
-            return Ok(());
-        };
-        let filter = self.partitions.filter(predicate)?;
-        for input in std::mem::take(&mut self.inputs) {
-            match Partitions::may_match(&filter, &input)? {
-                true => self.inputs.push(input),
-                false => self.ruled_out.push(input),
-            }
-        }
-        // No rows still have columns, which only a file can tell.
-        if self.inputs.is_empty() {
-            self.inputs.push(self.ruled_out.remove(0));
-        }
-        Ok(())
     }
 
     /// Whether every file is read with the same columns.
@@ -133,11 +133,31 @@ fn partitions_of(inputs: &[Input], predicate: Option<&Predicate>) -> Outcome<Par
     Ok(partitions)
 }
 
-fn union_of(inputs: &[Input]) -> Outcome<Schema> {
-    let mut union = inputs[0].peek()?.schema().clone();
-    for input in &inputs[1..] {
-        let joined = union.union_by_name(input.peek()?.schema());
-        union = joined.map_err(|error| Failure::of_file(error.in_file(input.name())))?;
-    }
-    Ok(union)
+/// The columns of the inputs that are read. So that no filter changes the columns or their types, it
+/// also has those of the other local files, if it can.
+fn union_of(inputs: &[Input], is_read: &[bool]) -> Outcome<Schema> {
+    let unite = |has_ruled_out: bool| {
+        let mut union = Schema::new([])?;
+        for (input, &is_read) in inputs.iter().zip(is_read) {
+            let file = match is_read {
+                true => input.peek()?,
+                false
+                    if has_ruled_out
+                        && !input.is_remote()
+                        && let Some(file) = input.preview() =>
+                {
+                    file
+                }
+                false => continue,
+            };
+            union = match union.fields().is_empty() {
+                true => file.schema().clone(),
+                false => union
+                    .union_by_name(file.schema())
+                    .map_err(|error| error.in_file(input.name()))?,
+            };
+        }
+        Ok(union)
+    };
+    unite(true).or_else(|_: marquetry::Error| unite(false)).map_err(Failure::of_file)
 }
