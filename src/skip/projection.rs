@@ -303,8 +303,7 @@ pub(super) fn cheapest_leaf(field: &Field, metadata: Option<&FileMetaData>) -> R
     let mut cheapest = field.leaves().start;
     let Some(metadata) = metadata.filter(|_| field.leaves().len() > 1) else { return Ok(cheapest) };
     let mut least_size = u64::MAX;
-    // One that is not encrypted needs no key.
-    for leaf in field.leaves().filter(|&leaf| !metadata.is_leaf_encrypted(leaf)) {
+    for leaf in field.leaves().filter(|&leaf| !metadata.needs_further_key(leaf)) {
         // A few row groups are sample enough. Quarters, so that their sum cannot overflow.
         let mut size = 0;
         for group in metadata.row_groups().take(4) {

@@ -469,10 +469,15 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         Ok(decoder)
     }
 
+    /// Moves to `row`, unless the pages end before it.
+    pub(crate) fn has_row(&mut self, row: u64) -> Result<bool> {
+        self.seek(row).map_err(|error| self.locate(error))
+    }
+
     /// Checks that the chunk has no row numbered `rows`.
     pub(crate) fn check_end(&mut self, rows: u64) -> Result<()> {
         // After a skip the rest was never looked at, and there is nothing to hold against it.
-        if self.row < rows || !self.seek(rows).map_err(|error| self.locate(error))? {
+        if self.row < rows || !self.has_row(rows)? {
             return Ok(());
         }
         Err(self.locate(error!(Corrupt, "the chunk holds more than the row group's {rows} rows")))

@@ -35,8 +35,8 @@ pub struct EncodedChunk {
 }
 
 impl EncodedChunk {
-    /// Takes pages that hold `rows` rows of `column`. It has no statistics. Pages are decoded only
-    /// for a leaf within lists, whose headers do not tell its rows.
+    /// Takes pages that hold `rows` rows of `column`. It has no statistics. Only for a leaf within
+    /// lists are the pages opened, since their headers do not tell its rows.
     ///
     /// # Errors
     ///
@@ -58,11 +58,10 @@ impl EncodedChunk {
 
     fn check_rows(&self) -> Result<()> {
         let mut reader = self.reader();
-        let mut row = 0;
-        while row < self.rows {
-            row += reader.read_one_batch(row..self.rows)?.rows as u64;
-        }
-        reader.check_end(self.rows)
+        let has_last = self.rows == 0 || reader.has_row(self.rows - 1)?;
+        ensure!(has_last, Misuse, "they hold fewer");
+        ensure!(!reader.has_row(self.rows)?, Misuse, "they hold more");
+        Ok(())
     }
 
     /// A reader of its pages.

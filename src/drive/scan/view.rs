@@ -66,7 +66,7 @@ impl SchemaView {
         let selected = LazyCell::new(|| self.select(scan, scan.projection.as_ref()).ok());
         let is_read =
             |leaf| selected.as_ref().is_some_and(|all| all.stored.leaves().contains(&leaf));
-        let needs_key = &|leaf| scan.file.metadata().is_leaf_encrypted(leaf) && !is_read(leaf);
+        let needs_key = &|leaf| scan.file.metadata().needs_further_key(leaf) && !is_read(leaf);
         let filter = match &self.evolved {
             Some(evolved) => evolved.mapping.filter(predicate, needs_key),
             None => {

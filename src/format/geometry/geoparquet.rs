@@ -46,7 +46,7 @@ impl GeoColumn {
     }
 }
 
-/// `None` unless it names four leaves of floats that are outside lists, and need no key.
+/// `None` unless it names four leaves of floats that are outside lists, and need no further key.
 fn covering_of(paths: &Json, metadata: &FileMetaData) -> Option<[ColumnDescriptor; 4]> {
     let leaf = |side: &str| {
         let names: Vec<_> = paths[side].items().iter().map(Json::text).collect::<Option<_>>()?;
@@ -54,7 +54,7 @@ fn covering_of(paths: &Json, metadata: &FileMetaData) -> Option<[ColumnDescripto
         let leaf = metadata.schema().column(ColumnPath::new(names)).ok()?;
         let serves = matches!(leaf.data_type(), DataType::Float32 | DataType::Float64)
             && leaf.max_repetition_level() == 0
-            && !metadata.is_leaf_encrypted(leaf.index());
+            && !metadata.needs_further_key(leaf.index());
         serves.then(|| leaf.clone())
     };
     Some([leaf("xmin")?, leaf("ymin")?, leaf("xmax")?, leaf("ymax")?])

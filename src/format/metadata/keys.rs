@@ -29,6 +29,15 @@ impl FileMetaData {
         !self.named_keys(index).is_empty()
     }
 
+    /// Whether reading the leaf at `index` takes a key that opening the file did not.
+    pub(crate) fn needs_further_key(&self, index: usize) -> bool {
+        let has_footer_key = self.description().is_some_and(FileEncryption::is_authenticated);
+        let is_at_hand = |key: &ColumnCryptoMetaData| {
+            has_footer_key && matches!(key, ColumnCryptoMetaData::FooterKey(_))
+        };
+        !self.named_keys(index).iter().all(is_at_hand)
+    }
+
     fn keys(&self) -> Option<&FileKeys> {
         self.0.encrypted.as_ref()?.keys.as_ref()
     }

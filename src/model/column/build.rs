@@ -259,10 +259,10 @@ impl Column {
             (Time { unit: from, .. }, Time { unit: to, .. })
             | (Timestamp { unit: from, .. }, Timestamp { unit: to, .. })
             | (WideTimestamp { unit: from, .. }, WideTimestamp { unit: to, .. }) => from == to,
-            (Decimal { scale: from, .. }, Decimal { scale: to, .. }) => from == to,
-            // Whole decimals are the plain integers of 16 and 32 bytes.
-            (Decimal { scale: 0, .. } | Binary | FixedBinary(_), _)
+            // These two are the plain integers of 16 and 32 bytes.
+            (Decimal { precision: 38 | 76, scale: 0 } | Binary | FixedBinary(_), _)
             | (_, Binary | FixedBinary(_)) => true,
+            (Decimal { scale: from, .. }, Decimal { scale: to, .. }) => from == to,
             _ if before.is_float() || after.is_float() => false,
             _ if before.is_unsigned() != after.is_unsigned() => {
                 let flat = self.clone().without_keys()?;

@@ -34,7 +34,10 @@ impl Convention for SparkSchema {
     }
 
     fn follow_scan(&self, input: &mut Input<'_>, report: &mut Report) {
-        let Some(schema) = input.json(KEY).filter(|_| !input.keeps_columns) else { return };
+        if input.keeps_columns {
+            return;
+        }
+        let Some(schema) = input.json(KEY) else { return };
         let mut lost = Vec::new();
         let projected =
             project_members(input, &input.fields, input.file.schema().fields(), &schema, &mut lost);
