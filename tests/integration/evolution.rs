@@ -3,7 +3,6 @@
 use marquetry::column::{Data, Layout};
 use marquetry::error::ErrorKind;
 use marquetry::evolution::Target;
-use marquetry::merge::Rewrite;
 use marquetry::predicate::{Filter, Literal, Predicate, col};
 use marquetry::scan::{DynamicFilter, Scan};
 use marquetry::schema::{DataType, Field, Schema, TimeUnit};
@@ -218,32 +217,6 @@ fn layouts_are_chosen_for_the_targets_leaves_in_a_cached_lookup_too() {
     let scan =
         by_name(&file.with_cache(marquetry::Cache::new(1 << 20)), "required binary s (STRING);");
     assert_eq!(texts(scan.layout_by(|leaf| [Layout::Offsets][leaf.index()]).take([5])), ["{s: x}"]);
-}
-
-#[test]
-fn a_rewrite_does_not_move_int96_to_another_calendar_unsaid() {
-    let rewrite = |keys: &[(&str, &str)]| {
-        let entries = keys
-            .iter()
-            .map(|&(key, value)| marquetry::metadata::KeyValue::new(key, Some(value.into())));
-        let options = entries.fold(WriteOptions::default(), WriteOptions::key_value);
-        let file = file_of(
-            "required int96 t;",
-            vec![Column::from(vec![0i128]).with_type(DataType::Int96).unwrap()],
-            options,
-        );
-        Rewrite::of_scans(vec![by_name(&file, "required int64 t (TIMESTAMP(MICROS,true));")])
-    };
-    let version = "org.apache.spark.version";
-    assert!(rewrite(&[(version, "3.5.0")]).unwrap().notes().is_empty());
-    assert!(
-        rewrite(&[(version, "3.0.1")]).unwrap().notes()[0].contains("another of Spark's calendars")
-    );
-    assert_fails(
-        rewrite(&[(version, "3.5.0"), ("org.apache.spark.legacyINT96", "")]),
-        ErrorKind::Misuse,
-        "calendars",
-    );
 }
 
 #[test]

@@ -3,7 +3,9 @@
 use marquetry::error::ErrorKind::Corrupt;
 use marquetry::error::Remedy;
 use marquetry::merge::Concat;
+use marquetry::prune::{Context, PageIndexPruner, Pruner, Step};
 use marquetry::scan::{Order, Scan};
+use marquetry::selection::AccessPlan;
 use marquetry::types::Bytes;
 use marquetry::write::WriteOptions;
 use marquetry::{Batch, Column, OpenOptions, ParquetFile, col};
@@ -123,6 +125,25 @@ fn a_bad_offset_index_is_set_aside() {
         footer.row_groups[0].columns[WORD].column_index_offset = Some(4);
     });
     is_set_aside(&astray, "indexes that are not there");
+}
+
+#[test]
+fn a_renamed_pruner_does_not_get_an_index_that_proved_false() {
+    struct Renamed;
+    impl Pruner for Renamed {
+        fn name(&self) -> &str {
+            "renamed"
+        }
+
+        fn prune(&self, context: &Context<'_>, plan: &AccessPlan) -> marquetry::Result<Step> {
+            PageIndexPruner.prune(context, plan)
+        }
+    }
+    let late = tamper(&sample(), |footer, body| {
+        change_offset_index(footer, body, ID, |index| index.page_locations[2].first_row_index += 1);
+    });
+    let query = |scan: Scan| scan.pruners([]).add_pruner(Renamed).filter(col("id").eq(40));
+    check(&late, query, &Datum::rows(&table())[40..=40], "a page starts a row late");
 }
 
 #[test]

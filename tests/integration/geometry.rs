@@ -191,6 +191,17 @@ fn a_box_passes_the_same_rows_pruned_or_not() {
 }
 
 #[test]
+fn a_wrapped_box_keeps_a_planar_shape_that_spans_its_gap() {
+    let across = [Some(line(&[[175.0, 0.0], [-175.0, 1.0]]))];
+    let wrapped = tamper(&shapes_file("(GEOMETRY)", &across, Default::default()), |footer, _| {
+        let details = footer.row_groups[0].columns[1].meta_data.as_mut().unwrap();
+        let bounds = details.geospatial_statistics.as_mut().unwrap().bbox.as_mut().unwrap();
+        std::mem::swap(&mut bounds.xmin, &mut bounds.xmax);
+    });
+    assert_eq!(meeting(&open(&wrapped), [-10.0, 0.0, 10.0, 5.0]), [0]);
+}
+
+#[test]
 fn a_wrapped_box_prunes_and_a_void_one_does_not() {
     let shapes = [[175.0, 0.0], [-175.0, 1.0]].map(|vertex| Some(point(vertex)));
     for annotation in ["(GEOMETRY)", "(GEOGRAPHY)"] {

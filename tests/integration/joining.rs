@@ -102,16 +102,8 @@ fn keys_that_change_meanings_must_agree_and_others_get_a_note() {
     let mut agreement = Agreement::default().allow_other_columns(true);
     agreement.add(&legacy("a", "3.3.0"), legacy("a", "3.3.0").schema().fields()).unwrap();
     let plain = empty("b", DATE, &[]);
-    assert_fails(
-        agreement.add(&plain, plain.schema().fields()),
-        Misuse,
-        "b: column d counts in the Gregorian",
-    );
-
-    // Spark heeds its mark only beside a version.
-    let job = Concat::new(vec![legacy("a", "3.3.0"), legacy("b", "3.4.1")]).unwrap();
-    let joined = output_of!(job, WriteOptions::default()).unwrap();
-    assert_eq!(joined.metadata().key_value("org.apache.spark.version"), Some(&b"3.3.0"[..]));
+    // Scans rebase, so the two calendars read as one.
+    agreement.add(&plain, plain.schema().fields()).unwrap();
 
     let hive = |name, zone| empty(name, "required int96 t;", &[("writer.time.zone", zone)]);
     assert_fails(

@@ -5,10 +5,12 @@ mod asynchronous;
 mod bad_input;
 mod budget;
 mod caching;
+mod calendars;
 mod categories;
 mod chosen_pages;
 #[cfg(feature = "content_defined")]
 mod content_defined;
+mod conventions;
 mod decoders;
 #[cfg(feature = "encryption")]
 mod encryption;
@@ -33,6 +35,7 @@ mod queue;
 mod quirks;
 #[cfg(feature = "derive")]
 mod records;
+mod restrictions;
 #[cfg(feature = "rayon")]
 mod scheduling;
 mod schemas;
@@ -44,6 +47,8 @@ mod statistics;
 mod support;
 mod table_files;
 mod taking;
+#[cfg(feature = "variant")]
+mod variant_joins;
 #[cfg(feature = "variant")]
 mod variant_types;
 #[cfg(feature = "variant")]

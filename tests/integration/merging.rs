@@ -164,8 +164,7 @@ fn concat_does_not_vouch_for_bounds_that_had_no_order() {
 
 #[test]
 fn a_file_column_is_copied() {
-    let schema =
-        "message m { required group f (FILE) { optional int64 offset; } }".parse().unwrap();
+    let schema = "message m { required group f (FILE) { optional int64 size; } }".parse().unwrap();
     let mut writer = FileWriter::new(Vec::new(), &schema, Default::default()).unwrap();
     let mut encoder = writer.column_encoders().remove(0);
     encoder.write_levels(&integers([4]), &[1], &[]).unwrap();
@@ -173,6 +172,12 @@ fn a_file_column_is_copied() {
     let input = open(&finish(writer));
     let copy = run!(Rewrite::new(vec![input.clone()]).unwrap(), WriteOptions::default()).unwrap();
     assert_eq!((copy.schema(), rows(copy.scan())), (input.schema(), rows(input.scan())));
+
+    let within = tamper(&input.source().read_range(0..input.size()).unwrap(), |footer, _| {
+        footer.schema[2].name = "offset".into();
+        first_chunk(footer).path_in_schema[1] = "offset".into();
+    });
+    assert_fails(Rewrite::new(vec![open(&within)]), Misuse, "bytes within its own file");
 }
 
 #[test]
@@ -181,11 +186,7 @@ fn a_decimal_needs_storage_that_holds_its_precision() {
     use marquetry::types::PhysicalType;
 
     let schema = "message m { required int32 d (DECIMAL(10,2)); }".parse().unwrap();
-    assert_fails(
-        FileWriter::new(Vec::new(), &schema, Default::default()),
-        marquetry::error::ErrorKind::Misuse,
-        "too small",
-    );
+    assert_fails(FileWriter::new(Vec::new(), &schema, Default::default()), Misuse, "too small");
     let field = Field::new("d", DataType::Decimal { precision: 10, scale: 2 }, false);
     let widened = Schema::new([field.with_physical_type(PhysicalType::Int32)]).unwrap();
     assert_eq!(widened.columns()[0].physical_type(), PhysicalType::Int64);

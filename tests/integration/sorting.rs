@@ -150,19 +150,17 @@ fn a_merge_applies_deletes_filters_and_evolution() {
 
 #[test]
 fn a_filtered_rewrite_keeps_row_groups_and_drops_only_outdated_keys() {
-    let spark = "org.apache.spark.sql.parquet.row.metadata";
+    let avro = "parquet.avro.schema";
     let entry = |key| KeyValue::new(key, Some(b"{}".to_vec()));
-    let options = WriteOptions::default()
-        .row_group_rows(10)
-        .key_value(entry(spark))
-        .key_value(entry("owner"));
+    let options =
+        WriteOptions::default().row_group_rows(10).key_value(entry(avro)).key_value(entry("owner"));
     let file = open(&write(&batch([("id", integers(0..40)), ("x", integers(0..40))]), options));
     let rewrite = |scan| {
         let job = Rewrite::of_scans(vec![scan]).unwrap().keep_row_groups(true);
         (job.notes().to_vec(), output_of!(job, WriteOptions::default()).unwrap())
     };
     let keys =
-        |file: &ParquetFile| [spark, "owner"].map(|key| file.metadata().key_value(key).is_some());
+        |file: &ParquetFile| [avro, "owner"].map(|key| file.metadata().key_value(key).is_some());
 
     let (notes, filtered) = rewrite(file.scan().filter(col("x").is_in([3, 4, 9, 20, 39])));
     assert_eq!(
@@ -174,7 +172,7 @@ fn a_filtered_rewrite_keeps_row_groups_and_drops_only_outdated_keys() {
     let (notes, projected) = rewrite(file.scan().columns(["x"]).row_numbers("id"));
     assert_eq!(
         notes,
-        [format!("the footer key {spark} is dropped, since it describes other columns")]
+        [format!("the footer key {avro} is dropped, since it describes other columns")]
     );
     assert_eq!((keys(&projected), projected.metadata().row_groups().len()), ([false, true], 4));
 }

@@ -123,7 +123,9 @@ fn written_bounds_follow_the_rules_for_zeros_nans_and_long_text() {
         )
     };
     let pair = |min: f32, max: f32| Some((min.to_le_bytes().into(), max.to_le_bytes().into()));
-    assert_eq!(raw(vec![0f32, f32::NAN].into(), false), (pair(-0.0, 0.0), Some(1), true));
+    assert_eq!(raw(vec![0f32].into(), false), (pair(-0.0, 0.0), Some(0), true));
+    // Readers that ignore the count of NaNs would rule the NaN out by the bounds.
+    assert_eq!(raw(vec![0f32, f32::NAN].into(), false), (None, Some(1), false));
     assert_eq!(raw(vec![0f32, f32::NAN].into(), true), (pair(0.0, 0.0), Some(1), true));
     assert_eq!(raw(vec![f32::NAN].into(), false), (None, Some(1), false));
     assert_eq!(

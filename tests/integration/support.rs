@@ -138,7 +138,11 @@ pub fn change_column_index(
 
 /// A file of one leaf and one V1 page with this body.
 pub fn one_page(leaf: &str, rows: u64, values: usize, encoding: Encoding, body: &[u8]) -> Bytes {
-    let schema: Schema = format!("message m {{ {leaf} }}").parse().unwrap();
+    let declared: Schema = format!("message m {{ {leaf} }}").parse().unwrap();
+    let empty = finish(FileWriter::new(Vec::new(), &declared, WriteOptions::default()).unwrap());
+    // The writer would count the rows of a repeated leaf, so it is told of that only afterwards.
+    let flat = leaf.replace("repeated", "required").replace("(LIST)", "");
+    let schema: Schema = format!("message m {{ {flat} }}").parse().unwrap();
     let page = |kind, encoding, values, body| {
         CompressedPage::new(
             &schema.columns()[0],
@@ -155,12 +159,13 @@ pub fn one_page(leaf: &str, rows: u64, values: usize, encoding: Encoding, body: 
         .then(|| page(PageKind::Dictionary, Encoding::Plain, 2, &[1, 0, 0, 0, 2, 0, 0, 0]));
     let pages = dictionary.into_iter().chain([page(PageKind::DataV1, encoding, values, body)]);
     let mut writer = FileWriter::new(Vec::new(), &schema, WriteOptions::default()).unwrap();
-    writer
-        .append_row_group(vec![
-            EncodedChunk::from_pages(&schema.columns()[0], rows, pages).unwrap(),
-        ])
-        .unwrap();
-    finish(writer)
+    let chunk = EncodedChunk::from_pages(&schema.columns()[0], values as u64, pages).unwrap();
+    writer.append_row_group(vec![chunk]).unwrap();
+    tamper(&finish(writer), |footer, _| {
+        footer.num_rows = rows as i64;
+        footer.row_groups[0].num_rows = rows as i64;
+        tamper(&empty, |model, _| footer.schema = model.schema.clone());
+    })
 }
 
 /// Runs a job of `marquetry::merge`, and opens its output.

@@ -169,7 +169,8 @@ fn a_summary_covers_the_whole_file() {
         let order = |a: &&&[u8], b: &&&[u8]| compare(data_type, a, b);
         let ends = [numbers.iter().min_by(order), numbers.iter().max_by(order)];
         for (bound, end) in [column.min_value(), column.max_value()].into_iter().zip(ends) {
-            let has_order = !matches!(data_type.to_string().as_str(), "int96" | "interval");
+            let has_order =
+                !matches!(data_type.to_string().as_str(), "int96" | "interval") && nans.is_empty();
             match (Datum::at(bound, 0).bytes(), end.filter(|_| has_order)) {
                 (Some(bound), Some(end)) => {
                     assert!(compare(data_type, bound, end).is_eq());

@@ -50,7 +50,7 @@ pub fn from_rows(rows: &[Option<Json>]) -> Column {
     variant::from_json(&Column::from_options(texts.iter().map(Option::as_deref)).unwrap()).unwrap()
 }
 
-fn to_rows(column: &Column) -> Vec<Option<Json>> {
+pub fn to_rows(column: &Column) -> Vec<Option<Json>> {
     let texts = variant::to_json(column).unwrap();
     let parse = |text: &str| serde_json::from_str(text).unwrap();
     texts.iter::<&str>().unwrap().map(|text| text.map(parse)).collect()
@@ -506,13 +506,13 @@ fn a_malformed_value_fails_a_scan_by_its_row() {
 }
 
 #[test]
-fn a_target_that_would_lose_what_is_shredded_is_refused() {
+fn a_target_shreds_a_variant_its_own_way() {
     let shape = |name| object([(name, DataType::Int64)]);
     let file = file_of(from_rows(&[Some(json!({"a": 1}))]), Some(&shape("a")), Default::default());
     let fields =
         [Field::new("id", DataType::Int64, false), variant::field("v", Some(&shape("b"))).unwrap()];
     let scan = file.scan().read_as(Target::by_name(&Schema::new(fields).unwrap()));
-    assert_fails(try_rows(scan.clone()), ErrorKind::Unsupported, "shredded into v.typed_value.a");
+    assert_eq!(to_rows(&column_of(scan.clone(), "v").unwrap()), [Some(json!({"a": 1}))]);
     assert_eq!(ids(scan.columns(["id"]).filter("v:a = 1".parse().unwrap())), [0]);
 }
 

@@ -262,7 +262,7 @@ fn categories_lead_the_dictionary_and_have_to_fit_the_leaf() {
     let chunk = file.metadata().row_group(0).unwrap().column(0).unwrap();
     assert_eq!(file.dictionary(&chunk).unwrap(), Some(strings(["low", "high", "other"])));
     let refused = FileWriter::new(Vec::new(), file.schema(), with(integers([1])));
-    assert_fails(refused, marquetry::error::ErrorKind::Misuse, "the categories have to be");
+    assert_fails(refused, Misuse, "the categories have to be");
 }
 
 #[test]
@@ -274,4 +274,34 @@ fn options_for_a_leaf_that_the_schema_lacks_are_refused() {
     };
     assert!(with(1).is_ok());
     assert_fails(with(2), Misuse, "there is no leaf 2 among 2");
+}
+
+#[test]
+fn pages_of_lists_must_hold_the_rows_that_they_are_said_to() {
+    let lists = Column::from_lists(vec![0, 2, 4, 6, 8], integers(0..8), None).unwrap();
+    let writer = writer(&batch([("l", lists)]), WriteOptions::default());
+    let mut encoder = writer.column_encoders().remove(0);
+    let defined = writer.schema().columns()[0].max_definition_level();
+    encoder.write_levels(&integers(0..8), &[defined; 8], &[0, 1].repeat(4)).unwrap();
+    let chunk = encoder.finish().unwrap();
+    let declared = |rows| {
+        marquetry::serialize::EncodedChunk::from_pages(
+            &writer.schema().columns()[0],
+            rows,
+            chunk.pages().to_vec(),
+        )
+    };
+    assert_eq!(declared(4).unwrap().num_rows(), 4);
+    assert_fails(declared(3), Misuse, "do not hold 3 rows");
+    assert_fails(declared(5), Misuse, "do not hold 5 rows");
+}
+
+#[test]
+fn a_new_type_for_the_same_bits_changes_no_value() {
+    use marquetry::schema::{DataType, TimeUnit};
+    let timestamp = |unit| DataType::Timestamp { unit, utc: true };
+    let millis = integers([1500]).with_type(timestamp(TimeUnit::Millis)).unwrap();
+    assert_fails(millis.with_type(timestamp(TimeUnit::Micros)), Misuse, "promote");
+    assert_fails(integers([1]).with_type(DataType::Float64), Misuse, "promote");
+    assert_fails(integers([-1]).with_type(DataType::UInt64), Misuse, "promote");
 }

@@ -53,17 +53,6 @@ fn explaining_needs_only_the_keys_of_its_columns() {
 }
 
 #[test]
-fn a_plaintext_footer_holds_no_hash_of_its_input() {
-    let folder = folder();
-    let at = folder.path();
-    save(at, "keys.json", json!({"keys": {"f": KEY}, "footer": "f", "plaintext_footer": true}));
-    assert_eq!(said(at, "trips.parquet rewrite -o copy.parquet"), "");
-    assert!(said(at, "copy.parquet meta").contains("made_from"));
-    assert_eq!(said(at, "copy.parquet rewrite -o signed.parquet --encrypt-with keys.json"), "");
-    assert!(!said(at, "signed.parquet meta").contains("made_from"));
-}
-
-#[test]
 fn each_refusal_names_its_way_out() {
     let folder = encrypted_trips();
     let at = folder.path();

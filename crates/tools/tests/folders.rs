@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use common::{folder, shell, transcript};
+use common::{assert_refuses, folder, said, shell, transcript};
 use tempfile::TempDir;
 
 /// A folder with a copy of the eight trips at each of `paths`.
@@ -27,69 +27,61 @@ fn assert_says(folder: &TempDir, line: &str, words: &str) {
 }
 
 #[test]
-fn files_count_by_their_contents_if_they_have_no_extension() {
-    let folder =
-        with_copies(["t/000000_0", "t/part-1.c000", "t/a.parquet", "t/a.parquet.bak", "t/_tmp/b"]);
+fn every_data_file_is_read_whatever_its_name() {
+    let folder = with_copies([
+        "t/000000_0",
+        "t/part-1.c000",
+        "t/a.parquet",
+        "t/b.snappy",
+        "t/_tmp/b",
+        "t/.c.parquet",
+    ]);
     fs::write(folder.path().join("t/README"), "not data").unwrap();
-    assert_says(&folder, "t rowcount", "24\n! note: t/a.parquet.bak is passed over");
+    assert_says(&folder, "t rowcount", "32\n");
     fs::write(folder.path().join("t/000001_0"), "PAR1 and then nothing").unwrap();
     assert_says(&folder, "t rowcount", "000001_0: the file is cut short");
 }
 
 #[test]
-fn a_partition_column_that_is_left_out_gets_a_note() {
-    let folder = with_copies(["t/year=2025/a.parquet", "t/year=2026/id=1/a.parquet"]);
-    for line in
-        ["t cat > /dev/null", "t concat -o out.parquet", "t/*/a.parquet rewrite -o out.parquet"]
-    {
-        let said = transcript(folder.path(), &[line]);
-        assert!(
-            said.contains("column year is left out") && said.matches("note:").count() == 1,
-            "{said}"
-        );
+fn a_folder_whose_rows_its_files_do_not_tell_is_refused() {
+    for (other, words) in [
+        ("t/a.parquet.bak", "a.parquet.bak"),
+        ("t/_delta_log/0.json", "Delta"),
+        ("t/.hoodie/hoodie.properties", "Hudi"),
+        ("t/metadata/v1.metadata.json", "Iceberg"),
+    ] {
+        assert_refuses(with_copies(["t/a.parquet", other]).path(), "t rowcount", words, 1);
     }
 }
 
 #[test]
-fn an_earlier_output_is_neither_read_again_nor_lost() {
+fn an_output_within_an_input_folder_is_refused_and_a_copy_there_is_read() {
     let folder = with_copies(["t/a.parquet", "t/b.parquet"]);
-    assert_says(&folder, "t concat -o t/all.parquet", "");
-    fs::copy(folder.path().join("t/a.parquet"), folder.path().join("t/c.parquet")).unwrap();
-    assert_says(&folder, "t rewrite -o t/all.parquet", "t/all.parquet is passed over");
-    assert_says(&folder, "t/all.parquet rowcount", "24\n");
-    assert_says(&folder, "t concat -o other.parquet", "t/all.parquet is passed over");
-    assert_says(&folder, "other.parquet rowcount", "24\n");
-
-    // Now the output holds rows that are nowhere else.
-    fs::remove_file(folder.path().join("t/c.parquet")).unwrap();
-    assert_says(
-        &folder,
-        "t concat -o t/all.parquet",
-        "t/all.parquet: the output is in a folder of inputs",
-    );
-    assert_says(&folder, "t/all.parquet rowcount", "24\n");
-    assert_says(&folder, "t t/all.parquet concat -o t/all.parquet", "");
-    assert_says(&folder, "t/all.parquet rowcount", "40\n");
+    for line in ["t concat -o t/all.parquet", "t rewrite -o t/../t/all.parquet"] {
+        assert_refuses(folder.path(), line, "read twice", 1);
+    }
+    assert_says(&folder, "t/a.parquet rewrite -o t/c.parquet", "");
+    assert_says(&folder, "t rowcount", "24\n");
 }
 
 #[test]
-fn every_command_knows_an_earlier_output_by_its_origins() {
-    let folder = with_copies(["t/a.parquet", "t/b.parquet"]);
-    let replace = |name| {
-        assert_says(&folder, &format!("trips.parquet rewrite --compression none -o t/{name}"), "");
-    };
-    assert_says(&folder, "t/*.parquet concat -o t/all.parquet", "");
-    assert_says(&folder, "t rowcount", "16\n! note: t/all.parquet is passed over");
-    assert_says(&folder, "t cat --format jsonl | wc -l", "16\n");
+fn a_path_invents_no_partition() {
+    let folder = with_copies(["t/p=1/a.parquet", "t/p=2/a.parquet"]);
+    assert_says(
+        &folder,
+        "t/p=1/../p=2/a.parquet t/p=1/a.parquet cat --format csv --columns p --rows 0,8",
+        "p\n2\n1\n",
+    );
+    assert!(!said(folder.path(), "t/p=1/../../trips.parquet cat --format jsonl").contains("\"p\""));
+}
 
-    replace("a.parquet");
-    assert_says(&folder, "t concat -o other.parquet", "2 files, of which this also reads 1");
-    // The names and the counts of rows are as they were, but the files are others.
-    replace("b.parquet");
-    assert_says(&folder, "t rowcount", "32\n\n");
-
-    fs::write(folder.path().join("t/aa.parquet"), "bad").unwrap();
-    assert_says(&folder, "t verify", "t/b.parquet: ok");
+#[cfg(target_os = "linux")]
+#[test]
+fn two_folder_names_that_are_not_utf8_are_not_taken_for_one() {
+    use std::os::unix::ffi::OsStrExt;
+    let paths = [b"t/p=\xe9/a.parquet", b"t/p=\xe8/a.parquet"];
+    let folder = with_copies(paths.map(|path| std::ffi::OsStr::from_bytes(path)));
+    assert_refuses(folder.path(), "t cat", "UTF-8", 1);
 }
 
 #[test]

@@ -26,25 +26,21 @@ fn hive_folders_are_columns_and_rule_files_out_unopened() {
     let at = folder.path();
     write(&at.join("t/y=2025/c=a%2Fb/0.parquet"), [("n", vec![1].into())]);
     write(&at.join("t/y=2026/c=__HIVE_DEFAULT_PARTITION__/0.parquet"), [("n", vec![2].into())]);
-    assert_eq!(said(at, "t --hive cat --format csv"), "n,y,c\n1,2025,a/b\n2,2026,");
-    assert_eq!(said(at, "t --hive rewrite -o all.parquet --sort-by 'y desc'"), "");
+    assert_eq!(said(at, "t cat --format csv"), "n,y,c\n1,2025,a/b\n2,2026,");
+    assert_eq!(said(at, "t rewrite -o all.parquet --sort-by 'y desc'"), "");
     assert_eq!(said(at, "all.parquet cat --format csv"), "n,y,c\n2,2026,\n1,2025,a/b");
-    assert_refuses(at, "t --hive concat -o x.parquet", "rewrite takes --hive", 2);
+    assert_eq!(said(at, "t --no-hive cat --format csv"), "n\n1\n2");
+    assert_refuses(at, "t concat -o x.parquet", "rewrite", 1);
 
     fs::create_dir_all(at.join("t/y=0/c=z")).unwrap();
     fs::write(at.join("t/y=0/c=z/0.parquet"), "damaged").unwrap();
     assert_eq!(
-        said(at, "t --hive cat --format csv --where 'y > 0 AND (n = 2 OR c IS NULL)'"),
+        said(at, "t cat --format csv --where 'y > 0 AND (n = 2 OR c IS NULL)'"),
         "n,y,c\n2,2026,"
     );
-    assert_refuses(at, "t --hive cat --where 'y > 0 OR n = 2'", "t/y=0/c=z/0.parquet", 1);
+    assert_refuses(at, "t cat --where 'y > 0 OR n = 2'", "t/y=0/c=z/0.parquet", 1);
     // A file that is ruled out is still an input, whose rows an output must not replace.
-    assert_refuses(
-        at,
-        "t --hive rewrite --where 'y = 2025' -o t/y=0/c=z/0.parquet",
-        "in a folder of inputs",
-        1,
-    );
+    assert_refuses(at, "t rewrite --where 'y = 2025' -o t/y=0/c=z/0.parquet", "read twice", 1);
 }
 
 #[test]
@@ -53,11 +49,10 @@ fn keys_keep_their_zeros_and_their_stored_types() {
     let at = folder.path();
     write(&at.join("t/zip=007/f=10.5/0.parquet"), [("f", vec![10.5].into())]);
     write(&at.join("t/zip=7/f=2.0/0.parquet"), [("f", vec![2.0].into()), ("z", vec![1].into())]);
-    let rows = |filter| {
-        said(at, &format!("t --hive --union-by-name cat --format jsonl --where \"{filter}\""))
-    };
+    let rows =
+        |filter| said(at, &format!("t --union-by-name cat --format jsonl --where \"{filter}\""));
     for filter in ["zip = '007'", "f > 3", "f > '3'"] {
-        assert_eq!(rows(filter), r#"{"f":10.5,"zip":"007"}"#);
+        assert_eq!(rows(filter), r#"{"f":10.5,"z":null,"zip":"007"}"#);
     }
     assert_eq!(rows("zip = '007' AND z IS NULL"), r#"{"f":10.5,"z":null,"zip":"007"}"#);
 }
@@ -90,17 +85,6 @@ fn a_signal_leaves_all_the_parts_or_none() {
         }
         assert_eq!(entries().len(), 3);
     }
-}
-
-#[test]
-fn a_copy_beside_the_partitions_is_not_read_as_well() {
-    let folder = folder();
-    let at = folder.path();
-    write(&at.join("t/y=1/0.parquet"), [("n", vec![1].into())]);
-    write(&at.join("t/y=2/0.parquet"), [("n", vec![2].into())]);
-    assert_eq!(said(at, "t --hive rewrite -o t/all.parquet"), "");
-    let rows = said(at, "t --hive cat --format csv --where 'y = 2'");
-    assert!(rows.starts_with("n,y\n2,2\n! note: t/all.parquet is passed over"), "{rows}");
 }
 
 #[test]
@@ -207,8 +191,8 @@ fn footers_print_as_json_and_can_be_edited() {
 
     let item = json!({"name": "element", "type": "string", "nullable": true, "id": null, "logical_type": "STRING", "physical_type": "binary"});
     assert_eq!(parsed("a.parquet schema --json")["fields"][1]["fields"], json!([item]));
-    let group = json!({"min": -1.5, "max": -1.5, "nulls": 0, "nans": 1, "distinct": null});
-    let x = json!({"column": "x", "min": -1.5, "max": -1.5, "values": 2, "nulls": 0, "nans": 1, "row_groups": [group]});
+    let group = json!({"min": null, "max": null, "nulls": 0, "nans": 1, "distinct": null});
+    let x = json!({"column": "x", "min": null, "max": null, "values": 2, "nulls": 0, "nans": 1, "row_groups": [group]});
     assert_eq!(
         parsed("a.parquet stats --json --columns x"),
         json!({"file": "a.parquet", "columns": [x]})

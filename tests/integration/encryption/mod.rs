@@ -47,6 +47,7 @@ fn by_column() -> Encryption {
     Encryption::new(key("footer"))
         .column_key("secret", key("secret"))
         .column_key("even", key("even"))
+        .plain_column("id")
 }
 
 /// `tests/encryption.py` and `tests/spark.py` make the same rows.

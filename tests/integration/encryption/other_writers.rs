@@ -20,7 +20,7 @@ fn check_folder(folder: &Path) -> usize {
     let options = OpenOptions::default().decryption(Decryption::default().key_source(unwrapper));
     let mut paths =
         Vec::from_iter(std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()));
-    paths.retain(|path| path.extension().unwrap() == "parquet");
+    paths.retain(|path| path.extension().is_some_and(|ending| ending == "parquet"));
     for path in &paths {
         let file = options.open(path).unwrap();
         assert!(rows(file.scan()) == Datum::rows(&table()), "{path:?}");
@@ -62,4 +62,13 @@ fn wrapped_keys_are_written_in_every_way() {
 #[test]
 fn files_of_earlier_releases_hold_their_values() {
     assert_eq!(check_folder(Path::new("testdata/released/encrypted")), 4);
+
+    // These rolled parts share one AAD prefix, with no name added.
+    let options = OpenOptions::default().decryption(holding_all().aad_prefix("trips"));
+    let part = |number| {
+        options
+            .open(format!("testdata/released/encrypted/parts/part-00000{number}.parquet"))
+            .unwrap()
+    };
+    assert!([rows(part(0).scan()), rows(part(1).scan())].concat() == Datum::rows(&table()));
 }

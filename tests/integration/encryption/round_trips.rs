@@ -118,7 +118,10 @@ fn a_row_group_ends_before_its_pages_outrun_their_ordinals() {
 #[test]
 fn the_estimate_allows_for_what_encryption_adds() {
     let long = key("secret").with_metadata("k".repeat(2000));
-    for encryption in [Encryption::new(key("footer")), by_column().column_key("id", long)] {
+    for encryption in [
+        Encryption::new(key("footer")),
+        Encryption::new(key("footer")).column_key("id", long).plain_column("even"),
+    ] {
         let options = layout().row_group_rows(1000).all_columns(|column| column.page_rows(10));
         let mut writer = writer(&table(), options.encryption(encryption));
         writer.write(&table()).unwrap();

@@ -109,7 +109,7 @@ fn a_rewrite_changes_keys_and_decrypts_only_when_asked() {
 
     let words = "would not be in the output";
     assert_fails(rewritten(&job, layout()), Misuse, words);
-    let partly = Encryption::new(key("new")).column_key("secret", key("secret"));
+    let partly = Encryption::new(key("new")).plain_column("even");
     assert_fails(rewritten(&job, layout().encryption(partly)), Misuse, "column even");
     // Nor with a writer whose options did not pass through the job.
     assert_fails(job.run(&mut writer(&table(), layout()), |_| {}), Misuse, words);
@@ -145,4 +145,45 @@ fn a_sort_spills_nothing_in_the_clear() {
     };
     assert!(find(&spilled(open(&write(&table(), layout()))), SECRET).is_some());
     assert_eq!(find(&spilled(unlock(&encrypted(by_column()))), SECRET), None);
+}
+
+#[test]
+fn a_key_for_one_column_leaves_no_other_plain() {
+    let leaves = |encryption| {
+        let file = unlock(&encrypted(encryption));
+        [0, 1, 2].map(|leaf| file.metadata().is_leaf_encrypted(leaf))
+    };
+    let one = Encryption::new(key("footer")).column_key("even", key("even"));
+    assert_eq!(find(&encrypted(one.clone()), SECRET), None);
+    assert_eq!(leaves(one.clone()), [true; 3]);
+    assert_eq!(leaves(one.clone().plain_column("id")), [false, true, true]);
+    assert_eq!(leaves(one.clone().encrypt_all_columns(false)), [false, false, true]);
+    let schema = writer(&table(), layout()).schema().clone();
+    assert_fails(
+        one.plain_column("even").encrypted_leaves(&schema),
+        Misuse,
+        "even cannot be plain",
+    );
+}
+
+#[test]
+fn one_rolled_part_cannot_pass_for_another() {
+    use marquetry::write::{FileWriter, RollingWriter};
+    let folder = tempfile::tempdir().unwrap();
+    let path = |number| folder.path().join(format!("{number}.parquet"));
+    let schema = writer(&table(), layout()).schema().clone();
+    let options = layout().encryption(Encryption::new(key("footer")).aad_prefix("trips"));
+    let mut parts = RollingWriter::new(8000, |number| {
+        FileWriter::create(path(number), &schema, options.clone())
+    });
+    parts.write(&table()).unwrap();
+    assert!(parts.finish().unwrap().len() > 1);
+    let keys = OpenOptions::default().decryption(holding_all().aad_prefix("trips"));
+    assert_verifies(&keys.open(path(1)).unwrap());
+    std::fs::copy(path(0), path(1)).unwrap();
+    assert_fails(keys.open(path(1)), marquetry::error::ErrorKind::Authentication, "AAD prefix");
+
+    let mut unnamed =
+        RollingWriter::new(8000, |_| FileWriter::new(Vec::new(), &schema, options.clone()));
+    assert_fails(unnamed.write(&table()), Misuse, "AAD prefix of an earlier one");
 }

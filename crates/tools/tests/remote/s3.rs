@@ -75,16 +75,14 @@ fn an_empty_file_is_no_folder_marker() {
 }
 
 #[test]
-fn parquet_under_another_extension_gets_a_note() {
+fn parquet_under_another_extension_is_read() {
     let server = bucket(vec![
         ("a.parquet", parquet(2)),
         ("b.snappy", parquet(3)),
         ("c.txt", b"words".into()),
     ]);
     let output = Tool::at(&server.url("")).run(&["s3://bucket/", "rowcount"]);
-    let notes = String::from_utf8(output.stderr).unwrap();
-    assert_eq!(output.stdout, b"2\n");
-    assert!(notes.contains("b.snappy is passed over") && !notes.contains("c.txt"), "{notes}");
+    assert_eq!(output.stdout, b"5\n", "{output:?}");
 }
 
 #[test]
@@ -173,15 +171,10 @@ fn instance_credentials_are_fetched_only_on_request() {
 }
 
 #[test]
-fn an_earlier_output_is_passed_over_with_one_request_for_each_footer() {
-    let folder = tempfile::tempdir().unwrap();
-    let [part, copy] = ["a", "b"].map(|name| folder.path().join(name).display().to_string());
-    std::fs::write(&part, parquet(2)).unwrap();
-    assert!(Tool::new().run(&[&part, "concat", "-o", &copy]).status.success());
-    let server =
-        bucket(vec![("a.parquet", parquet(2)), ("b.parquet", std::fs::read(copy).unwrap())]);
+fn a_folder_takes_one_request_for_each_footer() {
+    let server = bucket(vec![("a.parquet", parquet(2)), ("b.parquet", parquet(2))]);
     for url in ["s3://bucket/", "s3://bucket"] {
-        assert_eq!(Tool::at(&server.url("")).run(&[url, "rowcount"]).stdout, b"2\n");
+        assert_eq!(Tool::at(&server.url("")).run(&[url, "rowcount"]).stdout, b"4\n");
         assert_eq!(server.take_requests().len(), 3);
     }
 }

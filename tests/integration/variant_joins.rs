@@ -1,0 +1,74 @@
+//! Variants that files shred in different ways.
+
+use marquetry::evolution::Target;
+use marquetry::merge::Rewrite;
+use marquetry::schema::DataType;
+use marquetry::write::WriteOptions;
+use serde_json::json;
+
+use crate::support::*;
+use crate::variants::{column_of, file_of, from_rows, object, to_rows};
+
+#[test]
+fn they_join_by_value() {
+    let values = [Some(json!({"a": 1, "b": "x"})), None, Some(json!({"a": "one"})), Some(json!(7))];
+    let shapes = [
+        Some(object([("a", DataType::Int64)])),
+        Some(object([("b", DataType::String)])),
+        Some(DataType::Int64),
+        None,
+    ];
+    let files = shapes.map(|shape| file_of(from_rows(&values), shape.as_ref(), Default::default()));
+    for one in &files {
+        for other in &files {
+            let union = Target::by_name(&one.schema().union_by_name(other.schema()).unwrap());
+            let jobs = [
+                Rewrite::new(vec![one.clone(), other.clone()]),
+                Rewrite::of_scans(
+                    [one, other].map(|file| file.scan().read_as(union.clone())).into(),
+                ),
+            ];
+            for job in jobs {
+                let joined = output_of!(job.unwrap(), WriteOptions::default()).unwrap();
+                assert_verifies(&joined);
+                assert_eq!(
+                    to_rows(&column_of(joined.scan(), "v").unwrap()),
+                    [&values[..], &values].concat()
+                );
+                for filter in ["v:a = 1", "v:b = 'x'"] {
+                    assert_eq!(ids(joined.scan().filter(filter.parse().unwrap())), [0, 0]);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn verify_finds_a_remainder_with_a_shredded_field() {
+    let values = from_rows(&[Some(json!({"b": 2}))]);
+    let file = file_of(values, Some(&object([("a", DataType::Int64)])), Default::default());
+    let renamed = tamper(&file.source().read_range(0..file.size()).unwrap(), |footer, _| {
+        let paths = footer.row_groups[0]
+            .columns
+            .iter_mut()
+            .flat_map(|chunk| &mut chunk.meta_data.as_mut().unwrap().path_in_schema);
+        let names = footer.schema.iter_mut().map(|element| &mut element.name).chain(paths);
+        names.filter(|name| *name == "a").for_each(|name| *name = "b".into());
+    });
+    let faults = marquetry::inspect::verify(&open(&renamed), |_| {});
+    assert!(faults[0].to_string().contains("holds the shredded field \"b\""), "{faults:?}");
+}
+
+#[cfg(feature = "encryption")]
+#[test]
+fn the_key_of_a_shredded_field_covers_its_whole_variant() {
+    use marquetry::encryption::{AesKey, Encryption};
+    let file =
+        file_of(from_rows(&[None]), Some(&object([("a", DataType::Int64)])), Default::default());
+    let key = |byte| AesKey::new(&[byte; 16]).unwrap();
+    let keys = Encryption::new(key(0)).column_key("v.typed_value.a", key(1));
+    assert_eq!(
+        keys.leaves_hidden_from_footer(file.schema()).unwrap(),
+        [false, true, true, true, true]
+    );
+}
