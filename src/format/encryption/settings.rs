@@ -132,9 +132,14 @@ impl Encryption {
         Ok(self.leaf_keys(schema)?.iter().map(is_hidden).collect())
     }
 
-    /// Has the columns at `derived` be as well protected as the one at `source`.
-    pub(crate) fn deriving(mut self, source: ColumnPath, derived: ColumnPath) -> Self {
-        self.derived.push((source, derived));
+    /// Says that the column at `derived` gives away the one at `source`, so that it gets that one's key
+    /// unless it is as well protected already. A path that the schema lacks is passed over.
+    pub fn deriving(
+        mut self,
+        source: impl Into<ColumnPath>,
+        derived: impl Into<ColumnPath>,
+    ) -> Self {
+        self.derived.push((source.into(), derived.into()));
         self
     }
 

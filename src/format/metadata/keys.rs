@@ -29,6 +29,18 @@ impl FileMetaData {
         !self.named_keys(index).is_empty()
     }
 
+    /// Whether the file has the footer key of `encryption`, and keeps the leaf at `index` from that key's
+    /// holders by one of its own (Cargo feature `encryption`).
+    #[cfg(feature = "encryption")]
+    pub fn withholds_leaf_from(
+        &self,
+        index: usize,
+        encryption: &crate::format::encryption::Encryption,
+    ) -> bool {
+        self.keys().is_some_and(|keys| keys.shares_footer_key(encryption))
+            && self.needs_further_key(index)
+    }
+
     /// Whether reading the leaf at `index` takes a key that opening the file did not.
     pub(crate) fn needs_further_key(&self, index: usize) -> bool {
         let has_footer_key = self.description().is_some_and(FileEncryption::is_authenticated);

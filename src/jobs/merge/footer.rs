@@ -42,6 +42,8 @@ pub(super) fn join(
         entries,
         arrow_schema: None,
         categories: BTreeMap::new(),
+        derived: Vec::new(),
+        listed: Vec::new(),
         objection_to_parts: None,
     };
     for convention in TABLE {

@@ -359,6 +359,10 @@ impl Inputs {
 
     /// Adds the footer keys that `options` do not set, bloom filters and the order of dictionaries.
     pub(super) fn carry_over(&self, mut options: WriteOptions) -> Result<WriteOptions> {
+        #[cfg(feature = "encryption")]
+        {
+            options = super::secrets::protect_derived(&self.output, options)?;
+        }
         self.secrets.check(&self.output.schema, &options)?;
         let is_given = |key: &str| {
             options.declared_key_values().iter().any(|entry| entry.key() == key.as_bytes())

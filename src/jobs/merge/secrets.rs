@@ -3,16 +3,28 @@
 use std::collections::BTreeMap;
 
 use super::input::{Input, InputField};
+#[cfg(feature = "encryption")]
+use crate::encryption::Encryption;
 use crate::error::{Error, Remedy, Result};
-use crate::schema::{DataType, Field, LogicalType, Schema};
+use crate::metadata::FileMetaData;
+use crate::schema::{Field, LogicalType, Schema};
 use crate::write::WriteOptions;
 
 #[derive(Debug, Default)]
 pub(super) struct Secrets {
-    /// For each leaf of the output that an input encrypts, the first such input's name.
-    leaves: BTreeMap<usize, String>,
+    /// For each leaf of the output that an input encrypts, the first such input's.
+    leaves: BTreeMap<usize, Source>,
     /// The first input whose footer is encrypted.
     footer: Option<String>,
+}
+
+/// An encrypted leaf of an input.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "encryption"), expect(dead_code))]
+struct Source {
+    name: String,
+    footer: FileMetaData,
+    leaf: usize,
 }
 
 impl Secrets {
@@ -23,20 +35,25 @@ impl Secrets {
             if metadata.is_footer_encrypted() {
                 secrets.footer.get_or_insert_with(|| input.name.clone());
             }
+            let encrypted = |leaf| {
+                metadata.is_leaf_encrypted(leaf).then(|| Source {
+                    name: input.name.clone(),
+                    footer: metadata.clone(),
+                    leaf,
+                })
+            };
             // A Variant may be shredded anew, so any leaf's values may go to any other. A writer
             // protects all its leaves as well as it does one.
             for InputField { field, stored, .. } in input.stored_fields() {
-                if is_variant(field) && stored.leaves().any(|leaf| metadata.is_leaf_encrypted(leaf))
-                {
-                    secrets
-                        .leaves
-                        .extend(input.place_of_leaf(field).map(|leaf| (leaf, input.name.clone())));
+                if is_variant(field) {
+                    secrets.leaves.extend(
+                        input.place_of_leaf(field).zip(stored.leaves().find_map(encrypted)),
+                    );
                 }
             }
-            for (leaf, source) in input.sources.iter().enumerate() {
-                if source.as_ref().is_some_and(|source| metadata.is_leaf_encrypted(source.index()))
-                {
-                    secrets.leaves.entry(leaf).or_insert_with(|| input.name.clone());
+            for (leaf, stored) in input.sources.iter().enumerate() {
+                if let Some(source) = stored.as_ref().and_then(|stored| encrypted(stored.index())) {
+                    secrets.leaves.entry(leaf).or_insert(source);
                 }
             }
         }
@@ -57,7 +74,12 @@ impl Secrets {
 
     /// The name of an input that has any.
     pub(super) fn holder(&self) -> Option<&str> {
-        self.leaves.values().chain(&self.footer).next().map(String::as_str)
+        self.leaves
+            .values()
+            .map(|source| &source.name)
+            .chain(&self.footer)
+            .next()
+            .map(String::as_str)
     }
 
     /// Fails if `options` would write one in the clear, without having been asked to. Asking for a
@@ -84,9 +106,33 @@ impl Secrets {
             return Err(refusal(holder));
         };
         match self.leaves.iter().find(|&(&leaf, _)| encrypted.get(leaf) != Some(&true)) {
-            Some((&leaf, name)) => Err(refusal(name).in_column(output.columns()[leaf].path())),
+            Some((&leaf, source)) => {
+                Err(refusal(&source.name).in_column(output.columns()[leaf].path()))
+            }
+            #[cfg(feature = "encryption")]
+            None if let Some(encryption) = options.declared_encryption() => {
+                self.check_own_keys(output, encryption)
+            }
             None => Ok(()),
         }
+    }
+
+    /// Fails if the holders of an input's footer key could read a leaf in the output that they cannot there.
+    #[cfg(feature = "encryption")]
+    fn check_own_keys(&self, output: &Schema, encryption: &Encryption) -> Result<()> {
+        let has_own_key =
+            encryption.clone().plaintext_footer(false).leaves_hidden_from_footer(output)?;
+        for (&leaf, source) in &self.leaves {
+            if !has_own_key[leaf] && source.footer.withholds_leaf_from(source.leaf, encryption) {
+                let error = error!(
+                    Misuse,
+                    "it has a key of its own, and would be under the footer's in the output"
+                );
+                let error = error.in_file(&source.name).in_column(output.columns()[leaf].path());
+                return Err(error.with_remedy(Remedy::AllowDecryption));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -99,11 +145,11 @@ fn is_variant(field: &Field) -> bool {
 #[cfg(feature = "encryption")]
 pub(super) fn exposed_variants<'a>(
     schema: &'a Schema,
-    encryption: &crate::encryption::Encryption,
+    encryption: &Encryption,
 ) -> Result<Vec<&'a Field>> {
     fn shreds_object(field: &Field) -> bool {
-        let is_object =
-            field.name() == "typed_value" && matches!(field.data_type(), DataType::Struct(_));
+        let is_object = field.name() == "typed_value"
+            && matches!(field.data_type(), crate::schema::DataType::Struct(_));
         is_object || field.data_type().children().iter().any(shreds_object)
     }
     let is_hidden = encryption.leaves_hidden_from_footer(schema)?;
@@ -138,4 +184,29 @@ pub(super) fn is_encrypted(options: &WriteOptions) -> bool {
 #[cfg(not(feature = "encryption"))]
 pub(super) fn is_encrypted(_: &WriteOptions) -> bool {
     false
+}
+
+/// Has what gives a column of `output` away be as well protected as it is. A footer key cannot be, so
+/// that is refused.
+#[cfg(feature = "encryption")]
+pub(super) fn protect_derived(
+    output: &super::conventions::Output,
+    options: WriteOptions,
+) -> Result<WriteOptions> {
+    let Some(mut encryption) = options.declared_encryption().cloned() else { return Ok(options) };
+    for (source, derived) in &output.derived {
+        encryption = encryption.deriving(source, derived);
+    }
+    let is_hidden = encryption.leaves_hidden_from_footer(&output.schema)?;
+    for (name, key) in output.listed.iter().filter(|(_, key)| !options.removes_key(key)) {
+        let mut fields = output.schema.fields().iter().filter(|field| field.name() == name);
+        if fields.any(|field| field.leaves().any(|leaf| is_hidden[leaf])) {
+            let error = error!(
+                Misuse,
+                "the footer key {key} would show the labels of the encrypted column {name}"
+            );
+            return Err(error.with_remedy(Remedy::RemoveKey));
+        }
+    }
+    Ok(options.encryption(encryption))
 }

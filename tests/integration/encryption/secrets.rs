@@ -187,3 +187,48 @@ fn one_rolled_part_cannot_pass_for_another() {
         RollingWriter::new(8000, |_| FileWriter::new(Vec::new(), &schema, options.clone()));
     assert_fails(unnamed.write(&table()), Misuse, "AAD prefix of an earlier one");
 }
+
+#[test]
+fn a_rewrite_keeps_a_column_from_the_holders_of_the_footers_key() {
+    let job = Rewrite::new(vec![unlock(&encrypted(by_column()))]).unwrap();
+    let one_key = layout().encryption(Encryption::new(key("footer")));
+    assert_fails(rewritten(&job, one_key.clone()), Misuse, "a key of its own");
+    assert_verifies(&unlock(&rewritten(&job, one_key.allow_decryption(true)).unwrap()));
+}
+
+#[test]
+fn what_the_inputs_keys_say_of_a_column_is_protected_with_it() {
+    let keys = [
+        (
+            "geo",
+            r#"{"columns": {"g": {"encoding": "WKB", "covering": {"bbox": {"xmin": ["b", "xmin"]}}}}}"#,
+        ),
+        (
+            "huggingface",
+            r#"{"info": {"features": {"label": {"_type": "ClassLabel", "names": ["ill"]}}}}"#,
+        ),
+    ];
+    let entries =
+        keys.map(|(key, value)| marquetry::metadata::KeyValue::new(key, Some(value.into())));
+    let rows = batch([
+        ("g", Column::from_options([None::<&[u8]>]).unwrap()),
+        ("b", Column::from_structs([("xmin", vec![1.5].into())], None).unwrap()),
+        ("label", integers([0])),
+    ]);
+    let job = Rewrite::new(vec![open(&write(
+        &rows,
+        entries.into_iter().fold(layout(), WriteOptions::key_value),
+    ))])
+    .unwrap();
+    let hiding = |column| {
+        layout().encryption(Encryption::new(key("footer")).column_key(column, key("secret")))
+    };
+
+    let output = rewritten(&job, hiding("g").remove_key_value("geo")).unwrap();
+    let scan = try_open(&output, holding(&["footer"])).unwrap().scan();
+    assert_eq!(
+        try_rows(scan.columns(["b"])).unwrap_err().kind(),
+        marquetry::error::ErrorKind::MissingKey
+    );
+    assert_fails(rewritten(&job, hiding("label")), Misuse, "would show the labels");
+}

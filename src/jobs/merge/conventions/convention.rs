@@ -6,7 +6,7 @@ use crate::base::json::Json;
 use crate::error::{Error, Remedy, Result};
 use crate::format::metadata::arrow_schema::ArrowSchema;
 use crate::jobs::merge::input::{Entries, Input, InputField};
-use crate::schema::{Field, Schema};
+use crate::schema::{ColumnPath, Field, Schema};
 
 /// How one convention is compared, and carried through a job.
 pub(in crate::jobs::merge) trait Convention {
@@ -52,6 +52,10 @@ pub(in crate::jobs::merge) struct Output {
     pub(in crate::jobs::merge) arrow_schema: Option<ArrowSchema>,
     /// For each leaf with an ordered dictionary, its entries in order.
     pub(in crate::jobs::merge) categories: BTreeMap<usize, crate::Column>,
+    /// Columns, each with one whose values give it away.
+    pub(in crate::jobs::merge) derived: Vec<(ColumnPath, ColumnPath)>,
+    /// Top-level columns, each with a footer key that lists its values.
+    pub(in crate::jobs::merge) listed: Vec<(String, &'static str)>,
     /// Why the keys would be untrue of a part of the rows.
     pub(in crate::jobs::merge) objection_to_parts: Option<String>,
 }

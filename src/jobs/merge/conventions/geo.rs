@@ -6,7 +6,7 @@ use super::{Convention, Output, Report, Statement, is_same_in_all, replace_field
 use crate::base::json::Json;
 use crate::error::Result;
 use crate::jobs::merge::input::{Input, InputField};
-use crate::schema::{DataType, EdgeAlgorithm, Field, LogicalType, Schema};
+use crate::schema::{ColumnDescriptor, DataType, EdgeAlgorithm, Field, LogicalType, Schema};
 
 pub(super) const KEY: &str = "geo";
 const DEFAULT_CRS: &str = "OGC:CRS84";
@@ -44,6 +44,7 @@ impl Convention for GeoParquet {
     }
 
     fn join(&self, inputs: &[Input<'_>], output: &mut Output, report: &mut Report) -> Result<()> {
+        inputs.iter().for_each(|input| note_coverings(input, output));
         restore_annotations(inputs, output)?;
         carry_definitions(inputs, output)?;
         if is_same_in_all(inputs, KEY) {
@@ -107,6 +108,34 @@ fn reference_system(input: &Input<'_>, field: &Field, entry: Option<&Json>) -> S
         words += &format!(", with {orientation} rings");
     }
     words
+}
+
+/// The leaves of the output that hold an input's shapes, each with those that hold their covering. The
+/// output's own key may no longer say so.
+fn note_coverings(input: &Input<'_>, output: &mut Output) {
+    let key = input.metadata().key_value(KEY).and_then(Json::parse).unwrap_or_default();
+    let path_of = |names: &[&str]| {
+        let is_read_from = |source: &Option<ColumnDescriptor>| {
+            source.as_ref().is_some_and(|leaf| leaf.path().names().eq(names.iter().copied()))
+        };
+        let leaf = &output.schema.columns()[input.sources.iter().position(is_read_from)?];
+        Some(leaf.path().clone())
+    };
+    let mut derived = Vec::new();
+    for (name, column) in key["columns"].members() {
+        let is_shape = |source: &Option<ColumnDescriptor>| {
+            source.as_ref().is_some_and(|leaf| leaf.path().names().next() == Some(name))
+        };
+        let Some(shapes) = input.sources.iter().position(is_shape) else { continue };
+        for (_, side) in column["covering"]["bbox"].members() {
+            let covering = path_of(&Vec::from_iter(side.items().iter().filter_map(Json::text)));
+            derived.extend(
+                covering.map(|path| (output.schema.columns()[shapes].path().clone(), path)),
+            );
+        }
+    }
+    derived.retain(|pair| !output.derived.contains(pair));
+    output.derived.extend(derived);
 }
 
 /// A union leaves a column plain if its inputs spell one reference system in different ways.

@@ -77,6 +77,12 @@ impl Convention for OtherSchemas {
         if holder(HUGGING_FACE).is_some() && !is_same_in_all(inputs, HUGGING_FACE) {
             join_features(inputs, output, report);
         }
+        for key in inputs.iter().filter_map(|input| input.json(HUGGING_FACE)) {
+            let labelled = key["info"]["features"]
+                .members()
+                .filter(|(_, feature)| feature.to_string().contains("\"ClassLabel\""));
+            output.listed.extend(labelled.map(|(name, _)| (name.clone(), HUGGING_FACE)));
+        }
         for key in OPAQUE {
             if let Some(input) = holder(key).filter(|_| !is_same_in_all(inputs, key)) {
                 report.lose(key, Some(&input.name), "it describes other columns than the output's");
