@@ -211,3 +211,29 @@ fn negative_decimals_in_byte_arrays_keep_their_dictionary() {
     let last = open(&finish(writer)).pages(0, "d").unwrap().last().unwrap().unwrap();
     assert!(last.header().encoding().is_dictionary());
 }
+
+#[test]
+fn copied_bounds_hide_no_nan_that_their_writer_did_not_count() {
+    let has_bounds = |floats: [f64; 2]| {
+        let bytes = write(&batch([("x", floats.to_vec().into())]), WriteOptions::default());
+        let uncounted = tamper(&bytes, |footer, _| {
+            let one = Some(1f64.to_le_bytes().into());
+            let stated = first_chunk(footer).statistics.as_mut().unwrap();
+            stated.min_value.clone_from(&one);
+            stated.max_value = one;
+            stated.nan_count = None;
+        });
+        let copy =
+            output_of!(Concat::new(vec![open(&uncounted)]).unwrap(), WriteOptions::default())
+                .unwrap();
+        copy.metadata()
+            .row_group(0)
+            .unwrap()
+            .column(0)
+            .unwrap()
+            .raw_statistics()
+            .max_value
+            .is_some()
+    };
+    assert!(has_bounds([1.0, 1.0]) && !has_bounds([1.0, f64::NAN]));
+}

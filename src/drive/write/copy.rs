@@ -7,11 +7,13 @@ use crate::format::metadata::{ColumnChunkMetaData, ColumnOrder};
 use crate::format::page::CompressedPage;
 use crate::format::statistics::usable_bounds;
 use crate::io::read::get_page_iterator;
+use crate::model::column::Column;
 use crate::model::schema::Schema;
 
 /// Reads a chunk of `file` for another file to take, without decoding it. Its indexes, bloom filter
 /// and statistics come along, as far as they are sound.
-/// The whole chunk is held in memory.
+/// The whole chunk is held in memory. Floats whose NaNs were not counted are decoded all the same, since
+/// their bounds are kept only if there are none.
 ///
 /// # Errors
 ///
@@ -71,11 +73,33 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
     // The new file's name and orders would vouch for bounds that the old one's did not.
     let order = chunk.file().column_order(column);
     copy.total_order = order == ColumnOrder::Ieee754Total;
-    let hides_nan = !copy.total_order && chunk.raw_statistics().nan_count > Some(0);
-    if !usable_bounds(chunk.file(), column).0 || order == ColumnOrder::Int96Timestamp || hides_nan {
+    if !usable_bounds(chunk.file(), column).0
+        || order == ColumnOrder::Int96Timestamp
+        || bounds_may_hide_nan(&copy)
+    {
         copy.drop_bounds();
     }
     Ok(copy)
+}
+
+/// Most writers leave NaN out of their bounds and do not count it, so then the values have to tell.
+fn bounds_may_hide_nan(chunk: &EncodedChunk) -> bool {
+    let statistics = chunk.statistics.as_ref();
+    let has_bounds = chunk.column_index.is_some()
+        || statistics.is_some_and(|stated| stated.max_value.is_some() || stated.max.is_some());
+    if !has_bounds || chunk.total_order || !chunk.column.data_type().is_float() {
+        return false;
+    }
+    if let Some(count) = statistics.and_then(|stated| stated.nan_count) {
+        return count > 0;
+    }
+    let has_nan = |values: Column| match values.data_type().width() {
+        Some(2) => values.fixed::<u16>().iter().any(|half| half & 0x7fff > 0x7c00),
+        Some(4) => values.fixed::<f32>().iter().any(|float| float.is_nan()),
+        _ => values.fixed::<f64>().iter().any(|float| float.is_nan()),
+    };
+    decode(chunk, batch_rows(chunk))
+        .any(|batch| batch.and_then(|batch| batch.values.without_keys()).map_or(true, has_nan))
 }
 
 /// Whether `offsets` agrees with all that the pages' headers say.
