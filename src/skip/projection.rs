@@ -205,7 +205,10 @@ fn sorted_members(fields: &[Field], rank_of: &dyn Fn(Range<usize>) -> usize) -> 
 
 fn sorted_within(field: &Field, rank_of: &dyn Fn(Range<usize>) -> usize) -> Field {
     let data_type = match field.data_type() {
-        DataType::Struct(members) => DataType::Struct(sorted_members(members, rank_of)),
+        // Some readers find a Variant's parts by their places.
+        DataType::Struct(members) if !field.is_variant() => {
+            DataType::Struct(sorted_members(members, rank_of))
+        }
         DataType::List(item) => DataType::List(sorted_within(item, rank_of).into()),
         // A key stays before its value.
         DataType::Map(entry) => {

@@ -72,3 +72,10 @@ fn the_key_of_a_shredded_field_covers_its_whole_variant() {
         [false, true, true, true, true]
     );
 }
+
+#[test]
+fn the_order_of_columns_leaves_a_variants_parts_in_theirs() {
+    let file = file_of(from_rows(&[None]), Some(&DataType::Int64), Default::default());
+    let reader = file.scan().columns(["v.typed_value", "v"]).reader().unwrap();
+    assert_eq!(reader.fields()[0].data_type().children()[0].name(), "metadata");
+}

@@ -235,6 +235,8 @@ impl Column {
     ///
     /// # Errors
     ///
+    /// Columns made of `i128` or `I256` count as plain integers, though their types are decimals of scale 0.
+    ///
     /// `Misuse` if the same bits would be another value, as milliseconds would be as microseconds, or
     /// an integer as a float. Otherwise as [`Self::new`], whose checks it repeats.
     pub fn with_type(self, data_type: DataType) -> Result<Self> {

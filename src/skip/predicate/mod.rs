@@ -62,7 +62,7 @@ pub struct Predicate {
 enum Expression {
     All(Vec<Predicate>),
     Any(Vec<Predicate>),
-    Leaf(ColumnRef, Condition),
+    Leaf(ColumnRef, Box<Condition>),
 }
 
 #[derive(Debug, Clone)]
@@ -98,7 +98,7 @@ pub fn col(path: impl Into<ColumnPath>) -> ColumnRef {
 
 impl ColumnRef {
     fn meets(self, condition: Condition) -> Predicate {
-        Predicate { expression: Expression::Leaf(self, condition), negated: false }
+        Predicate { expression: Expression::Leaf(self, condition.into()), negated: false }
     }
 
     /// `column:path`: what lies at `path` in a column of Variants.
@@ -217,7 +217,6 @@ impl Predicate {
 
     /// The same tree of `AND`, `OR` and `NOT`, with what `replace` makes of each condition. It is
     /// given the condition's column too.
-    #[must_use]
     pub fn map_conditions(self, replace: &mut impl FnMut(&ColumnPath, Self) -> Self) -> Self {
         let mut map =
             |parts: Vec<Self>| parts.into_iter().map(|part| part.map_conditions(replace)).collect();
@@ -226,7 +225,7 @@ impl Predicate {
             Expression::Any(parts) => Expression::Any(map(parts)),
             Expression::Leaf(column, condition) => {
                 let path = column.path.clone();
-                let replaced = replace(&path, column.meets(condition));
+                let replaced = replace(&path, column.meets(*condition));
                 return if self.negated { !replaced } else { replaced };
             }
         };
