@@ -90,3 +90,19 @@ fn the_legacy_calendar_is_rebased() {
     let first_day = Date32Array::from(vec![-719_162]);
     assert_eq!(*read(&file.unwrap(), ReadOptions::default()).unwrap(), first_day);
 }
+
+#[test]
+fn text_is_parsed_exactly() {
+    let text = |values: &[&str]| file_of(StringArray::from(values.to_vec()));
+    let seconds = DataType::Timestamp(arrow_schema_60::TimeUnit::Second, None);
+    assert_eq!(
+        *read_as(&text(&["0.1"]), &DataType::Float32).unwrap(),
+        Float32Array::from(vec![0.1])
+    );
+    for (values, data_type) in [
+        (&["1e300"][..], DataType::Float32),
+        (&["9999-12-31T00:00:00", "2020-01-01T00:00:00.5"], seconds),
+    ] {
+        assert!(read_as(&text(values), &data_type).unwrap_err().contains("does not fit"));
+    }
+}

@@ -9,18 +9,21 @@ use super::{cast, unfit};
 
 /// Casts a leaf's values, or fails at the first that `target` would round, cut or overflow.
 pub fn cast_exactly(array: &dyn Array, target: &DataType) -> Result<ArrayRef> {
+    use DataType::*;
     let source = array.data_type();
-    let is_bytes =
-        |data_type: &DataType| !data_type.is_primitive() && *data_type != DataType::Boolean;
-    if is_bytes(target) {
-        return cast(array, target);
-    }
-    if is_bytes(source) {
-        // Parsing rounds, so text goes by way of the finest type of the target's kind.
-        return match finest(target).and_then(|finest| cast(array, &finest).ok()) {
-            Some(parsed) => cast_exactly(&parsed, target),
-            None => cast(array, target),
-        };
+    match target {
+        Dictionary(_, values) => return cast(&cast_exactly(array, values)?, target),
+        RunEndEncoded(_, item)
+        | List(item)
+        | LargeList(item)
+        | ListView(item)
+        | LargeListView(item)
+        | FixedSizeList(item, _) => {
+            return cast(&cast_exactly(array, item.data_type())?, target);
+        }
+        _ if is_bytes(target) => return cast(array, target),
+        _ if is_bytes(source) => return parse_exactly(array, target),
+        _ => {}
     }
     let converted = cast(array, target)?;
     let restored = cast(&converted, source)?;
@@ -37,13 +40,35 @@ pub fn cast_exactly(array: &dyn Array, target: &DataType) -> Result<ArrayRef> {
     Ok(converted)
 }
 
-fn finest(data_type: &DataType) -> Option<DataType> {
+fn is_bytes(data_type: &DataType) -> bool {
+    !data_type.is_primitive() && *data_type != DataType::Boolean
+}
+
+/// Parsing rounds, so text is also parsed as the finer types of the target's kind, where it fits them.
+fn parse_exactly(text: &dyn Array, target: &DataType) -> Result<ArrayRef> {
     use DataType::*;
-    Some(match data_type {
-        Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => Decimal256(76, 38),
-        Timestamp(_, zone) => Timestamp(TimeUnit::Nanosecond, zone.clone()),
-        Date32 | Date64 => Timestamp(TimeUnit::Microsecond, None),
-        Time32(_) | Time64(_) => Time64(TimeUnit::Nanosecond),
-        _ => return None,
-    })
+    let parsed = cast(text, target)?;
+    let instants = |zone: &Option<_>| {
+        [TimeUnit::Nanosecond, TimeUnit::Microsecond]
+            .map(|unit| Timestamp(unit, zone.clone()))
+            .into()
+    };
+    let finer = match target {
+        Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => vec![Decimal256(76, 38)],
+        Timestamp(_, zone) => instants(zone),
+        Date32 | Date64 => instants(&None),
+        Time32(_) | Time64(_) => vec![Time64(TimeUnit::Nanosecond)],
+        // No float is exactly 0.1, so it is enough that it prints as the same number.
+        Float16 | Float32
+            if cast(&cast(&parsed, &Utf8)?, &Float64)?.to_data()
+                != cast(text, &Float64)?.to_data() =>
+        {
+            return Err(unfit(format_args!("a number in the text does not fit {target} exactly")));
+        }
+        _ => Vec::new(),
+    };
+    for finer in finer {
+        cast_exactly(&super::arrow_cast::cast(text, &finer).map_err(unfit)?, target)?;
+    }
+    Ok(parsed)
 }

@@ -154,8 +154,12 @@ impl ReadOptions {
         }
         let stored = units_of(metadata.schema(), self.file_schema(metadata).fields());
         let Some(target) = scan.target().map(Target::schema) else { return Ok(stored) };
-        let wanted =
-            self.table.as_ref().map(|table| units_of(target, table.fields())).unwrap_or_default();
+        let wanted = self
+            .table
+            .as_ref()
+            .or(self.schema.as_ref())
+            .map(|table| units_of(target, table.fields()))
+            .unwrap_or_default();
 
         let mut units = Units::new();
         for leaf in target.columns() {
