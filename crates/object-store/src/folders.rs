@@ -27,6 +27,9 @@ pub enum Role {
     Log(&'static str),
 }
 
+/// What may follow Parquet's extension in the name of a data file.
+const CODEC_ENDINGS: [&str; 9] =
+    ["snappy", "gz", "gzip", "zst", "zstd", "lz4", "br", "brotli", "encrypted"];
 const COPY_ENDINGS: [&str; 10] =
     ["bak", "backup", "old", "orig", "copy", "tmp", "temp", "part", "partial", "crdownload"];
 
@@ -36,24 +39,30 @@ pub fn role_of(names: &[&str]) -> Role {
     if let Some(format) = folders.iter().find_map(|folder| format_with_log_in(folder)) {
         return Role::Log(format);
     }
-    if folders.iter().any(|folder| is_hidden_folder(folder)) || name.starts_with('.') {
+    if folders.iter().any(|folder| is_hidden_folder(folder)) {
         return Role::Hidden;
+    }
+    if name.starts_with('.') {
+        return if name.starts_with(".hoodie_partition_metadata") {
+            Role::Log("Hudi")
+        } else {
+            Role::Hidden
+        };
     }
     if folders.last() == Some(&"metadata") && is_iceberg_metadata(name) {
         return Role::Log("Iceberg");
     }
     let name = name.to_lowercase();
-    let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
-    let is_numbered_copy =
-        stem.contains(".parq") && ending.bytes().all(|byte| byte.is_ascii_digit());
+    let ending = name.rsplit_once('.').unwrap_or_default().1;
+    let is_renamed =
+        [".parquet.", ".parq.", ".pq."].iter().any(|extension| name.contains(extension))
+            && !CODEC_ENDINGS.contains(&ending);
     match ending {
         "parquet" | "parq" | "pq" => Role::Data,
         // Hadoop writes a file under this ending until it is whole.
         "_copying_" => Role::Hidden,
         _ if name.starts_with('_') => Role::Hidden,
-        _ if COPY_ENDINGS.contains(&ending) || name.ends_with('~') || is_numbered_copy => {
-            Role::Doubtful
-        }
+        _ if COPY_ENDINGS.contains(&ending) || name.ends_with('~') || is_renamed => Role::Doubtful,
         _ => Role::Unknown,
     }
 }
@@ -72,7 +81,7 @@ pub fn format_with_log_in(folder: &str) -> Option<&'static str> {
     }
 }
 
-fn is_iceberg_metadata(name: &str) -> bool {
+pub(crate) fn is_iceberg_metadata(name: &str) -> bool {
     name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz")
 }
 
@@ -82,18 +91,15 @@ pub fn starts_as_parquet(start: &[u8]) -> bool {
     start.starts_with(b"PAR1") || start.starts_with(b"PARE")
 }
 
-/// The format and the folder of the table whose partition, or whose `data`, a local `folder` is.
+/// The format and the folder of the table among whose data a local `folder` lies.
 pub fn table_above(folder: &Path) -> Option<(&'static str, PathBuf)> {
     let folder = folder.canonicalize().ok()?;
-    let is_within = |folder: &&Path| {
-        folder
-            .file_name()
-            .is_some_and(|name| name == "data" || name.to_string_lossy().contains('='))
-    };
-    folder.ancestors().take_while(is_within).filter_map(Path::parent).find_map(|table| {
+    folder.ancestors().find_map(|inner| {
+        let table = inner.parent()?;
         let by_log = ["_delta_log", ".hoodie"].into_iter().find(|log| table.join(log).is_dir());
         let by_metadata = || {
-            let mut entries = table.join("metadata").read_dir().ok()?.flatten();
+            let mut entries =
+                inner.ends_with("data").then(|| table.join("metadata"))?.read_dir().ok()?.flatten();
             entries
                 .any(|entry| is_iceberg_metadata(&entry.file_name().to_string_lossy()))
                 .then_some("Iceberg")

@@ -1,5 +1,6 @@
 //! The files of a folder that hold a table's rows.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -34,7 +35,7 @@ pub fn is_data<S: Source>(
     }
 }
 
-fn table_refusal(format: &str, evidence: &dyn Display) -> io::Error {
+pub fn table_refusal(format: &str, evidence: &dyn Display) -> io::Error {
     io::Error::other(format!(
         "{evidence} a table of {format}, whose log says which rows count; --all-files reads every \
          file, with removed rows too"
@@ -59,8 +60,30 @@ pub fn list(folder: &Path, all_files: bool) -> io::Result<Vec<PathBuf>> {
             || shows_table
     };
     let mut files = Vec::new();
+    let mut entered = HashMap::new();
     for entry in entries.filter_entry(is_entered) {
-        let entry = entry.map_err(io::Error::other)?;
+        let entry = match entry {
+            // An editor's lock is a link to nowhere.
+            Err(error)
+                if error
+                    .path()
+                    .and_then(Path::file_name)
+                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) =>
+            {
+                continue;
+            }
+            entry => entry.map_err(io::Error::other)?,
+        };
+        if entry.file_type().is_dir()
+            && let Some(other) =
+                entered.insert(entry.path().canonicalize()?, entry.path().to_owned())
+        {
+            return Err(io::Error::other(format!(
+                "{} and {} are one folder, whose rows would be read twice",
+                other.display(),
+                entry.path().display()
+            )));
+        }
         if !entry.file_type().is_file() {
             continue;
         }

@@ -37,7 +37,7 @@ impl Folder {
     }
 }
 
-/// The outermost first. Of folders with one key, the innermost counts.
+/// The outermost first.
 fn folders_of(input: &Input) -> Result<Vec<Folder>> {
     let mut folders: Vec<Folder> = Vec::new();
     for name in input.folders.iter().rev() {
@@ -50,9 +50,15 @@ fn folders_of(input: &Input) -> Result<Vec<Folder>> {
             })
         };
         let key = decode(&bytes[..at])?;
-        if !folders.iter().any(|inner| is_same_name(&inner.key, &key)) {
-            let value = Some(decode(&bytes[at + 1..])?).filter(|value| value != NULL);
-            folders.insert(0, Folder { key, value });
+        let value = Some(decode(&bytes[at + 1..])?).filter(|value| value != NULL);
+        match folders.iter().find(|inner| is_same_name(&inner.key, &key)) {
+            None => folders.insert(0, Folder { key, value }),
+            Some(inner) if inner.value == value => {}
+            Some(_) => {
+                let message =
+                    format!("its folders give column {key} two values; --no-hive leaves it out");
+                return Err(Error::new(ErrorKind::Unsupported, message).in_file(input.name()));
+            }
         }
     }
     Ok(folders)
@@ -71,8 +77,15 @@ fn column_for<'a>(key: &str, schema: &'a Schema) -> Option<&'a Field> {
 /// Whether each of `values` is a value of the type of `field`.
 fn fit(values: &BTreeSet<String>, field: &Field) -> bool {
     Schema::new([field.clone()]).is_ok_and(|schema| {
-        !field.data_type().is_nested()
-            && values.iter().all(|text| Literal::from(text).to_value(&schema.columns()[0]).is_ok())
+        let is_float =
+            matches!(field.data_type(), DataType::Float16 | DataType::Float32 | DataType::Float64);
+        let fits = |text: &String| {
+            let number = |text: &str| text.parse().map(f64::to_bits).ok();
+            let value = Literal::from(text).to_value(&schema.columns()[0]);
+            value
+                .is_ok_and(|value| !is_float || number(&value.value(0).to_string()) == number(text))
+        };
+        !field.data_type().is_nested() && values.iter().all(fits)
     })
 }
 

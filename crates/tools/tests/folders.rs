@@ -46,7 +46,10 @@ fn every_data_file_is_read_whatever_its_name() {
 fn a_folder_whose_rows_its_files_do_not_tell_is_refused() {
     for (other, words) in [
         ("t/a.parquet.bak", "a.parquet.bak"),
+        ("t/a.parquet.8A3fB2c1", "unfinished copy"),
         ("t/_delta_log/0.json", "Delta"),
+        ("t/.hoodie_partition_metadata", "Hudi"),
+        (".hoodie/hoodie.properties", "Hudi"),
         ("t/.hoodie/hoodie.properties", "Hudi"),
         ("t/metadata/v1.metadata.json", "Iceberg"),
     ] {
@@ -62,6 +65,25 @@ fn an_output_within_an_input_folder_is_refused_and_a_copy_there_is_read() {
     }
     assert_says(&folder, "t/a.parquet rewrite -o t/c.parquet", "");
     assert_says(&folder, "t rowcount", "24\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn no_link_has_rows_read_twice() {
+    let folder = with_copies(["t/a.parquet"]);
+    let link = |target, name| std::os::unix::fs::symlink(target, folder.path().join(name)).unwrap();
+    fs::create_dir(folder.path().join("elsewhere")).unwrap();
+    link("../elsewhere", "t/sub");
+    link("nowhere", "t/.#lock");
+    assert_refuses(folder.path(), "t rewrite -o t/sub/out.parquet", "read twice", 1);
+    assert_eq!(said(folder.path(), "t rewrite -o t/../out.parquet"), "");
+    link("sub", "t/latest");
+    assert_refuses(folder.path(), "t rowcount", "are one folder", 1);
+}
+
+#[test]
+fn a_key_with_two_values_is_refused() {
+    assert_refuses(with_copies(["t/p=1/p=2/a.parquet"]).path(), "t cat", "two values", 1);
 }
 
 #[test]

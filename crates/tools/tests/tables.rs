@@ -218,3 +218,17 @@ fn footers_print_as_json_and_can_be_edited() {
     assert_refuses(at, "a.parquet rewrite -o b.parquet --set-metadata a", "then a value", 2);
     assert_refuses(at, "a.parquet rewrite -o b.parquet --sort-by l", "not a leaf outside lists", 2);
 }
+
+#[test]
+fn an_arrow_stream_gives_no_row_anothers_label() {
+    let folder = folder();
+    let at = folder.path();
+    let range = json!({"kind": "range", "name": "day", "start": 10, "stop": 18, "step": 1});
+    let key = json!({"index_columns": [range], "columns": []});
+    assert_eq!(
+        said(at, &format!("trips.parquet rewrite -o a.parquet --set-metadata 'pandas={key}'")),
+        ""
+    );
+    assert_eq!(said(at, "a.parquet cat --format arrow | grep -ac '\"day\"'"), "1");
+    assert_refuses(at, "a.parquet cat --format arrow --reverse", "pandas index", 1);
+}

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, FieldRef, Fields, Schema, TimeUnit};
+use marquetry::merge::Rewrite;
+use marquetry::metadata::KeyValue;
 use marquetry::scan::{Reader, Scan};
+use marquetry::write::WriteOptions;
 use marquetry_arrow::v60::ReadOptions;
 
 use super::query::Interleaving;
@@ -19,7 +22,12 @@ pub struct Stream {
     schema: Option<Schema>,
     /// For each column, whether a file so far has it, and so has said what type it is.
     is_stored: Vec<bool>,
+    /// The scans of the files that have a key about their rows.
+    described: Vec<Scan>,
 }
+
+/// The footer keys that say something of a file's rows as a whole.
+const KEYS_OF_ROWS: [&str; 2] = ["geo", "pandas"];
 
 impl Stream {
     pub fn new(reading: &Reading) -> Outcome<Self> {
@@ -35,7 +43,7 @@ impl Stream {
                 Unit::Ns => TimeUnit::Nanosecond,
             });
         }
-        Ok(Self { options, schema: None, is_stored: Vec::new() })
+        Ok(Self { options, schema: None, is_stored: Vec::new(), described: Vec::new() })
     }
 
     /// Loosens the schema until the rows of `scan` fit it too. They mean the same as the others.
@@ -61,7 +69,11 @@ impl Stream {
         let is_shared = |(key, value): (&String, &String)| new.metadata().get(key) == Some(value);
         let (kept, dropped): (Vec<_>, Vec<_>) =
             held.metadata().iter().partition(|&entry| is_shared(entry));
-        for (key, _) in dropped {
+        if KEYS_OF_ROWS.iter().any(|&key| new.metadata().contains_key(key)) {
+            self.described.push(scan.clone());
+        }
+        for (key, _) in dropped.into_iter().filter(|(key, _)| !KEYS_OF_ROWS.contains(&key.as_str()))
+        {
             note(&format!("the footer key {key} is dropped, since the inputs differ in it"));
         }
         held.metadata = kept.into_iter().map(|(key, value)| (key.clone(), value.clone())).collect();
@@ -74,9 +86,12 @@ impl Stream {
         interleaving: Interleaving,
         out: &mut impl Write,
     ) -> Outcome {
-        let Self { options, schema, .. } = self;
+        let Self { options, schema, described, .. } = self;
         let Some(first) = scans.next().transpose()? else { return Ok(()) };
-        let Some(schema) = schema else { return Ok(()) };
+        let Some(mut schema) = schema else { return Ok(()) };
+        if !described.is_empty() {
+            follow_rows(&mut schema, described)?;
+        }
         let (first, mut converter) = options.prepare(first)?;
         if **converter.schema() != schema {
             converter = options.clone().schema(schema.into()).prepare(first.clone())?.1;
@@ -95,6 +110,32 @@ impl Stream {
         }
         stream.finish().map_err(failed)
     }
+}
+
+/// Makes the [`KEYS_OF_ROWS`] true of the rows of `scans`, as a rewrite would.
+fn follow_rows(schema: &mut Schema, scans: Vec<Scan>) -> Outcome {
+    let footers = scans.iter().flat_map(|scan| scan.file().metadata().key_values());
+    let others = footers
+        .map(KeyValue::key)
+        .filter(|key| KEYS_OF_ROWS.iter().all(|own| own.as_bytes() != *key));
+    let options =
+        others.fold(WriteOptions::default().allow_decryption(true), WriteOptions::remove_key_value);
+    let job = Rewrite::of_scans(scans).map_err(Failure::of_file)?;
+    if job.schema().fields().len() > schema.fields.len() {
+        return Err(Failure::file(
+            "the pandas index is a range that would count other rows: rewrite makes it a column",
+        ));
+    }
+    let options = job.options(options).map_err(Failure::of_file)?;
+    for key in KEYS_OF_ROWS {
+        schema.metadata.remove(key);
+        let entry =
+            options.declared_key_values().iter().find(|entry| entry.key() == key.as_bytes());
+        if let Some(value) = entry.and_then(KeyValue::value) {
+            schema.metadata.insert(key.to_owned(), String::from_utf8_lossy(value).into_owned());
+        }
+    }
+    Ok(())
 }
 
 /// Whether any part of `field` comes from the file.

@@ -150,8 +150,14 @@ pub fn chosen_leaves<'a>(
         }
         return Ok(shown);
     };
-    let projected = Projection::from_iter(split_paths(list)?).resolve(file.metadata())?;
-    Ok(projected.leaves().iter().map(|&leaf| &leaves[leaf]).collect())
+    let mut chosen = Vec::new();
+    let mut is_new = vec![true; leaves.len()];
+    for path in split_paths(list)? {
+        let projected = Projection::from_iter([path]).resolve(file.metadata())?;
+        let new = projected.leaves().iter().filter(|&&leaf| std::mem::take(&mut is_new[leaf]));
+        chosen.extend(new.map(|&leaf| &leaves[leaf]));
+    }
+    Ok(chosen)
 }
 
 fn is_hidden(file: &ParquetFile, leaf: &ColumnDescriptor) -> bool {

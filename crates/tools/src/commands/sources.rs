@@ -51,7 +51,13 @@ fn check_apart(arguments: &Files, output: &Path) -> Outcome {
         return Ok(());
     }
     // A link is listed in its own folder, and its target in another.
-    let places = [real_place(output), real_folder(output)];
+    let mut places = vec![real_place(output), real_folder(output)];
+    // The way to it may lead through a link in an input folder.
+    let typed = std::path::absolute(output)?;
+    let since_turning_back = typed.ancestors().skip(1).scan(false, |has_turned, folder| {
+        (!std::mem::replace(has_turned, folder.ends_with(".."))).then_some(folder)
+    });
+    places.extend(since_turning_back.map(|folder| folder.canonicalize().ok()));
     let holds_it = |input: &&PathBuf| {
         input.is_dir()
             && input

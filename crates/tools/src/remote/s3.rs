@@ -51,6 +51,10 @@ pub fn list(place: &str, all_files: bool) -> Outcome<Vec<Object>> {
     let mut found: Vec<ObjectMeta> = driver
         .run(listing.map_err(|error| to_io_error(&*store, error)))
         .map_err(|error| failed(&error))?;
+    let above = async { Ok(marquetry_object_store::v0_14::table_above(&*store, &path).await) };
+    if !all_files && let Some(format) = driver.run(above).map_err(|error| failed(&error))? {
+        return Err(failed(&folder::table_refusal(format, &"it lies within")));
+    }
     let folders = folders_of(&found);
     found.retain(|meta| meta.location != path && !is_marker(meta, &folders));
     found.sort_by(|a, b| a.location.cmp(&b.location));

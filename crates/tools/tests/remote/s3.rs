@@ -187,3 +187,19 @@ fn a_silent_file_does_not_fail_those_before_it() {
     assert_eq!(output.stdout, b"s3://bucket/a.parquet: ok\n", "{output:?}");
     assert_eq!(output.status.code(), Some(1));
 }
+
+#[test]
+fn a_part_of_a_table_formats_folder_is_refused() {
+    let server = bucket(vec![
+        ("delta/_delta_log/0.json", b"{}".into()),
+        ("delta/p=1/a.parquet", parquet(2)),
+        ("ice/data/a.parquet", parquet(2)),
+        ("ice/metadata/v1.metadata.json", b"{}".into()),
+    ]);
+    for (url, format) in [("s3://bucket/delta/p=1/", "Delta"), ("s3://bucket/ice/data/", "Iceberg")]
+    {
+        let output = Tool::at(&server.url("")).run(&[url, "rowcount"]);
+        assert!(String::from_utf8_lossy(&output.stderr).contains(format), "{output:?}");
+        assert_eq!(Tool::at(&server.url("")).run(&[url, "rowcount", "--all-files"]).stdout, b"2\n");
+    }
+}
