@@ -7,6 +7,7 @@ use datafusion::catalog::Session;
 use datafusion::common::stats::Precision;
 use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::datasource::listing::helpers::parse_partitions_for_path;
+use datafusion::logical_expr::Expr;
 
 use crate::files::Footers;
 use crate::listing::Listing;
@@ -82,12 +83,12 @@ async fn check_stored(
 pub async fn check_folders(
     session: &dyn Session,
     listing: &Listing,
-    keys: &[(String, DataType)],
+    keys: &[String],
 ) -> Result<()> {
     if keys.is_empty() {
         return Ok(());
     }
-    let names = Vec::from_iter(keys.iter().map(|(name, _)| &**name));
+    let names = Vec::from_iter(keys.iter().map(|name| &**name));
     for object in listing.visible_files(session).await? {
         let values =
             parse_partitions_for_path(&listing.url, &object.location, names.iter().copied());
@@ -99,4 +100,14 @@ pub async fn check_folders(
         }
     }
     Ok(())
+}
+
+/// For `month = 1` the engine would look only in `month=1`, and miss `month=01`. It does not see through
+/// `IS TRUE`, and then compares each folder's value.
+pub fn by_value(filters: &[Expr], keys: &[String]) -> Vec<Expr> {
+    let wrap = |filter: &Expr| {
+        let is_on_keys = filter.column_refs().iter().all(|column| keys.contains(&column.name));
+        if is_on_keys { filter.clone().is_true() } else { filter.clone() }
+    };
+    filters.iter().map(wrap).collect()
 }

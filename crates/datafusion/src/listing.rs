@@ -16,7 +16,7 @@ use datafusion::object_store::path::Path;
 use datafusion::object_store::{self, ObjectMeta, ObjectStore, ObjectStoreExt};
 use futures::{StreamExt, TryStreamExt, stream};
 use marquetry_object_store::folders::{self, Role};
-use marquetry_object_store::v0_13::to_io_error;
+use marquetry_object_store::v0_13::{table_above, to_io_error};
 
 use crate::files::Footers;
 
@@ -50,9 +50,51 @@ fn find_store(session: &dyn Session, url: &ListingTableUrl) -> Result<Arc<dyn Ob
     })
 }
 
+/// DataFusion itself finds a glob only in a local path.
+fn parse(url: &str) -> Result<ListingTableUrl> {
+    let before_star = url
+        .split_once('*')
+        .map(|(before, _)| before)
+        .filter(|before| before.contains("://") && !before.contains('?'));
+    let Some(slash) = before_star.and_then(|before| before.rfind('/')) else {
+        return ListingTableUrl::parse(url);
+    };
+    let (folder, glob) = url.split_at(slash + 1);
+    ListingTableUrl::parse(folder)?.with_glob(glob)
+}
+
+fn names_of<'a>(url: &'a ListingTableUrl, path: &'a Path) -> Vec<&'a str> {
+    url.strip_prefix(path).into_iter().flatten().collect()
+}
+
+/// `*` stays within one name, but `key=value` folders need not be spelled out. Hidden names count only
+/// for a glob that has one.
+fn matches_glob(url: &ListingTableUrl, path: &Path, skips_folders: bool) -> bool {
+    let Some(glob) = url.get_glob() else { return false };
+    let names = names_of(url, path);
+    let is_hidden = matches!(folders::role_of(&names), Role::Hidden | Role::Log(_));
+    let options =
+        glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+    (!is_hidden || glob.as_str().split('/').any(folders::is_hidden_folder))
+        && (glob.matches_with(&names.join("/"), options) || url.contains(path, skips_folders))
+}
+
+/// Whether what is written to `output`, a file or a folder, would from then on be read with `table`.
+pub fn would_take_in(table: &ListingTableUrl, output: &ListingTableUrl) -> bool {
+    let path = output.prefix();
+    let is_within = table.is_collection()
+        && output.object_store() == table.object_store()
+        && path.prefix_matches(table.prefix());
+    let in_folder = Path::from_iter(path.parts().chain(["0_0.parquet".into()]));
+    let is_folder = output.is_collection() || output.file_extension().is_none();
+    is_within
+        && (table.get_glob().is_none()
+            || matches_glob(table, if is_folder { &in_folder } else { path }, true))
+}
+
 /// Adds the slash that the URL of a folder in an object store may lack.
 pub async fn resolve(session: &dyn Session, url: &str) -> Result<ListingTableUrl> {
-    let url = ListingTableUrl::parse(url)?;
+    let url = parse(url)?;
     if url.is_collection() {
         return Ok(url);
     }
@@ -101,27 +143,6 @@ impl Listing {
                 || self.url.contains(&file.location, skips_folders(session))
         };
         Ok(self.files(session).await?.iter().filter(is_visible).cloned().collect())
-    }
-
-    /// Whether a file or a folder at `url` would from then on be read with the table's.
-    pub fn would_take_in(&self, url: &ListingTableUrl) -> bool {
-        let is_within = self.url.is_collection()
-            && url.object_store() == self.url.object_store()
-            && url.prefix().prefix_matches(self.url.prefix());
-        is_within && (self.url.get_glob().is_none() || self.matches_glob(url.prefix(), true))
-    }
-
-    fn names_of<'a>(&'a self, path: &'a Path) -> Vec<&'a str> {
-        self.url.strip_prefix(path).into_iter().flatten().collect()
-    }
-
-    /// `*` stays within one name, but `key=value` folders need not be spelled out.
-    fn matches_glob(&self, path: &Path, skips_folders: bool) -> bool {
-        let options =
-            glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        let matches =
-            |glob: &glob::Pattern| glob.matches_with(&self.names_of(path).join("/"), options);
-        self.url.get_glob().as_ref().is_some_and(matches) || self.url.contains(path, skips_folders)
     }
 
     /// A session like `session`, in which the folder holds only the table's files. DataFusion can
@@ -181,17 +202,18 @@ impl Listing {
     }
 
     async fn list(&self, session: &dyn Session) -> Result<CachedFileList> {
-        let folder = self
-            .url
-            .get_url()
-            .to_file_path()
-            .ok()
-            .filter(|_| self.url.scheme() == "file" && self.url.get_glob().is_none());
-        if let Some((format, _)) = folder.and_then(|folder| folders::table_above(&folder)) {
-            return Err(self.table_refusal(format));
-        }
         let store = find_store(session, &self.url)?;
         let store = store.as_ref();
+        let format = match self.url.get_url().to_file_path() {
+            _ if self.url.get_glob().is_some() => None,
+            Ok(folder) if self.url.scheme() == "file" => {
+                folders::table_above(&folder).map(|(format, _)| format)
+            }
+            _ => table_above(store, self.url.prefix()).await,
+        };
+        if let Some(format) = format {
+            return Err(self.table_refusal(format));
+        }
         let objects =
             store.list(Some(self.url.prefix())).map_err(|error| store_error(store, error));
         let objects: Vec<_> = objects.try_collect().await?;
@@ -223,9 +245,9 @@ impl Listing {
     ) -> Result<bool> {
         // A glob names its files itself.
         if self.url.get_glob().is_some() {
-            return Ok(self.matches_glob(&object.location, skips_folders(session)));
+            return Ok(matches_glob(&self.url, &object.location, skips_folders(session)));
         }
-        let names = self.names_of(&object.location);
+        let names = names_of(&self.url, &object.location);
         let is_visible = self.url.contains(&object.location, skips_folders(session));
         let is_near =
             !skips_folders(session) || names.iter().filter(|name| !name.contains('=')).count() <= 2;

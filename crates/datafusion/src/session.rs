@@ -12,7 +12,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::datasource::file_format::{
     FileFormat, FileFormatFactory, file_type_to_format, format_as_file_type,
 };
-use datafusion::datasource::listing::ListingTableUrl;
+use datafusion::datasource::listing::{ListingTable, ListingTableUrl};
 use datafusion::datasource::listing_table_factory::ListingTableFactory;
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::runtime_env::RuntimeEnv;
@@ -112,15 +112,22 @@ async fn check_is_listed_whole(session: &dyn Session, url: &str) -> Result<()> {
     Ok(())
 }
 
+/// Where a table of Parquet files looks for them.
+fn places_of(table: &dyn TableProvider) -> &[ListingTableUrl] {
+    if let Some(table) = table.downcast_ref::<ParquetTable>() {
+        return std::slice::from_ref(&table.listing.url);
+    }
+    let is_parquet = |table: &&ListingTable| table.options().format.get_ext() == "parquet";
+    table.downcast_ref().filter(is_parquet).map_or(&[], |table| table.table_paths())
+}
+
 /// Fails if `copy` would put its rows among the files that it reads, where they would count twice.
 fn check_output_is_apart(copy: &CopyTo) -> Result<()> {
     let output = ListingTableUrl::parse(&copy.output_url)?;
     let check = |plan: &LogicalPlan| {
         if let LogicalPlan::TableScan(scan) = plan
             && let Ok(table) = source_as_provider(&scan.source)
-            && table
-                .downcast_ref::<ParquetTable>()
-                .is_some_and(|table| table.listing.would_take_in(&output))
+            && places_of(&*table).iter().any(|place| listing::would_take_in(place, &output))
         {
             let output = listing::without_secrets(&output);
             return plan_err!(

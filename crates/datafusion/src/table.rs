@@ -77,7 +77,13 @@ impl Shape {
         let stored = options.infer_schema(&view, &top).await.map_err(redact)?;
         let names = match keys {
             Some(keys) => keys.to_vec(),
-            None => options.infer_partitions(&view, &top).await.map_err(redact)?,
+            None => {
+                let names = options.infer_partitions(&view, &top).await.map_err(redact)?;
+                // The engine finds keys only in the folders that follow the top one.
+                let is_beyond = listing.url.get_glob().is_some()
+                    && keys::check_folders(session, listing, &names).await.is_err();
+                if is_beyond { Vec::new() } else { names }
+            }
         };
         let (stored, keys) = keys::split(session, listing, &format.footers, stored, names).await?;
         Ok(Self { stored, keys, orders: Vec::new() })
@@ -141,7 +147,10 @@ impl ParquetTable {
         let given = ListingTableUrl::parse(url)?;
         let mut listing =
             Listing::new(listing::resolve(session, url).await?, session.runtime_env());
-        if given.file_extension().is_some() && listing.is_empty(session).await? {
+        if given.file_extension().is_some()
+            && listing.url.get_glob().is_none()
+            && listing.is_empty(session).await?
+        {
             // It is a file that has yet to be written.
             listing = Listing::new(given, session.runtime_env());
         }
@@ -215,10 +224,12 @@ impl TableProvider for ParquetTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        keys::check_folders(session, &self.listing, &self.table.options().table_partition_cols)
-            .await?;
+        let keys = &self.table.options().table_partition_cols;
+        let names = Vec::from_iter(keys.iter().map(|(name, _)| name.clone()));
+        keys::check_folders(session, &self.listing, &names).await?;
         let view = self.listing.view(session).await?;
-        let plan = self.table.scan(&view, projection, filters, limit).await;
+        let filters = keys::by_value(filters, &names);
+        let plan = self.table.scan(&view, projection, &filters, limit).await;
         plan.map_err(|error| self.listing.redact(session, error))
     }
 

@@ -261,3 +261,51 @@ async fn variants_and_geometries_keep_their_meaning_in_a_copy() {
         Some(&annotation)
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_glob_leaves_out_staged_files_and_takes_in_no_copy() {
+    let session = Session::new();
+    for (n, name) in ["h/x/p=1/a", "h/_temporary/0/a", "h/.a"].into_iter().enumerate() {
+        session.write(&format!("{name}.parquet"), &format!("{n} AS n"), 1).await;
+    }
+    for place in ["@/h/**/*.parquet", "file://@/h/**/*.parquet"] {
+        assert_eq!(
+            session.rows(&format!("{CREATE} LOCATION '{place}'; SELECT n FROM t")).await,
+            ["0"]
+        );
+        session.refuses("COPY t TO '@/h/out/' STORED AS PARQUET", "read twice").await;
+    }
+    assert_eq!(
+        session
+            .rows(&format!("{CREATE} LOCATION '@/h/_temporary/*/*.parquet'; SELECT n FROM t"))
+            .await,
+        ["1"]
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_is_found_by_its_value_however_its_folder_spells_it() {
+    let session = Session::new();
+    session.write("t/month=01/day=x/a.parquet", "1 AS month, 7 AS n", 1).await;
+    session.write("t/month=02/day=x/a.parquet", "2 AS month, 8 AS n", 1).await;
+    assert_eq!(
+        session.rows(&format!("{CREATE} LOCATION '@/t/'; SELECT n FROM t WHERE month = 1")).await,
+        ["7"]
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn shapes_in_two_reference_systems_make_no_table() {
+    let session = Session::new();
+    for code in [4326, 3857] {
+        let key = format!(r#"{{"columns": {{"g": {{"encoding": "WKB", "crs": "EPSG:{code}"}}}}}}"#);
+        let none = Column::from_options([None::<&[u8]>]).unwrap();
+        session.write_column(
+            &format!("t/{code}.parquet"),
+            Field::new("g", DataType::Binary, true),
+            none,
+            &[("geo", &key)],
+        );
+    }
+    session.refuses(&format!("{CREATE} LOCATION '@/t/'"), "EPSG:3857").await;
+}
