@@ -3,7 +3,7 @@
 use super::{Batch, Column, Data};
 use crate::base::error::Result;
 use crate::base::limits::Limit;
-use crate::base::types::{Bitmap, BufferMut, Bytes, View, Views};
+use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, Views};
 use crate::model::schema::{DataType, Field, Fields};
 
 /// How a leaf's values are laid out in a [`Column`].
@@ -79,7 +79,11 @@ impl Column {
     pub(crate) fn unshared(&self) -> Result<Self> {
         let flat = self.clone().without_keys()?;
         let data = match &flat.data {
-            Data::Fixed(bytes) => Data::Fixed(Bytes::copy_from_slice(bytes)),
+            Data::Fixed(bytes) => {
+                // These are aligned for any type, and not rounded up to a size of the pool.
+                let aligned: Vec<u128> = bytemuck::pod_collect_to_vec(bytes);
+                Data::Fixed(Buffer::from(aligned).into_bytes().slice(..bytes.len()))
+            }
             Data::Views(strings) => Data::Views(Views::copy_of(strings.iter())?),
             Data::Offsets { offsets, bytes } => {
                 let first = offsets[0];
