@@ -261,10 +261,8 @@ impl FileKeys {
         Self { cipher, keyring: keyring.clone(), footer_key, column_keys: HashMap::new() }
     }
 
-    pub(crate) fn shares_footer_key(&self, encryption: &super::Encryption) -> bool {
-        self.footer_key
-            .as_ref()
-            .is_ok_and(|key| key.secret_bytes() == encryption.footer_key.secret_bytes())
+    pub(crate) fn has_footer_key(&self, other: &AesKey) -> bool {
+        self.footer_key.as_ref().is_ok_and(|key| key.secret_bytes() == other.secret_bytes())
     }
 
     /// Finds the leaves of the keys that were given by path.

@@ -22,7 +22,7 @@ use crate::model::schema::{ColumnDescriptor, ColumnPath, Field, Schema};
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Encryption {
-    pub(super) footer_key: AesKey,
+    pub(crate) footer_key: AesKey,
     column_keys: Vec<(ColumnPath, AesKey)>,
     plain_columns: Vec<ColumnPath>,
     /// Columns, each with one that is derived from it and so has to be as well protected.

@@ -37,7 +37,7 @@ impl FileMetaData {
         index: usize,
         encryption: &crate::format::encryption::Encryption,
     ) -> bool {
-        self.keys().is_some_and(|keys| keys.shares_footer_key(encryption))
+        self.keys().is_some_and(|keys| keys.has_footer_key(&encryption.footer_key))
             && self.needs_further_key(index)
     }
 
