@@ -128,7 +128,7 @@ class Encryption(unittest.TestCase):
 
     def test_plain_columns_under_a_plaintext_footer_need_no_key(self):
         pq.write_table(TABLE, "in.parquet")
-        keys = keys_file(footer="footer", columns={"secret": "secret"}, plaintext_footer=True)
+        keys = keys_file(footer="footer", columns={"secret": "secret"}, plain=["id", "even"], plaintext_footer=True)
         tool("in.parquet", "rewrite", "-o", "ours.parquet", "--encrypt-with", keys)
         self.assertEqual(pq.read_table("ours.parquet", columns=["id", "even"]), TABLE.drop_columns("secret"))
 

@@ -200,17 +200,17 @@ class Peers(unittest.TestCase):
             for frame in (pd.read_parquet("out.parquet"), self.stream("out.parquet").to_pandas()):
                 self.assertEqual((list(frame.g.cat.categories), frame.g.cat.ordered), (GRADES, True), line)
 
-    def test_an_order_that_cannot_be_kept_is_not_claimed(self):
+    def test_an_order_that_cannot_be_kept_is_refused(self):
         grades(["low"]).to_parquet("a.parquet")
         grades(["low"], GRADES[::-1]).to_parquet("reversed.parquet")
         grades(["high"], ["low", "high"]).to_parquet("fewer.parquet")
         refusal = self.messages("a.parquet reversed.parquet rewrite --output out.parquet", 1)
         self.assertIn("reversed.parquet: column g orders high before middle", refusal)
-        self.assertIn("no longer ordered", self.messages("fewer.parquet a.parquet concat --output out.parquet"))
-        self.assertFalse(pd.read_parquet("out.parquet").g.cat.ordered)
+        line = "fewer.parquet a.parquet concat --output out.parquet"
+        self.assertIn("no one order", self.messages(line, 1))
         self.assertIn("orders high before middle", self.messages("a.parquet reversed.parquet cat --format arrow", 1))
         grades(["high", "low"]).to_parquet("plain.parquet", use_dictionary=False)
-        self.assertIn("no longer ordered", self.messages("plain.parquet a.parquet concat --output out.parquet"))
+        self.assertIn("no one order", self.messages("plain.parquet a.parquet concat --output out.parquet", 1))
 
     def test_pyarrow_does_not_store_the_order_of_numbers(self):
         grades([3, 1], [1, 2, 3]).to_parquet("a.parquet")
@@ -234,8 +234,7 @@ class Peers(unittest.TestCase):
         self.tool("a.pl a.pl rewrite --output out.parquet")
         self.assertTrue(pl.read_parquet("out.parquet").equals(pl.read_parquet(["a.pl", "a.pl"])))
         for command in ("rewrite", "concat"):
-            self.tool(f"a.pl b.pl {command} --output out.parquet")
-            self.assertEqual(pl.read_parquet("out.parquet")["c"][1][199], "b199")
+            self.assertIn("no one order", self.messages(f"a.pl b.pl {command} --output out.parquet", 1))
             self.tool(f"a.pd b.pd {command} --output out.parquet")
             self.assertEqual(pd.read_parquet("out.parquet").c.nunique(), 200)
 
@@ -248,6 +247,8 @@ class Peers(unittest.TestCase):
         for entries in (pq.read_metadata("out.parquet").metadata, pq.read_schema("out.parquet").metadata):
             column = json.loads(entries[b"geo"])["columns"]["g"]
             self.assertEqual((column["bbox"], column["geometry_types"]), ([0, 0, 5.5, 5.5], ["Point", "Point Z"]))
+        streamed = json.loads(self.stream("a.parquet b.parquet").schema.metadata[b"geo"])
+        self.assertEqual(streamed["columns"]["g"]["bbox"], [0, 0, 5.5, 5.5])
         self.assertIn("EPSG:3857", self.messages("a.parquet mercator.parquet rewrite --output out.parquet", 1))
         self.assertIn("no shapes", self.messages("a.parquet bytes.parquet rewrite --output out.parquet", 1))
 
@@ -257,8 +258,8 @@ class Peers(unittest.TestCase):
         frame[3:].astype("int64").to_parquet("b.parquet")
         self.tool("a.parquet b.parquet concat --output out.parquet")
         pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), frame)
-        self.assertIn("index", self.messages("b.parquet a.parquet rewrite --output out.parquet"))
-        turned = pd.concat([frame[3:], frame[:3]], ignore_index=True)
+        self.tool("b.parquet a.parquet rewrite --output out.parquet")
+        turned = pd.concat([frame[3:], frame[:3]])
         pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), turned)
 
     def test_arrow_types_loosen_to_fit_every_input(self):
@@ -317,10 +318,8 @@ class Peers(unittest.TestCase):
         frame.to_parquet("in.parquet")
         self.tool("in.parquet rewrite -o out.parquet --columns g,wait,at")
         pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), frame.drop(columns="gone"))
-        # The labels of a range would land on other rows.
-        self.assertIn("counts other rows", self.messages("in.parquet rewrite -o out.parquet --sort-by gone"))
-        expected = frame.iloc[::-1].reset_index(drop=True)
-        pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+        self.tool("in.parquet rewrite -o out.parquet --sort-by gone")
+        pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), frame.iloc[::-1])
 
     def test_a_union_keeps_the_arrow_types_of_each_file(self):
         when = datetime.fromisoformat("2020-01-01T00:00:00Z")
@@ -348,7 +347,7 @@ class Peers(unittest.TestCase):
         self.assertIn("the bbox of column g", self.messages("in.parquet rewrite -o out.parquet --where n=2"))
         geo = json.loads(pq.read_table("out.parquet").schema.metadata[b"geo"])
         self.assertEqual(geo["columns"], {"g": {"encoding": "WKB", "geometry_types": []}})
-        self.assertIn("geo is dropped", self.messages("in.parquet rewrite -o out.parquet --columns n"))
+        self.tool("in.parquet rewrite -o out.parquet --columns n")
         self.assertEqual(READERS["DuckDB"]("out.parquet"), [{"n": 1}])
         self.assertFalse(pq.read_table("out.parquet").schema.metadata)
 
@@ -366,12 +365,14 @@ class Peers(unittest.TestCase):
             pq.write_table(table.cast(table.schema.set(0, field)), f"{number}.parquet")
         self.assertIn("EPSG:3857", self.messages("0.parquet 1.parquet --union-by-name rewrite -o out.parquet", 1))
 
-    def test_a_part_of_an_extension_type_is_plain(self):
+    def test_a_part_of_an_extension_type_is_plain_only_if_asked(self):
         extension = {"ARROW:extension:name": "arrow.variable_shape_tensor", "ARROW:extension:metadata": "{}"}
         storage = pa.struct({"data": pa.list_(pa.int8()), "shape": pa.list_(pa.int32(), 1)})
         schema = pa.schema([pa.field("v", storage, metadata=extension)])
         pq.write_table(pa.table({"v": [{"data": [7], "shape": [1]}]}, schema), "in.parquet")
-        self.assertIn("extension type", self.messages("in.parquet rewrite -o out.parquet --columns v.shape"))
+        line = "in.parquet rewrite -o out.parquet --columns v.shape"
+        self.assertIn("extension type", self.messages(line, 1))
+        self.tool(f"{line} --remove-metadata ARROW:schema")
         self.assertEqual(READERS["pyarrow"]("out.parquet"), [{"v": {"shape": [1]}}])
 
     def test_edited_metadata_shows_in_arrow(self):

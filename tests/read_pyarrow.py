@@ -37,8 +37,9 @@ def rows(table):
 def check_statistics(chunk, values):
     statistics, place = chunk.statistics, chunk.path_in_schema
     assert statistics.null_count == chunk.num_values - len(values), place
-    if pa.types.is_floating(values.type):
-        values = values.filter(pc.invert(pc.is_nan(values)))
+    if pa.types.is_floating(values.type) and pc.any(pc.is_nan(values)).as_py():
+        assert not statistics.has_min_max, place
+        return
     assert statistics.has_min_max == (len(values) > 0), place
     if len(values) > 0:
         is_raw = pa.types.is_temporal(values.type)

@@ -49,17 +49,23 @@ fn odd_keys_are_listed_and_read() {
 
 /// A bucket whose every listing gives all of `objects`.
 fn bucket(objects: Vec<(&'static str, Vec<u8>)>) -> Server {
-    let entries = String::from_iter(objects.iter().map(|(key, bytes)| {
+    let entry = |(key, bytes): &(&str, Vec<u8>)| {
         format!(
             "<Contents><Key>{key}</Key><Size>{}</Size><ETag>\"1\"</ETag>\
              <LastModified>2020-01-01T00:00:00Z</LastModified></Contents>",
             bytes.len()
         )
-    }));
-    let listing = format!("<ListBucketResult>{entries}</ListBucketResult>");
+    };
     Server::start(move |exchange| {
-        let target = &exchange.request.target;
-        match objects.iter().find(|(key, _)| *target == format!("/bucket/{key}")) {
+        let target = percent_encoding::percent_decode_str(&exchange.request.target)
+            .decode_utf8_lossy()
+            .into_owned();
+        let prefix =
+            target.split(['?', '&']).find_map(|part| part.strip_prefix("prefix=")).unwrap_or("");
+        let entries = objects.iter().filter(|(key, _)| key.starts_with(prefix)).map(entry);
+        let listing =
+            format!("<ListBucketResult>{}</ListBucketResult>", String::from_iter(entries));
+        match objects.iter().find(|(key, _)| target == format!("/bucket/{key}")) {
             Some((key, _)) if key.contains("silent") => exchange.stall(),
             Some((_, bytes)) => exchange.serve(bytes),
             None if target.contains("list-type") => exchange.reply(200, "", listing.as_bytes()),
@@ -200,6 +206,7 @@ fn a_part_of_a_table_formats_folder_is_refused() {
     {
         let output = Tool::at(&server.url("")).run(&[url, "rowcount"]);
         assert!(String::from_utf8_lossy(&output.stderr).contains(format), "{output:?}");
-        assert_eq!(Tool::at(&server.url("")).run(&[url, "rowcount", "--all-files"]).stdout, b"2\n");
+        let output = Tool::at(&server.url("")).run(&[url, "rowcount", "--all-files"]);
+        assert_eq!(output.stdout, b"2\n", "{output:?}");
     }
 }
