@@ -43,7 +43,7 @@ macro_rules! structs {
 
         impl $(<$param: $crate::wire::Codec>)? $crate::wire::Codec for $name $(<$param>)? {
             const NAME: &str = stringify!($name);
-            const TYPE: u8 = $crate::cursor::code::STRUCT;
+            const TYPE: thrift::protocol::TType = thrift::protocol::TType::Struct;
 
             fn read(cursor: &mut $crate::cursor::Cursor<'_>) -> $crate::error::Result<Self> {
                 $(let mut $field: Option<$type> = None;)*
@@ -61,13 +61,11 @@ macro_rules! structs {
                 )*})
             }
 
-            fn write(&self, out: &mut $crate::output::Output<'_>) -> $crate::error::Result<()> {
-                let _last_id = &mut 0;
-                $(if let Some(value) = field!(get $kind self.$field) {
-                    value.write_field(out, _last_id, $id)?;
-                })*
-                out.end_struct();
-                Ok(())
+            fn write(&self, out: &mut $crate::wire::Output<'_>) -> thrift::Result<()> {
+                $crate::wire::write_struct(out, |_out| {
+                    $($crate::wire::write_field(_out, $id, field!(get $kind self.$field))?;)*
+                    Ok(())
+                })
             }
         }
     )*};
@@ -98,7 +96,7 @@ macro_rules! unions {
         }
 
         impl $crate::wire::Codec for $name {
-            const TYPE: u8 = $crate::cursor::code::STRUCT;
+            const TYPE: thrift::protocol::TType = thrift::protocol::TType::Struct;
 
             fn read(cursor: &mut $crate::cursor::Cursor<'_>) -> $crate::error::Result<Self> {
                 let mut id = 0;
@@ -117,18 +115,13 @@ macro_rules! unions {
                 Ok(found)
             }
 
-            fn write(&self, out: &mut $crate::output::Output<'_>) -> $crate::error::Result<()> {
-                match self {
-                    $(Self::$member(value) => value.write_field(out, &mut 0, $id)?,)*
-                    Self::Unrecognized(0, _) => {}
-                    Self::Unrecognized(id, fields) => {
-                        out.field(&mut 0, *id, $crate::cursor::code::STRUCT);
-                        out.bytes(fields);
-                        out.end_struct();
-                    }
-                }
-                out.end_struct();
-                Ok(())
+            fn write(&self, out: &mut $crate::wire::Output<'_>) -> thrift::Result<()> {
+                use $crate::wire::write_field;
+                $crate::wire::write_struct(out, |out| match self {
+                    $(Self::$member(value) => write_field(out, $id, Some(value)),)*
+                    Self::Unrecognized(0, _) => Ok(()),
+                    Self::Unrecognized(id, fields) => $crate::wire::write_unrecognized(out, *id, fields),
+                })
             }
         }
     )*};
@@ -150,13 +143,13 @@ macro_rules! enums {
         )*}
 
         impl $crate::wire::Codec for $name {
-            const TYPE: u8 = $crate::cursor::code::I32;
+            const TYPE: thrift::protocol::TType = thrift::protocol::TType::I32;
 
             fn read(cursor: &mut $crate::cursor::Cursor<'_>) -> $crate::error::Result<Self> {
                 cursor.integer().map(Self)
             }
 
-            fn write(&self, out: &mut $crate::output::Output<'_>) -> $crate::error::Result<()> {
+            fn write(&self, out: &mut $crate::wire::Output<'_>) -> thrift::Result<()> {
                 self.0.write(out)
             }
         }

@@ -1,7 +1,7 @@
 //! The Thrift structures of the Parquet format, and nothing else.
 //!
 //! Each structure is declared once. [`decode`] reads it with a bounded cursor over a slice, and
-//! [`encode`] appends it to a vector. Unknown fields are skipped; unknown enum values
+//! [`encode`] writes it through the `thrift` crate. Unknown fields are skipped; unknown enum values
 //! and union members are kept. Structures gain fields as the format does, so build them
 //! with `..Default::default()`.
 //!
@@ -22,7 +22,6 @@ mod cursor;
 mod error;
 mod footer;
 mod index;
-mod output;
 mod page;
 mod schema;
 mod wire;

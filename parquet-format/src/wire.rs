@@ -2,9 +2,15 @@
 
 use std::ops::Range;
 
+use thrift::protocol::{
+    TCompactOutputProtocol, TFieldIdentifier, TListIdentifier, TOutputProtocol, TStructIdentifier,
+    TType,
+};
+
 use crate::cursor::{Cursor, code};
-use crate::error::{Fault, Result};
-use crate::output::Output;
+use crate::error::{Error, Fault, Result};
+
+pub(crate) type Output<'a> = TCompactOutputProtocol<&'a mut Vec<u8>>;
 
 /// A type with a Thrift form. Only this crate can implement it.
 pub trait Wire: Codec {}
@@ -12,14 +18,13 @@ impl<T: Codec> Wire for T {}
 
 /// The methods behind [`Wire`]; unnameable outside the crate.
 pub trait Codec: Sized {
-    /// Its type code in a list, and as a field unless it is a boolean.
-    const TYPE: u8;
+    const TYPE: TType;
     /// A structure's name.
     const NAME: &str = "";
 
     fn read(cursor: &mut Cursor<'_>) -> Result<Self>;
 
-    fn write(&self, out: &mut Output<'_>) -> Result<()>;
+    fn write(&self, out: &mut Output<'_>) -> thrift::Result<()>;
 
     /// Reads a field whose header gave the type `kind`. A field of another type is skipped: some
     /// writers used ids for their own ends before the format assigned them.
@@ -30,13 +35,6 @@ pub trait Codec: Sized {
         } else {
             cursor.skip(kind).map(|()| None)
         }
-    }
-
-    /// Writes it as the field `id`, after the field `last_id`.
-    #[inline]
-    fn write_field(&self, out: &mut Output<'_>, last_id: &mut i16, id: i16) -> Result<()> {
-        out.field(last_id, id, Self::TYPE);
-        self.write(out)
     }
 }
 
@@ -78,55 +76,92 @@ pub fn decode_within<T: Wire>(bytes: &[u8], limits: ListLimits) -> Result<(T, us
 ///
 /// If a value has no Thrift form. Part of the structure may then be in `out`.
 pub fn encode<T: Wire>(value: &T, out: &mut Vec<u8>) -> Result<()> {
-    value.write(&mut Output(out))
+    let written = value.write(&mut TCompactOutputProtocol::new(out));
+    written.map_err(|_| Error::new(Fault::Invalid("a value has no Thrift form"), out.len()))
 }
 
 #[inline]
-fn matches(expected: u8, kind: u8) -> bool {
+fn matches(expected: TType, kind: u8) -> bool {
     match expected {
-        code::TRUE => matches!(kind, code::TRUE | code::FALSE),
-        code::I16..=code::I64 => matches!(kind, code::I16..=code::I64),
-        code::LIST => matches!(kind, code::LIST | code::SET),
-        _ => kind == expected,
+        TType::Bool => matches!(kind, code::TRUE | code::FALSE),
+        TType::I08 => kind == code::I8,
+        TType::I16 | TType::I32 | TType::I64 => matches!(kind, code::I16..=code::I64),
+        TType::Double => kind == code::DOUBLE,
+        TType::String => kind == code::BINARY,
+        TType::List => matches!(kind, code::LIST | code::SET),
+        _ => kind == code::STRUCT,
     }
 }
 
+pub(crate) fn write_struct(
+    out: &mut Output<'_>,
+    fields: impl FnOnce(&mut Output<'_>) -> thrift::Result<()>,
+) -> thrift::Result<()> {
+    out.write_struct_begin(&TStructIdentifier { name: String::new() })?;
+    fields(out)?;
+    out.write_field_stop()?;
+    out.write_struct_end()
+}
+
+pub(crate) fn write_field<T: Codec>(
+    out: &mut Output<'_>,
+    id: i16,
+    value: Option<&T>,
+) -> thrift::Result<()> {
+    let Some(value) = value else { return Ok(()) };
+    out.write_field_begin(&TFieldIdentifier { name: None, field_type: T::TYPE, id: Some(id) })?;
+    value.write(out)?;
+    out.write_field_end()
+}
+
+/// Writes a union's member that was kept as the Thrift of its `fields`.
+pub(crate) fn write_unrecognized(
+    out: &mut Output<'_>,
+    id: i16,
+    fields: &[u8],
+) -> thrift::Result<()> {
+    out.write_field_begin(&TFieldIdentifier {
+        name: None,
+        field_type: TType::Struct,
+        id: Some(id),
+    })?;
+    write_struct(out, |out| fields.iter().try_for_each(|&byte| out.write_byte(byte)))?;
+    out.write_field_end()
+}
+
+fn thrift_len(len: usize) -> thrift::Result<i32> {
+    i32::try_from(len).map_err(|_| "a length exceeds 32 bits".into())
+}
+
 macro_rules! scalars {
-    ($($type:ty: $code:ident, |$cursor:ident| $read:expr, |$out:ident, $value:ident| $write:expr;)*) => {$(
+    ($($type:ty: $wire:ident, $write:ident, |$cursor:ident| $read:expr;)*) => {$(
         impl Codec for $type {
-            const TYPE: u8 = code::$code;
+            const TYPE: TType = TType::$wire;
 
             #[inline]
             fn read($cursor: &mut Cursor<'_>) -> Result<Self> {
                 $read
             }
 
-            #[inline]
-            fn write(&self, $out: &mut Output<'_>) -> Result<()> {
-                let $value = *self;
-                $write;
-                Ok(())
+            fn write(&self, out: &mut Output<'_>) -> thrift::Result<()> {
+                out.$write(*self)
             }
         }
     )*};
 }
 
 scalars! {
-    i8: I8, |cursor| cursor.byte().map(u8::cast_signed), |out, value| out.byte(value.cast_unsigned());
-    i16: I16, |cursor| cursor.integer(), |out, value| out.integer(value);
-    i32: I32, |cursor| cursor.integer(), |out, value| out.integer(value);
-    i64: I64, |cursor| cursor.integer(), |out, value| out.integer(value);
-    f64: DOUBLE,
-        |cursor| cursor.take(8).map(|bytes| f64::from_le_bytes(std::array::from_fn(|i| bytes[i]))),
-        |out, value| out.bytes(&value.to_le_bytes());
-}
-
-fn code_of(value: bool) -> u8 {
-    if value { code::TRUE } else { code::FALSE }
+    i8: I08, write_i8, |cursor| cursor.byte().map(u8::cast_signed);
+    i16: I16, write_i16, |cursor| cursor.integer();
+    i32: I32, write_i32, |cursor| cursor.integer();
+    i64: I64, write_i64, |cursor| cursor.integer();
+    f64: Double, write_double, |cursor| {
+        cursor.take(8).map(|bytes| f64::from_le_bytes(std::array::from_fn(|i| bytes[i])))
+    };
 }
 
 impl Codec for bool {
-    const TYPE: u8 = code::TRUE;
+    const TYPE: TType = TType::Bool;
 
     // In a list, writers spell false as 0 or as 2.
     fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
@@ -142,44 +177,40 @@ impl Codec for bool {
         Ok(matches(Self::TYPE, kind).then_some(kind == code::TRUE))
     }
 
-    fn write(&self, out: &mut Output<'_>) -> Result<()> {
-        out.byte(code_of(*self));
-        Ok(())
-    }
-
-    fn write_field(&self, out: &mut Output<'_>, last_id: &mut i16, id: i16) -> Result<()> {
-        out.field(last_id, id, code_of(*self));
-        Ok(())
+    fn write(&self, out: &mut Output<'_>) -> thrift::Result<()> {
+        out.write_bool(*self)
     }
 }
 
 impl Codec for Vec<u8> {
-    const TYPE: u8 = code::BINARY;
+    const TYPE: TType = TType::String;
 
     fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
         cursor.binary().map(<[u8]>::to_vec)
     }
 
-    fn write(&self, out: &mut Output<'_>) -> Result<()> {
-        out.binary(self)
+    fn write(&self, out: &mut Output<'_>) -> thrift::Result<()> {
+        thrift_len(self.len())?;
+        out.write_bytes(self)
     }
 }
 
 impl Codec for String {
-    const TYPE: u8 = code::BINARY;
+    const TYPE: TType = TType::String;
 
     fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
         String::from_utf8(cursor.binary()?.to_vec())
             .map_err(|_| cursor.fault(Fault::Invalid("a name is not valid UTF-8")))
     }
 
-    fn write(&self, out: &mut Output<'_>) -> Result<()> {
-        out.binary(self.as_bytes())
+    fn write(&self, out: &mut Output<'_>) -> thrift::Result<()> {
+        thrift_len(self.len())?;
+        out.write_string(self)
     }
 }
 
 impl<T: Codec> Codec for Vec<T> {
-    const TYPE: u8 = code::LIST;
+    const TYPE: TType = TType::List;
 
     fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
         let (kind, len) = cursor.list()?;
@@ -201,9 +232,10 @@ impl<T: Codec> Codec for Vec<T> {
         Ok(items)
     }
 
-    fn write(&self, out: &mut Output<'_>) -> Result<()> {
-        out.list(T::TYPE, self.len())?;
-        self.iter().try_for_each(|item| item.write(out))
+    fn write(&self, out: &mut Output<'_>) -> thrift::Result<()> {
+        out.write_list_begin(&TListIdentifier::new(T::TYPE, thrift_len(self.len())?))?;
+        self.iter().try_for_each(|item| item.write(out))?;
+        out.write_list_end()
     }
 }
 
@@ -223,7 +255,7 @@ impl Span {
 }
 
 impl Codec for Span {
-    const TYPE: u8 = code::STRUCT;
+    const TYPE: TType = TType::Struct;
 
     fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
         let start = cursor.position() as u32;
@@ -233,7 +265,7 @@ impl Codec for Span {
         Ok(Self { start, end })
     }
 
-    fn write(&self, out: &mut Output<'_>) -> Result<()> {
-        Err(out.fault("a span holds no data to write"))
+    fn write(&self, _: &mut Output<'_>) -> thrift::Result<()> {
+        Err("a span holds no data".into())
     }
 }

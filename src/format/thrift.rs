@@ -37,7 +37,7 @@ pub(crate) fn read_footer_thrift(
 
 /// Appends a Thrift structure.
 pub(crate) fn write_thrift(value: &impl marquetry_format::Wire, out: &mut Vec<u8>) -> Result<()> {
-    // It is written a byte at a time, which would grow an empty vector over and over.
+    // It writes a byte at a time, and would grow an empty vector over and over.
     out.reserve(256);
     marquetry_format::encode(value, out).map_err(|error| Error::wrap(ErrorKind::Limit, error))
 }
