@@ -103,7 +103,23 @@ impl Source for File {
         std::os::unix::fs::FileExt::read_exact_at(self, buffer, offset)
     }
 
-    #[cfg(not(unix))]
+    #[cfg(windows)]
+    fn read_at(&self, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
+        while !buffer.is_empty() {
+            match std::os::windows::fs::FileExt::seek_read(self, buffer, offset) {
+                Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok(len) => {
+                    buffer = &mut buffer[len..];
+                    offset += len as u64;
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    #[cfg(not(any(unix, windows)))]
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         // Without positional reads, a seek and its read must not be parted.
         static CURSORS: Mutex<()> = Mutex::new(());
