@@ -1,10 +1,10 @@
 //! What an open file remembers beside its footer.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::read::Supplied;
@@ -114,7 +114,8 @@ impl fmt::Debug for Cache {
 pub(crate) struct FileCache {
     file: u64,
     shared: Option<Cache>,
-    has_entries: AtomicBool,
+    /// What it has put into `shared`, and takes out again when the file is closed.
+    inserted: Mutex<HashSet<Item>>,
     indexes: Mutex<HashMap<Item, Entry>>,
 }
 
@@ -127,7 +128,7 @@ impl FileCache {
         Self {
             file: FILES.fetch_add(1, Relaxed),
             shared,
-            has_entries: false.into(),
+            inserted: Mutex::default(),
             indexes: Mutex::default(),
         }
     }
@@ -153,8 +154,14 @@ impl FileCache {
     pub(crate) fn insert<T: Any + Send + Sync>(&self, item: Item, value: Arc<T>, bytes: usize) {
         let entry = Entry { value, bytes };
         if let Some(cache) = &self.shared {
-            self.has_entries.store(true, Relaxed);
-            lock(&cache.0).insert(Key { file: self.file, item }, entry);
+            let mut cache = lock(&cache.0);
+            cache.insert(Key { file: self.file, item }, entry);
+            let mut inserted = lock(&self.inserted);
+            inserted.insert(item);
+            // By now most of them have been evicted.
+            if inserted.len() > 2 * cache.len() {
+                inserted.retain(|&item| cache.contains_key(&Key { file: self.file, item }));
+            }
         } else if matches!(item.kind, Kind::OffsetIndex | Kind::ColumnIndex) {
             lock(&self.indexes).insert(item, entry);
         }
@@ -230,8 +237,10 @@ impl FileCache {
 
 impl Drop for FileCache {
     fn drop(&mut self) {
-        if let Some(cache) = self.shared.as_ref().filter(|_| self.has_entries.load(Relaxed)) {
-            lock(&cache.0).retain(|key, _| key.file != self.file);
+        let Some(cache) = &self.shared else { return };
+        let inserted = std::mem::take(&mut *lock(&self.inserted));
+        for item in inserted {
+            lock(&cache.0).remove(&Key { file: self.file, item });
         }
     }
 }
