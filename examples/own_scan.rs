@@ -50,7 +50,8 @@ fn decode(
 fn main() -> Result<()> {
     let file = &ParquetFile::open("testdata/trips.parquet")?;
     let field = file.schema().field("stops")?;
-    let plan = file.scan().columns(["stops"]).prune_by(col("fare").gt(100.0)).reader()?.plan()?;
+    let scan = file.scan().columns(["stops"]).prune_by(col("fare").gt(100.0));
+    let plan = scan.clone().reader()?.plan()?;
 
     let mut queue = MorselQueue::new(Order::Forward, THREADS).limit(5);
     for (row_group, rows) in plan.morsels().iter().flat_map(|morsel| morsel.row_groups()) {
@@ -59,7 +60,8 @@ fn main() -> Result<()> {
     queue.close();
 
     let (sender, decoded) = mpsc::channel();
-    std::thread::scope(|scope| {
+    let mut rows = Vec::new();
+    std::thread::scope(|scope| -> Result<()> {
         loop {
             while let Some((ticket, job)) = queue.lend() {
                 let leaves = read(file, field, &job)?;
@@ -67,7 +69,7 @@ fn main() -> Result<()> {
                 scope.spawn(move || sender.send((ticket, decode(file, field, job, leaves))));
             }
             match queue.poll() {
-                Poll::Ready(Some(batch)) => batch?.rows().for_each(|row| println!("{row}")),
+                Poll::Ready(Some(batch)) => rows.extend(batch?.rows().map(|row| row.to_string())),
                 Poll::Ready(None) => return Ok(()),
                 Poll::Pending => match decoded.recv().expect("a sender is alive") {
                     (ticket, Ok(batches)) => {
@@ -77,5 +79,15 @@ fn main() -> Result<()> {
                 },
             }
         }
-    })
+    })?;
+    println!("{}", rows.join("\n"));
+
+    // The library's own scan gives the same.
+    let mut expected = Vec::new();
+    for batch in scan.limit(5).batches()? {
+        expected.extend(batch?.rows().map(|row| row.to_string()));
+    }
+    assert_eq!(rows.len(), 5);
+    assert_eq!(rows, expected);
+    Ok(())
 }
