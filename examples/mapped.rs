@@ -5,7 +5,7 @@
 
 use std::fs::File;
 
-use marquetry::ParquetFile;
+use marquetry::OpenOptions;
 use marquetry::types::Bytes;
 use memmap2::Mmap;
 
@@ -14,7 +14,7 @@ fn main() -> marquetry::Result<()> {
     // SAFETY: nothing may change or shorten the file until it and all its batches are dropped. Only
     // the caller can know that, which is why the library maps nothing itself.
     let map = unsafe { Mmap::map(&File::open(&path)?)? };
-    let file = ParquetFile::new(Bytes::from_owner(map))?.named(&path);
+    let file = OpenOptions::default().name(&path).open_source(Bytes::from_owner(map))?;
     let mut rows = 0;
     for batch in file.scan().batches()? {
         rows += batch?.len();

@@ -111,7 +111,7 @@ impl Table {
     /// The old files go only once the new ones are whole.
     fn compact(&mut self) -> Result<()> {
         let scans = self.manifest.iter().map(|entry| entry.scan(&self.target));
-        let job = Rewrite::of_scans(scans.collect::<Result<_>>()?)?;
+        let job = Rewrite::new(scans.collect::<Result<_>>()?)?;
         let old_files = self.manifest.len();
         self.append(job.batches())?;
         for entry in self.manifest.drain(..old_files) {

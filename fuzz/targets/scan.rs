@@ -5,13 +5,13 @@ use marquetry::column::Layout;
 use marquetry::scan::Scan;
 use marquetry::selection::RowSelection;
 use marquetry::types::Bytes;
-use marquetry::{Column, ParquetFile, col};
+use marquetry::{Column, OpenOptions, col};
 
 /// A few bytes can hold billions of rows, which take time without being a fault.
 const MOST_ROWS: u64 = 5000;
 
 fn read(scan: Scan) {
-    let scan = scan.threads(1).verify_checksums(false).batch_size(50).limit(MOST_ROWS);
+    let scan = scan.threads(1).batch_size(50).limit(MOST_ROWS);
     for batch in scan.batches().into_iter().flatten().flatten() {
         for column in batch.into_columns() {
             // What the checked constructor demands is what Arrow is promised.
@@ -23,9 +23,8 @@ fn read(scan: Scan) {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(file) =
-        ParquetFile::with_limits(Bytes::copy_from_slice(bytes), marquetry_fuzz::limits())
-    else {
+    let options = OpenOptions::default().limits(marquetry_fuzz::limits()).verify_checksums(false);
+    let Ok(file) = options.open_source(Bytes::copy_from_slice(bytes)) else {
         return;
     };
     read(file.scan().layout([Layout::Views, Layout::Offsets, Layout::Dictionary][bytes.len() % 3]));

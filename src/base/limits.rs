@@ -5,10 +5,10 @@ use crate::base::sizes::narrow;
 /// need, and a refusal names the limit.
 ///
 /// ```
-/// use marquetry::{Limits, ParquetFile, error::ErrorKind};
+/// use marquetry::{Limits, OpenOptions, error::ErrorKind};
 ///
-/// let file = std::fs::File::open("testdata/trips.parquet")?;
-/// let error = ParquetFile::with_limits(file, Limits::default().footer_bytes(100)).unwrap_err();
+/// let options = OpenOptions::default().limits(Limits::default().footer_bytes(100));
+/// let error = options.open("testdata/trips.parquet").unwrap_err();
 /// assert_eq!(error.kind(), ErrorKind::Limit);
 /// # Ok::<(), marquetry::Error>(())
 /// ```

@@ -10,7 +10,7 @@ use marquetry::read::Source;
 use marquetry::scan::Order;
 use marquetry::types::{Bitmap, Bytes};
 use marquetry::write::WriteOptions;
-use marquetry::{Batch, Limits, ParquetFile};
+use marquetry::{Batch, ParquetFile};
 
 use crate::model::{Datum, tables};
 use crate::support::*;
@@ -39,7 +39,7 @@ fn streams_and_the_async_writer_match_the_blocking_ones() {
             writer.write(table.batch()).await.unwrap();
             writer.finish().await.unwrap();
             let (blocking, recorder) = Recorder::open(&bytes.into());
-            let file = ParquetFile::open_async(recorder, Limits::default()).await.unwrap();
+            let file = ParquetFile::open_async(recorder).await.unwrap();
             let (rng, executor) = (&mut table.rng, std::thread::current().id());
             let scan = [&file, &blocking][rng.usize(..2)]
                 .scan()

@@ -128,7 +128,7 @@ fn counts_that_disagree_are_errors() {
 
 #[test]
 fn limits_refuse_by_name() {
-    let within = |limits| try_rows(ParquetFile::with_limits(sample(), limits)?.scan());
+    let within = |limits| try_rows(open_within(sample(), limits)?.scan());
     assert_fails(within(Limits::default().footer_bytes(10)), Limit, "footer_bytes");
     assert_fails(within(Limits::default().schema_depth(0)), Limit, "schema_depth");
     assert_fails(within(Limits::default().schema_width(2)), Limit, "schema_width");
@@ -142,9 +142,7 @@ fn a_few_bytes_cannot_claim_a_list_of_billions() {
     let body = [&[8, 0, 0, 0, 2, 0][..], &run, &[1, 8, 0, 0, 0, 2, 1], &run, &[1, 0]].concat();
     let bytes = one_page("repeated int32 x;", 1, i32::MAX as usize, Encoding::RleDictionary, &body);
     assert_fails(
-        try_rows(
-            ParquetFile::with_limits(bytes, Limits::default().batch_bytes(1 << 24)).unwrap().scan(),
-        ),
+        try_rows(open_within(bytes, Limits::default().batch_bytes(1 << 24)).unwrap().scan()),
         Limit,
         "batch_bytes",
     );
@@ -297,9 +295,8 @@ fn a_wrong_codec_or_a_stray_offset_index_invents_no_values() {
 
 #[test]
 fn small_files_cannot_decode_to_huge_buffers() {
-    let limited = |bytes: Bytes| {
-        ParquetFile::with_limits(bytes, Limits::default().batch_bytes(100_000)).unwrap()
-    };
+    let limited =
+        |bytes: Bytes| open_within(bytes, Limits::default().batch_bytes(100_000)).unwrap();
     let options = |encoding| {
         WriteOptions::default()
             .all_columns(move |column| column.dictionary(false).encoding(encoding).page_rows(50))
@@ -351,9 +348,5 @@ fn small_files_cannot_decode_to_huge_buffers() {
     let deep = finish(
         FileWriter::new(Vec::new(), &deep.parse().unwrap(), WriteOptions::default()).unwrap(),
     );
-    assert_fails(
-        ParquetFile::with_limits(deep, Limits::default().schema_width(1000)),
-        Limit,
-        "schema_width",
-    );
+    assert_fails(open_within(deep, Limits::default().schema_width(1000)), Limit, "schema_width");
 }

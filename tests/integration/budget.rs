@@ -135,9 +135,7 @@ fn the_limits_are_met_only_by_one_row() {
     let table = skewed();
     let bytes =
         write(&table, WriteOptions::default().all_columns(|column| column.dictionary(false)));
-    let scan = |limits| {
-        ParquetFile::with_limits(bytes.clone(), limits).unwrap().scan().layout(Layout::Offsets)
-    };
+    let scan = |limits| open_within(bytes.clone(), limits).unwrap().scan().layout(Layout::Offsets);
     assert!(rows(scan(Limits::default().batch_bytes(1000))) == Datum::rows(&table));
     assert_fails(
         try_rows(scan(Limits::default().batch_bytes(800))),

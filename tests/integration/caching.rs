@@ -18,7 +18,8 @@ fn no_cache_changes_an_answer() {
         let cache = Cache::new(bytes);
         let options = OpenOptions::default().cache(cache.clone());
         let tables = Vec::from_iter(tables(12).filter(|table| !table.rows.is_empty()));
-        let open = |bytes: &Bytes| options.open_source(bytes.clone()).unwrap().named("the same");
+        let open =
+            |bytes: &Bytes| options.clone().name("the same").open_source(bytes.clone()).unwrap();
         let files = Vec::from_iter(tables.iter().map(|table| (open(&table.bytes), &table.rows)));
         std::thread::scope(|scope| {
             for seed in 0..3 {
@@ -63,7 +64,7 @@ fn pages_of(bytes: &Bytes, row: usize) -> Vec<Range<u64>> {
 fn a_second_lookup_reads_only_pages_that_are_new() {
     let bytes = indexed();
     let (file, recorder) = Recorder::open(&bytes);
-    let file = file.with_cache(Cache::new(1 << 24));
+    let file = reopen(&file, OpenOptions::default().cache(Cache::new(1 << 24)));
     let reads_for = |id: i64| {
         recorder.reads.lock().unwrap().clear();
         assert_eq!(ids(file.scan().filter(col("id").eq(id))), [id]);
@@ -109,8 +110,11 @@ fn a_page_that_was_not_verified_is_not_kept_for_a_scan_that_verifies() {
     let end = open(&bytes).metadata().row_group(0).unwrap().column(0).unwrap().byte_range().end;
     let mut damaged = bytes.to_vec();
     damaged[end as usize - 1] ^= 1;
-    let file = open(&damaged.into()).with_cache(Cache::new(1 << 20));
-    assert_eq!(ids(file.scan().take([3]).verify_checksums(false)), [3]);
+    let damaged = Bytes::from(damaged);
+    let options = OpenOptions::default().cache(Cache::new(1 << 20));
+    let unchecked = options.clone().verify_checksums(false).open_source(damaged.clone()).unwrap();
+    assert_eq!(ids(unchecked.scan().take([3])), [3]);
+    let file = options.open_source(damaged).unwrap();
     assert_fails(try_rows(file.scan().take([3])), marquetry::error::ErrorKind::Corrupt, "checksum");
 }
 

@@ -143,6 +143,6 @@ fn int96_is_rebased_before_it_changes_its_type() {
     let table = format!("message m {{ required {MICROS}; }}").parse().unwrap();
     let scan =
         open(&file_of("int96 x", nanos.into(), &keys)).scan().read_as(Target::by_name(&table));
-    let output = output_of!(Rewrite::of_scans(vec![scan]).unwrap(), WriteOptions::default());
+    let output = output_of!(Rewrite::new(vec![scan]).unwrap(), WriteOptions::default());
     assert_eq!(texts(output.unwrap().scan()), ["1000-01-01T00:00:00Z"]);
 }

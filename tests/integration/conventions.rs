@@ -23,7 +23,7 @@ fn with_key(key: &str, value: Json) -> ParquetFile {
 }
 
 fn rewritten(scan: Scan) -> ParquetFile {
-    output_of!(Rewrite::of_scans(vec![scan]).unwrap(), WriteOptions::default()).unwrap()
+    output_of!(Rewrite::new(vec![scan]).unwrap(), WriteOptions::default()).unwrap()
 }
 
 fn key_of(file: &ParquetFile, key: &str) -> Json {
@@ -62,8 +62,7 @@ fn a_range_index_of_pandas_keeps_its_labels() {
 #[test]
 fn a_loss_is_refused_until_its_key_is_removed() {
     let key = "parquet.proto.descriptor";
-    let job =
-        Rewrite::of_scans(vec![with_key(key, json!("opaque")).scan().columns(["x"])]).unwrap();
+    let job = Rewrite::new(vec![with_key(key, json!("opaque")).scan().columns(["x"])]).unwrap();
     let refusal = job.options(WriteOptions::default()).unwrap_err();
     assert!(refusal.to_string().contains(key), "{refusal}");
     assert_eq!(refusal.remedy(), Some(Remedy::RemoveKey));

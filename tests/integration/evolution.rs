@@ -214,8 +214,8 @@ fn layouts_are_chosen_for_the_targets_leaves_in_a_cached_lookup_too() {
     let columns = vec![integers(0..99), strings(["x"; 99])];
     let file =
         file_of("required int64 a; required binary s (STRING);", columns, WriteOptions::default());
-    let scan =
-        by_name(&file.with_cache(marquetry::Cache::new(1 << 20)), "required binary s (STRING);");
+    let options = marquetry::OpenOptions::default().cache(marquetry::Cache::new(1 << 20));
+    let scan = by_name(&reopen(&file, options), "required binary s (STRING);");
     assert_eq!(texts(scan.layout_by(|leaf| [Layout::Offsets][leaf.index()]).take([5])), ["{s: x}"]);
 }
 

@@ -246,7 +246,7 @@ fn picks_closures_leaves_and_rewrites_see_the_target() {
         });
         let expected = Vec::from_iter(table.rows.iter().filter(|row| keeps(row.part(0))).cloned());
         assert!(rows(filtered.clone()) == expected);
-        let job = Rewrite::of_scans(vec![filtered]).unwrap().keep_row_groups(table.rng.bool());
+        let job = Rewrite::new(vec![filtered]).unwrap().keep_row_groups(table.rng.bool());
         let output = output_of!(job, WriteOptions::default()).unwrap();
         assert!(*output.schema() == table.schema && rows(output.scan()) == expected);
 

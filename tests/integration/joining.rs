@@ -16,7 +16,7 @@ fn empty(name: &str, fields: &str, keys: &[(&str, &str)]) -> ParquetFile {
     let schema = format!("message m {{ {fields} }}").parse().unwrap();
     let keys = keys.iter().map(|&(key, value)| KeyValue::new(key, Some(value.into())));
     let options = keys.fold(WriteOptions::default(), WriteOptions::key_value);
-    open(&finish(FileWriter::new(Vec::new(), &schema, options).unwrap())).named(name)
+    named(open(&finish(FileWriter::new(Vec::new(), &schema, options).unwrap())), name)
 }
 
 fn pair(one: &str, other: &str) -> Vec<ParquetFile> {

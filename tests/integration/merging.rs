@@ -71,9 +71,9 @@ fn a_merge_is_sorted_and_keeps_the_prefix_only_where_it_is_true() {
 
 #[test]
 fn a_merge_names_the_input_that_differs() {
-    let good = || sorted(vec![1, 2], by_team()).named("good");
+    let good = || named(sorted(vec![1, 2], by_team()), "good");
     let refuses = |other: ParquetFile, words| {
-        assert_fails(Merge::new(vec![good(), other.named("odd")]), Misuse, words)
+        assert_fails(Merge::new(vec![good(), named(other, "odd")]), Misuse, words)
     };
     refuses(
         open(&write(&batch([("id", integers([1]))]), WriteOptions::default())),
@@ -91,7 +91,7 @@ fn a_merge_names_the_input_that_differs() {
     };
     refuses(flipped(), "odd: its sort order differs");
     assert_fails(
-        run!(Merge::new(vec![flipped().named("liar")]).unwrap(), WriteOptions::default()),
+        run!(Merge::new(vec![named(flipped(), "liar")]).unwrap(), WriteOptions::default()),
         Corrupt,
         "liar: row 1 is out of",
     );

@@ -120,7 +120,14 @@ fn public_files_read_whole() {
         }
         if !path.to_string_lossy().contains("large_string_map") {
             assert_eq!(
-                count(file.scan().verify_checksums(!is_corrupt)).unwrap(),
+                count(
+                    marquetry::OpenOptions::default()
+                        .verify_checksums(!is_corrupt)
+                        .open(&path)
+                        .unwrap()
+                        .scan()
+                )
+                .unwrap(),
                 file.metadata().num_rows(),
                 "{path:?}"
             );

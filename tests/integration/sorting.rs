@@ -125,7 +125,7 @@ fn a_merge_applies_deletes_filters_and_evolution() {
         old.scan().read_as(target.clone()).skip_rows(RowSelection::from_ranges([1..2, 3..4])),
         new.scan().read_as(target.clone()).filter(col("id").gt(2)),
     ];
-    let job = Merge::of_scans(scans).unwrap();
+    let job = Merge::new(scans).unwrap();
     let batches = job.batches().unwrap().map(Result::unwrap);
     let yielded =
         batches.flat_map(|batch| batch.column("id").unwrap().values::<i64>().unwrap().to_vec());
@@ -140,7 +140,7 @@ fn a_merge_applies_deletes_filters_and_evolution() {
     let has_filter = |leaf| group.column(leaf).unwrap().bloom_filter_range().is_some();
     assert!(has_filter(0) && !has_filter(1));
 
-    let without_key = Merge::of_scans(vec![new.scan().columns(["gone"])]);
+    let without_key = Merge::new(vec![new.scan().columns(["gone"])]);
     assert_fails(
         without_key,
         ErrorKind::Misuse,
@@ -156,7 +156,7 @@ fn a_filtered_rewrite_keeps_row_groups_and_drops_only_outdated_keys() {
         WriteOptions::default().row_group_rows(10).key_value(entry(avro)).key_value(entry("owner"));
     let file = open(&write(&batch([("id", integers(0..40)), ("x", integers(0..40))]), options));
     let rewrite = |scan| {
-        let job = Rewrite::of_scans(vec![scan]).unwrap().keep_row_groups(true);
+        let job = Rewrite::new(vec![scan]).unwrap().keep_row_groups(true);
         (job.notes().to_vec(), output_of!(job, WriteOptions::default()).unwrap())
     };
     let keys =

@@ -15,7 +15,7 @@ use marquetry::schema::Schema;
 use marquetry::serialize::EncodedChunk;
 use marquetry::types::Bytes;
 use marquetry::write::{FileWriter, WriteOptions};
-use marquetry::{Batch, Column, ParquetFile, Result};
+use marquetry::{Batch, Column, Limits, OpenOptions, ParquetFile, Result};
 use marquetry_format as format;
 
 use crate::model::Datum;
@@ -50,6 +50,19 @@ pub fn write(batch: &Batch, options: WriteOptions) -> Bytes {
 
 pub fn open(bytes: &Bytes) -> ParquetFile {
     ParquetFile::new(bytes.clone()).unwrap()
+}
+
+pub fn open_within(bytes: Bytes, limits: Limits) -> Result<ParquetFile> {
+    OpenOptions::default().limits(limits).open_source(bytes)
+}
+
+/// The same bytes and footer, with the name and the cache of `options`.
+pub fn reopen(file: &ParquetFile, options: OpenOptions) -> ParquetFile {
+    options.with_metadata(file.source().clone(), file.metadata().clone()).unwrap()
+}
+
+pub fn named(file: ParquetFile, name: &str) -> ParquetFile {
+    reopen(&file, OpenOptions::default().name(name))
 }
 
 pub fn try_rows(scan: Scan) -> Result<Vec<Datum>> {

@@ -24,9 +24,7 @@ fn they_join_by_value() {
             let union = Target::by_name(&one.schema().union_by_name(other.schema()).unwrap());
             let jobs = [
                 Rewrite::new(vec![one.clone(), other.clone()]),
-                Rewrite::of_scans(
-                    [one, other].map(|file| file.scan().read_as(union.clone())).into(),
-                ),
+                Rewrite::new([one, other].map(|file| file.scan().read_as(union.clone())).into()),
             ];
             for job in jobs {
                 let joined = output_of!(job.unwrap(), WriteOptions::default()).unwrap();

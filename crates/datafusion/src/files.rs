@@ -74,13 +74,13 @@ impl Footers {
     ) -> Result<ParquetFile> {
         let source = ObjectSource::from_meta(store.clone(), object.clone());
         let file = match self.get(object) {
-            Some(footer) => ParquetFile::with_metadata_async(source, footer).await,
+            Some(footer) => naming(object).with_metadata_async(source, footer).await,
             None => {
                 let opened = source.open_with(self.options.clone().unwrap_or_default()).await;
                 opened.inspect(|file| self.put(object, file))
             }
         };
-        self.finish(file, object)
+        self.finish(file)
     }
 
     /// A file for the blocking API, if the store hands out open files. Reading one in place spares
@@ -99,17 +99,16 @@ impl Footers {
         }
         // The tag of the open file tells it from another of the same size and time.
         let file = match self.get(&found.meta) {
-            Some(footer) => ParquetFile::with_metadata(source, footer),
+            Some(footer) => naming(object).with_metadata(source, footer),
             // Its keys may have to be awaited.
             None if self.has_keys() => return Ok(None),
-            None => ParquetFile::new(source).inspect(|file| self.put(&found.meta, file)),
+            None => naming(object).open_source(source).inspect(|file| self.put(&found.meta, file)),
         };
-        self.finish(file, object).map(Some)
+        self.finish(file).map(Some)
     }
 
-    fn finish(&self, file: Result<ParquetFile>, object: &ObjectMeta) -> Result<ParquetFile> {
-        let file =
-            file.map_err(|error| error.in_file(&object.location))?.named(object.location.as_ref());
+    fn finish(&self, file: Result<ParquetFile>) -> Result<ParquetFile> {
+        let file = file?;
         Ok(if self.keeps_stored_calendar { file.in_stored_calendar() } else { file })
     }
 
@@ -138,4 +137,8 @@ impl fmt::Debug for Footers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Footers")
     }
+}
+
+fn naming(object: &ObjectMeta) -> OpenOptions {
+    OpenOptions::default().name(object.location.as_ref())
 }

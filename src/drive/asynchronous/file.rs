@@ -8,7 +8,6 @@ use super::keys::parse_with_keys;
 use super::source::Remote;
 use super::{AsyncSource, offload};
 use crate::base::error::Result;
-use crate::base::limits::Limits;
 use crate::base::ranges::Loading;
 use crate::drive::scan::{Loader, OpenOptions, ParquetFile, Plan, Planner, Reader};
 use crate::drive::workers::Threads;
@@ -27,6 +26,19 @@ impl OpenOptions {
     /// As [`Self::open_source`].
     pub async fn open_async(&self, source: impl AsyncSource) -> Result<ParquetFile> {
         self.complete(self.fetch_footer(source).await)
+    }
+
+    /// As [`Self::with_metadata`], for an async source.
+    ///
+    /// # Errors
+    ///
+    /// `Io` if `source` has no size.
+    pub async fn with_metadata_async(
+        &self,
+        source: impl AsyncSource,
+        metadata: FileMetaData,
+    ) -> Result<ParquetFile> {
+        self.complete(ParquetFile::with_metadata_async(source, metadata).await)
     }
 
     async fn fetch_footer(&self, source: impl AsyncSource) -> Result<ParquetFile> {
@@ -50,13 +62,13 @@ impl OpenOptions {
 }
 
 impl ParquetFile {
-    /// As [`OpenOptions::open_async`], with only the limits set.
+    /// As [`OpenOptions::open_async`], with the default options.
     ///
     /// # Errors
     ///
     /// As there.
-    pub async fn open_async(source: impl AsyncSource, limits: Limits) -> Result<Self> {
-        OpenOptions::default().limits(limits).open_async(source).await
+    pub async fn open_async(source: impl AsyncSource) -> Result<Self> {
+        OpenOptions::default().open_async(source).await
     }
 
     /// Pairs `source` with a footer that was read before.

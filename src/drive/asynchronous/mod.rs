@@ -10,7 +10,7 @@
 //!
 //! # futures_executor::block_on(async {
 //! let source = Bytes::from(std::fs::read("testdata/trips.parquet")?);
-//! let file = ParquetFile::open_async(source, Default::default()).await?;
+//! let file = ParquetFile::open_async(source).await?;
 //! let mut batches = file.scan().columns(["id"]).stream().await?;
 //! while let Some(batch) = batches.try_next().await? {
 //!     assert_eq!(batch.len(), 8);

@@ -53,7 +53,6 @@ pub struct Scan {
     pub(crate) limit: Option<u64>,
     pub(super) offset: u64,
     pub(super) order: Order,
-    pub(super) verify_checksums: bool,
     pub(crate) threads: Threads,
     pub(crate) fetch_bytes: u64,
 }
@@ -112,7 +111,6 @@ impl ParquetFile {
             limit: None,
             offset: 0,
             order: Order::default(),
-            verify_checksums: true,
             threads: Threads::default(),
             fetch_bytes: 64 << 20,
         }
@@ -326,11 +324,6 @@ impl Scan {
         Self { order, ..self }
     }
 
-    /// Whether pages that have a checksum are held to it. Default: they are.
-    pub fn verify_checksums(self, verify: bool) -> Self {
-        Self { verify_checksums: verify, ..self }
-    }
-
     /// Keeps at most this many threads busy, the caller's included. With 1, everything runs on the
     /// calling thread. Default: as many as the pool has.
     pub fn threads(mut self, most: usize) -> Self {
@@ -353,5 +346,12 @@ impl fmt::Debug for Scan {
             .field("projection", &self.projection)
             .field("filters", &self.predicates)
             .finish_non_exhaustive()
+    }
+}
+
+/// All of the file.
+impl From<ParquetFile> for Scan {
+    fn from(file: ParquetFile) -> Self {
+        file.scan()
     }
 }

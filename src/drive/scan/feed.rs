@@ -34,7 +34,6 @@ pub(super) struct Feeding {
     pub(super) source: Arc<dyn Source>,
     pub(super) cache: Arc<FileCache>,
     pub(super) span: Range<u64>,
-    pub(super) verifies_checksums: bool,
     /// Whether so few rows are read that their pages are worth keeping.
     pub(super) is_selective: bool,
     /// A page up to this size may be a slice of a larger read.
@@ -59,18 +58,12 @@ impl Feeding {
             None => Box::new(Walking { pages: Sequential::new(leaf.advancing(pages)), leaf }),
         })
     }
-
-    /// Whether what it reads may go into the cache, where a scan that verifies would trust it.
-    fn fills_cache(&self) -> bool {
-        self.cache.keeps_data() && self.verifies_checksums
-    }
 }
 
 /// A page iterator that gives its pages away.
 struct Advancing {
     /// `None` once it has ended.
     pages: Option<PageIterator<Arc<dyn Source>>>,
-    verifies_checksums: bool,
     /// A page up to this size is copied if the cache may keep it, and with it all of a larger read.
     copies_up_to: u64,
     copies_data_pages: bool,
@@ -90,7 +83,7 @@ impl Advancing {
         if stays_in_its_read && may_be_kept && page.data.len() as u64 <= self.copies_up_to {
             page.data = Bytes::copy_from_slice(&page.data);
         }
-        Ok(Some(if self.verifies_checksums { page } else { page.without_checksum() }))
+        Ok(Some(page))
     }
 }
 
@@ -113,8 +106,7 @@ impl Leaf {
         let feeding = &self.feeding;
         Advancing {
             pages: Some(pages),
-            verifies_checksums: feeding.verifies_checksums,
-            copies_up_to: if feeding.fills_cache() { feeding.largest_joined } else { 0 },
+            copies_up_to: if feeding.cache.keeps_data() { feeding.largest_joined } else { 0 },
             copies_data_pages: feeding.is_selective,
         }
     }
@@ -137,7 +129,7 @@ impl Leaf {
             return Ok(shared.insert(Dictionary::clone(&dictionary)).clone());
         }
         let dictionary = shared.insert(decode()?);
-        if self.feeding.fills_cache() {
+        if self.feeding.cache.keeps_data() {
             cache.insert(item, Arc::new(dictionary.clone()), dictionary.bytes());
         }
         Ok(dictionary.clone())
@@ -213,7 +205,7 @@ impl Located {
             straddling.push(fed.clone());
         }
         let feeding = &self.leaf.feeding;
-        if feeding.is_selective && feeding.fills_cache() {
+        if feeding.is_selective && feeding.cache.keeps_data() {
             let header = fed.page.header();
             // The levels of such a page stay in its compressed bytes.
             let kept = if header.kind() == PageKind::DataV2 { header.compressed_size() } else { 0 };

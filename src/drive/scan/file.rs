@@ -39,7 +39,8 @@ pub struct ParquetFile {
 pub(crate) type Loader<T> = fn(&FileCache, &ColumnChunkMetaData, &Supplied) -> Loaded<T>;
 
 impl ParquetFile {
-    /// Pairs `source` with a footer that was read before.
+    /// Pairs `source` with a footer that was read before. For a name or a cache, see
+    /// [`OpenOptions::with_metadata`](crate::OpenOptions::with_metadata).
     ///
     /// # Errors
     ///
@@ -65,13 +66,6 @@ impl ParquetFile {
         Self { remote: Some(remote), ..self }
     }
 
-    /// Has it keep what it reads in `cache`, as [`OpenOptions::cache`](crate::OpenOptions::cache)
-    /// does. It is for a file that was paired with its footer.
-    #[must_use]
-    pub fn with_cache(self, cache: Cache) -> Self {
-        self.caching_in(Some(cache))
-    }
-
     pub(crate) fn caching_in(self, cache: Option<Cache>) -> Self {
         Self { cache: Arc::new(FileCache::new(cache)), ..self }
     }
@@ -87,10 +81,8 @@ impl ParquetFile {
         Self { metadata: self.metadata.without_rebase(), ..self.clone() }.caching_in(None)
     }
 
-    /// Gives it a name for its errors.
-    #[must_use]
-    pub fn named(self, name: &str) -> Self {
-        Self { name: Some(name.into()), ..self }
+    pub(super) fn named(self, name: Option<Arc<str>>) -> Self {
+        Self { name, ..self }
     }
 
     /// The name in its errors.

@@ -134,13 +134,24 @@ impl OpenOptions {
         self.complete(open())
     }
 
+    /// Pairs `source` with a footer that was read before, under this name and with this cache. The
+    /// footer keeps the other options that it was read with.
+    ///
+    /// # Errors
+    ///
+    /// `Io` if `source` has no size.
+    pub fn with_metadata(
+        &self,
+        source: impl Source + 'static,
+        metadata: FileMetaData,
+    ) -> Result<ParquetFile> {
+        self.complete(ParquetFile::with_metadata(source, metadata))
+    }
+
     /// Gives a file that was just opened its name and its cache.
     pub(crate) fn complete(&self, opened: Result<ParquetFile>) -> Result<ParquetFile> {
-        let mut file = opened.map_err(|error| self.locate(error))?;
-        if let Some(name) = &self.name {
-            file = file.named(name);
-        }
-        Ok(file.caching_in(self.cache.clone()))
+        let file = opened.map_err(|error| self.locate(error))?;
+        Ok(file.named(self.name.clone()).caching_in(self.cache.clone()))
     }
 
     fn locate(&self, error: Error) -> Error {
@@ -182,15 +193,6 @@ impl ParquetFile {
     ///
     /// As [`OpenOptions::open_source`].
     pub fn new(source: impl Source + 'static) -> Result<Self> {
-        Self::with_limits(source, Limits::default())
-    }
-
-    /// Reads the footer of `source`. `limits` hold for every later read too.
-    ///
-    /// # Errors
-    ///
-    /// As [`OpenOptions::open_source`].
-    pub fn with_limits(source: impl Source + 'static, limits: Limits) -> Result<Self> {
-        OpenOptions::default().limits(limits).open_source(source)
+        OpenOptions::default().open_source(source)
     }
 }

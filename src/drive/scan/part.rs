@@ -135,7 +135,6 @@ impl PartReader {
             source: store.unwrap_or_else(|| reader.store(&part, group_rows)),
             cache: scan.file.cache.clone(),
             span: part.span.clone(),
-            verifies_checksums: scan.verify_checksums,
             is_selective,
         };
         let trusts_statistics = scan.pruners.iter().any(|pruner| pruner.trusts_statistics());

@@ -38,7 +38,7 @@ impl Part {
             let walked = match scan.file.cache.get(item) {
                 Some(walked) => walked,
                 None => {
-                    let walked = Arc::new(walk(&chunk, source, scan.verify_checksums)?);
+                    let walked = Arc::new(walk(&chunk, source)?);
                     scan.file.cache.insert(item, walked.clone(), size_of_val(&walked.pages[..]));
                     walked
                 }
@@ -55,13 +55,13 @@ pub(super) fn is_repeated(chunk: &ColumnChunkMetaData) -> bool {
 }
 
 /// Outside lists it reads only headers. In a list, only a page's levels tell its rows.
-fn walk(chunk: &ColumnChunkMetaData, source: &impl Source, verifies: bool) -> Result<Walked> {
+fn walk(chunk: &ColumnChunkMetaData, source: &impl Source) -> Result<Walked> {
     let pages = get_page_iterator(chunk, source, Vec::new())?.into_iter();
     let pages = if is_repeated(chunk) { pages } else { pages.without_bodies() };
     let mut walked = Walked { dictionary: 0..0, pages: Vec::new() };
     let mut row = 0;
     for (position, page) in pages.enumerate() {
-        let page = if verifies { page? } else { page?.without_checksum() };
+        let page = page?;
         let header = page.header();
         let bytes = header.byte_range();
         if header.kind() == PageKind::Dictionary {

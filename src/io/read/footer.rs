@@ -84,15 +84,7 @@ impl Tail {
 
 /// Reads a file's footer, within the default [`Limits`].
 pub fn read_metadata(source: &(impl Source + ?Sized)) -> Result<FileMetaData> {
-    read_metadata_with_limits(source, Limits::default())
-}
-
-/// Reads a file's footer.
-pub fn read_metadata_with_limits(
-    source: &(impl Source + ?Sized),
-    limits: Limits,
-) -> Result<FileMetaData> {
-    read_footer(source, limits, Leniency::default(), None)
+    read_footer(source, Limits::default(), Leniency::default(), None)
 }
 
 pub(crate) fn read_footer(

@@ -16,7 +16,7 @@ pub use columns::{ColumnIterator, ReadColumnIterator};
 pub use fetched::Region;
 pub(crate) use fetched::{Fetched, Requests, Supplied};
 pub(crate) use footer::{ENCRYPTED_MAGIC, MAGIC, read_footer};
-pub use footer::{footer_range, read_metadata, read_metadata_with_limits};
+pub use footer::{footer_range, read_metadata};
 pub(crate) use pages::UNDERSTATED;
 pub use pages::{PageIterator, Pages, get_page_iterator, pages_from_bytes};
 pub(crate) use reopened::Reopened;

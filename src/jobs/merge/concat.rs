@@ -20,7 +20,7 @@ impl Concat {
     /// columns can fail as any read can. `Unsupported` if one is encrypted.
     pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
         let scans = files.iter().map(|file| file.in_stored_calendar().scan());
-        Inputs::new(scans.collect(), Method::CopyChunks).map(Self)
+        Inputs::new(Vec::from_iter(scans), Method::CopyChunks).map(Self)
     }
 
     /// The output's schema.

@@ -133,10 +133,6 @@ pub(super) fn write_all(
     Ok(())
 }
 
-pub(super) fn scans_of(files: &[ParquetFile]) -> Vec<Scan> {
-    files.iter().map(ParquetFile::scan).collect()
-}
-
 /// The order that all of a file's row groups claim, or `None` if it has no rows to say.
 fn order_of(file: &ParquetFile) -> Option<Vec<SortingColumn>> {
     let orders = file
@@ -181,9 +177,9 @@ fn common_schema(inputs: &[Input<'_>], method: Method) -> Result<Schema> {
 }
 
 impl Inputs {
-    pub(super) fn new(scans: Vec<Scan>, method: Method) -> Result<Self> {
+    pub(super) fn new(inputs: Vec<impl Into<Scan>>, method: Method) -> Result<Self> {
         Self::of_request(Request {
-            scans,
+            scans: inputs.into_iter().map(Into::into).collect(),
             method,
             is_in_parts: false,
             #[cfg(feature = "variant")]

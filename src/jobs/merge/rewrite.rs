@@ -1,9 +1,9 @@
 use std::io::Write;
 
-use super::inputs::{InputScan, Inputs, Method, conform, numbered, scans_of};
+use super::inputs::{InputScan, Inputs, Method, conform, numbered};
 use crate::column::Batch;
 use crate::error::Result;
-use crate::scan::{ParquetFile, Scan};
+use crate::scan::Scan;
 use crate::schema::Schema;
 use crate::write::{FileWriter, WriteOptions};
 
@@ -20,24 +20,17 @@ pub struct Rewrite {
 }
 
 impl Rewrite {
-    /// Checks that the columns of `files` [mean the same](super::Agreement).
+    /// Checks that the columns of `inputs` [mean the same](super::Agreement). They are files, or scans:
+    /// so a compaction can apply deletes, filters, a projection and a [target](Scan::read_as). The job
+    /// sets their threads and batch sizes.
     ///
     /// # Errors
     ///
     /// `Misuse`, naming the file and the column, if they do not. Reading the dictionaries of ordered
     /// columns can fail as any read can. `Limit` if a file has no columns, but over 2²⁸ rows.
-    pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
-        Self::of_scans(scans_of(&files))
-    }
-
-    /// As [`Self::new`], for what `scans` yield: so a compaction can apply deletes, filters, a
-    /// projection and a [target](Scan::read_as). Their threads and batch sizes are the job's to set.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::new`] and [`Scan::reader`].
-    pub fn of_scans(scans: Vec<Scan>) -> Result<Self> {
-        let inputs = Inputs::new(scans, Method::Rewrite)?;
+    /// Otherwise as [`Scan::reader`].
+    pub fn new(inputs: Vec<impl Into<Scan>>) -> Result<Self> {
+        let inputs = Inputs::new(inputs, Method::Rewrite)?;
         for (index, file) in inputs.files().enumerate() {
             let rows = file.metadata().num_rows();
             if file.schema().columns().is_empty() && rows > MOST_ROWS_WITHOUT_COLUMNS {
@@ -60,7 +53,7 @@ impl Rewrite {
     ///
     /// # Errors
     ///
-    /// As [`Self::of_scans`].
+    /// As [`Self::new`].
     pub fn in_parts(self) -> Result<Self> {
         Ok(Self { inputs: self.inputs.in_parts()?, ..self })
     }
@@ -72,7 +65,7 @@ impl Rewrite {
     ///
     /// # Errors
     ///
-    /// As [`Self::of_scans`], and `Misuse` if `encryption` does not fit the schema.
+    /// As [`Self::new`], and `Misuse` if `encryption` does not fit the schema.
     #[cfg(all(feature = "encryption", feature = "variant"))]
     pub fn for_encryption(self, encryption: &crate::encryption::Encryption) -> Result<Self> {
         Ok(Self { inputs: self.inputs.for_encryption(encryption)?, ..self })

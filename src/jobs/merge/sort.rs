@@ -52,7 +52,7 @@ impl Sort {
     ///
     /// # Errors
     ///
-    /// As [`Rewrite::of_scans`](super::Rewrite::of_scans), and `Misuse` if there is no key, or one
+    /// As [`Rewrite::new`](super::Rewrite::new), and `Misuse` if there is no key, or one
     /// is not a leaf outside lists.
     pub fn new(scans: Vec<Scan>, keys: impl IntoIterator<Item: Into<SortKey>>) -> Result<Self> {
         let keys = Vec::from_iter(keys.into_iter().map(Into::into));

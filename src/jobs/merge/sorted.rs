@@ -1,12 +1,12 @@
 use std::io::Write;
 
-use super::inputs::{Inputs, Method, scans_of, write_all};
+use super::inputs::{Inputs, Method, write_all};
 use super::interleave::Interleaved;
 use super::tournament::SortedInput;
 use crate::column::Batch;
 use crate::error::Result;
 use crate::metadata::SortingColumn;
-use crate::scan::{ParquetFile, Scan};
+use crate::scan::Scan;
 use crate::schema::Schema;
 use crate::write::{FileWriter, WriteOptions};
 
@@ -24,27 +24,16 @@ pub struct Merge {
 }
 
 impl Merge {
-    /// Checks that the columns of `files` [mean the same](super::Agreement), and that they have one
-    /// sort order and one partition prefix.
+    /// Checks that the columns of `inputs` [mean the same](super::Agreement), and that they have one
+    /// sort order and one partition prefix. They are files or scans, as for a [`Rewrite`](super::Rewrite::new).
+    /// The order is that of the files, up to the first key that is not read, and each scan has to keep to it.
     ///
     /// # Errors
     ///
     /// `Misuse`, naming the file and the column, if they do not. Reading the dictionaries of ordered
-    /// columns can fail as any read can.
-    pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
-        Self::of_scans(scans_of(&files))
-    }
-
-    /// As [`Self::new`], for what `scans` yield: so a compaction can apply deletes, filters, a
-    /// projection and a [target](Scan::read_as). The order is that of the files, up to the first
-    /// key that is not read, and each scan has to keep to it. Their threads and batch sizes are the
-    /// job's to set.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::new`] and [`Scan::reader`].
-    pub fn of_scans(scans: Vec<Scan>) -> Result<Self> {
-        let inputs = Inputs::new(scans, Method::Interleave)?;
+    /// columns can fail as any read can. Otherwise as [`Scan::reader`].
+    pub fn new(inputs: Vec<impl Into<Scan>>) -> Result<Self> {
+        let inputs = Inputs::new(inputs, Method::Interleave)?;
         for (index, stated) in inputs.stated.iter().enumerate() {
             if stated.order.as_ref().is_some_and(Vec::is_empty) {
                 let refusal = error!(
@@ -73,7 +62,7 @@ impl Merge {
     ///
     /// # Errors
     ///
-    /// As [`Self::of_scans`].
+    /// As [`Self::new`].
     pub fn in_parts(self) -> Result<Self> {
         Ok(Self { inputs: self.inputs.in_parts()?, ..self })
     }
@@ -82,7 +71,7 @@ impl Merge {
     ///
     /// # Errors
     ///
-    /// As [`Self::of_scans`], and `Misuse` if `encryption` does not fit the schema.
+    /// As [`Self::new`], and `Misuse` if `encryption` does not fit the schema.
     #[cfg(all(feature = "encryption", feature = "variant"))]
     pub fn for_encryption(self, encryption: &crate::encryption::Encryption) -> Result<Self> {
         let inputs = self.inputs.for_encryption(encryption)?;

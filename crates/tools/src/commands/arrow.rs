@@ -120,7 +120,7 @@ fn follow_rows(schema: &mut Schema, scans: Vec<Scan>) -> Outcome {
         .filter(|key| KEYS_OF_ROWS.iter().all(|own| own.as_bytes() != *key));
     let options =
         others.fold(WriteOptions::default().allow_decryption(true), WriteOptions::remove_key_value);
-    let job = Rewrite::of_scans(scans).map_err(Failure::of_file)?;
+    let job = Rewrite::new(scans).map_err(Failure::of_file)?;
     if job.schema().fields().len() > schema.fields.len() {
         return Err(Failure::file(
             "the pandas index is a range that would count other rows: rewrite makes it a column",

@@ -28,7 +28,7 @@ pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
     let keeps_claims = output.inputs_are_sorted
         && settings.row_group_rows.is_none()
         && settings.sorted_by.is_none();
-    let mut job = Rewrite::of_scans(scans).map_err(Failure::of_file)?.keep_row_groups(keeps_claims);
+    let mut job = Rewrite::new(scans).map_err(Failure::of_file)?.keep_row_groups(keeps_claims);
     if let Some(list) = &settings.json_to_variant {
         job = job.json_to_variant(arguments::split_list(list)).map_err(Failure::of_file)?;
     }
@@ -63,7 +63,7 @@ pub fn merge(settings: &arguments::Rewrite, by_size: bool, threads: usize) -> Ou
     }
     let options = options(settings, threads)?;
     let (output, scans) = Output::of_settings(settings)?;
-    let job = Merge::of_scans(scans).map_err(Failure::of_file)?.cut_by_size_alone(by_size);
+    let job = Merge::new(scans).map_err(Failure::of_file)?.cut_by_size_alone(by_size);
     output.write_edited(Job::Merge(job), options, settings)
 }
 

@@ -123,8 +123,10 @@ fn large_numbers_anywhere_in_a_file_overflow_nothing() {
             let mut bytes = table.bytes.to_vec();
             let at = table.rng.usize(..bytes.len() - number.len());
             bytes[at..at + number.len()].copy_from_slice(number);
-            let file = ParquetFile::new(Bytes::from(bytes));
-            match file.and_then(|file| batches(file.scan().verify_checksums(false))) {
+            let file = marquetry::OpenOptions::default()
+                .verify_checksums(false)
+                .open_source(Bytes::from(bytes));
+            match file.and_then(|file| batches(file.scan())) {
                 Ok(found) => {
                     assert_eq!(found.iter().map(Batch::len).sum::<usize>(), table.rows.len())
                 }
