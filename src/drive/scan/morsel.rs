@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-#[cfg(feature = "serde")]
-use crate::base::sizes::narrow;
 use crate::format::indexes::PageLocation;
 use crate::model::selection::RowSelection;
 
@@ -11,46 +9,11 @@ use crate::model::selection::RowSelection;
 /// same file can run it alone, on any thread or in another process.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(from = "Stored", into = "Stored"))]
 pub struct Morsel {
     pub(super) parts: Vec<Part>,
     /// Which of the rows given to [`Scan::take`](super::Scan::take) it yields, if those are out of
     /// order.
     pub(super) picks: Option<Range<usize>>,
-}
-
-/// A morsel's serialised form, which can have no new field: not every format names its fields.
-/// Picks are the span of a last part, in a row group that no file has.
-#[cfg(feature = "serde")]
-#[derive(serde::Serialize, serde::Deserialize)]
-#[serde(rename = "Morsel")]
-struct Stored {
-    parts: Vec<Part>,
-}
-
-#[cfg(feature = "serde")]
-const PICKS_ROW_GROUP: usize = u32::MAX as usize;
-
-#[cfg(feature = "serde")]
-impl From<Morsel> for Stored {
-    fn from(Morsel { mut parts, picks }: Morsel) -> Self {
-        parts.extend(picks.map(|picks| Part {
-            row_group: PICKS_ROW_GROUP,
-            first_row: 0,
-            span: picks.start as u64..picks.end as u64,
-            rows: RowSelection::from_range(0..0),
-            chunks: Vec::new(),
-        }));
-        Self { parts }
-    }
-}
-
-#[cfg(feature = "serde")]
-impl From<Stored> for Morsel {
-    fn from(Stored { mut parts }: Stored) -> Self {
-        let last = parts.pop_if(|part| part.row_group == PICKS_ROW_GROUP);
-        Self { parts, picks: last.map(|part| narrow(part.span.start)..narrow(part.span.end)) }
-    }
 }
 
 /// A morsel's share of one row group.
