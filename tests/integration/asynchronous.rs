@@ -123,3 +123,20 @@ fn a_dropped_write_never_leads_to_a_file() {
     assert!(writer.write(batch([("id", integers([1]))])).now_or_never().is_none());
     assert_fails(block_on(writer.finish()), Io, "dropped");
 }
+
+#[test]
+fn a_file_with_no_footer_gives_one_error_however_it_is_opened() {
+    use marquetry::error::ErrorKind::{Corrupt, NotParquet};
+    for (text, kind) in [
+        ("PAR1 and then nothing", Corrupt),
+        ("PAR1", Corrupt),
+        ("a,b\n1,2\n3,4\n5,6\n", NotParquet),
+    ] {
+        let source =
+            Recorder { bytes: text.into(), reads: Default::default(), fails_from: usize::MAX };
+        let blocking = ParquetFile::new(source.clone()).unwrap_err();
+        let awaited = futures_executor::block_on(ParquetFile::open_async(source)).unwrap_err();
+        assert_eq!([blocking.kind(), awaited.kind()], [kind; 2]);
+        assert_eq!(blocking.to_string(), awaited.to_string());
+    }
+}

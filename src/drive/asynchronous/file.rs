@@ -45,7 +45,12 @@ impl OpenOptions {
         let size = source.size().await?;
         let gap = source.merge_gap();
         let remote = Remote::new(source);
-        let tail = Tail::new(remote.read(Tail::guess(size, gap)).await?, size, self.limits)?;
+        let last = remote.read(Tail::guess(size, gap)).await?;
+        let start = match Tail::start_to_check(&last, size) {
+            Some(range) => Some(remote.read(range).await?),
+            None => None,
+        };
+        let tail = Tail::new(last, start, size, self.limits)?;
         let missing = match tail.missing() {
             Some(range) => Some(remote.read(range).await?),
             None => None,

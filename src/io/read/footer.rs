@@ -49,7 +49,26 @@ impl Tail {
         file_size.saturating_sub(merge_gap.saturating_mul(16).clamp(8, 512 << 10))..file_size
     }
 
-    pub(crate) fn new(bytes: Bytes, file_size: u64, limits: Limits) -> Result<Self> {
+    /// The range of the file's first bytes, if its `last` ones are not Parquet's. They tell a file that
+    /// was cut short from one of another kind.
+    pub(crate) fn start_to_check(last: &[u8], file_size: u64) -> Option<Range<u64>> {
+        let is_foreign =
+            footer_range(last, file_size).is_err_and(|error| error.kind() == ErrorKind::NotParquet);
+        (is_foreign && file_size >= 4).then_some(0..4)
+    }
+
+    /// `bytes` are those of [`Self::guess`], and `start` those of [`Self::start_to_check`].
+    pub(crate) fn new(
+        bytes: Bytes,
+        start: Option<Bytes>,
+        file_size: u64,
+        limits: Limits,
+    ) -> Result<Self> {
+        ensure!(
+            !start.is_some_and(|start| is_magic(&start)),
+            Corrupt,
+            "the file is cut short: it starts as Parquet does, but has no footer at its end (byte {file_size})"
+        );
         let footer = footer_range(&bytes, file_size)?;
         limits.footer_bytes.check(narrow(footer.end - footer.start))?;
         Ok(Self { start: file_size - bytes.len() as u64, bytes, footer, limits })
@@ -94,23 +113,10 @@ pub(crate) fn read_footer(
     keyring: Option<&Arc<Keyring>>,
 ) -> Result<FileMetaData> {
     let size = source.size()?;
-    let tail = match Tail::new(
-        read_bytes(source, Tail::guess(size, source.merge_gap()))?,
-        size,
-        limits,
-    ) {
-        Err(error)
-            if error.kind() == ErrorKind::NotParquet
-                && size >= 4
-                && is_magic(&read_bytes(source, 0..4)?) =>
-        {
-            bail!(
-                Corrupt,
-                "the file is cut short: it starts as Parquet does, but has no footer at its end (byte {size})"
-            )
-        }
-        tail => tail?,
-    };
-    let missing = tail.missing().map(|range| read_bytes(source, range)).transpose()?;
+    let read = |range| read_bytes(source, range);
+    let last = read(Tail::guess(size, source.merge_gap()))?;
+    let start = Tail::start_to_check(&last, size).map(read).transpose()?;
+    let tail = Tail::new(last, start, size, limits)?;
+    let missing = tail.missing().map(read).transpose()?;
     tail.parse(missing, leniency, keyring)
 }
