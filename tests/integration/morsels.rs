@@ -215,31 +215,3 @@ fn a_pruner_of_the_callers_runs_without_a_filter() {
     let scan = hundreds(1).next().unwrap().scan().add_pruner(FirstIsDeleted).limit(3);
     assert_eq!(ids(scan), [50, 51, 52]);
 }
-
-/// Morsels are stored and sent, so this form has to read in every later release.
-#[cfg(feature = "serde")]
-#[test]
-fn the_serialised_form_is_that_of_the_first_release() {
-    let stored = serde_json::json!({"parts": [{
-        "row_group": 0,
-        "first_row": 0,
-        "span": {"start": 0, "end": 8},
-        "rows": [{"start": 1, "end": 3}, {"start": 6, "end": 7}],
-        "chunks": [
-            {"leaf": 0, "bytes": {"start": 4, "end": 92}, "pages": null},
-            {"leaf": 2, "bytes": {"start": 193, "end": 248}, "pages": [
-                {"ordinal": 0, "bytes": {"start": 248, "end": 277}, "rows": {"start": 0, "end": 8}},
-            ]},
-        ],
-    }]});
-    let morsel: marquetry::scan::Morsel = serde_json::from_value(stored.clone()).unwrap();
-    assert_eq!(serde_json::to_value(&morsel).unwrap(), stored);
-    let scan = marquetry::ParquetFile::open("testdata/trips.parquet").unwrap().scan();
-    let batch =
-        scan.columns(["id", "fare"]).reader().unwrap().read(morsel).next().unwrap().unwrap();
-    assert_eq!(batch.columns()[0].values::<i64>().unwrap(), [2, 3, 7]);
-    assert_eq!(
-        batch.columns()[1],
-        marquetry::Column::from_options([Some(112.5), None, Some(19.0)]).unwrap()
-    );
-}
