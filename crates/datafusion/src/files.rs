@@ -76,7 +76,9 @@ impl Footers {
         let file = match self.get(object) {
             Some(footer) => naming(object).with_metadata_async(source, footer).await,
             None => {
-                let opened = source.open_with(self.options.clone().unwrap_or_default()).await;
+                let options =
+                    self.options.clone().unwrap_or_default().name(object.location.as_ref());
+                let opened = options.open_async(source).await;
                 opened.inspect(|file| self.put(object, file))
             }
         };

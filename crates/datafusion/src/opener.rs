@@ -22,7 +22,7 @@ use datafusion::physical_expr_adapter::rewrite::{
 };
 use datafusion::physical_plan::filter::batch_filter;
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use marquetry::scan::{DynamicFilter, Metrics, Morsel, Reader};
 use marquetry::{Batch, ParquetFile};
 use marquetry_arrow::v59::{Converter, ReadOptions, WriteConverter};
@@ -174,14 +174,17 @@ impl Partition {
         let mut converter = plan.converter.clone();
         let finish = move |batch: Option<marquetry::Result<Batch>>| {
             self.catch_up(&plan)?;
-            let Some(batch) = batch else { return Ok(None) };
-            let batch = batch.and_then(|batch| converter.convert(&batch));
-            self.finish(batch.map_err(|error| schemas::in_file(error, &plan.file))?, &plan)
-                .map(Some)
+            let Some(batch) = batch else { return Ok(Vec::new()) };
+            let converted = batch.and_then(|batch| converter.convert(&batch));
+            let converted = converted.map_err(|error| schemas::in_file(error, &plan.file))?;
+            converted.into_iter().map(|batch| self.finish(batch, &plan)).collect::<Result<Vec<_>>>()
         };
         // One more step follows the last batch, since reads that gave no rows count too.
         let steps = batches.map(Some).chain(stream::iter([None])).map(finish);
-        Ok(steps.filter_map(|step| std::future::ready(step.transpose())).boxed())
+        Ok(steps
+            .map(|step| step.map(|batches| stream::iter(batches).map(Ok)))
+            .try_flatten()
+            .boxed())
     }
 
     async fn plan(&self, slice: &PartitionedFile) -> Result<Arc<FilePlan>> {

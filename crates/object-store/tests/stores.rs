@@ -144,7 +144,7 @@ async fn encrypted_objects_round_trip() -> Result<()> {
         let source = || ObjectSource::new(store.clone(), "encrypted".into());
         assert_eq!(source().open().await.unwrap_err().kind(), ErrorKind::Unsupported);
         let options = OpenOptions::default().decryption(Decryption::default().footer_key(key));
-        let file = source().open_with(options).await?;
+        let file = options.open_async(source()).await?;
         assert_eq!(twice(file.scan().filter(col("twice").gt(2))).await?, [4, 6]);
     }
     Ok(())

@@ -9,13 +9,6 @@ use crate::drive::workers::Workers;
 use crate::model::column::{Batch, Column, LeafBatch, slot_bytes};
 use crate::model::schema::{Field, Schema};
 
-/// Where rows come from. A file's decimals are passed on even if they exceed their precision.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Origin {
-    Caller,
-    File,
-}
-
 /// One leaf of the batch that is being written, and how much of it has been.
 pub(super) struct Pending {
     pub(super) batch: LeafBatch,
@@ -39,7 +32,6 @@ impl Pending {
 /// Splits `batch` into leaves, and finds whatever is wrong with it before anything changes.
 pub(super) fn prepare(
     batch: &Batch,
-    origin: Origin,
     schema: &Schema,
     checks_precision: &Arc<[bool]>,
     workers: &Arc<Workers>,
@@ -67,8 +59,7 @@ pub(super) fn prepare(
             .unwrap_or(column);
         let leaves = shred(field, &column).map_err(|error| error.in_column(field.name()))?;
         for (leaf, batch) in field.leaves().zip(&leaves) {
-            let is_strict = origin == Origin::Caller && checks_precision[leaf];
-            check_values(&schema.columns()[leaf], batch, is_strict)?;
+            check_values(&schema.columns()[leaf], batch, checks_precision[leaf])?;
         }
         Ok(Vec::from_iter(leaves.into_iter().map(Pending::new)))
     };

@@ -104,23 +104,6 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
     /// Those of `start_file`, [`FileWriter::write`] and [`FileWriter::finish`]. Rows of the batch
     /// before the fault may have been written. A declared order is checked within each file.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
-        self.write_with(batch, FileWriter::write)
-    }
-
-    /// As [`Self::write`], by way of [`FileWriter::write_as_read`].
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::write`].
-    pub fn write_as_read(&mut self, batch: &Batch) -> Result<()> {
-        self.write_with(batch, FileWriter::write_as_read)
-    }
-
-    fn write_with(
-        &mut self,
-        batch: &Batch,
-        write: fn(&mut FileWriter<W>, &Batch) -> Result<()>,
-    ) -> Result<()> {
         self.check_intact()?;
         let mut start = 0;
         while start < batch.len() {
@@ -145,7 +128,7 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
                 }
             };
             let (rows, bytes) = rows_within(batch, start, file.room);
-            write(&mut file.writer, &batch.slice(start..start + rows)?)?;
+            file.writer.write(&batch.slice(start..start + rows)?)?;
             start += rows;
             file.room = file.room.saturating_sub(bytes);
             if file.room > bytes / rows as u64 {

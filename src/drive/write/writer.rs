@@ -11,7 +11,7 @@ use super::estimate::{Measurement, Sample};
 use super::hidden::protect_coverings;
 use super::layout::FileLayout;
 use super::narrow_keys::{NarrowKeys, dictionary_leaves};
-use super::pending::{Origin, Pending, is_worth_sharing, prepare};
+use super::pending::{Pending, is_worth_sharing, prepare};
 use crate::base::error::{Error, Result};
 use crate::base::locks::lock;
 use crate::base::sizes::{narrow, total};
@@ -277,23 +277,8 @@ impl<W: Write> FileWriter<W> {
     /// order. Such a call changes nothing. `Io` if the sink fails and `Limit` if a page grows too
     /// large, after which every call that writes fails.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
-        self.write_from(batch, Origin::Caller)
-    }
-
-    /// As [`Self::write`], for rows that were read from a file: a decimal that exceeds its
-    /// precision is passed on as it is.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::write`].
-    pub fn write_as_read(&mut self, batch: &Batch) -> Result<()> {
-        self.write_from(batch, Origin::File)
-    }
-
-    fn write_from(&mut self, batch: &Batch, origin: Origin) -> Result<()> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
-        let mut pending =
-            prepare(batch, origin, &self.schema, &self.checks_precision, &self.workers)?;
+        let mut pending = prepare(batch, &self.schema, &self.checks_precision, &self.workers)?;
         let keys = self.declared.keys.iter().map(|key| pending[key.column].batch.to_flat());
         let keys: Vec<Column> = keys.collect::<Result<_>>()?;
         let breaks = self.declared.admit(&keys, self.rows)?;

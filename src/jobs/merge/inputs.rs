@@ -127,7 +127,7 @@ pub(super) fn write_all(
 ) -> Result<()> {
     for batch in batches {
         let batch = batch?;
-        writer.write_as_read(&batch)?;
+        writer.write(&batch)?;
         progress(batch.len() as u64);
     }
     Ok(())
@@ -382,6 +382,8 @@ impl Inputs {
             let entries = entries.clone();
             options = options.leaf(leaf, move |column| column.categories(entries.clone()));
         }
+        // A decimal that exceeds its precision in an input is passed on as it is.
+        options = options.all_columns(|column| column.check_precision(false));
         let footers = self.files().map(ParquetFile::metadata);
         let key_values = footer::key_values(&self.output, footers, |key| options.removes_key(key));
         Ok(options.default_key_values(key_values))

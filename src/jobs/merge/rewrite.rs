@@ -181,7 +181,7 @@ impl Rewrite {
                 }
                 let batch = conform(batch, index_column.as_ref(), &self.inputs.fields)?;
                 let rows = batch.len() as u64;
-                let written = convert(batch).and_then(|batch| writer.write_as_read(&batch));
+                let written = convert(batch).and_then(|batch| writer.write(&batch));
                 written.map_err(|error| self.inputs.locate(index, error))?;
                 progress(rows);
             }

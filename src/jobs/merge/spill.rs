@@ -140,7 +140,7 @@ impl Spill {
                 && let Some(batch) = batches.next().transpose()?
             {
                 bytes += batch.columns().iter().map(Column::size).sum::<usize>();
-                writer.write_as_read(&batch).map_err(locate)?;
+                writer.write(&batch).map_err(locate)?;
             }
             writer.finish().map_err(locate)?;
             let end = (&*file).stream_position().map_err(|error| locate(error.into()))?;
@@ -158,6 +158,7 @@ impl Spill {
         self.keeping.writing.clone().all_columns(|column| {
             column
                 .compression(codec)
+                .check_precision(false)
                 .dictionary(false)
                 .statistics(StatisticsLevel::None)
                 .page_bytes(page_share.clamp(4 << 10, 256 << 10))

@@ -247,25 +247,20 @@ impl Converter {
     /// # Errors
     ///
     /// `Unsupported` if a value does not fit its Arrow type.
-    pub fn convert_all(&mut self, batch: &Batch) -> Result<Vec<RecordBatch>> {
+    pub fn convert(&mut self, batch: &Batch) -> Result<Vec<RecordBatch>> {
         self.conversion.outgrew_keys = false;
-        match self.convert(batch) {
+        match self.convert_whole(batch) {
             Err(_) if self.conversion.outgrew_keys && batch.len() > 1 => {
                 let middle = batch.len() as u32 / 2;
-                let mut converted = self.convert_all(&rows_of(batch, 0..middle)?)?;
-                converted.extend(self.convert_all(&rows_of(batch, middle..batch.len() as u32)?)?);
+                let mut converted = self.convert(&rows_of(batch, 0..middle)?)?;
+                converted.extend(self.convert(&rows_of(batch, middle..batch.len() as u32)?)?);
                 Ok(converted)
             }
             outcome => Ok(vec![outcome?]),
         }
     }
 
-    /// Converts one batch to exactly one.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::convert_all`], and also where that would give more than one.
-    pub fn convert(&mut self, batch: &Batch) -> Result<RecordBatch> {
+    fn convert_whole(&mut self, batch: &Batch) -> Result<RecordBatch> {
         self.record_batch(batch).map_err(|error| match error.remedy() {
             None if self.is_refined => error.with_remedy(Remedy::IgnoreArrowSchema),
             _ => error,
@@ -326,11 +321,11 @@ impl ArrowReader {
     fn convert(&mut self, batch: &Batch) -> Result<Vec<RecordBatch>> {
         let first_row = self.rows;
         self.rows += batch.len() as u64;
-        self.converter.convert_all(batch).map_err(|error| {
+        self.converter.convert(batch).map_err(|error| {
             // The fewest first rows that fail end with the one at fault.
             let counts = Vec::from_iter(1..=batch.len() as u32);
             let converts = |&count: &u32| {
-                rows_of(batch, 0..count).and_then(|rows| self.converter.convert_all(&rows)).is_ok()
+                rows_of(batch, 0..count).and_then(|rows| self.converter.convert(&rows)).is_ok()
             };
             within(
                 &format!("row {} of the scan", first_row + counts.partition_point(converts) as u64),

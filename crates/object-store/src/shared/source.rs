@@ -79,23 +79,14 @@ impl ObjectSource {
         Self { size: Some(size), ..self }
     }
 
-    /// Fetches the footer within the default limits, and names the object in every error.
+    /// Fetches the footer within the default limits, and names the object in every error. For limits, a cache
+    /// or keys, give the source to [`OpenOptions::open_async`] instead.
     ///
     /// # Errors
     ///
     /// `Io` if the store fails, and otherwise as [`ParquetFile::open_async`].
     pub async fn open(self) -> marquetry::Result<ParquetFile> {
-        self.open_with(OpenOptions::default()).await
-    }
-
-    /// As [`Self::open`], with limits, a cache or keys. The file is named by its path, whatever
-    /// name `options` give.
-    ///
-    /// # Errors
-    ///
-    /// As there.
-    pub async fn open_with(self, options: OpenOptions) -> marquetry::Result<ParquetFile> {
-        options.name(self.path.as_ref()).open_async(self).await
+        OpenOptions::default().name(self.path.as_ref()).open_async(self).await
     }
 
     /// Starts a request, and checks that the reply is of the pinned version.

@@ -104,7 +104,7 @@ impl Stream {
         let mut stream = StreamWriter::try_new(out, converter.schema()).map_err(failed)?;
         let (_, batches) = interleaving.batches([Ok(first)].into_iter().chain(others))?;
         for batch in batches {
-            for converted in converter.convert_all(&batch?)? {
+            for converted in converter.convert(&batch?)? {
                 stream.write(&converted).map_err(failed)?;
             }
         }

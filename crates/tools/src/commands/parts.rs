@@ -67,7 +67,7 @@ impl<'a> Parts<'a> {
         let fill = || {
             let mut writer = RollingWriter::new(self.file_bytes, start_file);
             for batch in batches()? {
-                writer.write_as_read(&batch?)?;
+                writer.write(&batch?)?;
             }
             match &writer.finish()?[..] {
                 // With no file at all, the columns would be lost.
