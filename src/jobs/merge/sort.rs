@@ -46,6 +46,10 @@ pub struct Sort {
     encrypts_runs: bool,
 }
 
+fn resolve(keys: &[SortKey], inputs: &Inputs) -> Result<Vec<SortingColumn>> {
+    keys.iter().map(|key| key.resolve(&inputs.output.schema)).collect()
+}
+
 impl Sort {
     /// Checks that the columns of `scans` [mean the same](super::Agreement), and finds the `keys`
     /// among them.
@@ -58,8 +62,7 @@ impl Sort {
         let keys = Vec::from_iter(keys.into_iter().map(Into::into));
         ensure!(!keys.is_empty(), Misuse, "a sort needs a key");
         let inputs = Inputs::new(scans, Method::Sort)?;
-        let order =
-            keys.iter().map(|key| key.resolve(&inputs.output.schema)).collect::<Result<_>>()?;
+        let order = resolve(&keys, &inputs)?;
         let encrypts_runs = inputs.secrets.holder().is_some();
         Ok(Self {
             inputs,
@@ -90,11 +93,7 @@ impl Sort {
     #[cfg(all(feature = "encryption", feature = "variant"))]
     pub fn for_encryption(self, encryption: &crate::encryption::Encryption) -> Result<Self> {
         let inputs = self.inputs.for_encryption(encryption)?;
-        let order = self
-            .keys
-            .iter()
-            .map(|key| key.resolve(&inputs.output.schema))
-            .collect::<Result<_>>()?;
+        let order = resolve(&self.keys, &inputs)?;
         Ok(Self { inputs, order, encrypts_runs: true, ..self })
     }
 
