@@ -82,7 +82,7 @@ impl Footers {
                 opened.inspect(|file| self.put(object, file))
             }
         };
-        self.finish(file)
+        Ok(self.in_its_calendar(file?))
     }
 
     /// A file for the blocking API, if the store hands out open files. Reading one in place spares
@@ -106,12 +106,11 @@ impl Footers {
             None if self.has_keys() => return Ok(None),
             None => naming(object).open_source(source).inspect(|file| self.put(&found.meta, file)),
         };
-        self.finish(file).map(Some)
+        Ok(Some(self.in_its_calendar(file?)))
     }
 
-    fn finish(&self, file: Result<ParquetFile>) -> Result<ParquetFile> {
-        let file = file?;
-        Ok(if self.keeps_stored_calendar { file.in_stored_calendar() } else { file })
+    fn in_its_calendar(&self, file: ParquetFile) -> ParquetFile {
+        if self.keeps_stored_calendar { file.in_stored_calendar() } else { file }
     }
 
     pub fn has(&self, object: &ObjectMeta) -> bool {
