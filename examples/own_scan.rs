@@ -29,7 +29,7 @@ fn read(file: &ParquetFile, field: &Field, job: &Job) -> Result<Vec<Vec<Compress
         if let Some(offsets) = file.offset_index(&chunk)? {
             pages = pages.only(&offsets, offsets.pages_for(&job.rows))?;
         }
-        leaves.push(pages.into_iter().collect::<Result<_>>()?);
+        leaves.push(pages.collect::<Result<_>>()?);
     }
     Ok(leaves)
 }

@@ -147,12 +147,6 @@ impl Error {
         self
     }
 
-    /// Whether it only says that an async source's bytes had not been fetched.
-    pub(crate) fn would_block(&self) -> bool {
-        let cause = self.0.source.as_ref().and_then(|source| source.downcast_ref());
-        cause.map(std::io::Error::kind) == Some(std::io::ErrorKind::WouldBlock)
-    }
-
     /// Whether an index or a filter that gave it may be done without. One that could not be read may
     /// be sound, and one that was tampered with must not go unnoticed.
     pub(crate) fn may_be_set_aside(&self) -> bool {

@@ -42,6 +42,11 @@ impl<'a> Lexer<'a> {
         self.take(self.rest.find(|c| !belongs(c)).unwrap_or(self.rest.len()))
     }
 
+    /// Takes whatever could be a number.
+    pub(crate) fn number(&mut self) -> &'a str {
+        self.take_while(|c| c.is_alphanumeric() || "+-._".contains(c))
+    }
+
     pub(crate) fn word(&mut self) -> &'a str {
         self.take_while(is_word)
     }

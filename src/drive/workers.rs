@@ -34,10 +34,10 @@ impl Threads {
         1
     }
 
-    /// Runs `job` on the pool. Without rayon, it gets a thread of its own, and in WebAssembly it is
-    /// run at once.
+    /// Runs `job` on the pool, or without rayon on a thread of its own. If the caller allowed only one
+    /// thread, and in WebAssembly, it runs at once on this thread.
     pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
-        if IS_WASM {
+        if IS_WASM || self.most.is_some_and(|most| most <= 1) {
             return job();
         }
         #[cfg(feature = "rayon")]

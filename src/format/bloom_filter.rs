@@ -130,6 +130,27 @@ impl Probe {
     }
 }
 
+/// What a stored filter belongs to, for [`BloomFilter::parse`]. A reference to either converts to this.
+#[derive(Debug, Clone, Copy)]
+pub enum FilterOwner<'a> {
+    /// A chunk of a Parquet file.
+    Chunk(&'a ColumnChunkMetaData),
+    /// A column, for a filter that is stored elsewhere.
+    Column(&'a ColumnDescriptor),
+}
+
+impl<'a> From<&'a ColumnChunkMetaData> for FilterOwner<'a> {
+    fn from(chunk: &'a ColumnChunkMetaData) -> Self {
+        Self::Chunk(chunk)
+    }
+}
+
+impl<'a> From<&'a ColumnDescriptor> for FilterOwner<'a> {
+    fn from(column: &'a ColumnDescriptor) -> Self {
+        Self::Column(column)
+    }
+}
+
 impl BloomFilter {
     /// An empty filter, sized to keep `false_positive_rate` with `distinct_count` values in it. It
     /// takes at most 128 MiB.
@@ -169,27 +190,34 @@ impl BloomFilter {
         header(bytes).map(|bits| bits.end)
     }
 
-    /// Parses a stored filter of `column`, header included. It copies the bits.
+    /// Parses a stored filter, header included, and copies its bits.
+    ///
+    /// For a filter from a Parquet file, pass its chunk as `owner`, so that it is decrypted if the chunk
+    /// is encrypted. For one that you stored yourself with [`Self::to_bytes`], pass its column.
     ///
     /// # Errors
     ///
-    /// As [`Self::stored_size`], and `Corrupt` if the bits are cut short.
-    pub fn parse(column: &ColumnDescriptor, bytes: &[u8]) -> Result<Self> {
+    /// As [`Self::stored_size`], `Corrupt` if the bits are cut short, and `Authentication` if an
+    /// encrypted filter was changed.
+    pub fn parse<'a>(owner: impl Into<FilterOwner<'a>>, bytes: &[u8]) -> Result<Self> {
+        match owner.into() {
+            FilterOwner::Column(column) => Self::parse_plain(column, bytes),
+            FilterOwner::Chunk(chunk) => Ok(Self {
+                rebase: chunk.file().rebase(chunk.descriptor()),
+                ..Self::decrypt(chunk, bytes)?
+            }),
+        }
+    }
+
+    fn parse_plain(column: &ColumnDescriptor, bytes: &[u8]) -> Result<Self> {
         let bits = header(bytes).map_err(|error| error.in_column(column.path()))?;
         Self::from_bits(column, bytes.get(bits))
     }
 
-    /// As [`Self::parse`] for the filter of `chunk`, which it decrypts if the chunk is encrypted.
-    ///
-    /// # Errors
-    ///
-    /// As there, and `Authentication` if it was changed.
-    pub fn parse_for(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
-        Ok(Self { rebase: chunk.file().rebase(chunk.descriptor()), ..Self::decrypt(chunk, bytes)? })
-    }
-
     fn decrypt(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
-        let Some(cipher) = chunk.cipher() else { return Self::parse(chunk.descriptor(), bytes) };
+        let Some(cipher) = chunk.cipher() else {
+            return Self::parse_plain(chunk.descriptor(), bytes);
+        };
         let decrypt = || {
             let len = header(&cipher.open(Module::BloomFilterHeader, bytes)?)?.len();
             let rest = module_len(bytes).and_then(|start| bytes.get(start..));

@@ -9,12 +9,12 @@ pub mod encoding;
     allow(dead_code, unused_imports, reason = "without the feature, there can be no key")
 )]
 pub mod encryption;
-#[cfg(feature = "geometry")]
+#[cfg_attr(not(feature = "geometry"), path = "no_geometry.rs")]
 pub mod geometry;
 pub mod indexes;
 pub mod metadata;
 pub mod page;
 pub mod statistics;
 pub(crate) mod thrift;
-#[cfg(feature = "variant")]
+#[cfg_attr(not(feature = "variant"), path = "no_variant.rs")]
 pub mod variant;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::read::Supplied;
+use super::read::SuppliedBytes;
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::ranges::Loading;
@@ -66,8 +66,11 @@ pub(crate) enum Kind {
     Dictionary {
         as_offsets: bool,
     },
+    /// A decompressed page that was checked to hold the rows `first_row..end_row`.
     Page {
         offset: u64,
+        first_row: u64,
+        end_row: u64,
     },
 }
 
@@ -77,9 +80,12 @@ impl Item {
     }
 }
 
+/// A cached value. Its item's kind determines its type.
+pub(crate) type AnyValue = Arc<dyn Any + Send + Sync>;
+
 #[derive(Clone)]
 struct Entry {
-    value: Arc<dyn Any + Send + Sync>,
+    value: AnyValue,
     bytes: usize,
 }
 
@@ -138,17 +144,15 @@ impl FileCache {
         self.shared.is_some()
     }
 
-    pub(crate) fn contains(&self, item: Item) -> bool {
-        let key = Key { file: self.file, item };
-        self.shared.as_ref().is_some_and(|cache| lock(&cache.0).contains_key(&key))
+    pub(crate) fn get<T: Any + Send + Sync>(&self, item: Item) -> Option<Arc<T>> {
+        self.get_any(item)?.downcast().ok()
     }
 
-    pub(crate) fn get<T: Any + Send + Sync>(&self, item: Item) -> Option<Arc<T>> {
-        let value = match &self.shared {
+    pub(crate) fn get_any(&self, item: Item) -> Option<AnyValue> {
+        Some(match &self.shared {
             Some(cache) => lock(&cache.0).get(&Key { file: self.file, item })?.value.clone(),
             None => lock(&self.indexes).get(&item)?.value.clone(),
-        };
-        value.downcast().ok()
+        })
     }
 
     pub(crate) fn insert<T: Any + Send + Sync>(&self, item: Item, value: Arc<T>, bytes: usize) {
@@ -170,7 +174,7 @@ impl FileCache {
     pub(crate) fn offset_index(
         &self,
         chunk: &ColumnChunkMetaData,
-        supplied: &Supplied,
+        supplied: &SuppliedBytes,
     ) -> Loaded<OffsetIndex> {
         let range = chunk.offset_index_range();
         self.load(Item::of(chunk, Kind::OffsetIndex), range, supplied, |bytes| {
@@ -181,7 +185,7 @@ impl FileCache {
     pub(crate) fn column_index(
         &self,
         chunk: &ColumnChunkMetaData,
-        supplied: &Supplied,
+        supplied: &SuppliedBytes,
     ) -> Loaded<ColumnIndex> {
         let range = chunk.column_index_range();
         self.load(Item::of(chunk, Kind::ColumnIndex), range, supplied, |bytes| {
@@ -193,7 +197,7 @@ impl FileCache {
     pub(crate) fn bloom_filter(
         &self,
         chunk: &ColumnChunkMetaData,
-        supplied: &Supplied,
+        supplied: &SuppliedBytes,
     ) -> Loaded<BloomFilter> {
         let mut range = chunk.bloom_filter_range();
         // Older files give no length, and then the range covers only the header that tells it.
@@ -209,7 +213,7 @@ impl FileCache {
             range.end = range.start + size as u64;
         }
         self.load(Item::of(chunk, Kind::BloomFilter), range, supplied, |bytes| {
-            Ok((BloomFilter::parse_for(chunk, bytes)?, bytes.len()))
+            Ok((BloomFilter::parse(chunk, bytes)?, bytes.len()))
         })
     }
 
@@ -218,7 +222,7 @@ impl FileCache {
         &self,
         item: Item,
         range: Option<Range<u64>>,
-        supplied: &Supplied,
+        supplied: &SuppliedBytes,
         parse: impl FnOnce(&Bytes) -> Result<(T, usize)>,
     ) -> Loaded<T> {
         let Some(range) = range else { return Ok(Loading::Ready(None)) };

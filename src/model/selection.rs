@@ -39,7 +39,12 @@ impl RowSelection {
 
     /// The rows whose bits are set.
     pub fn from_bitmap(bits: Bitmap) -> Self {
-        Self(Form::Bits { first: 0, bits: Arc::new(bits) })
+        Self::from_bitmap_at(0, bits)
+    }
+
+    /// The rows whose bits are set, where bit 0 stands for row `first`.
+    pub(crate) fn from_bitmap_at(first: u64, bits: Bitmap) -> Self {
+        Self(Form::Bits { first, bits: Arc::new(bits) })
     }
 
     pub(crate) fn contains(&self, row: u64) -> bool {

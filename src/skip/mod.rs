@@ -5,5 +5,3 @@ pub mod evolution;
 pub mod predicate;
 pub mod projection;
 pub mod prune;
-#[cfg(feature = "variant")]
-pub(crate) mod remainder;

@@ -130,6 +130,10 @@ impl Source for Remote {
         self.0.read_at(offset, buffer)
     }
 
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     fn merge_gap(&self) -> u64 {
         1 << 20
     }

@@ -55,6 +55,10 @@ fn a_remote_dictionary_prunes_only_if_it_is_told_to() {
             self.0.read_at(offset, buffer)
         }
 
+        fn is_remote(&self) -> bool {
+            true
+        }
+
         fn merge_gap(&self) -> u64 {
             64 << 10
         }

@@ -12,6 +12,8 @@ mod chosen_pages;
 mod content_defined;
 mod conventions;
 mod decoders;
+#[cfg(feature = "async")]
+mod drivers;
 #[cfg(feature = "encryption")]
 mod encryption;
 mod evolution;

@@ -158,6 +158,10 @@ impl Source for Lender {
         Ok(Bytes::from_owner(Loan(bytes, self.lent.clone())))
     }
 
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     fn merge_gap(&self) -> u64 {
         64 << 10
     }

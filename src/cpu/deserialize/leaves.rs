@@ -45,7 +45,6 @@ impl<'a> Leaves<'a> {
         leaves
     }
 
-    #[cfg(feature = "variant")]
     pub(crate) fn growing(self, may_grow: bool) -> Self {
         Self { may_grow, ..self }
     }

@@ -22,7 +22,6 @@ mod values;
 mod window;
 
 pub(crate) use allowance::{Allowance, BATCH_BYTES, BATCH_ROWS, rows_within_budget};
-#[cfg(feature = "variant")]
 pub(crate) use assemble::LeafColumn;
 pub(crate) use assemble::assemble;
 pub(crate) use categories::Categories;

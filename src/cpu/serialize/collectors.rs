@@ -9,8 +9,7 @@ use crate::base::error::Result;
 use crate::base::types::PhysicalType;
 #[cfg(feature = "bloom_filter")]
 use crate::format::bloom_filter::{BloomFilter, hash_stored};
-#[cfg(feature = "geometry")]
-use crate::format::geometry::ShapeCollector;
+use crate::format::geometry::GeometryCollector;
 use crate::model::column::Column;
 use crate::model::schema::ColumnDescriptor;
 
@@ -31,8 +30,7 @@ pub(super) struct StatisticsCollector {
     first_rows: Vec<u64>,
     rows: u64,
     summary: Summary,
-    #[cfg(feature = "geometry")]
-    shapes: ShapeCollector,
+    geometries: GeometryCollector,
 }
 
 impl StatisticsCollector {
@@ -48,8 +46,7 @@ impl StatisticsCollector {
             first_rows: Vec::new(),
             rows: 0,
             summary: Summary::new(column, options),
-            #[cfg(feature = "geometry")]
-            shapes: ShapeCollector::new(column),
+            geometries: GeometryCollector::new(column),
         }
     }
 
@@ -71,8 +68,7 @@ impl StatisticsCollector {
             Some(keys) if is_dear_to_compare => values.taken(&self.first_uses(keys))?,
             _ => values.clone(),
         };
-        #[cfg(feature = "geometry")]
-        self.shapes.add(&candidates);
+        self.geometries.add(&candidates);
         self.bounds.add(&candidates.without_keys()?, &self.column)?;
         if self.column.physical_type() == PhysicalType::ByteArray {
             self.value_bytes += if data_type.is_variable() {
@@ -122,10 +118,7 @@ impl StatisticsCollector {
         }
         if self.level != StatisticsLevel::None {
             self.summary.finish(distinct_count, chunk);
-            #[cfg(feature = "geometry")]
-            {
-                chunk.geospatial_statistics = self.shapes.finish();
-            }
+            chunk.geospatial_statistics = self.geometries.finish();
         }
     }
 }

@@ -9,13 +9,13 @@ use super::source::Remote;
 use super::{AsyncSource, offload};
 use crate::base::error::Result;
 use crate::base::ranges::Loading;
-use crate::drive::scan::{Loader, OpenOptions, ParquetFile, Plan, Planner, Reader};
+use crate::drive::scan::{Loader, OpenOptions, ParquetFile, Plan, Reader};
 use crate::drive::workers::Threads;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
 use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
 use crate::format::page::CompressedPage;
 use crate::io::cache::FileCache;
-use crate::io::read::{Pages, Supplied, Tail, Unfetched, get_page_iterator};
+use crate::io::read::{Detached, PageWalk, SuppliedBytes, Tail, Walked};
 
 impl OpenOptions {
     /// Fetches the footer of `source`, in one request if it fits the first guess. Read such a file
@@ -42,8 +42,8 @@ impl OpenOptions {
     }
 
     async fn fetch_footer(&self, source: impl AsyncSource) -> Result<ParquetFile> {
-        let size = source.size().await?;
-        let gap = source.merge_gap();
+        let detached = detach(&source).await?;
+        let Detached { size, merge_gap: gap, .. } = detached;
         let remote = Remote::new(source);
         let last = remote.read(Tail::guess(size, gap)).await?;
         let start = match Tail::start_to_check(&last, size) {
@@ -62,8 +62,13 @@ impl OpenOptions {
             Arc::new(move || tail.parse(missing.clone(), leniency, keyring.as_ref()))
         };
         let metadata = parse_with_keys(parse, keyring).await?;
-        Ok(ParquetFile::with_metadata(Unfetched::new(size, gap), metadata)?.with_remote(remote.0))
+        Ok(ParquetFile::detached(detached, metadata).with_remote(remote.0))
     }
+}
+
+async fn detach(source: &impl AsyncSource) -> Result<Detached> {
+    let size = source.size().await?;
+    Ok(Detached { size, merge_gap: source.merge_gap(), is_remote: source.is_remote() })
 }
 
 impl ParquetFile {
@@ -85,42 +90,36 @@ impl ParquetFile {
         source: impl AsyncSource,
         metadata: FileMetaData,
     ) -> Result<Self> {
-        let stand_in = Unfetched::new(source.size().await?, source.merge_gap());
-        Ok(Self::with_metadata(stand_in, metadata)?.with_remote(Remote::new(source).0))
+        Ok(Self::detached(detach(&source).await?, metadata).with_remote(Remote::new(source).0))
     }
 
     /// A chunk's compressed pages, fetched a window at a time.
     ///
     /// # Errors
     ///
-    /// As [`get_page_iterator`].
+    /// As [`get_page_iterator`](crate::read::get_page_iterator).
     pub fn page_stream(
         &self,
         chunk: &ColumnChunkMetaData,
     ) -> Result<impl Stream<Item = Result<CompressedPage>> + Send + use<>> {
-        let window = Arc::new(Supplied::empty(self.size(), self.source().merge_gap()));
-        let pages = get_page_iterator(chunk, window.clone(), Vec::new())?.into_iter();
-        let next = |(mut pages, window, file): (Pages<_>, Arc<Supplied>, Self)| async move {
-            let page =
-                file.next_page(&mut pages, &window).await.map_err(|error| file.locate(error))?;
-            Ok(page.map(|page| (page, (pages, window, file))))
+        let walk = PageWalk::new(chunk, self.size(), self.source().merge_gap())?;
+        let next = |(mut walk, file): (PageWalk, Self)| async move {
+            let page = file.next_page(&mut walk).await;
+            let page = page.map_err(|error| file.locate(walk.locate(error)))?;
+            Ok(page.map(|page| (page, (walk, file))))
         };
-        Ok(stream::try_unfold((pages, window, self.clone()), next))
+        Ok(stream::try_unfold((walk, self.clone()), next))
     }
 
-    /// Tries for the next page, and fetches what it lacks, until it lacks nothing.
-    async fn next_page(
-        &self,
-        pages: &mut Pages<Arc<Supplied>>,
-        window: &Supplied,
-    ) -> Result<Option<CompressedPage>> {
+    async fn next_page(&self, walk: &mut PageWalk) -> Result<Option<CompressedPage>> {
+        let remote = self.remote(&Threads::default());
         loop {
-            let page = pages.try_next();
-            let Some(range) = window.take_missed() else {
-                window.clear();
-                return page;
-            };
-            window.insert(range.start, self.remote().read(range).await?);
+            match walk.next()? {
+                Walked::Page(page) => return Ok(Some(page)),
+                Walked::End => return Ok(None),
+                Walked::Needs(range) => walk.supply(remote.read(range).await?),
+                Walked::NeedsHeader(range) => walk.supply_header(&remote.read(range).await?)?,
+            }
         }
     }
 
@@ -166,34 +165,28 @@ impl ParquetFile {
         chunk: &ColumnChunkMetaData,
         loader: Loader<T>,
     ) -> Result<Option<T>> {
-        let supplied = Supplied::empty(self.size(), 0);
+        let mut supplied = SuppliedBytes::new(self.size());
         loop {
             let range = match self.try_load(chunk, loader, &supplied)? {
                 Loading::Ready(value) => return Ok(value),
                 Loading::Needs(range) => range,
             };
-            let bytes = self.remote().read(range.clone()).await;
+            let bytes = self.remote(&Threads::default()).read(range.clone()).await;
             supplied.insert(range.start, bytes.map_err(|error| self.in_chunk(chunk, error))?);
         }
     }
 
-    /// The async source, or the blocking one moved off the executor.
-    pub(super) fn remote(&self) -> Remote {
-        struct Blocking(ParquetFile);
-        impl AsyncSource for Blocking {
-            async fn size(&self) -> std::io::Result<u64> {
-                Ok(self.0.size())
-            }
-
-            async fn read_range(
-                &self,
-                range: std::ops::Range<u64>,
-            ) -> std::io::Result<crate::base::types::Bytes> {
-                let source = self.0.source().clone();
-                offload(&Threads::default(), move |_| source.read_range(range)).await
-            }
+    /// The file's async source, or else its blocking source with each read moved to `threads`.
+    fn remote(&self, threads: &Threads) -> Remote {
+        if let Some(fetch) = &self.remote {
+            return Remote(fetch.clone());
         }
-        self.remote.clone().map_or_else(|| Remote::new(Blocking(self.clone())), Remote)
+        let source = self.source().clone();
+        let threads = threads.clone();
+        Remote(Arc::new(move |range| {
+            let source = source.clone();
+            Box::pin(offload(&threads, move |_| source.read_range(range)))
+        }))
     }
 }
 
@@ -204,19 +197,17 @@ impl Reader {
     ///
     /// As there.
     pub async fn plan_async(&self) -> Result<Plan> {
-        self.run_planner(self.planner()?).await
-    }
-
-    pub(super) async fn run_planner(&self, mut planner: Planner) -> Result<Plan> {
+        let mut planner = self.planner()?;
         let file = self.scan().file();
-        file.load_keys(self.leaves().chain(planner.filter_leaves())).await?;
+        let threads = &self.scan().threads;
+        file.load_keys_on(threads, planner.leaves()).await?;
         loop {
             let needs = planner.needs()?;
             if needs.is_empty() {
                 return planner.finish();
             }
             for (offset, bytes) in
-                file.remote().read_all(needs).await.map_err(|error| file.locate(error))?
+                file.remote(threads).read_all(needs).await.map_err(|error| file.locate(error))?
             {
                 planner.supply(offset, bytes);
             }

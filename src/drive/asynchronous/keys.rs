@@ -25,8 +25,17 @@ impl ParquetFile {
         &self,
         leaves: I,
     ) -> impl Future<Output = Result<()>> + Send + use<'_, I> {
+        self.load_keys_on(&Threads::default(), leaves)
+    }
+
+    /// As [`Self::load_keys`], asking a blocking source of keys on `threads`.
+    pub(super) fn load_keys_on<I: IntoIterator<Item = usize>>(
+        &self,
+        threads: &Threads,
+        leaves: I,
+    ) -> impl Future<Output = Result<()>> + Send + use<'_, I> {
         let slots = leaves.into_iter().flat_map(|leaf| self.metadata().unasked_keys(leaf));
-        let loading = load(slots.collect());
+        let loading = load(slots.collect(), threads.clone());
         async { loading.await.map_err(|error| self.locate(error)) }
     }
 }
@@ -45,15 +54,16 @@ pub(super) async fn parse_with_keys(
     if wanted.is_empty() {
         return first;
     }
-    load(wanted).await?;
+    load(wanted, Threads::default()).await?;
     attempt().await
 }
 
-async fn load(slots: Vec<Arc<KeySlot>>) -> Result<()> {
+async fn load(slots: Vec<Arc<KeySlot>>, threads: Threads) -> Result<()> {
+    let load_one = |slot| load_one(slot, &threads);
     stream::iter(slots).map(Ok).try_for_each_concurrent(CONCURRENT_REQUESTS, load_one).await
 }
 
-async fn load_one(slot: Arc<KeySlot>) -> Result<()> {
+async fn load_one(slot: Arc<KeySlot>, threads: &Threads) -> Result<()> {
     let _turn = slot.turn().await;
     if !slot.is_unasked() {
         return Ok(());
@@ -62,7 +72,7 @@ async fn load_one(slot: Arc<KeySlot>) -> Result<()> {
         slot.get_async().await
     } else {
         let slot = slot.clone();
-        offload(&Threads::default(), move |_| slot.get()).await
+        offload(threads, move |_| slot.get()).await
     };
     match key {
         Err(error) if error.kind() == ErrorKind::Io => Err(error),

@@ -1,8 +1,9 @@
 //! Reading and writing from `async` code, on any runtime (Cargo feature `async`).
 //!
-//! These drive the same planner and decoders as the blocking API. Decoding and encoding run on
-//! rayon, never on the executor's threads, except in WebAssembly, which has no others. Any future or
-//! stream may be dropped at any point.
+//! A stream drives the same [state machine](crate::scan) as a blocking scan. Decoding and encoding run
+//! on rayon, and not on the executor's threads. The exceptions are `threads(1)`, which keeps all work
+//! on the thread that polls, and WebAssembly, which has no other threads. Any future or stream may be
+//! dropped at any point.
 //!
 //! ```
 //! use futures_util::TryStreamExt;

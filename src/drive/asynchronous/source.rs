@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use crate::base::error::Result;
 use crate::base::platform::{MaybeSend, MaybeSync, sendable};
 use crate::base::types::Bytes;
-use crate::io::read::{Fetch, Source, check_read};
+use crate::io::read::{Fetch, Source, check_read, default_merge_gap};
 
 /// Requests that one morsel or one round of planning has open at a time.
 pub(super) const CONCURRENT_REQUESTS: usize = 16;
@@ -21,9 +21,14 @@ pub trait AsyncSource: MaybeSend + MaybeSync + 'static {
     /// The bytes of `range`.
     fn read_range(&self, range: Range<u64>) -> impl Future<Output = io::Result<Bytes>> + MaybeSend;
 
-    /// The most unwanted bytes worth fetching to save a request.
+    /// As [`Source::is_remote`]. Default: `true`.
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    /// As [`Source::merge_gap`].
     fn merge_gap(&self) -> u64 {
-        256 << 10
+        default_merge_gap(self.is_remote())
     }
 }
 

@@ -1,6 +1,7 @@
-//! Running a queue of morsels as futures.
+//! The async driver: each of the machine's actions becomes a future.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -10,92 +11,76 @@ use futures_util::stream::{self, FuturesUnordered};
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 
 use super::offload;
-use super::source::CONCURRENT_REQUESTS;
+use super::source::{CONCURRENT_REQUESTS, Remote};
 use crate::base::error::Result;
-use crate::base::locks::lock;
 use crate::drive::scan::{
-    Fetching, Metrics, Morsel, MorselQueue, MorselReader, Order, Reader, Scan, Ticket,
+    Action, FetchMode, Job, Machine, Metrics, Morsel, Needs, Reader, Scan, TURN_BYTES,
 };
 use crate::drive::workers::Workers;
 use crate::io::read::Request;
 use crate::model::column::Batch;
 use crate::model::schema::Fields;
 
-/// How many morsels may be fetched beside those that the threads are decoding.
-const MORSELS_AHEAD: usize = 8;
-/// A morsel's job hands back its batches once they take this much.
-const TURN_BYTES: usize = 8 << 20;
-
 impl Scan {
-    /// Plans it, and gives its batches as a stream.
+    /// Plans the scan, and returns its batches as a stream.
     ///
     /// # Errors
     ///
     /// As [`Self::batches`].
     pub async fn stream(self) -> Result<BatchStream> {
         let reader = self.reader()?;
-        let plan = reader.plan_async().await?;
-        let offset = plan.offset();
-        let mut stream = reader.stream(plan.into_morsels());
-        stream.queue = stream.queue.offset(offset);
-        if let Some(rows) = reader.scan().limit {
-            stream.queue = stream.queue.limit(rows);
-        }
+        let workers = Workers::new(&reader.scan().threads);
+        let mut machine = Machine::new(&reader, fetch_mode(&reader), workers.size())?;
+        machine.close();
+        let mut stream = BatchStream::new(reader, machine, workers);
+        poll_fn(|context| stream.poll_plan(context)).await?;
         Ok(stream)
     }
 }
 
 impl Reader {
-    /// As [`Self::read_all`], with the batches in the order of the morsels given.
+    /// As [`Self::read_all`], as one stream. The batches come in the order of `morsels`, unless the
+    /// scan is [unordered](crate::scan::Order::Unordered). No offset or limit is applied.
     pub fn stream(&self, morsels: impl IntoIterator<Item = Morsel>) -> BatchStream {
         let workers = Workers::new(&self.scan().threads);
-        let mut queue = MorselQueue::new(Order::Forward, workers.size() + MORSELS_AHEAD)
-            .read_ahead(TURN_BYTES)
-            .most_cost(self.scan().fetch_bytes);
-        let morsels = Vec::from_iter(morsels);
-        let bytes_of = |morsel: &Morsel| {
-            let sizes = morsel.byte_ranges().map(|range| range.end - range.start);
-            sizes.fold(0, u64::saturating_add)
-        };
-        let costs = Vec::from_iter(morsels.iter().map(bytes_of));
-        for (morsel, cost) in self.start(morsels, Fetching::Ahead).into_iter().zip(costs) {
-            queue.push(Box::new(morsel), cost);
-        }
-        queue.close();
-        BatchStream {
-            reader: self.clone(),
-            workers,
-            queue,
-            turns: FuturesUnordered::new(),
-            decoding: 0,
-        }
+        let morsels = morsels.into_iter().collect();
+        let machine = Machine::of_morsels(self, morsels, fetch_mode(self), workers.size());
+        BatchStream::new(self.clone(), machine, workers)
     }
 }
 
-/// A scan's batches, in order. It fetches morsels ahead within the scan's
+/// A blocking source is read by the jobs that decode it, since those are off the executor anyway.
+fn fetch_mode(reader: &Reader) -> FetchMode {
+    if reader.scan().file().remote.is_some() { FetchMode::Ahead } else { FetchMode::OnDemand }
+}
+
+/// A scan's batches. It fetches morsels ahead within the scan's
 /// [`fetch_bytes`](crate::scan::Scan::fetch_bytes), and ends after the first error.
 ///
 /// # Errors
 ///
-/// It yields those of a [`MorselReader`].
+/// It yields those of a [`MorselReader`](crate::scan::MorselReader).
 pub struct BatchStream {
     reader: Reader,
+    machine: Machine,
     workers: Arc<Workers>,
-    queue: MorselQueue<Box<MorselReader>>,
-    turns: FuturesUnordered<BoxFuture<'static, Turn>>,
-    /// How many of the turns take a thread.
-    decoding: usize,
+    /// The actions that are under way. A fetch ends with `None`.
+    actions: FuturesUnordered<BoxFuture<'static, Option<Finished>>>,
+    /// How many threads the running jobs occupy.
+    busy_threads: usize,
 }
 
-/// What came of lending a morsel once, to be fetched or to be decoded.
-struct Turn {
-    ticket: Ticket,
-    outcomes: Vec<Result<Batch>>,
-    rest: Option<Box<MorselReader>>,
-    was_decoding: bool,
+struct Finished {
+    job: Job,
+    outcome: Result<()>,
+    threads: usize,
 }
 
 impl BatchStream {
+    fn new(reader: Reader, machine: Machine, workers: Arc<Workers>) -> Self {
+        Self { reader, machine, workers, actions: FuturesUnordered::new(), busy_threads: 0 }
+    }
+
     /// Exactly the fields of its batches.
     pub fn fields(&self) -> &Fields {
         self.reader.fields()
@@ -103,87 +88,87 @@ impl BatchStream {
 
     /// What the scan has done so far.
     pub fn metrics(&self) -> Metrics {
-        self.reader.metrics()
+        self.machine.metrics()
     }
 
-    /// Gives a turn to each morsel that needs fetching, and to as many others as there are threads.
-    fn start_turns(&mut self) {
-        while let Some((ticket, morsel)) = self
-            .queue
-            .lend_if(|morsel| !morsel.is_prepared() || self.decoding < self.workers.size())
-        {
-            if !morsel.is_prepared() {
-                self.turns.push(fetching_turn(self.reader.clone(), ticket, morsel).boxed());
-                continue;
-            }
-            let fans_out = self.queue.under_way() == 1 && morsel.is_large();
-            let workers = fans_out.then(|| self.workers.clone());
-            let threads = &self.reader.scan().threads;
-            let turn = offload(threads, move |is_wanted| {
-                decoding_turn(ticket, morsel, workers, is_wanted)
-            });
-            self.turns.push(turn.boxed());
-            self.decoding += 1;
+    /// Starts every action that there is room for.
+    fn start_actions(&mut self) {
+        while let Some(action) = self.machine.next_action(self.busy_threads < self.workers.size()) {
+            let future = match action {
+                Action::Needs(needs) => fetch(needs).map(|()| None).boxed(),
+                Action::Work(job) if job.decodes() => self.decode(job).map(Some).boxed(),
+                Action::Work(job) => run_here(job).map(Some).boxed(),
+            };
+            self.actions.push(future);
         }
     }
-}
 
-async fn fetching_turn(reader: Reader, ticket: Ticket, morsel: Box<MorselReader>) -> Turn {
-    let (outcomes, rest) = match fetch(&reader, morsel).await {
-        Ok(morsel) => (Vec::new(), Some(morsel)),
-        Err(error) => (vec![Err(reader.scan().file().locate(error))], None),
-    };
-    Turn { ticket, outcomes, rest, was_decoding: false }
-}
-
-async fn fetch(reader: &Reader, mut morsel: Box<MorselReader>) -> Result<Box<MorselReader>> {
-    // A morsel may have been planned elsewhere.
-    reader.scan().file().load_keys(reader.leaves()).await?;
-    let planner = morsel.planner()?;
-    let plan = match planner {
-        Some(planner) => Some(reader.run_planner(planner).await?),
-        None => None,
-    };
-    morsel.prepare(plan)?;
-    let requests = stream::iter(morsel.requests()).map(Ok);
-    requests.try_for_each_concurrent(CONCURRENT_REQUESTS, |request| send(reader, request)).await?;
-    Ok(morsel)
-}
-
-async fn send(reader: &Reader, request: Arc<Request>) -> Result<()> {
-    let start = || {
-        let remote = reader.scan().file().remote();
-        let metrics = reader.counters().clone();
-        let range = request.range.clone();
-        async move {
-            let bytes = remote.read(range).await?;
-            lock(&metrics).add_read(bytes.len() as u64);
-            Ok(bytes)
-        }
-    };
-    request.fetch(start).await
-}
-
-/// Decodes until the turn's bytes are used up, or the morsel needs fetching again for a retry.
-fn decoding_turn(
-    ticket: Ticket,
-    mut morsel: Box<MorselReader>,
-    workers: Option<Arc<Workers>>,
-    is_wanted: &dyn Fn() -> bool,
-) -> Turn {
-    let mut outcomes = Vec::new();
-    let mut bytes = 0;
-    while !morsel.is_finished() && morsel.is_prepared() && bytes < TURN_BYTES && is_wanted() {
-        match morsel.step(workers.as_ref()) {
-            Ok(batches) => {
+    /// Decodes off the executor, until there are `TURN_BYTES` of batches or the stream is dropped.
+    fn decode(&mut self, mut job: Job) -> impl Future<Output = Finished> + use<> {
+        let workers = (job.fans_out() && self.busy_threads == 0).then(|| self.workers.clone());
+        let threads = workers.as_ref().map_or(1, |workers| workers.size());
+        self.busy_threads += threads;
+        offload(&self.reader.scan().threads, move |is_wanted| {
+            let mut bytes = 0;
+            let outcome = job.run(workers.as_ref(), |batches| {
                 bytes += batches.iter().map(Batch::footprint).sum::<usize>();
-                outcomes.extend(batches.into_iter().map(Ok));
-            }
-            Err(error) => outcomes.push(Err(error)),
-        }
+                bytes < TURN_BYTES && is_wanted()
+            });
+            Finished { job, outcome, threads }
+        })
     }
-    let rest = (!morsel.is_finished()).then_some(morsel);
-    Turn { ticket, outcomes, rest, was_decoding: true }
+
+    /// Hands one finished action back to the machine. Returns `false` if none has finished.
+    fn finish_action(&mut self, context: &mut Context<'_>) -> bool {
+        let Poll::Ready(Some(finished)) = self.actions.poll_next_unpin(context) else {
+            return false;
+        };
+        if let Some(Finished { job, outcome, threads }) = finished {
+            self.busy_threads -= threads;
+            self.machine.complete(job, outcome);
+        }
+        true
+    }
+
+    fn poll_plan(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
+        while !self.machine.has_plan() {
+            if let Poll::Ready(Some(Err(error))) = self.machine.poll() {
+                return Poll::Ready(Err(error));
+            }
+            self.start_actions();
+            if !self.finish_action(context) {
+                return Poll::Pending;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+async fn fetch(needs: Needs) {
+    let Needs { reader, requests } = &needs;
+    let Some(remote) = reader.scan().file().remote.clone().map(Remote) else {
+        let threads = reader.scan().threads.clone();
+        let read = move |_: &dyn Fn() -> bool| {
+            needs.read_blocking().unwrap_or_else(|error| needs.fail(&error))
+        };
+        return offload(&threads, read).await;
+    };
+    let remote = &remote;
+    let answer = |request: Arc<Request>| async move {
+        remote.read(request.range.clone()).await.map(|bytes| reader.answer(&request, bytes))
+    };
+    let requests = stream::iter(requests.clone()).map(Ok);
+    if let Err(error) = requests.try_for_each_concurrent(CONCURRENT_REQUESTS, answer).await {
+        needs.fail(&error);
+    }
+}
+
+/// Runs a quick job on the executor, once the keys of its columns are at hand.
+async fn run_here(mut job: Job) -> Finished {
+    let reader = job.reader().clone();
+    let keys = reader.scan().file().load_keys_on(&reader.scan().threads, job.leaves()).await;
+    let outcome = keys.and_then(|()| job.run(None, |_| false));
+    Finished { job, outcome, threads: 0 }
 }
 
 impl Stream for BatchStream {
@@ -194,20 +179,17 @@ impl Stream for BatchStream {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Batch>>> {
         loop {
-            let next = self.queue.poll();
-            self.start_turns();
-            // Polled even when a batch is ready, since requests make no progress otherwise.
-            let mut has_progressed = false;
-            while let Poll::Ready(Some(turn)) = self.turns.poll_next_unpin(context) {
-                self.decoding -= usize::from(turn.was_decoding);
-                self.queue.give_back(turn.ticket, turn.outcomes, turn.rest);
-                self.start_turns();
-                has_progressed = true;
+            let next = self.machine.poll();
+            if self.machine.is_done() {
+                self.actions.clear();
+                return next;
             }
-            if matches!(next, Poll::Ready(None | Some(Err(_))))
-                || self.queue.rows_wanted() == Some(0)
-            {
-                self.turns.clear();
+            // The actions are polled even when a batch is ready, or no request would make progress.
+            let mut has_progressed = false;
+            self.start_actions();
+            while self.finish_action(context) {
+                self.start_actions();
+                has_progressed = true;
             }
             if next.is_ready() || !has_progressed {
                 return next;

@@ -23,7 +23,7 @@ impl ParquetFile {
     /// `Limit` if it exceeds the file's [`Limits`](crate::Limits).
     pub fn dictionary(&self, chunk: &ColumnChunkMetaData) -> Result<Option<Column>> {
         let read = || {
-            let mut pages = get_page_iterator(chunk, self.source(), Vec::new())?.into_iter();
+            let mut pages = get_page_iterator(chunk, self.source(), Vec::new())?;
             let first = pages.next().transpose()?;
             if first.as_ref().is_none_or(|page| page.header().kind() != PageKind::Dictionary) {
                 return Ok(None);

@@ -11,8 +11,7 @@ use crate::cpu::serialize::{Bounds, Sizes, stored_length};
 use crate::drive::scan::ParquetFile;
 #[cfg(feature = "bloom_filter")]
 use crate::format::bloom_filter::BloomFilter;
-#[cfg(feature = "geometry")]
-use crate::format::geometry::{GeometryStatistics, check_claims};
+use crate::format::geometry;
 use crate::format::indexes::{BoundaryOrder, ColumnIndex, PageLocation};
 use crate::format::metadata::{ColumnChunkMetaData, RawStatistics};
 use crate::format::page::{CompressedPage, PageKind};
@@ -127,7 +126,7 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
     let claims_only_keys = chunk.complete_dictionary_range().is_some();
     let page_sizes = RefCell::new(Vec::new());
     let pages_end = Cell::new(0);
-    let pages = get_page_iterator(chunk, file.source(), Vec::new())?.into_iter().map(|page| {
+    let pages = get_page_iterator(chunk, file.source(), Vec::new())?.map(|page| {
         let page = page?;
         check_page(&page, locations, claims_only_keys)
             .map_err(|error| page.header().locate(error))?;
@@ -157,6 +156,7 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
             start += batch.rows as u64;
             let values = batch.values.clone().without_repeated_keys()?;
             value_checks.add(&values)?;
+            geometry::verify_statistics(chunk, &values)?;
             tally.add(Tally::of(&batch, &values, chunk)?);
         }
         let in_page = |error: Error| error.in_page(Some(page), None);
@@ -191,8 +191,6 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
 struct ValueChecks {
     #[cfg(feature = "bloom_filter")]
     bloom_filter: Option<BloomFilter>,
-    #[cfg(feature = "geometry")]
-    shapes: GeometryStatistics,
     /// `None` for floats too, since writers differ on which of those are distinct.
     claimed_distinct: Option<i64>,
     seen: BTreeSet<Option<Key>>,
@@ -206,8 +204,6 @@ impl ValueChecks {
         Ok(Self {
             #[cfg(feature = "bloom_filter")]
             bloom_filter: file.bloom_filter(chunk)?,
-            #[cfg(feature = "geometry")]
-            shapes: GeometryStatistics::of_chunk(chunk),
             claimed_distinct: claimed.filter(|&count| count > 0 && !is_float),
             seen: BTreeSet::new(),
         })
@@ -223,8 +219,6 @@ impl ValueChecks {
         {
             bail!(Corrupt, "the bloom filter lacks the value {}", values.value(index));
         }
-        #[cfg(feature = "geometry")]
-        check_claims(&self.shapes, values)?;
         if let Some(claimed) = self.claimed_distinct {
             self.seen.extend((0..values.len()).map(|index| values.key(index)));
             // Failing early keeps the set no larger than the claim.

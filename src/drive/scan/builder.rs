@@ -1,10 +1,11 @@
 //! What to read of a file, and how.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use super::ParquetFile;
-use super::dynamic::{DynamicFilter, DynamicFilters};
+use super::file::ParquetFile;
+use super::plan::{Assembler, DynamicFilter, DynamicFilters};
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
 use crate::cpu::deserialize::BATCH_BYTES;
@@ -14,10 +15,15 @@ use crate::model::schema::{ColumnDescriptor, ColumnPath};
 use crate::model::selection::{AccessPlan, RowSelection};
 use crate::skip::evolution::Target;
 use crate::skip::predicate::Predicate;
-use crate::skip::projection::Projection;
+use crate::skip::projection::{Projected, Projection};
 use crate::skip::prune::{Pruner, default_pruners};
 
 pub(super) type RowFilter = Arc<dyn Fn(&Batch) -> Result<Bitmap> + Send + Sync>;
+
+/// The options of a feature that makes a scan's columns in its own way.
+pub(super) trait AssemblerOptions: Any + Send + Sync {
+    fn bind(&self, scan: &Scan, projected: &Projected) -> Result<Arc<dyn Assembler>>;
+}
 
 /// What to read of a file, and how. Start one with [`ParquetFile::scan`].
 #[derive(Clone)]
@@ -39,10 +45,7 @@ pub struct Scan {
     pub(super) pruners: Vec<Arc<dyn Pruner>>,
     pub(super) layout: Arc<dyn Fn(&ColumnDescriptor) -> Layout + Send + Sync>,
     pub(super) row_numbers: Option<Arc<str>>,
-    #[cfg(feature = "variant")]
-    pub(super) whole_variants: bool,
-    #[cfg(feature = "variant")]
-    pub(super) path_columns: Vec<PathColumn>,
+    pub(super) assembler: Option<Arc<dyn AssemblerOptions>>,
     pub(super) batch_size: Option<usize>,
     pub(super) batch_bytes: usize,
     pub(super) added_row_bytes: usize,
@@ -55,15 +58,6 @@ pub struct Scan {
     pub(super) order: Order,
     pub(crate) threads: Threads,
     pub(crate) fetch_bytes: u64,
-}
-
-/// A column of what lies at a path in a Variant.
-#[cfg(feature = "variant")]
-#[derive(Clone)]
-pub(super) struct PathColumn {
-    pub(super) field: crate::model::schema::Field,
-    pub(super) column: ColumnPath,
-    pub(super) path: crate::format::variant::VariantPath,
 }
 
 /// The order in which a scan yields rows.
@@ -98,10 +92,7 @@ impl ParquetFile {
             pruners: default_pruners(),
             layout: Arc::new(|_| Layout::default()),
             row_numbers: None,
-            #[cfg(feature = "variant")]
-            whole_variants: false,
-            #[cfg(feature = "variant")]
-            path_columns: Vec::new(),
+            assembler: None,
             batch_size: None,
             batch_bytes: BATCH_BYTES,
             added_row_bytes: 0,
@@ -179,8 +170,8 @@ impl Scan {
     }
 
     /// Yields only the rows whose bit `keep` sets. It sees `columns` for the rows that earlier
-    /// filters passed, before the other columns are decoded. A reverse scan of very large rows, and
-    /// [`Self::take`], may show it a row more than once.
+    /// filters passed, before the other columns are decoded. It may be shown a row more than
+    /// once: under [`Self::take`], in a reverse scan of very large rows, and after a false page index.
     pub fn filter_with(
         mut self,
         columns: Projection,
@@ -301,9 +292,8 @@ impl Scan {
         Self { morsel_bytes: Some(bytes), ..self }
     }
 
-    /// The compressed bytes that [`Self::stream`] fetches ahead, or one morsel if that is more.
-    /// Default: 64 MiB.
-    #[cfg(feature = "async")]
+    /// The compressed bytes that a stream or [`Self::push`] asks for ahead of the decoding, or one
+    /// morsel's if that is more. Default: 64 MiB.
     pub fn fetch_bytes(self, bytes: u64) -> Self {
         Self { fetch_bytes: bytes, ..self }
     }
@@ -325,7 +315,7 @@ impl Scan {
     }
 
     /// Keeps at most this many threads busy, the caller's included. With 1, everything runs on the
-    /// calling thread. Default: as many as the pool has.
+    /// calling thread, which for a stream is the thread that polls it. Default: as many as the pool has.
     pub fn threads(mut self, most: usize) -> Self {
         self.threads.most = Some(most);
         self

@@ -10,7 +10,9 @@ use crate::base::types::Bytes;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
 use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
 use crate::io::cache::{Cache, FileCache, Loaded};
-use crate::io::read::{Pages, Source, Supplied, Unchanged, get_page_iterator, read_bytes};
+use crate::io::read::{
+    Detached, PageIterator, Source, SuppliedBytes, Unchanged, get_page_iterator, read_bytes,
+};
 use crate::model::schema::{ColumnPath, Schema};
 
 /// An open file: its source, its footer, and the indexes that have been read. Cheap to clone and share.
@@ -36,7 +38,7 @@ pub struct ParquetFile {
 }
 
 /// One of the ways in which a [`FileCache`] loads.
-pub(crate) type Loader<T> = fn(&FileCache, &ColumnChunkMetaData, &Supplied) -> Loaded<T>;
+pub(crate) type Loader<T> = fn(&FileCache, &ColumnChunkMetaData, &SuppliedBytes) -> Loaded<T>;
 
 impl ParquetFile {
     /// Pairs `source` with a footer that was read before. For a name or a cache, see
@@ -46,19 +48,26 @@ impl ParquetFile {
     ///
     /// `Io` if `source` has no size.
     pub fn with_metadata(source: impl Source + 'static, metadata: FileMetaData) -> Result<Self> {
-        Self::from_parts(Arc::new(Unchanged::new(source)?), metadata)
+        let size = source.size()?;
+        Ok(Self::from_parts(Arc::new(Unchanged::new(source)?), size, metadata))
     }
 
-    pub(super) fn from_parts(source: Arc<dyn Source>, metadata: FileMetaData) -> Result<Self> {
-        Ok(Self {
-            size: source.size()?,
+    /// A file whose bytes are fetched by an async source or by the caller.
+    pub(crate) fn detached(source: Detached, metadata: FileMetaData) -> Self {
+        let size = source.size;
+        Self::from_parts(Arc::new(source), size, metadata)
+    }
+
+    pub(super) fn from_parts(source: Arc<dyn Source>, size: u64, metadata: FileMetaData) -> Self {
+        Self {
+            size,
             source,
             metadata,
             cache: Arc::new(FileCache::new(None)),
             name: None,
             #[cfg(feature = "async")]
             remote: None,
-        })
+        }
     }
 
     #[cfg(feature = "async")]
@@ -120,13 +129,13 @@ impl ParquetFile {
         &self,
         row_group: usize,
         path: impl Into<ColumnPath>,
-    ) -> Result<Pages<Arc<dyn Source>>> {
+    ) -> Result<PageIterator<Arc<dyn Source>>> {
         let pages = || {
             let chunk =
                 self.metadata.row_group(row_group)?.column(self.schema().column(path)?.index())?;
             get_page_iterator(&chunk, self.source.clone(), Vec::new())
         };
-        pages().map(IntoIterator::into_iter).map_err(|error| self.locate(error))
+        pages().map_err(|error| self.locate(error))
     }
 
     /// A chunk's offset index, if it has one that [can be trusted](OffsetIndex::is_trusted). It is
@@ -170,7 +179,7 @@ impl ParquetFile {
     }
 
     fn load<T: Clone>(&self, chunk: &ColumnChunkMetaData, loader: Loader<T>) -> Result<Option<T>> {
-        let supplied = Supplied::empty(self.size, 0);
+        let mut supplied = SuppliedBytes::new(self.size);
         loop {
             match self.try_load(chunk, loader, &supplied)? {
                 Loading::Ready(value) => return Ok(value),
@@ -188,7 +197,7 @@ impl ParquetFile {
         &self,
         chunk: &ColumnChunkMetaData,
         loader: Loader<T>,
-        supplied: &Supplied,
+        supplied: &SuppliedBytes,
     ) -> Result<Loading<Option<T>>> {
         // A chunk of another footer must not leave its index under the name of one of ours.
         let loaded = match chunk.file().is_same(&self.metadata) {

@@ -1,3 +1,5 @@
+//! What a scan counts.
+
 use std::io;
 use std::ops::{AddAssign, Range};
 use std::sync::{Arc, Mutex};
@@ -99,6 +101,10 @@ impl Source for Counted {
     fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
         lock(&self.metrics).add_read(range.end - range.start);
         self.source.read_range(range)
+    }
+
+    fn is_remote(&self) -> bool {
+        self.source.is_remote()
     }
 
     fn merge_gap(&self) -> u64 {

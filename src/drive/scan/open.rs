@@ -11,7 +11,7 @@ use crate::base::types::Bytes;
 use crate::format::encryption::{Decryption, Keyring};
 use crate::format::metadata::{Dates, FileMetaData, Leniency};
 use crate::io::cache::Cache;
-use crate::io::read::{Reopened, Source, Unchanged, read_footer};
+use crate::io::read::{Detached, Reopened, Source, Unchanged, default_merge_gap, read_footer};
 
 /// What holds for every read of a file: its limits, its cache, its keys, and the ways past a refusal. An error that one
 /// of these would avoid names it, as its [`Remedy`](crate::error::Remedy).
@@ -129,7 +129,8 @@ impl OpenOptions {
             let source = Unchanged::new(source)?;
             let metadata =
                 read_footer(&source, self.limits, self.leniency, self.keyring().as_ref())?;
-            ParquetFile::from_parts(Arc::new(source), metadata)
+            let size = source.size()?;
+            Ok(ParquetFile::from_parts(Arc::new(source), size, metadata))
         };
         self.complete(open())
     }
@@ -148,10 +149,21 @@ impl OpenOptions {
         self.complete(ParquetFile::with_metadata(source, metadata))
     }
 
-    /// Gives a file that was just opened its name and its cache.
+    /// A file of `size` bytes that has a footer but no source, to be read with
+    /// [`Scan::push`](crate::scan::Scan::push). Its requests are sized for a
+    /// [remote](Source::is_remote) source.
+    pub fn without_source(&self, size: u64, metadata: FileMetaData) -> ParquetFile {
+        let source = Detached { size, merge_gap: default_merge_gap(true), is_remote: true };
+        self.name_and_cache(ParquetFile::detached(source, metadata))
+    }
+
+    /// Gives a file that was just opened its name and its cache, or names it in the error.
     pub(crate) fn complete(&self, opened: Result<ParquetFile>) -> Result<ParquetFile> {
-        let file = opened.map_err(|error| self.locate(error))?;
-        Ok(file.named(self.name.clone()).caching_in(self.cache.clone()))
+        opened.map(|file| self.name_and_cache(file)).map_err(|error| self.locate(error))
+    }
+
+    fn name_and_cache(&self, file: ParquetFile) -> ParquetFile {
+        file.named(self.name.clone()).caching_in(self.cache.clone())
     }
 
     fn locate(&self, error: Error) -> Error {

@@ -1,19 +1,17 @@
 //! A scan bound to its file's schema, and what all its morsels share.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use super::builder::RowFilter;
-use super::feed::SharedChunk;
-use super::morsel::Part;
-#[cfg(feature = "variant")]
-use super::variants::VariantConversion;
-use super::view::{SchemaView, Selected};
-use super::{Metrics, Order, Scan};
+use super::builder::{Order, RowFilter, Scan};
+use super::fetch::SplitRowGroups;
+use super::metrics::{Counted, Metrics};
+use super::plan::{Assembler, SchemaView, Selected};
 use crate::base::error::Result;
 use crate::base::locks::lock;
+use crate::base::types::Bytes;
 use crate::cpu::deserialize::BATCH_ROWS;
+use crate::io::read::Request;
 use crate::model::column::{Batch, Layout};
 use crate::model::schema::{ColumnDescriptor, DataType, Field, Fields};
 use crate::model::selection::{AccessPlan, RowSelection};
@@ -43,8 +41,7 @@ struct Shared {
     /// Of a batch as it is assembled, before any `conversion`.
     stored_fields: Fields,
     conversion: Option<Conversion>,
-    #[cfg(feature = "variant")]
-    variants: Option<VariantConversion>,
+    assembler: Option<Arc<dyn Assembler>>,
     /// Of a batch after any `conversion`, in the order of the file or its target.
     converted_fields: Fields,
     /// The same, in the order in which they were asked for.
@@ -54,11 +51,12 @@ struct Shared {
     closures: Vec<Closure>,
     /// Every leaf that is read, for the output or for a filter.
     leaves: Vec<usize>,
+    /// The leaves that the filters and closures read.
+    filter_leaves: Vec<usize>,
     /// The rows to take in the order in which they are yielded, unless that is the file's.
     picks: Option<Vec<u64>>,
     metrics: Arc<Mutex<Metrics>>,
-    /// The split row groups that were last started.
-    split_groups: Mutex<VecDeque<(usize, SharedChunks)>>,
+    split_row_groups: SplitRowGroups,
 }
 
 /// A caller's filter, and the columns that it sees.
@@ -77,8 +75,6 @@ impl Closure {
         Self { columns: stored, keep: Arc::new(keep) }
     }
 }
-
-pub(super) type SharedChunks = Arc<[Arc<SharedChunk>]>;
 
 impl Scan {
     /// Checks it against the file's schema. This does no IO.
@@ -102,10 +98,9 @@ impl Reader {
         let view = SchemaView::new(&scan)?;
         let Selected { stored: projected, conversion } =
             view.select(&scan, scan.projection.as_ref())?;
-        #[cfg(feature = "variant")]
-        let variants = VariantConversion::of(&scan, &projected)?;
-        #[cfg(feature = "variant")]
-        let projected = variants.as_ref().map_or(projected, |variants| variants.read.clone());
+        let assembler =
+            scan.assembler.as_ref().map(|options| options.bind(&scan, &projected)).transpose()?;
+        let projected = assembler.as_ref().map_or(projected, |custom| custom.reads().clone());
         let with_numbers = |fields: &Fields| match &scan.row_numbers {
             Some(name) => {
                 let numbers = Field::new(name.clone(), DataType::UInt64, false);
@@ -113,9 +108,7 @@ impl Reader {
             }
             None => fields.clone(),
         };
-        let assembled = projected.fields();
-        #[cfg(feature = "variant")]
-        let assembled = variants.as_ref().map_or(assembled, |variants| &variants.fields);
+        let assembled = assembler.as_ref().map_or(projected.fields(), |custom| custom.fields());
         let stored_fields = with_numbers(assembled);
         let converted_fields = conversion
             .as_ref()
@@ -141,18 +134,16 @@ impl Reader {
             true => row_filter.clone(),
             false => bind([&scan.predicates[..], &scan.hints].concat())?,
         };
-        #[cfg(feature = "geometry")]
-        let pruning_filter =
-            pruning_filter.map(|filter| filter.with_coverings(scan.file.metadata())).transpose()?;
+        let pruning_filter = pruning_filter
+            .map(|filter| filter.with_implied_tests(scan.file.metadata()))
+            .transpose()?;
         let mut closures = Vec::new();
         for (columns, keep) in &scan.closures {
             closures.push(Closure::new(view.select(&scan, Some(columns))?, keep.clone()));
         }
-        let mut leaves = projected.leaves().to_vec();
-        leaves.extend(row_filter.iter().flat_map(Filter::leaves));
-        leaves.extend(closures.iter().flat_map(|closure| closure.columns.leaves()));
-        leaves.sort_unstable();
-        leaves.dedup();
+        let mut filter_leaves = Vec::from_iter(row_filter.iter().flat_map(Filter::leaves));
+        filter_leaves.extend(closures.iter().flat_map(|closure| closure.columns.leaves()));
+        let leaves = sorted_set([projected.leaves(), &filter_leaves].concat());
 
         let is_shuffled = |rows: &&[u64]| !rows.is_sorted_by(|row, next| row < next);
         let mut picks = scan.taken.as_deref().filter(is_shuffled).map(<[u64]>::to_vec);
@@ -165,17 +156,17 @@ impl Reader {
             projected,
             stored_fields,
             conversion,
-            #[cfg(feature = "variant")]
-            variants,
+            assembler,
             converted_fields,
             fields,
             row_filter,
             pruning_filter,
             closures,
             leaves,
+            filter_leaves: sorted_set(filter_leaves),
             picks,
             metrics: Arc::default(),
-            split_groups: Mutex::default(),
+            split_row_groups: SplitRowGroups::default(),
         })))
     }
 
@@ -224,23 +215,23 @@ impl Reader {
         if fields == converted_fields { Ok(batch) } else { batch.clip(fields) }
     }
 
-    #[cfg(feature = "variant")]
-    pub(super) fn variants(&self) -> Option<&VariantConversion> {
-        self.0.variants.as_ref()
+    pub(super) fn assembler(&self) -> Option<&Arc<dyn Assembler>> {
+        self.0.assembler.as_ref()
     }
 
-    /// Whether anything may need the levels of the structs above `leaf`.
-    pub(super) fn nests(&self, leaf: usize) -> bool {
+    /// Whether anything may need the levels of the structs above `leaf`, and not only its values.
+    pub(super) fn needs_struct_levels(&self, leaf: usize) -> bool {
         let has = |columns: &Projected| columns.leaves().binary_search(&leaf).is_ok();
-        let is_yielded = has(self.projected());
-        #[cfg(feature = "variant")]
-        let is_yielded = self.variants().map_or(is_yielded, |variants| variants.nests(leaf));
+        let is_yielded = match self.assembler() {
+            Some(custom) => custom.needs_struct_levels(leaf),
+            None => has(self.projected()),
+        };
         let mut conjuncts = self.row_filter().into_iter().flat_map(Filter::conjuncts);
         is_yielded
-            // It may yet ask whether any struct is null.
+            // A dynamic filter may later be set to test whether any struct is null.
             || !self.scan().dynamic_filters.is_empty()
             || self.closures().iter().any(|closure| has(&closure.columns))
-            || conjuncts.any(|node| node.nests(leaf))
+            || conjuncts.any(|node| node.needs_struct_levels(leaf))
     }
 
     pub(super) fn bind_filter(&self, predicate: &Predicate) -> Result<Filter> {
@@ -294,21 +285,36 @@ impl Reader {
         tests.map(|test| test.column().path().to_string()).collect()
     }
 
-    /// Whether a morsel or anything else still holds a clone of it.
-    pub(super) fn is_shared(&self) -> bool {
-        Arc::strong_count(&self.0) > 1
-    }
-
     pub(crate) fn scan(&self) -> &Scan {
         &self.0.scan
     }
 
-    pub(crate) fn counters(&self) -> &Arc<Mutex<Metrics>> {
+    pub(super) fn counters(&self) -> &Arc<Mutex<Metrics>> {
         &self.0.metrics
     }
 
-    pub(crate) fn leaves(&self) -> impl Iterator<Item = usize> + '_ {
-        self.0.leaves.iter().copied()
+    /// The file's source, with its reads counted in the scan's metrics.
+    pub(super) fn counted_source(&self) -> Counted {
+        Counted { source: self.scan().file.source.clone(), metrics: self.0.metrics.clone() }
+    }
+
+    /// Answers `request` with the bytes that a driver has fetched, and counts the read.
+    pub(crate) fn answer(&self, request: &Request, bytes: Bytes) {
+        lock(self.counters()).add_read(bytes.len() as u64);
+        request.answer(Ok(bytes));
+    }
+
+    pub(crate) fn leaves(&self) -> &[usize] {
+        &self.0.leaves
+    }
+
+    pub(super) fn filter_leaves(&self) -> &[usize] {
+        &self.0.filter_leaves
+    }
+
+    /// Whether statistics may be used to skip row tests, which depends on the scan's pruners.
+    pub(super) fn trusts_statistics(&self) -> bool {
+        self.scan().pruners.iter().any(|pruner| pruner.trusts_statistics())
     }
 
     pub(super) fn row_filter(&self) -> Option<&Filter> {
@@ -338,21 +344,15 @@ impl Reader {
             || scan.offset > 0 && (cannot_cut || self.pruning_filter().is_some())
     }
 
-    pub(super) fn shared_chunks(&self, part: &Part, group_rows: u64) -> SharedChunks {
-        let fresh = || part.chunks.iter().map(|_| Arc::default()).collect();
-        if part.span == (0..group_rows) {
-            return fresh();
-        }
-        let mut shared = lock(&self.0.split_groups);
-        if let Some((_, chunks)) = shared.iter().find(|entry| entry.0 == part.row_group) {
-            return chunks.clone();
-        }
-        // Morsels start roughly in order, so only the last row group can still have some to come.
-        if shared.len() == 2 {
-            shared.pop_front();
-        }
-        shared.push_back_mut((part.row_group, fresh())).1.clone()
+    pub(super) fn split_row_groups(&self) -> &SplitRowGroups {
+        &self.0.split_row_groups
     }
+}
+
+fn sorted_set(mut leaves: Vec<usize>) -> Vec<usize> {
+    leaves.sort_unstable();
+    leaves.dedup();
+    leaves
 }
 
 impl fmt::Debug for Reader {

@@ -6,6 +6,7 @@ use crate::base::error::Result;
 use crate::base::sizes::{narrow, total};
 use crate::cpu::serialize::{Cursor, check_values, shred};
 use crate::drive::workers::Workers;
+use crate::format::variant;
 use crate::model::column::{Batch, Column, LeafBatch, slot_bytes};
 use crate::model::schema::{Field, Schema};
 
@@ -51,11 +52,8 @@ pub(super) fn prepare(
     let checks_precision = checks_precision.clone();
     let prepare = move |(index, column): (usize, Column)| {
         let field = &schema.fields()[index];
-        #[cfg(feature = "variant")]
         let column = column
-            .replace_within(field, crate::format::variant::shred, |row| {
-                format!("row {row} of the batch")
-            })?
+            .replace_within(field, variant::shred, |row| format!("row {row} of the batch"))?
             .unwrap_or(column);
         let leaves = shred(field, &column).map_err(|error| error.in_column(field.name()))?;
         for (leaf, batch) in field.leaves().zip(&leaves) {

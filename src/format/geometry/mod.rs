@@ -25,7 +25,7 @@ pub use geoarrow::{from_geoarrow, to_geoarrow};
 pub(crate) use geoparquet::GeoColumn;
 pub use geoparquet::geoparquet_columns;
 pub use statistics::GeometryStatistics;
-pub(crate) use statistics::{ShapeCollector, check_claims};
+pub(crate) use statistics::{GeometryCollector, verify_statistics};
 pub use value::Geometry;
 pub(crate) use window::{Surface, Window};
 pub use wkb::GeometryType;

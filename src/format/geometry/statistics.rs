@@ -26,7 +26,10 @@ impl GeometryStatistics {
             return Self::default();
         }
         let known = |&code: &i32| GeometryType::from_code(code.try_into().ok()?);
-        let types: Option<BTreeSet<_>> = chunk.geospatial_types().iter().map(known).collect();
+        let stored = chunk.extras().and_then(|extras| extras.geospatial_statistics.as_ref());
+        let codes =
+            stored.and_then(|stored| stored.geospatial_types.as_deref()).unwrap_or_default();
+        let types: Option<BTreeSet<_>> = codes.iter().map(known).collect();
         Self {
             bounding_box: chunk.bounding_box().and_then(trusted),
             types: types.into_iter().flatten().collect(),
@@ -104,14 +107,14 @@ fn union_of_boxes(one: BoundingBox, other: BoundingBox) -> Option<BoundingBox> {
 
 /// Gathers the statistics of a chunk that is being written.
 #[derive(Debug, Clone)]
-pub(crate) struct ShapeCollector {
+pub(crate) struct GeometryCollector {
     /// `None` if the leaf holds no shapes, or once a value was not WKB.
     surface: Option<Surface>,
     extent: Extent,
     types: BTreeSet<GeometryType>,
 }
 
-impl ShapeCollector {
+impl GeometryCollector {
     pub(crate) fn new(column: &ColumnDescriptor) -> Self {
         Self { surface: Surface::of(column), extent: Extent::EMPTY, types: BTreeSet::new() }
     }
@@ -152,9 +155,11 @@ impl ShapeCollector {
     }
 }
 
-/// Fails if `claims` leave out the type or a vertex of one of `values`, none of which is null.
-pub(crate) fn check_claims(claims: &GeometryStatistics, values: &Column) -> Result<()> {
-    if *claims == GeometryStatistics::default() {
+/// Fails if the chunk's statistics leave out the type or a vertex of one of `values`, none of which
+/// is null.
+pub(crate) fn verify_statistics(chunk: &ColumnChunkMetaData, values: &Column) -> Result<()> {
+    let claims = GeometryStatistics::of_chunk(chunk);
+    if claims == GeometryStatistics::default() {
         return Ok(());
     }
     for index in 0..values.len() {

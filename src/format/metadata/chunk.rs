@@ -212,7 +212,7 @@ impl ColumnChunkMetaData {
     }
 
     /// Where its dictionary page is, if the footer shows that every value is in that.
-    pub(crate) fn complete_dictionary_range(&self) -> Option<Range<u64>> {
+    pub fn complete_dictionary_range(&self) -> Option<Range<u64>> {
         let details = self.extras()?;
         let counts = details.encoding_stats.iter().flatten();
         let mut data_pages = counts
@@ -271,13 +271,6 @@ impl ColumnChunkMetaData {
             z: (b.zmin, b.zmax),
             m: (b.mmin, b.mmax),
         })
-    }
-
-    /// The WKB codes of the shapes that it claims to hold, as they are stored.
-    #[cfg(feature = "geometry")]
-    pub(crate) fn geospatial_types(&self) -> &[i32] {
-        let statistics = self.extras().and_then(|extras| extras.geospatial_statistics.as_ref());
-        statistics.and_then(|stored| stored.geospatial_types.as_deref()).unwrap_or_default()
     }
 
     /// Its own key-value metadata.
@@ -371,7 +364,7 @@ impl ColumnChunkMetaData {
     }
 
     /// What is said about its pages. That is set aside if it is damaged, as an index is.
-    fn extras(&self) -> Option<&format::ColumnMetaData> {
+    pub(crate) fn extras(&self) -> Option<&format::ColumnMetaData> {
         self.whole().ok()?.meta_data.as_ref()
     }
 }

@@ -1,6 +1,6 @@
 //! Stepping through the chunks of one field.
 
-use super::{MutStreamingIterator, Pages, Source, State, get_page_iterator};
+use super::{MutStreamingIterator, PageIterator, Source, State, get_page_iterator};
 use crate::base::error::{Error, Result};
 use crate::format::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use crate::format::page::CompressedPage;
@@ -11,7 +11,7 @@ use crate::model::schema::Field;
 pub struct ColumnIterator<S> {
     source: S,
     chunks: std::vec::IntoIter<ColumnChunkMetaData>,
-    current: Option<(Pages<S>, ColumnChunkMetaData)>,
+    current: Option<(PageIterator<S>, ColumnChunkMetaData)>,
     scratch: Vec<u8>,
 }
 
@@ -32,9 +32,7 @@ impl<S: Source + Clone> ColumnIterator<S> {
     pub fn read_all(self) -> Result<ReadColumnIterator> {
         let read = |chunk| {
             Ok((
-                get_page_iterator(&chunk, &self.source, Vec::new())?
-                    .into_iter()
-                    .collect::<Result<_>>()?,
+                get_page_iterator(&chunk, &self.source, Vec::new())?.collect::<Result<_>>()?,
                 chunk,
             ))
         };
@@ -43,7 +41,7 @@ impl<S: Source + Clone> ColumnIterator<S> {
 }
 
 impl<S: Source + Clone> MutStreamingIterator for ColumnIterator<S> {
-    type Item = (Pages<S>, ColumnChunkMetaData);
+    type Item = (PageIterator<S>, ColumnChunkMetaData);
     type Error = Error;
 
     fn advance(mut self) -> Result<State<Self>> {
@@ -52,8 +50,7 @@ impl<S: Source + Clone> MutStreamingIterator for ColumnIterator<S> {
             .take()
             .map_or_else(|| std::mem::take(&mut self.scratch), |(pages, _)| pages.into_scratch());
         let Some(chunk) = self.chunks.next() else { return Ok(State::Finished(scratch)) };
-        self.current =
-            Some((get_page_iterator(&chunk, self.source.clone(), scratch)?.into_iter(), chunk));
+        self.current = Some((get_page_iterator(&chunk, self.source.clone(), scratch)?, chunk));
         Ok(State::Some(self))
     }
 

@@ -1,32 +1,44 @@
 //! The IO layer: from a [`Source`] to a footer and compressed pages. It never decompresses.
 //!
-//! For IO of your own, the parsers take plain bytes: [`footer_range`] and
+//! [`read_metadata`] reads the footer, and [`get_page_iterator`] reads the pages of one chunk, a
+//! window at a time. If you do the IO yourself, the parsers take plain bytes: [`footer_range`] and
 //! [`FileMetaData::parse`](crate::metadata::FileMetaData::parse) for the footer, and
 //! [`pages_from_bytes`] for a chunk.
 
+// A scan does not read each page from the source. It plans `Requests`, which are fewer and larger,
+// and puts them in a `RangeStore`. The store is itself a `Source`, so the page iterator reads from
+// it without knowing who fetched the bytes, or when.
+
 mod columns;
-mod fetched;
+mod detached;
 mod footer;
+mod page_walk;
 mod pages;
 mod reopened;
+mod requests;
 mod source;
+mod store;
+mod supplied;
 mod unchanged;
 
 pub use columns::{ColumnIterator, ReadColumnIterator};
-pub use fetched::Region;
-pub(crate) use fetched::{Fetched, Requests, Supplied};
+pub(crate) use detached::Detached;
 pub(crate) use footer::{ENCRYPTED_MAGIC, MAGIC, read_footer};
 pub use footer::{footer_range, read_metadata};
 pub(crate) use pages::UNDERSTATED;
-pub use pages::{PageIterator, Pages, get_page_iterator, pages_from_bytes};
+pub use pages::{PageIterator, get_page_iterator, pages_from_bytes};
 pub(crate) use reopened::Reopened;
+pub(crate) use requests::{Request, Requests};
 pub use source::{SeekSource, Source};
-pub(crate) use source::{is_remote, read_bytes};
+pub(crate) use source::{default_merge_gap, read_bytes};
+pub(crate) use store::RangeStore;
+pub use supplied::Region;
+pub(crate) use supplied::SuppliedBytes;
 pub(crate) use unchanged::Unchanged;
 #[cfg(feature = "async")]
 pub(crate) use {
-    fetched::{Request, Unfetched},
     footer::Tail,
+    page_walk::{PageWalk, Walked},
     source::{Fetch, check_read},
 };
 

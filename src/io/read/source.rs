@@ -10,8 +10,12 @@ use crate::base::error::{Error, Result};
 use crate::base::sizes::narrow;
 use crate::base::types::{BufferMut, Bytes};
 
-/// The merge gap of a source whose requests are cheap.
+/// The default merge gap of a source whose requests are cheap.
 pub(super) const LOCAL_GAP: u64 = 512;
+
+pub(crate) fn default_merge_gap(is_remote: bool) -> u64 {
+    if is_remote { 256 << 10 } else { LOCAL_GAP }
+}
 
 /// A file's bytes, readable at any position from any thread.
 pub trait Source: Send + Sync {
@@ -30,10 +34,16 @@ pub trait Source: Send + Sync {
         })
     }
 
-    /// The most unwanted bytes worth reading to save a request. Raise it for remote storage, and
-    /// reads become fewer and larger.
+    /// Whether each read is a slow round trip, as to an object store. A scan then makes few and
+    /// large requests, and fetches a filter's columns before the others. Default: `false`.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// The most unwanted bytes worth reading to save a request. Default: 256 KiB if the source is
+    /// remote, and otherwise 512 bytes.
     fn merge_gap(&self) -> u64 {
-        LOCAL_GAP
+        default_merge_gap(self.is_remote())
     }
 
     /// A number that changes whenever the bytes do. An open file asks for it after each read, and
@@ -63,9 +73,13 @@ pub(super) fn read_into_pool(
     Ok(buffer.into_bytes())
 }
 
-/// Whether a request costs so much that reading some bytes in vain is the cheaper way.
-pub(crate) fn is_remote(source: &(impl Source + ?Sized)) -> bool {
-    source.merge_gap() >= 64 << 10
+/// Reads `range`, and fails if the source gives another number of bytes.
+pub(super) fn read_exactly(source: &impl Source, range: Range<u64>) -> io::Result<Bytes> {
+    let bytes = source.read_range(range.clone())?;
+    if bytes.len() as u64 != range.end - range.start {
+        return Err(io::Error::other(format!("the source gave {} bytes", bytes.len())));
+    }
+    Ok(bytes)
 }
 
 /// Starts an async read.
@@ -79,7 +93,7 @@ pub(crate) fn read_bytes(source: &(impl Source + ?Sized), range: Range<u64>) -> 
     check_read(range.clone(), source.read_range(range))
 }
 
-/// Holds a source's answer against the range that was asked for.
+/// Checks that a source's answer has the length of `range`, and names the range in any error.
 pub(crate) fn check_read(range: Range<u64>, answer: io::Result<Bytes>) -> Result<Bytes> {
     let failed = |error: Error| error.context(format_args!("cannot read bytes {range:?}"));
     let bytes = answer.map_err(|error| failed(error.into()))?;
@@ -165,6 +179,10 @@ macro_rules! forward {
 
             fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
                 (**self).read_range(range)
+            }
+
+            fn is_remote(&self) -> bool {
+                (**self).is_remote()
             }
 
             fn merge_gap(&self) -> u64 {

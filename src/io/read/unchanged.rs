@@ -39,6 +39,10 @@ impl<S: Source> Source for Unchanged<S> {
         self.check(self.source.read_range(range))
     }
 
+    fn is_remote(&self) -> bool {
+        self.source.is_remote()
+    }
+
     fn merge_gap(&self) -> u64 {
         self.source.merge_gap()
     }

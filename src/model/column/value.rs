@@ -103,7 +103,8 @@ impl Column {
             (DataType::Float32, _) => Value::Float32(read(bytes)),
             (DataType::Float64, _) => Value::Float64(read(bytes)),
             (&DataType::Decimal { scale, .. }, _) => {
-                Value::Decimal(Decimal { bytes, big_endian: self.data_type.is_variable(), scale })
+                let big_endian = self.data_type.is_variable();
+                Value::Decimal(Decimal { big_endian, ..Decimal::new(bytes, scale) })
             }
             (DataType::Date, _) => Value::Date(read(bytes)),
             (&DataType::Time { unit, utc }, _) => {
@@ -130,14 +131,11 @@ impl Column {
     }
 }
 
-#[cfg(feature = "variant")]
 impl<'a> Decimal<'a> {
     pub(crate) fn new(little_endian: &'a [u8], scale: u32) -> Self {
         Self { bytes: little_endian, big_endian: false, scale }
     }
-}
 
-impl Decimal<'_> {
     pub(crate) fn unscaled(self) -> BigInt {
         if self.big_endian {
             BigInt::from_signed_bytes_be(self.bytes)

@@ -6,6 +6,7 @@ use super::mapping::{Mapped, Mapping, Supply, member_with};
 use crate::base::error::{Error, Result};
 use crate::base::types::{Bitmap, Buffer};
 use crate::format::metadata::FileMetaData;
+use crate::format::variant;
 use crate::model::column::{Batch, Column, Data, Layout, slot_bytes};
 use crate::model::schema::{DataType, Field, Fields};
 use crate::skip::projection::{Projected, Projection, cheapest_leaf};
@@ -118,10 +119,11 @@ impl Conversion {
             Supply::Stored(stored) => self.converted(field, mapped, parent.column_of(stored)),
             Supply::Reshredded(stored) => {
                 let column = parent.column_of(stored);
-                #[cfg(feature = "variant")]
-                let column = &crate::format::variant::shred(&mapped.field, column)?
-                    .unwrap_or_else(|| column.clone());
-                column.clip(data_type)?.with_layout(layout)
+                variant::shred(&mapped.field, column)?
+                    .as_ref()
+                    .unwrap_or(column)
+                    .clip(data_type)?
+                    .with_layout(layout)
             }
         }
     }

@@ -2,57 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::binder::{Binder, Found};
 use super::node::{Node, NullTest};
-#[cfg(feature = "variant")]
-use super::variant::{RemainderTest, check_literals, test_of_class};
-use super::{ColumnRef, Condition, Expression, Predicate, Test};
+use super::{ColumnRef, Condition, Expression, Predicate, Test, variant};
 use crate::base::error::Result;
-#[cfg(feature = "variant")]
-use crate::format::variant::{Route, VariantPath, is_variant};
-use crate::model::column::Column;
-use crate::model::schema::{ColumnPath, DataType, Field, Schema};
-#[cfg(feature = "variant")]
-use crate::skip::remainder::Remainder;
+use crate::model::schema::ColumnPath;
 
 pub(super) const MOST_DEPTH: usize = 200;
 
-/// Where a file has the values of a field that a predicate names.
-pub(crate) enum Found<'a> {
-    Stored(&'a Field),
-    /// It has this one value, but is null where the stored struct that it is `within` is.
-    Filled {
-        value: Column,
-        within: Option<&'a Field>,
-    },
-}
-
-/// Finds the last of some fields, which lead to it from the top of the named schema.
-pub(crate) type Find<'a> = &'a dyn Fn(&[&'a Field]) -> Result<Found<'a>>;
-
-pub(crate) struct Binder<'a> {
-    /// The schema whose names and types the predicate uses.
-    pub(crate) named: &'a Schema,
-    pub(crate) stored: &'a Schema,
-    /// `None` if the two are the same.
-    pub(crate) find: Option<Find<'a>>,
-    /// Whether a condition on a column that is not in `named` passes.
-    pub(crate) allows_unknown: bool,
-    /// Whether a stored leaf takes a key that the rest of the scan does not.
-    pub(crate) needs_key: &'a dyn Fn(usize) -> bool,
-}
-
-impl<'a> Binder<'a> {
-    /// For a predicate that is written against the stored schema.
-    pub(crate) fn new(schema: &'a Schema) -> Self {
-        Self {
-            named: schema,
-            stored: schema,
-            find: None,
-            allows_unknown: false,
-            needs_key: &|_| false,
-        }
-    }
-
+impl Binder<'_> {
     /// Pushes each `NOT` down to the tests, by De Morgan's laws.
     pub(super) fn bind(&self, predicate: &Predicate, negated: bool, depth: usize) -> Result<Node> {
         ensure!(depth <= 4 * MOST_DEPTH, Limit, "the filter nests too deeply");
@@ -80,9 +38,12 @@ impl<'a> Binder<'a> {
         if self.allows_unknown && self.named.field(ColumnPath::new(column.path.names())).is_err() {
             return Ok(Node::always(true));
         }
-        #[cfg(feature = "variant")]
-        if let Some(path) = self.path_in_variant(column, condition) {
-            let node = self.variant_condition(column, &path, condition, negated);
+        let whole_value = || match condition {
+            Condition::IsNull => None,
+            _ => variant::whole_value(self.named.field(&column.path).ok()?),
+        };
+        if let Some(path) = column.within.clone().or_else(whole_value) {
+            let node = variant::bind(self, column, &path, condition, negated);
             return node.map_err(|error| column.origin.point(error));
         }
         let fields =
@@ -116,72 +77,6 @@ impl<'a> Binder<'a> {
                 })
             }
         }
-    }
-
-    /// The fields that lead to `column`, itself included.
-    fn testable(&self, column: &ColumnRef, condition: &Condition) -> Result<Vec<&'a Field>> {
-        let path = &column.path;
-        let field = self.named.field(path)?;
-        let fields = self.named.fields_down_to(field);
-        let is_struct = |above: &&Field| matches!(above.data_type(), DataType::Struct(_));
-        let is_outside_lists = fields[..fields.len() - 1].iter().all(is_struct);
-        let suits = !field.data_type().is_nested() || matches!(condition, Condition::IsNull);
-        ensure!(
-            is_outside_lists && suits,
-            Misuse,
-            "{path} is not a leaf outside lists, so it cannot be filtered on{}",
-            if is_outside_lists { ", but for IS NULL" } else { "" }
-        );
-        Ok(fields)
-    }
-}
-
-#[cfg(feature = "variant")]
-impl Binder<'_> {
-    /// A comparison of a Variant itself is one of its whole value.
-    fn path_in_variant(&self, column: &ColumnRef, condition: &Condition) -> Option<VariantPath> {
-        let is_of_value = || {
-            !matches!(condition, Condition::IsNull)
-                && self.named.field(&column.path).is_ok_and(is_variant)
-        };
-        column.within.clone().or_else(|| is_of_value().then(VariantPath::default))
-    }
-
-    fn variant_condition(
-        &self,
-        column: &ColumnRef,
-        path: &VariantPath,
-        condition: &Condition,
-        negated: bool,
-    ) -> Result<Node> {
-        check_literals(condition)?;
-        let is_null_test = matches!(condition, Condition::IsNull);
-        let passes_missing = is_null_test && !negated;
-        let fields = self.testable(column, &Condition::IsNull)?;
-        let named = fields[fields.len() - 1];
-        ensure!(is_variant(named), Misuse, "{} is not a Variant, so it has no paths", column.path);
-        let variant = match self.find.map_or(Ok(Found::Stored(named)), |find| find(&fields))? {
-            Found::Stored(variant) => variant,
-            Found::Filled { .. } => return Ok(Node::always(passes_missing)),
-        };
-        let route = Route::new(variant, path)?;
-        let leaf = |field: &Field| &self.stored.columns()[field.leaves().start];
-
-        let mut parts = Vec::new();
-        if let Some(typed) = route.typed_leaf() {
-            parts.extend(test_of_class(leaf(typed), condition, negated)?.map(Node::Test));
-        } else if let Some(typed) = route.typed.as_ref().filter(|_| is_null_test) {
-            parts.push(NullTest::node(self.stored, typed, !negated, self.needs_key));
-        }
-        if !route.untyped_leaves.is_empty() {
-            let needed = route.value.as_ref().filter(|_| !route.enters_array && !passes_missing);
-            let is_there = needed.map(|value| Test::has_remainder(leaf(value))).transpose()?;
-            let remainder = Remainder::new(self.stored, variant, route)?;
-            let test = RemainderTest::new(remainder, condition, negated);
-            let both = is_there.map(Node::Test).into_iter().chain([Node::Remainder(test.into())]);
-            parts.push(Node::All(both.collect()));
-        }
-        Ok(if passes_missing { Node::All(parts) } else { Node::Any(parts) })
     }
 }
 

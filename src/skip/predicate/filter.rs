@@ -2,6 +2,7 @@
 
 use super::{Binder, Node, Predicate, Test};
 use crate::base::error::Result;
+use crate::format::metadata::FileMetaData;
 use crate::model::schema::Schema;
 use crate::model::selection::RowSelection;
 
@@ -40,9 +41,21 @@ impl Filter {
         Self(Node::All(Vec::new()))
     }
 
-    #[cfg(feature = "geometry")]
-    pub(super) fn map_tests(self, change: &impl Fn(Test) -> Result<Node>) -> Result<Self> {
-        self.0.map_tests(change).map(Self)
+    /// Lets each test take in what the footer's keys say about its column.
+    pub(crate) fn for_file(self, metadata: &FileMetaData) -> Result<Self> {
+        self.0.map_tests(&|test| Ok(Node::Test(test.for_file(metadata)))).map(Self)
+    }
+
+    /// Adds the tests of other columns that its own tests imply. The result is only for pruning.
+    pub(crate) fn with_implied_tests(self, metadata: &FileMetaData) -> Result<Self> {
+        let add_implied = |test: Test| {
+            let implied = test.check().map(|check| check.implied(test.column(), metadata));
+            Ok(match implied.transpose()?.flatten() {
+                Some(implied) => Node::All(vec![Node::Test(test), implied]),
+                None => Node::Test(test),
+            })
+        };
+        self.0.map_tests(&add_implied).map(Self)
     }
 
     /// Every test in it.

@@ -13,7 +13,7 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 
 /// Literals that remember what they came to for each type of leaf. A predicate's clones share it.
 pub(super) struct InList {
-    literals: Vec<Literal>,
+    pub(super) literals: Vec<Literal>,
     bindings: Mutex<Vec<Binding>>,
 }
 
@@ -29,11 +29,6 @@ struct Binding {
 impl InList {
     pub(super) fn new(literals: Vec<Literal>) -> Self {
         Self { literals, bindings: Mutex::default() }
-    }
-
-    #[cfg(feature = "variant")]
-    pub(super) fn literals(&self) -> &[Literal] {
-        &self.literals
     }
 
     /// The values of `column` that are in the list once they are read as those of `wanted`, or

@@ -200,7 +200,7 @@ impl Literal {
         self.place(column.data_type()).map(Some).ok_or_else(|| self.mismatch(column))
     }
 
-    fn place(&self, data_type: &DataType) -> Option<Range<Cut>> {
+    pub(super) fn place(&self, data_type: &DataType) -> Option<Range<Cut>> {
         if let Some(bytes) = self.bytes(data_type) {
             let next = [&bytes, &[0][..]].concat();
             return Some(Cut::Before(Key::Bytes(bytes))..Cut::Before(Key::Bytes(next)));
@@ -229,44 +229,7 @@ impl Literal {
         Some(exact.equal_integers(data_type))
     }
 
-    /// Whether a Variant's values of this type can be compared with it.
-    #[cfg(feature = "variant")]
-    pub(super) fn is_of_class(&self, data_type: &DataType) -> bool {
-        let kind = match data_type {
-            DataType::Boolean => {
-                return matches!(self.constant, Constant::Null | Constant::Boolean(_));
-            }
-            DataType::Binary => {
-                return matches!(self.constant, Constant::Null | Constant::Bytes(_));
-            }
-            DataType::String | DataType::Uuid => TextKind::String,
-            DataType::Date | DataType::Time { .. } | DataType::Timestamp { .. } => {
-                TextKind::Temporal
-            }
-            _ => TextKind::Number,
-        };
-        let own = match self.constant {
-            Constant::Null => return true,
-            Constant::Boolean(_) | Constant::Bytes(_) => return false,
-            Constant::Number(_) => TextKind::Number,
-            Constant::Instant(_) | Constant::TimeOfDay(_) => TextKind::Temporal,
-            Constant::Text(_) => self.text_kind,
-        };
-        own == kind && self.place(data_type).is_some()
-    }
-
-    /// Fails for a date or a time that is none, which a Variant would take for another class.
-    #[cfg(feature = "variant")]
-    pub(super) fn check_temporal(&self) -> Result<()> {
-        let is_sound =
-            self.text_kind != TextKind::Temporal || self.instant().or(self.time_of_day()).is_some();
-        match &self.constant {
-            Constant::Text(text) if !is_sound => bail!(Misuse, "{text:?} is not a date or a time"),
-            _ => Ok(()),
-        }
-    }
-
-    fn instant(&self) -> Option<i128> {
+    pub(super) fn instant(&self) -> Option<i128> {
         match &self.constant {
             Constant::Instant(nanos) => Some(*nanos),
             Constant::Text(text) => calendar::parse_timestamp(text.trim()),
@@ -274,7 +237,7 @@ impl Literal {
         }
     }
 
-    fn time_of_day(&self) -> Option<i128> {
+    pub(super) fn time_of_day(&self) -> Option<i128> {
         match &self.constant {
             Constant::TimeOfDay(nanos) => Some(*nanos),
             Constant::Text(text) => calendar::parse_time(text.trim()),

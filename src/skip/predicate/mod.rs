@@ -14,11 +14,11 @@
 
 mod accepted;
 mod bind;
-#[cfg(feature = "geometry")]
-mod box_test;
-#[cfg(feature = "geometry")]
-mod covering;
+mod binder;
+mod check;
 mod filter;
+#[cfg(feature = "geometry")]
+mod geometry;
 mod in_list;
 mod literal;
 mod node;
@@ -29,10 +29,10 @@ mod promoted;
 mod slots;
 mod test;
 mod value_set;
-#[cfg(feature = "variant")]
-mod variant;
+#[cfg_attr(not(feature = "variant"), path = "no_variant.rs")]
+pub(crate) mod variant;
 
-pub(crate) use bind::{Binder, Found};
+pub(crate) use binder::{Binder, Found};
 pub use filter::Filter;
 pub use literal::Literal;
 pub(crate) use node::Node;
@@ -41,12 +41,10 @@ pub use test::Test;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use self::check::CustomCondition;
 use self::in_list::InList;
 use self::origin::TextOrigin;
 use self::pattern::{Token, tokens_of};
-#[cfg(feature = "geometry")]
-use crate::format::geometry::Window;
-#[cfg(feature = "variant")]
 use crate::format::variant::VariantPath;
 use crate::model::schema::ColumnPath;
 
@@ -72,8 +70,8 @@ enum Condition {
     In(Arc<InList>),
     StartsWith(Literal),
     Matches(Vec<Token<Literal>>),
-    #[cfg(feature = "geometry")]
-    Meets(Window),
+    #[cfg_attr(not(feature = "geometry"), expect(dead_code))]
+    Custom(Arc<dyn CustomCondition>),
 }
 
 /// A column to put a condition on. See [`col`].
@@ -81,34 +79,19 @@ enum Condition {
 #[must_use]
 pub struct ColumnRef {
     path: ColumnPath,
-    #[cfg(feature = "variant")]
+    /// The path inside the column's Variants that the condition is about.
     within: Option<VariantPath>,
     origin: TextOrigin,
 }
 
 /// Starts a [`Predicate`] on the field at `path`.
 pub fn col(path: impl Into<ColumnPath>) -> ColumnRef {
-    ColumnRef {
-        path: path.into(),
-        #[cfg(feature = "variant")]
-        within: None,
-        origin: TextOrigin::default(),
-    }
+    ColumnRef { path: path.into(), within: None, origin: TextOrigin::default() }
 }
 
 impl ColumnRef {
     fn meets(self, condition: Condition) -> Predicate {
         Predicate { expression: Expression::Leaf(self, condition.into()), negated: false }
-    }
-
-    /// `column:path`: what lies at `path` in a column of Variants.
-    ///
-    /// A value of another class than a literal passes no comparison with it, under `NOT` either.
-    /// All numbers are one class, and so are dates and timestamps. [`Self::is_null`] holds where the
-    /// path leads nowhere, or to Variant's null.
-    #[cfg(feature = "variant")]
-    pub fn at(self, path: VariantPath) -> Self {
-        Self { within: Some(path), ..self }
     }
 
     /// `column = value`
@@ -185,16 +168,6 @@ impl ColumnRef {
             [Token::Literal(prefix), Token::Any] => self.starts_with(prefix.clone()),
             _ => self.meets(Condition::Matches(tokens)),
         }
-    }
-
-    /// `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`: whether a shape's own box meets this one,
-    /// edges included. An `xmin` above `xmax` wraps the antimeridian. An empty shape meets none.
-    ///
-    /// It is for a column of WKB, annotated or not. On geography it keeps every row that could pass,
-    /// under `NOT` too, and so may keep some more. A value that is not WKB fails the scan.
-    #[cfg(feature = "geometry")]
-    pub fn box_intersects(self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Predicate {
-        self.meets(Condition::Meets(Window { x: (xmin, xmax), y: (ymin, ymax) }))
     }
 
     /// `column IS NULL`, which also holds where a struct above it is null. It is the one condition

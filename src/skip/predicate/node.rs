@@ -1,15 +1,17 @@
 //! The tree of a filter.
 
+use std::fmt;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
 use super::Test;
-#[cfg(feature = "variant")]
-use super::variant::RemainderTest;
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
-#[cfg(feature = "variant")]
 use crate::format::metadata::RowGroupMetaData;
-use crate::model::column::LeafBatch;
+use crate::model::column::{Column, LeafBatch};
 use crate::model::schema::{Field, Schema};
 use crate::model::selection::RowSelection;
+use crate::skip::projection::Projected;
 
 /// With no parts, `All` always holds and `Any` never does.
 #[derive(Debug, Clone)]
@@ -18,8 +20,21 @@ pub(crate) enum Node {
     Any(Vec<Node>),
     Test(Test),
     Null(NullTest),
-    #[cfg(feature = "variant")]
-    Remainder(std::sync::Arc<RemainderTest>),
+    #[cfg_attr(not(feature = "variant"), expect(dead_code))]
+    Nested(Arc<dyn NestedTest>),
+}
+
+/// A test that needs several leaves assembled into one nested column. No index can prune by it. The
+/// feature `variant` uses it for the values of a Variant that are not shredded.
+pub(crate) trait NestedTest: fmt::Debug + Send + Sync + RefUnwindSafe {
+    /// The one top-level field that it reads.
+    fn columns(&self) -> &Projected;
+
+    /// Which rows of that field pass.
+    fn evaluate(&self, top: &Column) -> Result<Bitmap>;
+
+    /// The result for every row of `group`, if the statistics show that it is the same for all.
+    fn constant_in(&self, group: RowGroupMetaData<'_>) -> Option<bool>;
 }
 
 /// Whether a struct, list or map is null, which the levels of any leaf beneath it tell. It prunes
@@ -87,21 +102,18 @@ impl Node {
         })
     }
 
-    pub(super) fn tests(&self) -> Vec<&Test> {
+    pub(crate) fn tests(&self) -> Vec<&Test> {
         self.nodes()
             .filter_map(|node| if let Self::Test(test) = node { Some(test) } else { None })
             .collect()
     }
 
     /// The same tree, with what `change` makes of each test.
-    #[cfg(feature = "geometry")]
     pub(super) fn map_tests(self, change: &impl Fn(Test) -> Result<Self>) -> Result<Self> {
         let map = |parts: Vec<Self>| parts.into_iter().map(|part| part.map_tests(change));
         Ok(match self {
             Self::Test(test) => change(test)?,
-            Self::Null(_) => self,
-            #[cfg(feature = "variant")]
-            Self::Remainder(_) => self,
+            Self::Null(_) | Self::Nested(_) => self,
             Self::All(parts) => Self::All(map(parts).collect::<Result<_>>()?),
             Self::Any(parts) => Self::Any(map(parts).collect::<Result<_>>()?),
         })
@@ -112,41 +124,34 @@ impl Node {
         let leaves_of = |node: &Self| match node {
             Self::Test(test) => vec![test.column().index()],
             Self::Null(test) => vec![test.leaf],
-            #[cfg(feature = "variant")]
-            Self::Remainder(test) => test.remainder.columns.leaves().to_vec(),
+            Self::Nested(test) => test.columns().leaves().to_vec(),
             Self::All(_) | Self::Any(_) => Vec::new(),
         };
         self.nodes().flat_map(leaves_of).collect()
     }
 
     /// Whether it needs the levels of the structs above `leaf`, and not only its values.
-    pub(crate) fn nests(&self, leaf: usize) -> bool {
+    pub(crate) fn needs_struct_levels(&self, leaf: usize) -> bool {
         match self {
             Self::Test(_) => false,
             Self::Null(test) => test.leaf == leaf,
-            #[cfg(feature = "variant")]
-            Self::Remainder(test) => test.remainder.columns.leaves().contains(&leaf),
-            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.nests(leaf)),
+            Self::Nested(test) => test.columns().leaves().contains(&leaf),
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().any(|part| part.needs_struct_levels(leaf))
+            }
         }
     }
 
-    /// What is left of it where `group` is fully shredded, or `None` if that is all of it.
-    #[cfg(feature = "variant")]
-    pub(crate) fn without_remainders(&self, group: RowGroupMetaData<'_>) -> Option<Self> {
-        let (parts, all) = match self {
-            Self::Remainder(test) if test.remainder.is_absent_from(group) => {
-                return Some(Self::always(test.passes_missing()));
-            }
-            Self::All(parts) => (parts, true),
-            Self::Any(parts) => (parts, false),
-            _ => return None,
-        };
-        let reduced = Vec::from_iter(parts.iter().map(|part| part.without_remainders(group)));
-        if reduced.iter().all(Option::is_none) {
-            return None;
+    /// The same tree, without the nested tests whose result is known for all of `group`.
+    pub(crate) fn simplified_for(&self, group: RowGroupMetaData<'_>) -> Self {
+        let simplified =
+            |parts: &[Self]| parts.iter().map(|part| part.simplified_for(group)).collect();
+        match self {
+            Self::Nested(test) if let Some(holds) = test.constant_in(group) => Self::always(holds),
+            Self::All(parts) => Self::joining(simplified(parts), true),
+            Self::Any(parts) => Self::joining(simplified(parts), false),
+            _ => self.clone(),
         }
-        let parts = reduced.into_iter().zip(parts).map(|(new, old)| new.unwrap_or(old.clone()));
-        Some(Self::joining(parts.collect(), all))
     }
 
     /// `All` or `Any` of `parts`, less the constants among them.
@@ -167,9 +172,7 @@ impl Node {
     pub(crate) fn must_match(&self, for_test: &impl Fn(&Test) -> bool) -> bool {
         match self {
             Self::Test(test) => for_test(test),
-            Self::Null(_) => false,
-            #[cfg(feature = "variant")]
-            Self::Remainder(_) => false,
+            Self::Null(_) | Self::Nested(_) => false,
             Self::All(parts) => parts.iter().all(|part| part.must_match(for_test)),
             Self::Any(parts) => parts.iter().any(|part| part.must_match(for_test)),
         }
@@ -181,9 +184,7 @@ impl Node {
     ) -> Result<Option<RowSelection>> {
         match self {
             Self::Test(test) => for_test(test),
-            Self::Null(_) => Ok(None),
-            #[cfg(feature = "variant")]
-            Self::Remainder(_) => Ok(None),
+            Self::Null(_) | Self::Nested(_) => Ok(None),
             Self::All(parts) => {
                 let mut rows: Option<RowSelection> = None;
                 for part in parts {

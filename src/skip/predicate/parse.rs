@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::bind::MOST_DEPTH;
 use super::literal::{Constant, TextKind, parse_hex};
 use super::origin::TextOrigin;
-use super::{ColumnRef, Literal, Predicate};
+use super::{ColumnRef, Literal, Predicate, variant};
 use crate::base::error::{Error, Result};
 use crate::base::lexer::Lexer;
 use crate::model::schema::ColumnPath;
@@ -163,30 +163,11 @@ impl Parser<'_> {
     }
 
     /// What follows the opening bracket.
-    #[cfg(feature = "geometry")]
     fn box_intersects(&mut self) -> Result<Predicate> {
-        let column = self.column()?;
-        let mut side = |name: &str| {
-            if !self.lexer.eat(",") {
-                return Err(self.lexer.expected(format_args!("a comma, and then {name}")));
-            }
-            let start = self.lexer.clone();
-            self.number().parse().map_err(|_| start.expected(format_args!("a number for {name}")))
-        };
-        let predicate =
-            column.box_intersects(side("xmin")?, side("ymin")?, side("xmax")?, side("ymax")?);
-        self.lexer.expect(")")?;
-        Ok(predicate)
-    }
-
-    #[cfg(not(feature = "geometry"))]
-    fn box_intersects(&mut self) -> Result<Predicate> {
-        Err(error!(Unsupported, "BOX_INTERSECTS needs the Cargo feature `geometry`"))
-    }
-
-    /// Takes whatever could be a number.
-    fn number(&mut self) -> &str {
-        self.lexer.take_while(|c| c.is_alphanumeric() || "+-._".contains(c))
+        #[cfg(feature = "geometry")]
+        return super::geometry::parse_box(self.column()?, &mut self.lexer);
+        #[cfg(not(feature = "geometry"))]
+        bail!(Unsupported, "BOX_INTERSECTS needs the Cargo feature `geometry`")
     }
 
     fn at_end_of_term(&self) -> bool {
@@ -209,10 +190,7 @@ impl Parser<'_> {
         if !self.lexer.eat(":") {
             return Ok(column);
         }
-        #[cfg(feature = "variant")]
-        return Ok(column.at(crate::format::variant::VariantPath::take(&mut self.lexer)?));
-        #[cfg(not(feature = "variant"))]
-        bail!(Unsupported, "a path after `:` needs the Cargo feature `variant`")
+        variant::parse_path(column, &mut self.lexer)
     }
 
     fn like(&mut self, column: ColumnRef) -> Result<Predicate> {
@@ -247,7 +225,7 @@ impl Parser<'_> {
         } else if self.lexer.eat("false") {
             Constant::Boolean(false)
         } else {
-            let number = self.number();
+            let number = self.lexer.number();
             if number.parse::<f64>().is_err() || !number.contains(|c: char| c.is_ascii_digit()) {
                 return Err(start.expected("a value: a number, or text in single quotes"));
             }

@@ -103,7 +103,7 @@ impl Pattern {
 
     /// Which of `strings` pass. They mostly lie in order in their page, so one search for the
     /// longest literal in the middle rules out many of them at a time.
-    pub(super) fn evaluate(&self, strings: &Views) -> Bitmap {
+    pub(super) fn evaluate_views(&self, strings: &Views) -> Bitmap {
         let middle = self.segments.get(1..self.segments.len() - 1).unwrap_or_default();
         let literals = middle.iter().flatten().map(|piece| &piece.literal);
         let clue = literals.max_by_key(|literal| literal.needle().len());
@@ -233,8 +233,16 @@ mod tests {
             let negated = case % 2 == 1;
             let compiled = Pattern::new(tokens.collect(), true, negated);
             let expected = strings.iter().map(|string| is_like(string, &pattern) != negated);
-            assert_eq!(compiled.evaluate(&in_order), expected.clone().collect(), "{pattern:?}");
-            assert_eq!(compiled.evaluate(&backwards), expected.rev().collect(), "{pattern:?}");
+            assert_eq!(
+                compiled.evaluate_views(&in_order),
+                expected.clone().collect(),
+                "{pattern:?}"
+            );
+            assert_eq!(
+                compiled.evaluate_views(&backwards),
+                expected.rev().collect(),
+                "{pattern:?}"
+            );
         }
     }
 }

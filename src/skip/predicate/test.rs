@@ -4,15 +4,14 @@ use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use super::accepted::Accepted;
-#[cfg(feature = "geometry")]
-use super::box_test::BoxTest;
+use super::check::Check;
 use super::pattern::{Pattern, Token};
 use super::promoted::before_promotion;
 use super::value_set::{Cut, ValueSet};
 use super::{Condition, Literal, slots};
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
-use crate::format::metadata::ColumnChunkMetaData;
+use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
 use crate::format::statistics::Statistics;
 use crate::model::column::{Column, Data, Value};
 use crate::model::ordering::Key;
@@ -24,20 +23,18 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 pub struct Test {
     column: ColumnDescriptor,
     accepted: Arc<Accepted>,
-    /// With one, `accepted` holds more than what passes, and serves only to prune.
-    check: Option<Check>,
+    /// If there is a check, it decides which values pass. `accepted` is then wider, and only prunes.
+    check: Option<Arc<dyn Check>>,
     accepts_null: bool,
 }
 
-/// A test that no set of ranges can express.
-#[derive(Debug, Clone)]
-enum Check {
-    Pattern(Arc<Pattern>),
-    #[cfg(feature = "geometry")]
-    Box(BoxTest),
-    /// That a Variant has a remainder, without which a test of the remainder is moot.
-    #[cfg(feature = "variant")]
-    HasRemainder,
+impl Check for Pattern {
+    fn evaluate(&self, column: &Column) -> Result<Bitmap> {
+        Ok(match column.data() {
+            Data::Views(strings) => self.evaluate_views(strings),
+            _ => (0..column.len()).map(|slot| self.passes(column.bytes_at(slot))).collect(),
+        })
+    }
 }
 
 /// Up to this many ranges, a set is cheap enough to merge with others anew for each file.
@@ -58,7 +55,7 @@ impl Test {
         let bytes_of = |literal: &Literal| {
             literal.bytes(wanted.data_type()).ok_or_else(|| literal.mismatch(wanted))
         };
-        let mut check = None;
+        let mut check: Option<Arc<dyn Check>> = None;
         let accepted = match condition {
             Condition::IsNull => accept(Vec::new()),
             Condition::Range(low, high) => {
@@ -82,12 +79,11 @@ impl Test {
                     _ => Vec::new(),
                 };
                 let is_text = *wanted.data_type() == DataType::String;
-                check = Some(Check::Pattern(Arc::new(Pattern::new(tokens, is_text, negated))));
+                check = Some(Arc::new(Pattern::new(tokens, is_text, negated)));
                 Arc::new(Accepted::new(ValueSet::new([starting_with(prefix)])))
             }
-            #[cfg(feature = "geometry")]
-            Condition::Meets(window) => {
-                check = Some(Check::Box(BoxTest::new(stored, *window, negated)?));
+            Condition::Custom(condition) => {
+                check = Some(condition.bind(stored, negated)?);
                 Arc::new(Accepted::new(ValueSet::new([starting_with(Vec::new())])))
             }
         };
@@ -95,22 +91,26 @@ impl Test {
         Ok(Self { column: stored.clone(), accepted, check, accepts_null })
     }
 
-    /// For the `value` leaf of a Variant's group.
-    #[cfg(feature = "variant")]
-    pub(super) fn has_remainder(value: &ColumnDescriptor) -> Result<Self> {
-        let is_there = Self::new(value, value, &Condition::IsNull, true)?;
-        Ok(Self { check: Some(Check::HasRemainder), ..is_there })
+    pub(super) fn with_check(self, check: Arc<dyn Check>) -> Self {
+        Self { check: Some(check), ..self }
     }
 
-    /// Whether it asks for the remainder of a Variant that is fully shredded in `chunk`. A pruner
-    /// that knows only the typed leaf could otherwise rule nothing out.
-    #[cfg_attr(not(feature = "variant"), expect(unused_variables))]
-    pub(crate) fn is_moot_in(&self, chunk: &ColumnChunkMetaData) -> bool {
-        #[cfg(feature = "variant")]
-        if matches!(self.check, Some(Check::HasRemainder)) {
-            return self.may_match_chunk(chunk).is_ok_and(|may_match| !may_match);
+    pub(super) fn for_file(self, file: &FileMetaData) -> Self {
+        match self.check.as_ref().and_then(|check| check.for_file(&self.column, file)) {
+            Some(check) => self.with_check(check),
+            None => self,
         }
-        false
+    }
+
+    pub(super) fn check(&self) -> Option<&dyn Check> {
+        self.check.as_deref()
+    }
+
+    /// Whether it tests the remainder of a Variant that is fully shredded in `chunk`, so that no row
+    /// can pass. Without this, a pruner that only has an index of the typed leaf could rule nothing out.
+    pub(crate) fn is_moot_in(&self, chunk: &ColumnChunkMetaData) -> bool {
+        self.check.as_ref().is_some_and(|check| check.always_uses_statistics())
+            && self.may_match_chunk(chunk).is_ok_and(|may_match| !may_match)
     }
 
     /// Whether [`Self::combine`] can take it. It would take long over a long `IN` list.
@@ -199,8 +199,7 @@ impl Test {
 
     /// Whether a row of `chunk` may pass, by all that the footer says of it.
     pub(crate) fn may_match_chunk(&self, chunk: &ColumnChunkMetaData) -> Result<bool> {
-        #[cfg(feature = "geometry")]
-        if self.as_box().is_some_and(|test| !test.may_match(chunk)) {
+        if self.check.as_ref().is_some_and(|check| !check.may_match(chunk)) {
             return Ok(false);
         }
         let Ok(statistics) = Statistics::of_chunk(chunk) else { return Ok(true) };
@@ -266,28 +265,10 @@ impl Test {
         if let Data::Offsets { .. } = column.data() {
             return self.evaluate_slots(&column.clone().into_flat()?);
         }
-        Ok(match (&self.check, column.data()) {
-            (None, _) => slots::accepted_in(column, &self.accepted),
-            (Some(Check::Pattern(pattern)), Data::Views(strings)) => pattern.evaluate(strings),
-            (Some(Check::Pattern(pattern)), _) => {
-                (0..column.len()).map(|slot| pattern.passes(column.bytes_at(slot))).collect()
-            }
-            #[cfg(feature = "geometry")]
-            (Some(Check::Box(test)), _) => test.evaluate(column)?,
-            #[cfg(feature = "variant")]
-            (Some(Check::HasRemainder), _) => Bitmap::filled(true, column.len()),
-        })
-    }
-}
-
-#[cfg(feature = "geometry")]
-impl Test {
-    pub(super) fn as_box(&self) -> Option<BoxTest> {
-        if let Some(Check::Box(test)) = self.check { Some(test) } else { None }
-    }
-
-    pub(super) fn with_box(self, test: BoxTest) -> Self {
-        Self { check: Some(Check::Box(test)), ..self }
+        match &self.check {
+            Some(check) => check.evaluate(column),
+            None => Ok(slots::accepted_in(column, &self.accepted)),
+        }
     }
 }
 

@@ -1,9 +1,6 @@
-use std::sync::Arc;
-
-use super::{Context, Needs, Pruner, Step};
+use super::{Context, Pruner, Step};
 use crate::base::error::Result;
 use crate::format::bloom_filter::BloomFilter;
-use crate::format::metadata::ColumnChunkMetaData;
 use crate::model::selection::AccessPlan;
 use crate::skip::predicate::{Literal, Test};
 
@@ -33,7 +30,7 @@ impl Pruner for BloomFilterPruner {
 
     fn prune(&self, context: &Context<'_>, plan: &AccessPlan) -> Result<Step> {
         let mut pruned = plan.clone();
-        let mut needs = Needs::new(context);
+        let mut indexes = context.indexes();
         for index in plan.row_groups() {
             let group = context.metadata().row_group(index)?;
             let may_match = |test: &Test| {
@@ -46,7 +43,7 @@ impl Pruner for BloomFilterPruner {
                     return Ok(true);
                 }
                 let Some(probe) = test.bloom_probe() else { return Ok(true) };
-                Ok(load(&chunk, &mut needs).is_none_or(|filter| {
+                Ok(indexes.bloom_filter(&chunk).is_none_or(|filter| {
                     filter.may_match(probe)
                         || test.listed().is_some_and(|values| filter.hashed_others_for(values))
                 }))
@@ -55,10 +52,6 @@ impl Pruner for BloomFilterPruner {
                 pruned.skip(index);
             }
         }
-        needs.or_done(pruned)
+        indexes.finish(pruned)
     }
-}
-
-fn load(chunk: &ColumnChunkMetaData, needs: &mut Needs<'_>) -> Option<Arc<BloomFilter>> {
-    needs.get(needs.known.bloom_filter(chunk))
 }

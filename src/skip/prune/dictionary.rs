@@ -1,8 +1,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::{Context, Needs, Pruner, Step};
+use super::{Context, Pruner, Step};
 use crate::base::error::Result;
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::format::statistics::Statistics;
@@ -26,8 +25,8 @@ pub struct DictionaryPruner {
 }
 
 impl DictionaryPruner {
-    /// Whether it also works on a source with a [`merge_gap`](crate::read::Source::merge_gap) of
-    /// 64 KiB or more, at the cost of a request for each dictionary. Default: it does not.
+    /// Whether it also works on a [remote](crate::read::Source::is_remote) source, at the cost of a
+    /// request for each dictionary. Default: `false`.
     pub fn on_remote_sources(self, on_remote_sources: bool) -> Self {
         Self { on_remote_sources }
     }
@@ -44,11 +43,11 @@ impl Pruner for DictionaryPruner {
 
     fn prune(&self, context: &Context<'_>, plan: &AccessPlan) -> Result<Step> {
         let mut pruned = plan.clone();
-        if context.known.is_remote() && !self.on_remote_sources {
+        if context.is_remote() && !self.on_remote_sources {
             return Ok(Step::Done(pruned));
         }
         let tests = context.filter().tests();
-        let mut needs = Needs::new(context);
+        let mut indexes = context.indexes();
         let mut bytes = 0;
         for index in plan.row_groups() {
             let group = context.metadata().row_group(index)?;
@@ -68,19 +67,17 @@ impl Pruner for DictionaryPruner {
                 if test.is_moot_in(&chunk) {
                     return Ok(false);
                 }
-                let range = small_dictionary(&chunk).filter(|_| is_in_doubt(test, &chunk));
-                let Some(range) = range else { return Ok(true) };
+                if small_dictionary(&chunk).is_none() || !is_in_doubt(test, &chunk) {
+                    return Ok(true);
+                }
                 let load = || {
                     // A few stored bytes can decode to very many.
                     if decoded_bytes > MOST_BYTES {
                         return None;
                     }
-                    let entries = needs.get(needs.known.dictionary(&chunk, range))?;
+                    let entries = indexes.dictionary(&chunk)?;
                     decoded_bytes += entries.weight(0..entries.len()) as u64;
-                    match context.metadata().rebase(test.column()) {
-                        Some(rebase) => rebase.apply(&entries).ok().map(Arc::new),
-                        None => Some(entries),
-                    }
+                    Some(entries)
                 };
                 match loaded.entry(leaf).or_insert_with(load) {
                     // An entry that cannot be tested is left to the row that has it.
@@ -92,7 +89,7 @@ impl Pruner for DictionaryPruner {
                 pruned.skip(index);
             }
         }
-        needs.or_done(pruned)
+        indexes.finish(pruned)
     }
 }
 

@@ -1,31 +1,57 @@
-//! Skipping what a filter cannot match. Pruning never changes an answer: where metadata is absent,
-//! unknown or suspect, the rows stay in the plan.
+//! Pruning: leaving out the row groups and pages that a filter cannot match.
+//!
+//! A scan runs its [`Pruner`]s in order, and each narrows the [`AccessPlan`] that the one before
+//! left. Pruning never changes an answer: where metadata is absent, unknown or suspect, the rows stay
+//! in the plan. The built-in pruners use only what [`Context`] gives to yours.
+//!
+//! ```
+//! use marquetry::prune::{Context, Pruner, Step};
+//! use marquetry::selection::AccessPlan;
+//!
+//! /// Keeps only the rows of the first page of each row group, as a sample.
+//! struct FirstPages;
+//!
+//! impl Pruner for FirstPages {
+//!     fn name(&self) -> &str {
+//!         "first_pages"
+//!     }
+//!
+//!     fn prune(&self, context: &Context<'_>, plan: &AccessPlan) -> marquetry::Result<Step> {
+//!         let mut indexes = context.indexes();
+//!         let mut sample = plan.clone();
+//!         for group in plan.row_groups() {
+//!             let chunk = context.metadata().row_group(group)?.column(0)?;
+//!             if let Some(offsets) = indexes.offset_index(&chunk) {
+//!                 let rows = offsets.pages().first().map(|page| page.rows());
+//!                 sample.select(group, &marquetry::selection::RowSelection::from_ranges(rows));
+//!             }
+//!         }
+//!         indexes.finish(sample)
+//!     }
+//! }
+//! ```
 
 #[cfg(feature = "bloom_filter")]
 mod bloom;
 mod dictionary;
+mod indexes;
 mod pages;
 mod statistics;
 
 #[cfg(feature = "bloom_filter")]
 pub use bloom::BloomFilterPruner;
 pub use dictionary::DictionaryPruner;
+pub(crate) use indexes::IndexProvider;
+pub use indexes::Indexes;
 pub use pages::PageIndexPruner;
 pub use statistics::StatisticsPruner;
 
-use std::fmt;
 use std::ops::Range;
-use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::ranges::Loading;
+use crate::base::error::Result;
 use crate::base::types::Bytes;
-#[cfg(feature = "bloom_filter")]
-use crate::format::bloom_filter::BloomFilter;
-use crate::format::indexes::{ColumnIndex, OffsetIndex};
-use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
-use crate::model::column::Column;
+use crate::format::metadata::FileMetaData;
 use crate::model::selection::AccessPlan;
 use crate::skip::predicate::Filter;
 
@@ -73,27 +99,7 @@ pub enum Step {
 pub struct Context<'a> {
     pub(crate) metadata: &'a FileMetaData,
     pub(crate) filter: &'a Filter,
-    pub(crate) known: &'a dyn Known,
-}
-
-/// An index or a filter, if the chunk has one.
-type Loaded<T> = Result<Loading<Option<Arc<T>>>>;
-
-/// What has been fetched for planning, and what the open file remembers.
-pub(crate) trait Known: fmt::Debug + Sync + RefUnwindSafe {
-    fn bytes(&self, range: Range<u64>) -> Option<Bytes>;
-
-    fn is_remote(&self) -> bool;
-
-    /// The entries of the dictionary page at `range`.
-    fn dictionary(&self, chunk: &ColumnChunkMetaData, range: Range<u64>) -> Loaded<Column>;
-
-    fn offset_index(&self, chunk: &ColumnChunkMetaData) -> Loaded<OffsetIndex>;
-
-    fn column_index(&self, chunk: &ColumnChunkMetaData) -> Loaded<ColumnIndex>;
-
-    #[cfg(feature = "bloom_filter")]
-    fn bloom_filter(&self, chunk: &ColumnChunkMetaData) -> Loaded<BloomFilter>;
+    pub(crate) provider: &'a dyn IndexProvider,
 }
 
 impl<'a> Context<'a> {
@@ -109,7 +115,18 @@ impl<'a> Context<'a> {
 
     /// The bytes of `range`, if they have been fetched. They stop short at the end of the file.
     pub fn bytes(&self, range: Range<u64>) -> Option<Bytes> {
-        self.known.bytes(range)
+        self.provider.bytes(range)
+    }
+
+    /// Starts looking up the file's indexes, bloom filters and dictionaries.
+    pub fn indexes(&self) -> Indexes<'a> {
+        Indexes::new(self.provider)
+    }
+
+    /// Whether the file's source [is remote](crate::read::Source::is_remote), so that each request
+    /// costs a round trip.
+    pub fn is_remote(&self) -> bool {
+        self.provider.is_remote()
     }
 }
 
@@ -124,30 +141,13 @@ pub fn default_pruners() -> Vec<Arc<dyn Pruner>> {
     ]
 }
 
-/// Collects the ranges that a pruner finds missing while it works.
-struct Needs<'a> {
-    known: &'a dyn Known,
-    missing: Vec<Range<u64>>,
-    failure: Option<Error>,
-}
-
-impl<'a> Needs<'a> {
-    fn new(context: &Context<'a>) -> Self {
-        Self { known: context.known, missing: Vec::new(), failure: None }
-    }
-
-    /// `None` if there is none, if it has yet to be fetched, or if it is damaged.
-    fn get<T>(&mut self, loaded: Loaded<T>) -> Option<Arc<T>> {
-        match loaded {
-            Ok(Loading::Ready(value)) => return value,
-            Ok(Loading::Needs(range)) => self.missing.push(range),
-            Err(error) if error.kind() == ErrorKind::Authentication => self.failure = Some(error),
-            Err(_) => {}
-        }
-        None
-    }
-
-    fn or_done(self, plan: AccessPlan) -> Result<Step> {
+impl Indexes<'_> {
+    /// The pruner's answer: `plan`, unless a lookup found bytes missing.
+    ///
+    /// # Errors
+    ///
+    /// `Authentication` if an encrypted structure that was looked up has been changed.
+    pub fn finish(self, plan: AccessPlan) -> Result<Step> {
         match self.failure {
             Some(error) => Err(error),
             None if self.missing.is_empty() => Ok(Step::Done(plan)),

@@ -1,4 +1,4 @@
-use super::{Context, Needs, Pruner, Step};
+use super::{Context, Indexes, Pruner, Step};
 use crate::base::error::Result;
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::model::selection::{AccessPlan, RowSelection};
@@ -19,25 +19,25 @@ impl Pruner for PageIndexPruner {
 
     fn prune(&self, context: &Context<'_>, plan: &AccessPlan) -> Result<Step> {
         let mut pruned = plan.clone();
-        let mut needs = Needs::new(context);
+        let mut indexes = context.indexes();
         for index in plan.row_groups() {
             let group = context.metadata().row_group(index)?;
             let rows_for = |test: &Test| {
                 let chunk = group.column(test.column().index())?;
-                Ok(candidates(test, &chunk, &mut needs))
+                Ok(candidates(test, &chunk, &mut indexes))
             };
             if let Some(rows) = context.filter().candidates(rows_for)? {
                 pruned.select(index, &rows);
             }
         }
-        needs.or_done(pruned)
+        indexes.finish(pruned)
     }
 }
 
 fn candidates(
     test: &Test,
     chunk: &ColumnChunkMetaData,
-    needs: &mut Needs<'_>,
+    indexes: &mut Indexes<'_>,
 ) -> Option<RowSelection> {
     if test.is_moot_in(chunk) {
         return Some(RowSelection::from_range(0..0));
@@ -45,8 +45,8 @@ fn candidates(
     // Neither is worth fetching without the other.
     chunk.column_index_range().and(chunk.offset_index_range())?;
     // Both are asked for before either is used, so that they are fetched together.
-    let bounds = needs.get(needs.known.column_index(chunk));
-    let offsets = needs.get(needs.known.offset_index(chunk)).filter(|index| index.is_trusted())?;
+    let bounds = indexes.column_index(chunk);
+    let offsets = indexes.offset_index(chunk)?;
     let bounds = bounds.filter(|index| index.matches(&offsets))?;
     let may_match = test.may_match(&bounds.statistics()).ok()?;
     Some(RowSelection::from_ranges(may_match.ones().map(|page| offsets.pages()[page].rows())))

@@ -209,7 +209,7 @@ fn a_footer_and_a_bloom_filter_decrypt_from_plain_bytes() {
     let metadata = OpenOptions::default().decryption(holding_all()).parse_metadata(footer).unwrap();
     let even = metadata.row_group(0).unwrap().column(2).unwrap();
     let stored = part(even.bloom_filter_range().unwrap());
-    let filter = marquetry::bloom_filter::BloomFilter::parse_for(&even, &stored).unwrap();
+    let filter = marquetry::bloom_filter::BloomFilter::parse(&even, &stored).unwrap();
     assert_eq!([154, 155].map(|value| filter.may_contain(value).unwrap()), [true, false]);
 }
 

@@ -106,6 +106,10 @@ impl Source for Object {
         }
     }
 
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     fn merge_gap(&self) -> u64 {
         self.source.merge_gap()
     }

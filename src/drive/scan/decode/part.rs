@@ -1,0 +1,220 @@
+//! Decodes one part, from its first row to its last.
+
+use std::sync::Arc;
+
+use super::filter::PartFilter;
+use crate::base::error::Result;
+use crate::base::sizes::narrow;
+use crate::cpu::deserialize::{
+    Assembled, BATCH_BYTES, BATCH_ROWS, Cursor, LeafReader, Leaves, PageFeed, Windows, assemble,
+    rows_within_budget,
+};
+use crate::drive::scan::fetch::{PageSourceConfig, PartStore, PartTask, Pass, SharedChunks};
+use crate::drive::scan::plan::Assembly;
+use crate::drive::scan::reader::Reader;
+use crate::drive::workers::Workers;
+use crate::format::metadata::ColumnChunkMetaData;
+use crate::model::column::{Column, slot_bytes};
+
+/// How many windows one step decodes when columns are spread over threads, to pay for waking them.
+const WINDOWS_PER_FAN_OUT: u64 = 4;
+/// A read of at most one row in this many counts as a lookup, and the cache keeps its pages.
+const SELECTIVE: u64 = 8;
+
+pub(super) struct PartReader {
+    reader: Reader,
+    row_group: usize,
+    /// The row group's first row, numbered from the file's first.
+    first_row: u64,
+    group_rows: u64,
+    windows: Windows,
+    windows_per_fan_out: u64,
+    filter: PartFilter,
+    leaves: Leaves<'static>,
+    output: Output,
+    /// The row after the last one that has been yielded or filtered out.
+    next_row: u64,
+}
+
+/// How a batch's columns are made from the decoded leaves.
+enum Output {
+    /// There are no columns: only the numbers of the rows that pass are wanted.
+    Nothing,
+    Projected,
+    Custom(Assembly),
+}
+
+impl PartReader {
+    pub(super) fn new(reader: &Reader, task: &PartTask, shared: &SharedChunks) -> Result<Self> {
+        let scan = reader.scan();
+        let group = task.row_group(reader)?;
+        let chunks = task.chunks(reader)?;
+        let span = task.part.span.clone();
+        let span_rows = span.end.saturating_sub(span.start);
+        let is_selective = task.part.rows.count() <= (span_rows / SELECTIVE).max(1);
+        let mut located;
+        let mut task = task;
+        if is_selective && !task.is_retry && task.store.is_none() && scan.file().cache.keeps_data()
+        {
+            // Only listed pages are cached. An error here is left to the read that meets it again.
+            located = task.clone();
+            _ = located
+                .locate_pages(reader, |chunk| chunk.descriptor().max_repetition_level() == 0);
+            task = &located;
+        }
+        let local_store = || PartStore::local(reader, &task.part, group.num_rows());
+        let store = task.store.clone().unwrap_or_else(local_store);
+        let pages = PageSourceConfig { store, span, is_selective };
+
+        let output = match reader.assembler() {
+            _ if task.pass == Pass::Filter => Output::Nothing,
+            Some(custom) => {
+                Output::Custom(custom.clone().for_row_group(group, reader.trusts_statistics()))
+            }
+            None => Output::Projected,
+        };
+        let output_leaves = match &output {
+            Output::Nothing => &[],
+            Output::Projected => reader.projected().leaves(),
+            Output::Custom(assembly) => &assembly.leaves[..],
+        };
+        let listed = task.part.chunks.iter().zip(shared.iter());
+        let listed = listed.filter(|(chunk, _)| task.pass.reads(reader, chunk.leaf));
+        let mut cursors = Vec::with_capacity(chunks.len());
+        for (chunk, (listed, shared)) in chunks.iter().zip(listed) {
+            let feed = pages.feed(chunk, listed, shared.clone())?;
+            let is_output = output_leaves.binary_search(&listed.leaf).is_ok();
+            cursors.push(Cursor::new(leaf_reader(reader, chunk, feed), is_output));
+        }
+        let may_grow = matches!(&output, Output::Custom(assembly) if assembly.may_grow);
+        let leaves = Leaves::new(cursors, scan.batch_bytes, scan.file().metadata().limits())
+            .growing(may_grow);
+
+        let fitting = rows_within_budget(&chunks, leaves.budget());
+        let batch_rows = fitting.min(scan.batch_size.unwrap_or(BATCH_ROWS) as u64);
+        let mut windows = Windows::new(task.part.rows.clone(), batch_rows);
+        windows.spans_runs =
+            scan.batch_size.is_none() && reader.fields().is_empty() && !reader.drops_rows();
+        Ok(Self {
+            reader: reader.clone(),
+            row_group: group.index(),
+            first_row: group.first_row(),
+            group_rows: group.num_rows(),
+            windows,
+            windows_per_fan_out: WINDOWS_PER_FAN_OUT.min(fitting / batch_rows),
+            filter: PartFilter::new(reader, group, task.pass)?,
+            leaves,
+            output,
+            next_row: 0,
+        })
+    }
+
+    pub(super) fn next_row(&self) -> u64 {
+        self.next_row
+    }
+
+    /// The most bytes in a batch.
+    pub(super) fn budget(&self) -> usize {
+        self.leaves.budget()
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.is_all_filtered() && self.leaves.is_drained()
+    }
+
+    fn is_all_filtered(&self) -> bool {
+        self.filter.postponed_row().is_none() && self.windows.is_finished()
+    }
+
+    /// Decodes the next few batches. There may be none, if no row passed the filter. With `workers`,
+    /// the columns are decoded in parallel.
+    pub(super) fn step(&mut self, workers: Option<&Arc<Workers>>) -> Result<Vec<Assembled>> {
+        self.decode(workers).map_err(|error| error.in_row_group(self.row_group))
+    }
+
+    fn decode(&mut self, workers: Option<&Arc<Workers>>) -> Result<Vec<Assembled>> {
+        if self.leaves.is_drained() {
+            self.filter_windows(if workers.is_some() { self.windows_per_fan_out } else { 1 })?;
+        }
+        self.advance_leaves(workers)?;
+        let batches = self.assemble()?;
+
+        let unfiltered = self.filter.postponed_row().unwrap_or(self.windows.next_row);
+        self.leaves.forget(unfiltered);
+        if self.leaves.is_drained() {
+            self.next_row = unfiltered;
+        } else if let Some(last) = batches.last() {
+            self.next_row = last.window.rows.end;
+        }
+        Ok(batches)
+    }
+
+    /// Filters up to `count` windows, and queues the rows that pass for the output leaves.
+    fn filter_windows(&mut self, count: u64) -> Result<()> {
+        self.filter.adapt()?;
+        for _ in 0..count {
+            let Some(window) = self.filter.next(&mut self.windows, &mut self.leaves)? else {
+                break;
+            };
+            self.leaves.push(window);
+            if self.filter.postponed_row().is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn advance_leaves(&mut self, workers: Option<&Arc<Workers>>) -> Result<()> {
+        let round = self.leaves.round(self.is_all_filtered().then_some(self.group_rows));
+        let Some(workers) = workers else {
+            return self.leaves.cursors.iter_mut().try_for_each(|cursor| cursor.advance(&round));
+        };
+        let advance = move |mut cursor: Cursor<'static>| cursor.advance(&round).map(|()| cursor);
+        let advanced = workers.map_if(true, std::mem::take(&mut self.leaves.cursors), advance);
+        self.leaves.cursors = advanced.into_iter().collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    fn assemble(&mut self) -> Result<Vec<Assembled>> {
+        let mut batches = self.leaves.assemble(|leaves, window| match &self.output {
+            Output::Nothing => Ok(Vec::new()),
+            Output::Projected => assemble(self.reader.projected().fields(), leaves),
+            Output::Custom(assembly) => {
+                let row = |nth| self.first_row + window.nth_from(window.rows.start, nth);
+                let name_row = |nth| format!("row {}", row(nth));
+                (assembly.build)(&Vec::from_iter(leaves), window.count(), &name_row)
+            }
+        })?;
+        if self.reader.scan().row_numbers.is_some() && !matches!(self.output, Output::Nothing) {
+            for batch in &mut batches {
+                batch.columns.push(Column::from(batch.window.wanted(self.first_row)));
+            }
+        }
+        Ok(batches)
+    }
+}
+
+/// Sets up the decoder of one chunk.
+fn leaf_reader(
+    reader: &Reader,
+    chunk: &ColumnChunkMetaData,
+    feed: Box<dyn PageFeed + Send>,
+) -> LeafReader<dyn PageFeed + Send> {
+    let scan = reader.scan();
+    let metadata = scan.file().metadata();
+    let column = chunk.descriptor();
+    let mut leaf = LeafReader::new(column, column.data_type().clone(), metadata.limits(), feed);
+    leaf.set_layout(reader.layout_of(column));
+    leaf.set_rebase(metadata.rebase(column));
+    if column.max_repetition_level() > 0 {
+        // Cap preallocation by the file's size, since the footer's counts may be false.
+        let share = narrow(scan.file().size()) / reader.leaves().len();
+        let bytes = share.min(scan.batch_bytes).min(BATCH_BYTES);
+        let density = narrow(chunk.num_values().div_ceil(chunk.row_group().num_rows().max(1)));
+        leaf.expect(density, bytes / slot_bytes(column.data_type()).max(4));
+    }
+    if !column.is_top_level() && !reader.needs_struct_levels(column.index()) {
+        leaf.flatten();
+    }
+    leaf
+}

@@ -1,0 +1,292 @@
+//! Chooses the requests for a morsel's pages.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::store::{Cached, PartStore};
+use super::task::{PartTask, Pass};
+use crate::base::error::Result;
+use crate::drive::scan::builder::Order;
+use crate::drive::scan::plan::{ChunkPart, Part};
+use crate::drive::scan::reader::Reader;
+use crate::format::metadata::ColumnChunkMetaData;
+use crate::io::read::{
+    Detached, RangeStore, Request, Requests, Source, UNDERSTATED, get_page_iterator,
+};
+
+const SHORTEST_REQUEST: u64 = 1 << 20;
+const LONGEST_REQUEST: u64 = 16 << 20;
+/// Filtering first keeps a bit for each row, so it is not done for a morsel that spans more rows.
+const MOST_ROWS_FILTERED_FIRST: u64 = 1 << 26;
+
+/// When a morsel's pages are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FetchMode {
+    /// The decoding thread reads them from the file's blocking source when it gets to them.
+    OnDemand,
+    /// The driver fetches them all before they are decoded.
+    Ahead,
+}
+
+/// Plans the requests of one morsel.
+pub(crate) struct Fetcher {
+    mode: FetchMode,
+    /// Whether the source is remote, or the driver does the IO. Otherwise there is nothing to plan.
+    is_active: bool,
+    first_pass: Pass,
+    /// Requests to use for any page that they hold. Neighbouring morsels have some of them too.
+    known: Requests,
+    /// Large requests for the output columns of a split row group, shared with its other morsels.
+    /// They are used only if the filter leaves most of this morsel to be read.
+    bulk: Requests,
+    /// The compressed bytes of the morsel before any filtering.
+    planned_bytes: u64,
+}
+
+impl Fetcher {
+    /// A fetcher for each of `morsels`. Their requests are planned together, so that a request can
+    /// serve several morsels and no byte is fetched twice.
+    pub(crate) fn for_morsels(reader: &Reader, morsels: &[&[Part]], mode: FetchMode) -> Vec<Self> {
+        let is_active = mode == FetchMode::Ahead || reader.scan().file().source().is_remote();
+        let new = |parts: &&[Part]| Self {
+            mode,
+            is_active,
+            first_pass: if filters_first(reader, parts) { Pass::Filter } else { Pass::Both },
+            known: Requests::default(),
+            bulk: Requests::default(),
+            planned_bytes: if is_active { total(parts.iter().map(Part::bytes)) } else { 0 },
+        };
+        let mut fetchers = Vec::from_iter(morsels.iter().map(new));
+        // A shuffled `take` finds out only as it goes which pages it needs next.
+        if !is_active || reader.picks().is_some() {
+            return fetchers;
+        }
+        let wanted = fetchers.iter().zip(morsels).map(|(one, parts)| one.wanted(reader, parts));
+        let wanted = Vec::from_iter(wanted);
+        let gap = reader.scan().file().source().merge_gap();
+        let cover = |ranges_of: fn(&Wanted) -> &[Range<u64>], gap| {
+            let ranges = wanted.iter().flat_map(ranges_of).cloned();
+            Requests::covering(ranges, gap, request_bytes(reader, mode))
+        };
+        let first_pass = cover(|wanted| &wanted.first_pass, gap);
+        let dictionaries = cover(|wanted| &wanted.later_dictionaries, 0);
+        let bulk = cover(|wanted| &wanted.later_pages, gap);
+        for (fetcher, wanted) in fetchers.iter_mut().zip(&wanted) {
+            fetcher.known = first_pass.serving(&wanted.first_pass);
+            fetcher.known.extend(dictionaries.serving(&wanted.later_dictionaries).into_vec());
+            fetcher.bulk = bulk.serving(&wanted.later_pages);
+        }
+        fetchers
+    }
+
+    /// Whether the morsel starts by filtering alone, or filters and decodes in one pass.
+    pub(crate) fn first_pass(&self) -> Pass {
+        self.first_pass
+    }
+
+    pub(crate) fn is_active(&self) -> bool {
+        self.is_active
+    }
+
+    fn wanted(&self, reader: &Reader, parts: &[Part]) -> Wanted {
+        let mut cached = Cached::new(reader);
+        let mut wanted = Wanted::default();
+        for part in parts {
+            let group = reader.scan().file().metadata().row_group(part.row_group);
+            let is_split = group.is_ok_and(|group| part.span != (0..group.num_rows()));
+            for chunk in &part.chunks {
+                if self.first_pass.reads(reader, chunk.leaf) {
+                    self.add_ranges(reader, part, chunk, &mut cached, &mut wanted.first_pass);
+                } else if is_split {
+                    let dictionary = cached.leading_range(reader, part.row_group, chunk);
+                    wanted.later_dictionaries.extend(dictionary);
+                    wanted.later_pages.extend(cached.page_ranges(part.row_group, chunk));
+                }
+            }
+        }
+        wanted
+    }
+
+    fn add_ranges(
+        &self,
+        reader: &Reader,
+        part: &Part,
+        chunk: &ChunkPart,
+        cached: &mut Cached,
+        ranges: &mut Vec<Range<u64>>,
+    ) {
+        ranges.extend(cached.leading_range(reader, part.row_group, chunk));
+        ranges.extend(cached.page_ranges(part.row_group, chunk));
+        if chunk.pages.is_none() && self.mode == FetchMode::Ahead {
+            let end = chunk.bytes.end;
+            ranges.extend(cached.clip(&(end..end.saturating_add(UNDERSTATED))));
+        }
+    }
+
+    /// Gives a store to each of `tasks` that has none. Returns the requests that the driver has to
+    /// answer before they are decoded.
+    pub(crate) fn fetch(&mut self, reader: &Reader, tasks: &mut [PartTask]) -> Vec<Arc<Request>> {
+        if !self.is_active {
+            return Vec::new();
+        }
+        let scan = reader.scan();
+        let mut cached = Cached::new(reader);
+        let mut wanted = Vec::new();
+        // Only a store that can read a request again may release it early.
+        let mut is_read_once = self.mode == FetchMode::OnDemand
+            && (scan.order != Order::Reverse || reader.picks().is_some());
+        for PartTask { part, pass, .. } in tasks.iter().filter(|task| task.store.is_none()) {
+            for chunk in part.chunks.iter().filter(|chunk| pass.reads(reader, chunk.leaf)) {
+                self.add_ranges(reader, part, chunk, &mut cached, &mut wanted);
+            }
+            is_read_once &= *pass != Pass::Filter;
+        }
+        if tasks.iter().any(|task| task.pass != Pass::Filter) {
+            let is_dense = self.is_mostly_wanted(tasks);
+            let bulk = std::mem::take(&mut self.bulk).into_vec().into_iter();
+            self.known.extend(bulk.filter(|request| is_dense || request.is_sent()));
+        }
+        let gap = scan.file().source().merge_gap();
+        let gaps = self.known.gaps_in(&wanted);
+        self.known
+            .extend(Requests::covering(gaps, gap, request_bytes(reader, self.mode)).into_vec());
+
+        let bytes = RangeStore::new(self.fallback_source(reader), scan.file().size());
+        wanted.iter().for_each(|range| bytes.hold(&self.known, range, is_read_once));
+        let store = Arc::new(PartStore { bytes: Arc::new(bytes), cached, largest_slice: u64::MAX });
+        for task in tasks {
+            task.store.get_or_insert_with(|| store.clone());
+        }
+        match self.mode {
+            FetchMode::OnDemand => Vec::new(),
+            FetchMode::Ahead => self.known.serving(&wanted).into_vec(),
+        }
+    }
+
+    /// Whether the filter left rows all over the morsel, and in most of its pages.
+    fn is_mostly_wanted(&self, tasks: &[PartTask]) -> bool {
+        let is_spread = |PartTask { part, .. }: &PartTask| {
+            let quarter = part.span.end.saturating_sub(part.span.start) / 4;
+            part.rows.count_in(0..part.span.start + quarter) > 0
+                && part.rows.next_from(part.span.end - quarter).is_some()
+        };
+        let bytes = total(tasks.iter().map(|task| task.part.bytes()));
+        tasks.iter().all(is_spread) && bytes >= self.planned_bytes / 2
+    }
+
+    /// What a store reads from when its requests do not have the bytes yet.
+    fn fallback_source(&self, reader: &Reader) -> Arc<dyn Source> {
+        match self.mode {
+            FetchMode::OnDemand => Arc::new(reader.counted_source()),
+            FetchMode::Ahead => {
+                let size = reader.scan().file().size();
+                Arc::new(Detached { size, merge_gap: 0, is_remote: false })
+            }
+        }
+    }
+
+    /// Some writers understate a chunk's size. This finds such chunks among those just fetched, and
+    /// extends them to the next chunk. Returns `true` if their tasks now need another fetch.
+    pub(crate) fn extend_short_chunks(
+        &self,
+        reader: &Reader,
+        tasks: &mut [PartTask],
+    ) -> Result<bool> {
+        if self.mode == FetchMode::OnDemand {
+            return Ok(false);
+        }
+        let size = reader.scan().file().size();
+        let fetched = RangeStore::new(self.fallback_source(reader), size);
+        fetched.hold(&self.known, &(0..size), false);
+        let mut has_extended = false;
+        for task in tasks {
+            let group = task.row_group(reader)?;
+            for ChunkPart { leaf, bytes, pages } in &mut task.part.chunks {
+                if pages.is_some() || !task.pass.reads(reader, *leaf) {
+                    continue;
+                }
+                let chunk = group.column(*leaf)?;
+                let is_extended = bytes.end > chunk.byte_range().end;
+                if !is_extended && !fits_its_size(&chunk, &fetched) {
+                    let end = chunk.furthest_end().min(size);
+                    if end > bytes.end {
+                        bytes.end = end;
+                        task.store = None;
+                        has_extended = true;
+                    }
+                }
+            }
+        }
+        Ok(has_extended)
+    }
+
+    /// Leaves the requests to the stores, so that their bytes are freed as they are decoded.
+    pub(crate) fn release(&mut self) {
+        self.known = Requests::default();
+    }
+}
+
+/// The ranges that one morsel may read.
+#[derive(Default)]
+struct Wanted {
+    first_pass: Vec<Range<u64>>,
+    /// The dictionaries of the output columns, if the row group is split and is filtered first.
+    later_dictionaries: Vec<Range<u64>>,
+    /// The data pages of those columns.
+    later_pages: Vec<Range<u64>>,
+}
+
+/// Whether fetching the filter's columns before the others may save more than a round trip costs.
+fn filters_first(reader: &Reader, parts: &[Part]) -> bool {
+    let source = reader.scan().file().source();
+    if reader.filter_leaves().is_empty() || !source.is_remote() {
+        return false;
+    }
+    let mut rows = 0u64;
+    let mut filter_bytes = 0u64;
+    let mut saving = 0u64;
+    for part in parts {
+        let span = part.span.end.saturating_sub(part.span.start);
+        rows = rows.saturating_add(span);
+        // If an index has ruled out most rows, a match is probably among the rest. Each output column
+        // then has to fetch its dictionary and one page, whatever the filter finds.
+        let expects_match = part.rows.count() < span / 2;
+        for chunk in &part.chunks {
+            let sizes = chunk.byte_ranges().map(|range| range.end.saturating_sub(range.start));
+            if Pass::Filter.reads(reader, chunk.leaf) {
+                filter_bytes = filter_bytes.saturating_add(total(sizes));
+            } else {
+                saving =
+                    saving.saturating_add(total(sizes.skip(if expects_match { 2 } else { 0 })));
+            }
+        }
+    }
+    // The filter's pages stay in memory until the output is decoded.
+    let fits = filter_bytes <= reader.scan().fetch_bytes && rows <= MOST_ROWS_FILTERED_FIRST;
+    fits && saving > source.merge_gap()
+}
+
+fn request_bytes(reader: &Reader, mode: FetchMode) -> u64 {
+    let scan = reader.scan();
+    let may_stop_early = scan.limit.is_some() || reader.drops_rows();
+    if may_stop_early && mode == FetchMode::OnDemand {
+        return 2 * SHORTEST_REQUEST;
+    }
+    // Each leaf may hold two requests: the one with its dictionary, and the one that it is reading.
+    let each = scan.fetch_bytes / (2 * reader.leaves().len().max(1) as u64);
+    each.clamp(SHORTEST_REQUEST.min(scan.fetch_bytes / 2).max(1 << 10), LONGEST_REQUEST)
+}
+
+/// Whether the chunk's page headers show all its values within the size that the footer gives.
+fn fits_its_size(chunk: &ColumnChunkMetaData, fetched: &impl Source) -> bool {
+    let end = chunk.byte_range().end;
+    get_page_iterator(chunk, fetched, Vec::new()).is_ok_and(|pages| {
+        pages
+            .without_bodies()
+            .all(|page| page.is_ok_and(|page| page.header().byte_range().end <= end))
+    })
+}
+
+fn total(sizes: impl Iterator<Item = u64>) -> u64 {
+    sizes.fold(0, u64::saturating_add)
+}

@@ -1,0 +1,40 @@
+//! What the morsels of one row group share, so that nothing is decompressed twice.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use crate::base::locks::lock;
+use crate::cpu::deserialize::{Dictionary, FedPage};
+
+/// What the morsels of one chunk share.
+#[derive(Debug, Default)]
+pub(crate) struct SharedChunk {
+    pub(super) dictionary: Mutex<Option<Dictionary>>,
+    /// Pages that straddle two morsels. The first morsel to decompress one leaves it for the second.
+    pub(super) straddling: Mutex<Vec<FedPage>>,
+}
+
+/// One entry for each leaf that the scan reads.
+pub(crate) type SharedChunks = Arc<[Arc<SharedChunk>]>;
+
+pub(super) fn new_chunks(leaves: usize) -> SharedChunks {
+    (0..leaves).map(|_| Arc::default()).collect()
+}
+
+/// The shared state of the row groups that were most recently started, among those cut into morsels.
+#[derive(Default)]
+pub(crate) struct SplitRowGroups(Mutex<VecDeque<(usize, SharedChunks)>>);
+
+impl SplitRowGroups {
+    pub(super) fn chunks_of(&self, row_group: usize, leaves: usize) -> SharedChunks {
+        let mut recent = lock(&self.0);
+        if let Some((_, chunks)) = recent.iter().find(|entry| entry.0 == row_group) {
+            return chunks.clone();
+        }
+        // Morsels start roughly in order, so older row groups have no more morsels to come.
+        if recent.len() == 2 {
+            recent.pop_front();
+        }
+        recent.push_back_mut((row_group, new_chunks(leaves))).1.clone()
+    }
+}

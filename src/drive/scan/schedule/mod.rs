@@ -1,0 +1,21 @@
+//! Scheduling: what runs next, and which batch comes out next. Nothing here starts a thread.
+//!
+//! There are two state machines. A `MorselReader` takes one morsel through the states that the scan's
+//! module describes. The `Machine` runs a whole scan: it plans each file, keeps the morsel readers in a
+//! `MorselQueue`, and hands its driver whichever of them can take a step. The queue bounds how much is
+//! under way, keeps the batches in order, and applies the offset and the limit.
+
+mod job;
+mod machine;
+mod morsel_reader;
+mod queue;
+mod retry;
+
+pub(crate) use machine::{Action, Machine};
+pub use morsel_reader::MorselReader;
+pub use queue::{MorselQueue, Ticket};
+#[cfg(feature = "async")]
+pub(crate) use {
+    job::{Job, Needs},
+    machine::TURN_BYTES,
+};

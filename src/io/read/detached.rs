@@ -1,0 +1,42 @@
+//! The source of a file whose bytes somebody else fetches.
+
+use std::io;
+use std::ops::Range;
+
+use super::source::Source;
+use crate::base::types::Bytes;
+
+/// Knows a file's size and what its requests cost, but cannot read it. A file that was opened async
+/// or without a source has one, so a blocking read of such a file is an error that says what to do.
+#[derive(Debug)]
+pub(crate) struct Detached {
+    pub(crate) size: u64,
+    pub(crate) merge_gap: u64,
+    pub(crate) is_remote: bool,
+}
+
+impl Source for Detached {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.size)
+    }
+
+    fn read_at(&self, _: u64, _: &mut [u8]) -> io::Result<()> {
+        Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "the file has no blocking source: call push or, if it was opened async, stream, \
+             plan_async, page_stream, offset_index_async, column_index_async or bloom_filter_async",
+        ))
+    }
+
+    fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
+        self.read_at(range.start, &mut []).map(|()| Bytes::new())
+    }
+
+    fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    fn merge_gap(&self) -> u64 {
+        self.merge_gap
+    }
+}
