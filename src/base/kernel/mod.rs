@@ -13,7 +13,10 @@ mod tests;
 mod vector;
 
 pub(crate) use scalar::{Kernels, Lane, Scalar, low_bits, ones, read_bits, zero_padded};
-pub(crate) use vector::Vector;
+
+/// The kernels on the vector instruction set `S`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Vector<S>(pub(crate) S);
 
 use std::sync::LazyLock;
 

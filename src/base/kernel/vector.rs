@@ -4,10 +4,8 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
+use super::Vector;
 use super::scalar::{Kernels, Lane, Scalar, low_bits, read_bits, zero_padded};
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Vector<S>(pub(crate) S);
 
 /// Bit extraction and deposit, which only x86 has instructions for.
 pub(crate) trait BitOps: Simd {

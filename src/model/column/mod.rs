@@ -3,7 +3,10 @@
 mod batch;
 mod build;
 pub(crate) mod calendar;
+mod clip;
 mod element;
+mod flatten;
+mod layout;
 mod leaf;
 mod offsets;
 mod physical;
@@ -11,7 +14,6 @@ mod precision;
 mod promote;
 mod rebase;
 mod replace;
-mod reshape;
 mod select;
 mod strings;
 mod value;
@@ -19,10 +21,10 @@ mod weight;
 
 pub use batch::Batch;
 pub use element::{Element, Native};
+pub use layout::Layout;
 pub(crate) use leaf::{LeafBatch, Levels};
 pub(crate) use physical::storage_type;
 pub(crate) use rebase::{ChunkRebaser, Rebase};
-pub use reshape::Layout;
 pub use value::{Decimal, Items, Row, Value};
 pub(crate) use weight::{slot_bytes, weight_of};
 

@@ -1,0 +1,81 @@
+//! Turns dictionary keys and string offsets into one slot for each value.
+
+use super::{Column, Data};
+use crate::base::error::Result;
+use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, Views};
+
+impl Column {
+    /// Replaces keys by their entries, and string offsets by views, at this level only.
+    pub(crate) fn into_flat(mut self) -> Result<Self> {
+        self.data = match &self.data {
+            Data::Dictionary { values, .. } if values.is_empty() => {
+                Self::try_nulls(self.data_type.clone(), self.len)?.data
+            }
+            // A view of every entry would cost more than the lookups.
+            Data::Dictionary { keys, values }
+                if keys.len() < values.len
+                    && let Data::Offsets { offsets, bytes } = &values.data =>
+            {
+                let span = |&key: &u32| [offsets[key as usize], offsets[key as usize + 1]];
+                views_of(keys.iter().map(span), bytes)
+            }
+            Data::Dictionary { keys, values } if matches!(values.data, Data::Offsets { .. }) => {
+                Column::clone(values).into_flat()?.taken(keys)?.data
+            }
+            Data::Dictionary { keys, values } => values.taken(keys)?.data,
+            Data::Offsets { offsets, bytes } => views_of(offsets.array_windows().copied(), bytes),
+            _ => return Ok(self),
+        };
+        Ok(self)
+    }
+
+    /// A copy of a leaf's values that shares no buffer with it. Keys are looked up.
+    pub(crate) fn unshared(&self) -> Result<Self> {
+        let flat = self.clone().without_keys()?;
+        let data = match &flat.data {
+            Data::Fixed(bytes) => {
+                // These are aligned for any type, and not rounded up to a size of the pool.
+                let aligned: Vec<u128> = bytemuck::pod_collect_to_vec(bytes);
+                Data::Fixed(Buffer::from(aligned).into_bytes().slice(..bytes.len()))
+            }
+            Data::Views(strings) => Data::Views(Views::copy_of(strings.iter())?),
+            Data::Offsets { offsets, bytes } => {
+                let first = offsets[0];
+                Data::Offsets {
+                    bytes: Bytes::copy_from_slice(
+                        &bytes[first as usize..offsets[flat.len] as usize],
+                    ),
+                    offsets: offsets.iter().map(|offset| offset - first).collect(),
+                }
+            }
+            _ => return Ok(flat),
+        };
+        Ok(Self { data, ..flat })
+    }
+
+    /// Replaces keys by their entries, and leaves any other layout as it is.
+    pub(crate) fn without_keys(self) -> Result<Self> {
+        if self.has_keys() { self.into_flat() } else { Ok(self) }
+    }
+
+    /// A leaf's values, flat, with each dictionary entry only once. Floats keep every NaN.
+    pub(crate) fn without_repeated_keys(self) -> Result<Self> {
+        let Data::Dictionary { keys, values } = &self.data else { return self.into_flat() };
+        if self.data_type.is_float() {
+            return self.into_flat();
+        }
+        let mut used = vec![0u64; values.len.div_ceil(64)];
+        keys.iter().for_each(|&key| used[key as usize / 64] |= 1 << (key % 64));
+        values.filter(&Bitmap::from_words(used, values.len))
+    }
+}
+
+/// A view of each span of `bytes`.
+fn views_of(spans: impl ExactSizeIterator<Item = [i32; 2]>, bytes: &Bytes) -> Data {
+    let mut views = BufferMut::with_len(spans.len());
+    let buffer = &bytes[..];
+    for (view, [start, end]) in views.iter_mut().zip(spans) {
+        *view = View::new(buffer, 0, start as usize, (end - start) as usize);
+    }
+    Data::Views(Views { views: views.freeze(), buffers: vec![bytes.clone()] })
+}
