@@ -16,7 +16,7 @@ pub(crate) struct Cursor<'a> {
     /// What filters have decoded. A reader cannot go back, so later reads of those rows start here.
     kept: VecDeque<Kept>,
     /// Finished rows that wait for the other leaves. No piece spans two windows.
-    ready: VecDeque<Piece>,
+    ready: VecDeque<ReadyRows>,
     /// The row after the last that has been made ready.
     next_row: u64,
 }
@@ -26,7 +26,7 @@ struct Kept {
     stretch: Stretch,
 }
 
-pub(super) struct Piece {
+pub(super) struct ReadyRows {
     column: LeafColumn,
     pub(super) rows: usize,
     /// Of all that it keeps alive, so also of rows that have been taken from it.
@@ -134,11 +134,11 @@ impl<'a> Cursor<'a> {
         };
         self.next_row = end;
         let rows = batch.rows;
-        self.ready.push_back(Piece { column: self.reader.finish(batch)?, rows, bytes });
+        self.ready.push_back(ReadyRows { column: self.reader.finish(batch)?, rows, bytes });
         Ok(())
     }
 
-    pub(super) fn next_piece(&self) -> Option<&Piece> {
+    pub(super) fn next_piece(&self) -> Option<&ReadyRows> {
         self.ready.front()
     }
 

@@ -1,7 +1,7 @@
 //! The third stage: gathering what a chunk says of its values, so that readers can skip it.
 
 use super::bounds::Bounds;
-use super::cutter::Piece;
+use super::cutter::PageSlice;
 use super::pages::PageLevels;
 use super::summary::Summary;
 use super::{ColumnOptions, EncodedChunk, Sizes, StatisticsLevel, stored_length};
@@ -56,7 +56,7 @@ impl StatisticsCollector {
     }
 
     /// Takes in a piece of the open page, with its values' dictionary keys if they have any.
-    pub(super) fn add(&mut self, piece: &Piece, keys: Option<&[u32]>) -> Result<()> {
+    pub(super) fn add(&mut self, piece: &PageSlice, keys: Option<&[u32]>) -> Result<()> {
         if self.level == StatisticsLevel::None {
             return Ok(());
         }

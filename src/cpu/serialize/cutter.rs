@@ -36,7 +36,7 @@ pub(super) enum Form {
 }
 
 /// Whole rows of a batch that go into one page.
-pub(super) struct Piece {
+pub(super) struct PageSlice {
     entries: Range<usize>,
     pub(super) rows: usize,
     /// In the layout that they came in, and none of them null.
@@ -114,7 +114,7 @@ impl PageCutter {
         cursor: Cursor,
         rows: usize,
         form: Form,
-    ) -> Piece {
+    ) -> PageSlice {
         let values_until = |end: usize| {
             let count = batch.values_in(cursor.entry..end);
             batch.values.sliced(cursor.value..cursor.value + count)
@@ -140,7 +140,7 @@ impl PageCutter {
             values = values_until(end);
             size = plain_size(&values, storage);
         }
-        Piece {
+        PageSlice {
             entries: cursor.entry..end,
             rows: batch.rows_in(cursor.entry..end),
             plain_size: size,
@@ -150,7 +150,7 @@ impl PageCutter {
     }
 
     /// Adds `piece` to the open page, and moves `cursor` past it.
-    pub(super) fn accept(&mut self, batch: &LeafBatch, piece: &Piece, cursor: &mut Cursor) {
+    pub(super) fn accept(&mut self, batch: &LeafBatch, piece: &PageSlice, cursor: &mut Cursor) {
         let open = &mut self.open;
         open.repetition.extend(&batch.repetition, piece.entries.clone(), None);
         open.definition.extend(&batch.definition, piece.entries.clone(), None);

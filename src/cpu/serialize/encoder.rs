@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::collectors::{BloomCollector, StatisticsCollector};
+use super::compressor::PageCompressor;
 use super::cutter::{Cursor, Form, PageCutter};
-use super::sealer::Sealer;
 use super::values::ValueEncoder;
 use super::{ColumnOptions, EncodedChunk, check_values, shred};
 use crate::base::error::{Error, Result};
@@ -31,7 +31,7 @@ pub struct ColumnEncoder {
     values: ValueEncoder,
     statistics: StatisticsCollector,
     bloom_filter: BloomCollector,
-    sealer: Sealer,
+    compressor: PageCompressor,
     /// After a failure the stages no longer agree, so every later call repeats it.
     failure: Option<Error>,
 }
@@ -63,7 +63,7 @@ impl ColumnEncoder {
             values: ValueEncoder::new(column, &options),
             statistics: StatisticsCollector::new(column, &options),
             bloom_filter: BloomCollector::new(column, &options),
-            sealer: Sealer::new(column, &options),
+            compressor: PageCompressor::new(column, &options),
             options,
             failure: None,
         }
@@ -78,7 +78,7 @@ impl ColumnEncoder {
             values: self.values.clone(),
             statistics: self.statistics.clone(),
             bloom_filter: self.bloom_filter.clone(),
-            sealer: self.sealer.clone(),
+            compressor: self.compressor.clone(),
             failure: self.failure.clone(),
         }
     }
@@ -152,19 +152,19 @@ impl ColumnEncoder {
 
     /// About how many bytes the chunk would take if it ended now.
     pub fn encoded_size(&self) -> usize {
-        self.sealer.sealed_size()
+        self.compressor.compressed_size()
             + self.cutter.open_size(self.values.form())
             + self.values.dictionary_size()
     }
 
     /// The most data pages that the chunk would have if it ended now.
     pub(crate) fn most_pages(&self) -> usize {
-        self.sealer.num_pages() + 1
+        self.compressor.num_pages() + 1
     }
 
     /// About how many bytes it holds in memory.
     pub fn memory_size(&self) -> usize {
-        self.sealer.memory_size() + self.values.memory_size() + self.bloom_filter.memory_size()
+        self.compressor.memory_size() + self.values.memory_size() + self.bloom_filter.memory_size()
     }
 
     /// Appends the next `rows` rows of a checked batch.
@@ -228,17 +228,17 @@ impl ColumnEncoder {
 
     fn end_page(&mut self, is_last: bool) -> Result<()> {
         let Some(page) = self.cutter.cut() else { return Ok(()) };
-        self.values.choose_encoding(&page, is_last, |draft| self.sealer.measure(draft))?;
+        self.values.choose_encoding(&page, is_last, |draft| self.compressor.measure(draft))?;
         // The dictionary's entries are hashed once, when the chunk ends.
         for values in self.values.outside_dictionary() {
             self.bloom_filter.add(values)?;
         }
         self.statistics.end_page(&page);
-        let before = self.sealer.sealed_size();
-        self.sealer.push(self.values.draft(&page)?)?;
+        let before = self.compressor.compressed_size();
+        self.compressor.push(self.values.draft(&page)?)?;
         self.values.end_page();
         if !is_last {
-            self.values.review(&page, self.sealer.sealed_size() - before);
+            self.values.review(&page, self.compressor.compressed_size() - before);
         }
         Ok(())
     }
@@ -263,7 +263,7 @@ impl ColumnEncoder {
             distinct_count = self.values.entries_are_exact().then_some(entries.len());
             dictionary_page = Some(self.values.dictionary_page(&entries)?);
         }
-        let pages = self.sealer.finish(dictionary_page)?;
+        let pages = self.compressor.finish(dictionary_page)?;
         let mut chunk =
             EncodedChunk::from_counted_pages(&self.column, self.statistics.rows(), pages)?;
         self.statistics.finish(distinct_count, &mut chunk);

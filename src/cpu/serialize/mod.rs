@@ -1,7 +1,7 @@
 //! The writer's CPU layer: from columns to compressed pages. It does no IO and starts no thread.
 //!
 //! A [`ColumnEncoder`] takes rows through four stages: a cutter decides where pages end, a value
-//! encoder lays each one out, collectors gather statistics, and a sealer compresses and checksums.
+//! encoder lays each one out, collectors gather statistics, and a compressor compresses and checksums.
 
 mod bounds;
 mod categories;
@@ -10,13 +10,13 @@ mod chunk;
 #[cfg(feature = "content_defined")]
 mod chunker;
 mod collectors;
+mod compressor;
 mod cutter;
 mod dictionary;
 mod encoder;
 mod key_map;
 mod options;
 mod pages;
-mod sealer;
 mod shred;
 mod sizes;
 mod summary;

@@ -24,19 +24,19 @@ pub(super) struct Growth {
 }
 
 impl Trial {
-    /// Takes in a page of keys, which took `sealed_size` and brought the dictionary to `size`. In
+    /// Takes in a page of keys, which took `compressed_size` and brought the dictionary to `size`. In
     /// sorted data only neighbours repeat, so the first page promises a reuse that never comes.
     pub(super) fn still_pays(
         &mut self,
         page: &PageLevels,
-        sealed_size: usize,
+        compressed_size: usize,
         size: usize,
     ) -> bool {
         let added = (size - self.last.size) as f64;
         let novelty = added / page.plain_size.max(1) as f64;
         let is_filling_up = self.last.novelty.is_none_or(|last| novelty <= last * FILLING_UP);
         self.last = Growth { size, novelty: Some(novelty) };
-        let as_keys = sealed_size as f64 + added * self.entries_ratio;
+        let as_keys = compressed_size as f64 + added * self.entries_ratio;
         is_filling_up || as_keys <= page.plain_size as f64 * self.values_ratio
     }
 }

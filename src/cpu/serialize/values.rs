@@ -316,10 +316,10 @@ impl ValueEncoder {
         Ok(for_codec.min(tight))
     }
 
-    /// Gives up a dictionary that no longer pays, after a page that took `sealed_size`.
-    pub(super) fn review(&mut self, page: &PageLevels, sealed_size: usize) {
+    /// Gives up a dictionary that no longer pays, after a page that took `compressed_size`.
+    pub(super) fn review(&mut self, page: &PageLevels, compressed_size: usize) {
         let size = self.dictionary_size();
-        if self.trial.as_mut().is_some_and(|trial| !trial.still_pays(page, sealed_size, size)) {
+        if self.trial.as_mut().is_some_and(|trial| !trial.still_pays(page, compressed_size, size)) {
             self.trial = None;
             self.stop_interning();
         }

@@ -55,10 +55,10 @@ pub(super) fn tokens_of(pattern: &str) -> Vec<Token<String>> {
 }
 
 /// What lies between two `%`: literals, each followed by some `_`.
-type Segment = Vec<Piece>;
+type Segment = Vec<LiteralRun>;
 
 #[derive(Debug)]
-struct Piece {
+struct LiteralRun {
     literal: Finder<'static>,
     blanks: usize,
 }
@@ -74,7 +74,8 @@ pub(super) struct Pattern {
 
 impl Pattern {
     pub(super) fn new(tokens: Vec<Token<Vec<u8>>>, is_text: bool, negated: bool) -> Self {
-        let piece = |bytes: &[u8]| Piece { literal: Finder::new(bytes).into_owned(), blanks: 0 };
+        let piece =
+            |bytes: &[u8]| LiteralRun { literal: Finder::new(bytes).into_owned(), blanks: 0 };
         let mut segments = Vec::new();
         let mut segment = vec![piece(&[])];
         // `%_` means the same as `_%`, so a segment can wait to start until it has a literal.
@@ -136,7 +137,7 @@ impl Pattern {
         Some(())
     }
 
-    fn strip_start<'a>(&self, segment: &[Piece], mut rest: &'a [u8]) -> Option<&'a [u8]> {
+    fn strip_start<'a>(&self, segment: &[LiteralRun], mut rest: &'a [u8]) -> Option<&'a [u8]> {
         for piece in segment {
             rest = rest.strip_prefix(piece.literal.needle())?;
             for _ in 0..piece.blanks {
@@ -148,7 +149,7 @@ impl Pattern {
         Some(rest)
     }
 
-    fn strip_end<'a>(&self, segment: &[Piece], mut rest: &'a [u8]) -> Option<&'a [u8]> {
+    fn strip_end<'a>(&self, segment: &[LiteralRun], mut rest: &'a [u8]) -> Option<&'a [u8]> {
         for piece in segment.iter().rev() {
             for _ in 0..piece.blanks {
                 rest = &rest[..rest.iter().rposition(|&byte| self.starts_character(byte))?];

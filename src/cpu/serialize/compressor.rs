@@ -14,17 +14,17 @@ const POOLED_BYTES: usize = 4096;
 /// Holds a chunk's finished pages. A draft is sealed only once its place among them is settled; one
 /// that is merely tried out is [measured](Self::measure).
 #[derive(Clone)]
-pub(super) struct Sealer {
+pub(super) struct PageCompressor {
     column: ColumnDescriptor,
     compression: Compression,
     compression_level: Option<i32>,
     checksums: bool,
     scratch: Vec<u8>,
     pages: Vec<CompressedPage>,
-    sealed_size: usize,
+    compressed_size: usize,
 }
 
-impl Sealer {
+impl PageCompressor {
     pub(super) fn new(column: &ColumnDescriptor, options: &ColumnOptions) -> Self {
         Self {
             column: column.clone(),
@@ -33,13 +33,13 @@ impl Sealer {
             checksums: options.checksums,
             scratch: Vec::new(),
             pages: Vec::new(),
-            sealed_size: 0,
+            compressed_size: 0,
         }
     }
 
     /// What the data pages so far take, without their headers.
-    pub(super) fn sealed_size(&self) -> usize {
-        self.sealed_size
+    pub(super) fn compressed_size(&self) -> usize {
+        self.compressed_size
     }
 
     pub(super) fn num_pages(&self) -> usize {
@@ -47,7 +47,7 @@ impl Sealer {
     }
 
     pub(super) fn memory_size(&self) -> usize {
-        self.sealed_size + self.scratch.capacity()
+        self.compressed_size + self.scratch.capacity()
     }
 
     /// What `draft` would take once sealed, without its header.
@@ -57,8 +57,8 @@ impl Sealer {
 
     /// Makes `draft` the chunk's next data page.
     pub(super) fn push(&mut self, draft: Draft<'_>) -> Result<()> {
-        let page = self.seal(draft)?;
-        self.sealed_size += page.data().len();
+        let page = self.finish_page(draft)?;
+        self.compressed_size += page.data().len();
         self.pages.push(page);
         Ok(())
     }
@@ -66,13 +66,13 @@ impl Sealer {
     /// The chunk's pages. Its dictionary is known last, and goes first.
     pub(super) fn finish(mut self, dictionary: Option<Draft<'_>>) -> Result<Vec<CompressedPage>> {
         if let Some(draft) = dictionary {
-            let page = self.seal(draft)?;
+            let page = self.finish_page(draft)?;
             self.pages.insert(0, page);
         }
         Ok(self.pages)
     }
 
-    fn seal(&mut self, draft: Draft<'_>) -> Result<CompressedPage> {
+    fn finish_page(&mut self, draft: Draft<'_>) -> Result<CompressedPage> {
         let stored = self.compress(&draft)?;
         let data = if stored.len() < POOLED_BYTES {
             Bytes::copy_from_slice(stored)
