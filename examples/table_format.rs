@@ -4,7 +4,6 @@
 use std::path::PathBuf;
 
 use marquetry::evolution::Target;
-use marquetry::merge::Rewrite;
 use marquetry::predicate::{Filter, Predicate};
 use marquetry::scan::Scan;
 use marquetry::schema::Schema;
@@ -12,6 +11,7 @@ use marquetry::selection::RowSelection;
 use marquetry::statistics::{FileSummary, Statistics};
 use marquetry::write::{FileWriter, RollingWriter, WriteOptions};
 use marquetry::{Batch, Column, ParquetFile, Result, col};
+use marquetry_jobs::merge::Rewrite;
 
 const FILE_BYTES: u64 = 100 << 10;
 

@@ -15,7 +15,7 @@ marquetry-object-store = { version = "0.1", features = ["v0_14"] }
 
 [patch.crates-io]
 END
-for name in marquetry{,-format,-derive,-arrow,-object-store}; do
+for name in marquetry{,-format,-footer,-derive,-arrow,-object-store}; do
     mkdir "$name"
     tar --extract --file package/"$name"-[0-9]*.crate --directory "$name" --strip-components 1
     echo "$name = { path = \"../$name\" }" >>user/Cargo.toml

@@ -27,7 +27,7 @@ python tests/encryption.py "$tool" "$work"
 # Decoding again: at each level of SIMD below the machine's best, which has just run, and without rayon.
 # Neither bears on the codecs, so the matrix's uncompressed files will do.
 find "$work/pyarrow" -name '*.parquet' ! -name '*-none-*' -delete
-decoding=(--test integration -- asynchronous bad_input decoders filters morsels projection writing _hold_their_values)
+decoding=(--test integration -- asynchronous bad_input decoders drivers filters morsels projection writing _hold_their_values)
 levels=(scalar)
 ! grep -qs avx512 /proc/cpuinfo || levels+=(avx2)
 for level in "${levels[@]}"; do
@@ -35,7 +35,7 @@ for level in "${levels[@]}"; do
 done
 # This build serves one run of a few tests, which would not repay optimising it.
 cargo nextest run --cargo-profile dev --locked --package marquetry --no-default-features \
-    --features snappy,gzip,brotli,zstd,lz4,bloom_filter,async "${decoding[@]}"
+    --features snappy,gzip,brotli,zstd,lz4,bloom_filter,cache,async "${decoding[@]}"
 
 cargo build --quiet --locked --all-features --profile test --examples
 for example in examples/*.rs; do

@@ -32,7 +32,6 @@ mod cpu;
 mod drive;
 mod format;
 mod io;
-mod jobs;
 mod model;
 mod skip;
 
@@ -50,10 +49,7 @@ pub use format::geometry;
 #[cfg(feature = "variant")]
 pub use format::variant;
 pub use format::{compression, encoding, indexes, metadata, page, statistics};
-#[cfg(feature = "encryption")]
-pub use io::key_management;
 pub use io::read;
-pub use jobs::{inspect, merge};
 #[cfg(feature = "derive")]
 pub use model::record;
 pub use model::{column, schema, selection};
@@ -62,6 +58,7 @@ pub use skip::{evolution, predicate, projection, prune};
 pub use base::limits::Limits;
 pub use column::{Batch, Column};
 pub use error::{Error, Result};
+#[cfg(feature = "cache")]
 pub use io::cache::Cache;
 pub use predicate::col;
 #[cfg(feature = "derive")]

@@ -2,9 +2,9 @@
 #![no_main]
 
 use marquetry::encryption::{AesKey, Decryption};
-use marquetry::key_management::{KeyMaterial, KeyUnwrapper, LocalKeyService};
 use marquetry::types::Bytes;
 use marquetry::{OpenOptions, col};
+use marquetry_kms::{KeyMaterial, KeyUnwrapper, LocalKeyService};
 
 /// A few bytes can hold billions of rows, which take time without being a fault.
 const MOST_ROWS: u64 = 5000;
@@ -42,6 +42,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         for scan in [scan, filtered] {
             scan.batches().into_iter().flatten().for_each(drop);
         }
-        marquetry::inspect::verify(&file, |_| {});
+        marquetry_jobs::inspect::verify(&file, |_| {});
     }
 });

@@ -2,10 +2,10 @@
 #![no_main]
 
 use marquetry::ParquetFile;
-use marquetry::merge::Rewrite;
 use marquetry::metadata::FileMetaData;
 use marquetry::statistics::Statistics;
 use marquetry::types::Bytes;
+use marquetry_jobs::merge::Rewrite;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(footer) = FileMetaData::parse(bytes.to_vec().into(), marquetry_fuzz::limits()) else {

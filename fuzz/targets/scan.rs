@@ -38,6 +38,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         for leaf in file.schema().columns().iter().take(2) {
             read(file.scan().filter(col(leaf.path()).is_null().or(col(leaf.path()).eq("1"))));
         }
-        marquetry::inspect::verify(&file, |_| {});
+        marquetry_jobs::inspect::verify(&file, |_| {});
     }
 });

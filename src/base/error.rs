@@ -149,7 +149,7 @@ impl Error {
 
     /// Whether an index or a filter that gave it may be done without. One that could not be read may
     /// be sound, and one that was tampered with must not go unnoticed.
-    pub(crate) fn may_be_set_aside(&self) -> bool {
+    pub(crate) fn may_be_ignored(&self) -> bool {
         !matches!(self.0.kind, ErrorKind::Io | ErrorKind::Authentication)
     }
 
@@ -206,7 +206,9 @@ impl Error {
         self.in_page(None, Some(offset))
     }
 
-    pub(crate) fn context(mut self, doing: impl fmt::Display) -> Self {
+    /// Puts `doing` and a colon before its message.
+    #[must_use]
+    pub fn context(mut self, doing: impl fmt::Display) -> Self {
         self.0.message = format!("{doing}: {}", self.0.message);
         self
     }

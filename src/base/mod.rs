@@ -3,7 +3,6 @@
 
 #[macro_use]
 pub mod error;
-pub(crate) mod json;
 pub(crate) mod kernel;
 pub(crate) mod lexer;
 pub(crate) mod limits;

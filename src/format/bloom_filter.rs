@@ -9,9 +9,10 @@ use crate::base::error::Result;
 use crate::base::kernel::dispatch;
 use crate::base::sizes::narrow;
 use crate::base::types::PhysicalType;
-use crate::format::encryption::{Module, module_len};
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::format::thrift::write_thrift;
+#[cfg(feature = "encryption")]
+use crate::format::{encryption::module_len, modules::Module};
 use crate::model::column::{Column, Data, Rebase};
 use crate::model::ordering::Key;
 use crate::model::schema::{ColumnDescriptor, DataType};
@@ -215,30 +216,32 @@ impl BloomFilter {
     }
 
     fn decrypt(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
-        let Some(cipher) = chunk.cipher() else {
-            return Self::parse_plain(chunk.descriptor(), bytes);
-        };
-        let decrypt = || {
-            let len = header(&cipher.open(Module::BloomFilterHeader, bytes)?)?.len();
-            let rest = module_len(bytes).and_then(|start| bytes.get(start..));
-            let bits = cipher.open(Module::BloomFilterBits, rest.unwrap_or_default())?;
-            Self::from_bits(chunk.descriptor(), bits.get(..len))
-        };
-        decrypt().map_err(|error| chunk.locate(error))
+        #[cfg(feature = "encryption")]
+        if let Some(cipher) = chunk.cipher() {
+            let decrypt = || {
+                let len = header(&cipher.open(Module::BloomFilterHeader, bytes)?)?.len();
+                let rest = module_len(bytes).and_then(|start| bytes.get(start..));
+                let bits = cipher.open(Module::BloomFilterBits, rest.unwrap_or_default())?;
+                Self::from_bits(chunk.descriptor(), bits.get(..len))
+            };
+            return decrypt().map_err(|error| chunk.locate(error));
+        }
+        Self::parse_plain(chunk.descriptor(), bytes)
     }
 
     /// The size of the filter of `chunk`, as far as its first `bytes` tell.
     pub(crate) fn least_size(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<usize> {
-        if !chunk.is_encrypted() {
-            return Self::stored_size(bytes);
+        #[cfg(feature = "encryption")]
+        if chunk.is_encrypted() {
+            // The length in the footer is authenticated, and those of the two modules are not.
+            let Some(header_len) = module_len(bytes).filter(|_| !chunk.has_bloom_filter_length())
+            else {
+                return Ok(bytes.len());
+            };
+            let bits_len = bytes.get(header_len..).and_then(module_len);
+            return Ok(header_len.saturating_add(bits_len.unwrap_or(size_of::<u32>())));
         }
-        // The footer's length is vouched for, and those of the two modules are not.
-        let Some(header_len) = module_len(bytes).filter(|_| !chunk.has_bloom_filter_length())
-        else {
-            return Ok(bytes.len());
-        };
-        let bits_len = bytes.get(header_len..).and_then(module_len);
-        Ok(header_len.saturating_add(bits_len.unwrap_or(size_of::<u32>())))
+        Self::stored_size(bytes).map_err(|error| chunk.locate(error))
     }
 
     fn from_bits(column: &ColumnDescriptor, bits: Option<&[u8]>) -> Result<Self> {

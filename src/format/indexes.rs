@@ -17,8 +17,8 @@ use std::ops::Range;
 use marquetry_format as format;
 
 use crate::base::error::{Error, Result};
-use crate::format::encryption::Module;
 use crate::format::metadata::{ColumnChunkMetaData, Fault, RawStatistics};
+use crate::format::modules::Module;
 use crate::format::statistics::{Entry, Statistics};
 use crate::model::ordering::Key;
 use crate::model::selection::RowSelection;

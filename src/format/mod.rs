@@ -4,15 +4,13 @@
 pub mod bloom_filter;
 pub mod compression;
 pub mod encoding;
-#[cfg_attr(
-    not(feature = "encryption"),
-    allow(dead_code, unused_imports, reason = "without the feature, there can be no key")
-)]
+#[cfg_attr(not(feature = "encryption"), path = "no_encryption.rs")]
 pub mod encryption;
 #[cfg_attr(not(feature = "geometry"), path = "no_geometry.rs")]
 pub mod geometry;
 pub mod indexes;
 pub mod metadata;
+pub(crate) mod modules;
 pub mod page;
 pub mod statistics;
 pub(crate) mod thrift;

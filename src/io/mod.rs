@@ -2,7 +2,5 @@
 //! below, but not `cpu` or `skip`.
 
 pub(crate) mod cache;
-#[cfg(feature = "encryption")]
-pub mod key_management;
 pub mod read;
 pub(crate) mod sinks;

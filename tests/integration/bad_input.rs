@@ -194,8 +194,8 @@ fn damage_never_panics_and_never_loses_rows() {
                 }
             }
             _ = (
-                marquetry::inspect::verify(&file, |_| {}),
-                marquetry::inspect::inspect(&file, None),
+                marquetry_jobs::inspect::verify(&file, |_| {}),
+                marquetry_jobs::inspect::inspect(&file, None),
             );
         }
     }

@@ -2,7 +2,6 @@
 
 use marquetry::error::{ErrorKind, Remedy};
 use marquetry::evolution::Target;
-use marquetry::merge::{Concat, Rewrite};
 use marquetry::metadata::KeyValue;
 use marquetry::scan::Scan;
 use marquetry::schema::Schema;
@@ -10,6 +9,7 @@ use marquetry::statistics::Statistics;
 use marquetry::types::Bytes;
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry::{Column, OpenOptions, ParquetFile};
+use marquetry_jobs::merge::{Concat, Rewrite};
 
 use crate::support::*;
 

@@ -3,12 +3,12 @@
 use marquetry::error::ErrorKind::Misuse;
 use marquetry::error::Remedy;
 use marquetry::evolution::Target;
-use marquetry::merge::{Concat, Rewrite};
 use marquetry::metadata::KeyValue;
 use marquetry::scan::Scan;
 use marquetry::write::WriteOptions;
 use marquetry::{ParquetFile, col};
 use marquetry_format as format;
+use marquetry_jobs::merge::{Concat, Rewrite};
 use serde_json::{Value as Json, json};
 
 use crate::support::*;

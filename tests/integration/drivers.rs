@@ -234,6 +234,8 @@ fn all_three_drivers_give_the_rows_of_the_model() {
         let server = Server { is_remote: rng.u8(..4) > 0, merge_gap, ..Server::remote(&bytes) };
         let blocking = options.open_source(server.clone()).unwrap();
         let awaited = block_on(options.open_async(server.clone())).unwrap();
+        let idle = Server { reads: Arc::default(), ..server };
+        let unread = options.with_metadata(idle.clone(), blocking.metadata().clone()).unwrap();
         for _ in 0..5 {
             let (configure, numbers, is_ordered) = random_options(&table, &mut rng);
             let check = |driver: &str, batches: Result<Vec<Batch>>| {
@@ -254,9 +256,8 @@ fn all_three_drivers_give_the_rows_of_the_model() {
             check("batches", configure(blocking.scan()).batches().and_then(Iterator::collect));
             check("stream", streamed(configure(awaited.scan())));
             check("stream of a blocking source", streamed(configure(blocking.scan())));
-            server.take_totals();
-            check("push", pushed(configure(blocking.scan()), &bytes, &mut rng));
-            assert_eq!(server.take_totals(), (0, 0), "push read the source");
+            check("push", pushed(configure(unread.scan()), &bytes, &mut rng));
+            assert_eq!(idle.take_totals(), (0, 0), "push read the source");
             total += numbers.len();
         }
     }

@@ -3,13 +3,13 @@
 use fastrand::Rng;
 use marquetry::ParquetFile;
 use marquetry::evolution::Target;
-use marquetry::merge::Rewrite;
 use marquetry::predicate::Literal;
 use marquetry::projection::Projection;
 use marquetry::scan::Order;
 use marquetry::schema::{DataType, Field, Schema};
 use marquetry::types::F16;
 use marquetry::write::WriteOptions;
+use marquetry_jobs::merge::Rewrite;
 
 use crate::filters::random_predicate;
 use crate::model::{Datum, Table, column_of, leaf_of, pick, tables};

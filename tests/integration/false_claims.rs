@@ -2,7 +2,6 @@
 
 use marquetry::error::ErrorKind::Corrupt;
 use marquetry::error::Remedy;
-use marquetry::merge::Concat;
 use marquetry::prune::{Context, PageIndexPruner, Pruner, Step};
 use marquetry::scan::{Order, Scan};
 use marquetry::selection::AccessPlan;
@@ -10,6 +9,7 @@ use marquetry::types::Bytes;
 use marquetry::write::WriteOptions;
 use marquetry::{Batch, Column, OpenOptions, ParquetFile, col};
 use marquetry_format as format;
+use marquetry_jobs::merge::Concat;
 
 use crate::model::Datum;
 use crate::support::*;
@@ -83,12 +83,12 @@ fn reads_right(bytes: &Bytes, case: &str) {
     check(bytes, |scan| scan.filter(col("word").is_null()), &nulls, case);
     let words = Vec::from_iter(all.iter().step_by(2).cloned());
     check(bytes, |scan| scan.filter(!col("word").is_null()), &words, case);
-    marquetry::inspect::inspect(&open(bytes), None).expect(case);
+    marquetry_jobs::inspect::inspect(&open(bytes), None).expect(case);
 }
 
 fn is_set_aside(bytes: &Bytes, case: &str) {
     reads_right(bytes, case);
-    assert!(!marquetry::inspect::verify(&open(bytes), |_| {}).is_empty(), "{case} verifies");
+    assert!(!marquetry_jobs::inspect::verify(&open(bytes), |_| {}).is_empty(), "{case} verifies");
     let copy =
         output_of!(Concat::new(vec![open(bytes)]).unwrap(), WriteOptions::default()).unwrap();
     reads_right(&copy.source().read_range(0..copy.size()).unwrap(), case);

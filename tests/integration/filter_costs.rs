@@ -97,7 +97,7 @@ fn verify_finds_values_outside_a_dictionary_that_is_said_to_hold_all() {
         let counts = chunk.encoding_stats.as_mut().unwrap();
         counts.retain(|pages| pages.encoding == marquetry_format::Encoding::RLE_DICTIONARY);
     });
-    let faults = marquetry::inspect::verify(&open(&lying), |_| {});
+    let faults = marquetry_jobs::inspect::verify(&open(&lying), |_| {});
     assert_eq!(faults.len(), 1);
     assert!(faults[0].to_string().contains("every value is in the dictionary"), "{faults:?}");
 }

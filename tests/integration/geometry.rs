@@ -221,7 +221,7 @@ fn a_wrapped_box_prunes_and_a_void_one_does_not() {
         assert_eq!(gap.reader().unwrap().plan().unwrap().access_plan().count(), 0);
 
         assert_eq!(meeting(&with_x(f64::NAN, 0.0), [170.0, 0.0, 180.0, 5.0]), [0]);
-        let faults = marquetry::inspect::verify(&with_x(0.0, 175.0), |_| {});
+        let faults = marquetry_jobs::inspect::verify(&with_x(0.0, 175.0), |_| {});
         assert!(faults[0].to_string().contains("leaves out the vertex at -175 1"), "{faults:?}");
     }
 }

@@ -1,13 +1,13 @@
 //! What files say of their values survives rewriting and joining, or is refused or noted.
 
 use marquetry::error::ErrorKind::{Corrupt, Misuse};
-use marquetry::merge::{Agreement, Concat, Merge, Rewrite};
 use marquetry::metadata::KeyValue;
 use marquetry::schema::{DataType, Field, Schema};
 use marquetry::types::{Bytes, PhysicalType};
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry::{Batch, Column, ParquetFile};
 use marquetry_format as format;
+use marquetry_jobs::merge::{Agreement, Concat, Merge, Rewrite};
 
 use crate::support::*;
 
@@ -173,7 +173,7 @@ fn size_statistics_are_written_and_copied() {
 }
 
 fn first_fault(bytes: &Bytes) -> marquetry::Result<()> {
-    marquetry::inspect::verify(&open(bytes), |_| {}).into_iter().next().map_or(Ok(()), Err)
+    marquetry_jobs::inspect::verify(&open(bytes), |_| {}).into_iter().next().map_or(Ok(()), Err)
 }
 
 fn decimals(values: impl IntoIterator<Item = i128>, precision: u32) -> Batch {

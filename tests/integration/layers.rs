@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use syn::visit::{self, Visit};
 
 /// From the bottom up. Those in one row never import one another.
-const LAYERS: [&[&str]; 6] =
-    [&["base"], &["model"], &["format"], &["io", "cpu", "skip"], &["drive"], &["jobs"]];
+const LAYERS: [&[&str]; 5] =
+    [&["base"], &["model"], &["format"], &["io", "cpu", "skip"], &["drive"]];
 
 /// The names that lead to a module or an item, from its crate's root.
 type Names = Vec<String>;
@@ -19,8 +19,10 @@ struct Module {
     paths: Vec<Names>,
     /// What each name that it imports stands for, as written.
     aliases: BTreeMap<String, Names>,
-    /// The names that it declares or re-exports with a plain `pub`.
-    public: BTreeSet<String>,
+    /// The methods that it defines, each with whether it is `pub(crate)` or `pub(super)`.
+    methods: BTreeMap<String, bool>,
+    /// The names of the methods that it calls.
+    calls: BTreeSet<String>,
 }
 
 impl Module {
@@ -44,10 +46,8 @@ impl Module {
             path.push(item.to_string());
         }
         let alias = alias.unwrap_or_else(|| path[path.len() - 1].clone());
-        match visibility {
-            syn::Visibility::Inherited => self.paths.push(path.clone()),
-            syn::Visibility::Public(_) => _ = self.public.insert(alias.clone()),
-            syn::Visibility::Restricted(_) => {}
+        if matches!(visibility, syn::Visibility::Inherited) {
+            self.paths.push(path.clone());
         }
         self.aliases.insert(alias, path);
     }
@@ -64,6 +64,18 @@ impl Visit<'_> for Module {
             self.paths.push(names);
         }
         visit::visit_path(self, path);
+    }
+
+    fn visit_impl_item_fn(&mut self, item: &syn::ImplItemFn) {
+        // A method that is `pub` may share its name with one of another crate, such as `len`.
+        let is_ours_alone = matches!(item.vis, syn::Visibility::Restricted(_));
+        self.methods.insert(item.sig.ident.to_string(), is_ours_alone);
+        visit::visit_impl_item_fn(self, item);
+    }
+
+    fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
+        self.calls.insert(call.method.to_string());
+        visit::visit_expr_method_call(self, call);
     }
 
     /// Only tests have modules inside a file.
@@ -117,7 +129,25 @@ impl Crate {
             .flat_map(|(file, module)| module.paths.iter().map(move |path| (file, path)));
         let imports =
             paths.filter_map(|(file, path)| Some((file.clone(), self.resolve(file, path)?)));
-        imports.filter(|(file, imported)| file != imported).collect()
+        imports.chain(self.calls()).filter(|(file, imported)| file != imported).collect()
+    }
+
+    /// Each file with each file whose method it calls. There are no types to go by, so this counts only
+    /// the internal methods whose name has one definition, and is unlikely to be that of a method in `std` too.
+    fn calls(&self) -> impl Iterator<Item = (Names, Names)> {
+        let mut homes = BTreeMap::<_, Option<_>>::new();
+        for (file, module) in &self.0 {
+            for (name, &is_internal) in &module.methods {
+                let home =
+                    (is_internal && name.contains('_') && name != "split_off").then_some(file);
+                homes.entry(name).and_modify(|first| *first = None).or_insert(home);
+            }
+        }
+        let calls = self
+            .0
+            .iter()
+            .flat_map(|(file, module)| module.calls.iter().map(move |name| (file, name)));
+        calls.filter_map(move |(file, name)| Some((file.clone(), (*homes.get(name)?)?.clone())))
     }
 }
 
@@ -148,8 +178,8 @@ fn imports_follow_the_layers() {
 
 #[test]
 fn no_two_files_import_each_other() {
-    let crates =
-        ["arrow", "datafusion", "object-store", "tools"].map(|name| format!("crates/{name}/src"));
+    let crates = ["arrow", "datafusion", "footer", "jobs", "kms", "object-store", "tools"]
+        .map(|name| format!("crates/{name}/src"));
     let mut faults = Vec::new();
     for root in crates.iter().map(|root| &**root).chain(["src", "parquet-format/src"]) {
         let imports = Crate::read(root).imports();

@@ -1,10 +1,10 @@
 //! Sort orders, the partition prefix, and the jobs that make one file from others.
 
 use marquetry::error::ErrorKind::{Corrupt, Misuse};
-use marquetry::merge::{Concat, Merge, Rewrite};
 use marquetry::metadata::KeyValue;
 use marquetry::write::{FileWriter, SortKey, WriteOptions};
 use marquetry::{Column, ParquetFile};
+use marquetry_jobs::merge::{Concat, Merge, Rewrite};
 
 use crate::model::tables;
 use crate::support::*;

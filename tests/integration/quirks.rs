@@ -3,13 +3,13 @@
 use marquetry::encoding::Encoding;
 use marquetry::error::ErrorKind::{Corrupt, Io};
 use marquetry::error::Remedy;
-use marquetry::merge::{Concat, Rewrite};
 use marquetry::metadata::{Calendar, KeyValue};
 use marquetry::schema::{DataType, TimeUnit};
 use marquetry::types::{Bytes, PhysicalType};
 use marquetry::write::WriteOptions;
 use marquetry::{Column, OpenOptions, ParquetFile, col};
 use marquetry_format as format;
+use marquetry_jobs::merge::{Concat, Rewrite};
 
 use crate::support::*;
 
@@ -150,7 +150,7 @@ fn with_checksum(checksum: i32) -> Bytes {
 fn a_checksum_of_zero_is_none_and_a_wrong_one_can_be_waived() {
     let blank = open(&with_checksum(0));
     assert_eq!(shown(&blank), ["7"]);
-    assert!(marquetry::inspect::verify(&blank, |_| {})[0].to_string().contains("checksum"));
+    assert!(marquetry_jobs::inspect::verify(&blank, |_| {})[0].to_string().contains("checksum"));
     assert_verifies(
         &output_of!(Concat::new(vec![blank]).unwrap(), WriteOptions::default()).unwrap(),
     );

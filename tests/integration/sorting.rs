@@ -4,12 +4,12 @@ use std::cmp::Ordering;
 
 use marquetry::error::ErrorKind;
 use marquetry::evolution::Target;
-use marquetry::merge::{Merge, Rewrite, Sort};
 use marquetry::metadata::{KeyValue, SortingColumn};
 use marquetry::schema::Schema;
 use marquetry::selection::RowSelection;
 use marquetry::write::{SortKey, WriteOptions};
 use marquetry::{Column, ParquetFile, col};
+use marquetry_jobs::merge::{Merge, Rewrite, Sort};
 
 use crate::filters::{compare, fields_outside_lists};
 use crate::model::{Datum, pick, tables};

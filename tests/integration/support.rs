@@ -91,7 +91,7 @@ pub fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, words: &str) {
 
 #[track_caller]
 pub fn assert_verifies(file: &ParquetFile) {
-    let faults = marquetry::inspect::verify(file, |_| {});
+    let faults = marquetry_jobs::inspect::verify(file, |_| {});
     assert!(faults.is_empty(), "{faults:?}");
 }
 
@@ -181,7 +181,7 @@ pub fn one_page(leaf: &str, rows: u64, values: usize, encoding: Encoding, body: 
     })
 }
 
-/// Runs a job of `marquetry::merge`, and opens its output.
+/// Runs a job of `marquetry_jobs::merge`, and opens its output.
 macro_rules! output_of {
     ($job:expr, $options:expr) => {{
         let job = $job;

@@ -1,9 +1,9 @@
 //! Variants that files shred in different ways.
 
 use marquetry::evolution::Target;
-use marquetry::merge::Rewrite;
 use marquetry::schema::DataType;
 use marquetry::write::WriteOptions;
+use marquetry_jobs::merge::Rewrite;
 use serde_json::json;
 
 use crate::support::*;
@@ -53,7 +53,7 @@ fn verify_finds_a_remainder_with_a_shredded_field() {
         let names = footer.schema.iter_mut().map(|element| &mut element.name).chain(paths);
         names.filter(|name| *name == "a").for_each(|name| *name = "b".into());
     });
-    let faults = marquetry::inspect::verify(&open(&renamed), |_| {});
+    let faults = marquetry_jobs::inspect::verify(&open(&renamed), |_| {});
     assert!(faults[0].to_string().contains("holds the shredded field \"b\""), "{faults:?}");
 }
 

@@ -1,9 +1,9 @@
 use marquetry::error::ErrorKind::Corrupt;
-use marquetry::inspect::{inspect, verify, verify_prefix};
 use marquetry::metadata::PARTITION_PREFIX_KEY;
 use marquetry::types::Bytes;
 use marquetry::write::{StatisticsLevel, WriteOptions};
 use marquetry_format as format;
+use marquetry_jobs::inspect::{inspect, verify, verify_prefix};
 
 use crate::support::*;
 

@@ -6,10 +6,10 @@ use marquetry::Column;
 use marquetry::column::Data;
 use marquetry::compression::Compression;
 use marquetry::error::ErrorKind::Limit;
-use marquetry::merge::{Merge, Rewrite};
 use marquetry::schema::{DataType, Schema};
 use marquetry::serialize::{ColumnEncoder, ColumnOptions};
 use marquetry::write::{FileWriter, StatisticsLevel, WriteOptions};
+use marquetry_jobs::merge::{Merge, Rewrite};
 
 use crate::support::*;
 

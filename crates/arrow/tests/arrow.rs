@@ -58,7 +58,11 @@ fn they_write(batch: &RecordBatch, properties: Option<WriterProperties>) -> Byte
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.is_file() && path.extension() == Some("parquet".as_ref())).collect()
+    let is_parquet =
+        |path: &PathBuf| path.is_file() && path.extension() == Some("parquet".as_ref());
+    let mut files = Vec::from_iter(paths.filter(is_parquet));
+    files.sort();
+    files
 }
 
 fn trips() -> Bytes {
@@ -416,7 +420,7 @@ fn every_type_survives_a_join_that_changes_the_arrow_schema() {
         let labelled = RecordBatch::try_new(schema.into(), batch.columns().to_vec()).unwrap();
         ParquetFile::new(we_write(&labelled, WriteOptions::default())).unwrap()
     };
-    let job = marquetry::merge::Rewrite::new(vec![file("a"), file("b")]).unwrap();
+    let job = marquetry_jobs::merge::Rewrite::new(vec![file("a"), file("b")]).unwrap();
     let options = job.options(WriteOptions::default()).unwrap();
     let mut writer = marquetry::write::FileWriter::new(Vec::new(), job.schema(), options).unwrap();
     job.run(&mut writer, |_| {}).unwrap();

@@ -21,7 +21,7 @@ fn round_trip(columns: usize, rows: usize, group_rows: u64, page_rows: usize) ->
     for scan in [file.scan(), file.scan().columns(&names).filter(col("c0").lt(25))] {
         scan.threads(1).batches()?.try_for_each(|batch| batch.map(drop))?;
     }
-    Ok(marquetry::inspect::verify(&file, |_| {}).pop().map_or(Ok(()), Err)?)
+    Ok(marquetry_jobs::inspect::verify(&file, |_| {}).pop().map_or(Ok(()), Err)?)
 }
 
 pub fn run() -> Result {

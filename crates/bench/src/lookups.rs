@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::path::Path;
 
-use marquetry::merge::Rewrite;
 use marquetry::scan::Scan;
 use marquetry::types::Bytes;
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry::{Cache, OpenOptions, ParquetFile};
 use marquetry_arrow::v60::{ArrowReader, ReadOptions};
+use marquetry_jobs::merge::Rewrite;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelector,
 };

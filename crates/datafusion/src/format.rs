@@ -93,7 +93,7 @@ impl FileFormat for Format {
             .map(|object| async move { self.footers.open(store, &object).await });
         let mut files = files.buffered(settings.meta_fetch_concurrency.into());
         let mut fields = None;
-        let mut in_meaning = marquetry::merge::Agreement::default().allow_other_columns(true);
+        let mut in_meaning = marquetry_jobs::merge::Agreement::default().allow_other_columns(true);
         while let Some(file) = files.try_next().await.map_err(external)? {
             in_meaning.add(&file, file.schema().fields()).map_err(external)?;
             let own = schemas::of_file(&file, options.schema_force_view_types);

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use clap::builder::TypedValueParser;
 use json_event_parser::{JsonEvent, SliceJsonParser};
 use marquetry::encryption::{AesKey, Algorithm, Decryption, Encryption, KeyRequest, KeySource};
-use marquetry::key_management::{KeyMaterial, KeyUnwrapper, LocalKeyService};
 use marquetry::schema::ColumnPath;
+use marquetry_kms::{KeyMaterial, KeyUnwrapper, LocalKeyService};
 use serde_json::{Map, Value as Json};
 use zeroize::{Zeroize, Zeroizing};
 

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use marquetry_format as format;
 
 use crate::base::error::Result;
@@ -7,7 +5,6 @@ use crate::base::limits::Limits;
 use crate::base::types::Bytes;
 use crate::cpu::deserialize::{LeafReader, PageFeed, Sequential};
 use crate::format::compression::Compression;
-use crate::format::encryption::ChunkCipher;
 use crate::format::page::{CompressedPage, PageKind};
 use crate::model::schema::ColumnDescriptor;
 
@@ -159,7 +156,11 @@ impl EncodedChunk {
     }
 
     /// Encrypts its pages and its bloom filter, for the place that `cipher` is bound to.
-    pub(crate) fn encrypt(mut self, cipher: &Arc<ChunkCipher>) -> Result<Self> {
+    #[cfg(feature = "encryption")]
+    pub(crate) fn encrypt(
+        mut self,
+        cipher: &std::sync::Arc<crate::format::encryption::ChunkCipher>,
+    ) -> Result<Self> {
         let mut ordinal = 0;
         for page in &mut self.pages {
             *page = page.encrypt(cipher, ordinal)?;

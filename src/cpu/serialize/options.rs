@@ -55,8 +55,7 @@ pub struct ColumnOptions {
     /// The entries that each chunk's dictionary starts with.
     pub(super) categories: Option<Column>,
     pub(crate) checks_precision: bool,
-    /// Whether the file's Arrow schema asks readers for a dictionary.
-    pub(crate) is_read_as_dictionary: bool,
+    pub(crate) dictionary_key_bits: Option<u32>,
 }
 
 impl Default for ColumnOptions {
@@ -86,7 +85,7 @@ impl Default for ColumnOptions {
             ordered_dictionary: false,
             categories: None,
             checks_precision: true,
-            is_read_as_dictionary: false,
+            dictionary_key_bits: None,
         }
     }
 }
@@ -118,6 +117,13 @@ impl ColumnOptions {
     /// group. Default: it does not.
     pub fn ordered_dictionary(self, ordered_dictionary: bool) -> Self {
         Self { ordered_dictionary, ..self }
+    }
+
+    /// Says that readers will make a dictionary of this leaf, with keys of `key_bits` bits besides any
+    /// sign. The writer then avoids encodings that they cannot do that from, and tells
+    /// [`FooterDraft::outgrew_keys`](crate::write::FooterDraft::outgrew_keys) if the keys are too narrow.
+    pub fn read_as_dictionary(self, key_bits: u32) -> Self {
+        Self { dictionary_key_bits: Some(key_bits), ..self }
     }
 
     /// Starts every chunk's dictionary with `entries`, used or not, and keeps them in that order.
@@ -266,7 +272,7 @@ impl ColumnOptions {
             (PhysicalType::FixedLenByteArray(_), _) => &[Plain],
             (PhysicalType::ByteArray, DataType::Decimal { .. }) => &[Plain],
             // pyarrow builds no dictionary from delta-encoded strings.
-            (PhysicalType::ByteArray, _) if self.is_read_as_dictionary => &[Plain],
+            (PhysicalType::ByteArray, _) if self.dictionary_key_bits.is_some() => &[Plain],
             _ => &[
                 Plain,
                 Rle,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::{Stream, stream};
 
-use super::keys::parse_with_keys;
+use super::keys::load_footer_key;
 use super::source::Remote;
 use super::{AsyncSource, offload};
 use crate::base::error::Result;
@@ -61,8 +61,16 @@ impl OpenOptions {
             let keyring = keyring.clone();
             Arc::new(move || tail.parse(missing.clone(), leniency, keyring.as_ref()))
         };
-        let metadata = parse_with_keys(parse, keyring).await?;
-        Ok(ParquetFile::detached(detached, metadata).with_remote(remote.0))
+        let attempt = || {
+            let parse = parse.clone();
+            offload(&Threads::default(), move |_| parse())
+        };
+        // Only parsing the footer shows which key it needs.
+        let mut metadata = attempt().await;
+        if load_footer_key(keyring).await? {
+            metadata = attempt().await;
+        }
+        Ok(ParquetFile::detached(detached, metadata?).with_remote(remote.0))
     }
 }
 

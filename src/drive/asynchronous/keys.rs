@@ -10,7 +10,6 @@ use crate::base::error::{ErrorKind, Result};
 use crate::drive::scan::ParquetFile;
 use crate::drive::workers::Threads;
 use crate::format::encryption::{KeySlot, Keyring};
-use crate::format::metadata::FileMetaData;
 
 impl ParquetFile {
     /// Asks for the keys of these leaves, all at once, so that
@@ -40,22 +39,11 @@ impl ParquetFile {
     }
 }
 
-/// Runs `parse` off the executor, and again if it had to wait for the footer's key.
-pub(super) async fn parse_with_keys(
-    parse: Arc<dyn Fn() -> Result<FileMetaData> + Send + Sync>,
-    keyring: Option<Arc<Keyring>>,
-) -> Result<FileMetaData> {
-    let attempt = || {
-        let parse = parse.clone();
-        offload(&Threads::default(), move |_| parse())
-    };
-    let first = attempt().await;
+/// Loads the footer's key, if parsing the footer wanted it from an async source. Returns whether it did.
+pub(super) async fn load_footer_key(keyring: Option<Arc<Keyring>>) -> Result<bool> {
     let wanted = keyring.map(|keyring| keyring.unloaded()).unwrap_or_default();
-    if wanted.is_empty() {
-        return first;
-    }
-    load(wanted, Threads::default()).await?;
-    attempt().await
+    let is_wanted = !wanted.is_empty();
+    load(wanted, Threads::default()).await.map(|()| is_wanted)
 }
 
 async fn load(slots: Vec<Arc<KeySlot>>, threads: Threads) -> Result<()> {

@@ -21,6 +21,7 @@
 //! ```
 
 mod file;
+#[cfg_attr(not(feature = "encryption"), path = "no_keys.rs")]
 mod keys;
 mod source;
 mod stream;

@@ -227,7 +227,7 @@ impl ParquetFile {
 /// Sets a damaged index or filter aside, but not one that could not be read or was tampered with.
 pub(crate) fn if_sound<T>(loaded: Result<Option<T>>) -> Result<Option<T>> {
     match loaded {
-        Err(error) if error.may_be_set_aside() => Ok(None),
+        Err(error) if error.may_be_ignored() => Ok(None),
         other => other,
     }
 }

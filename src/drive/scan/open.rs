@@ -8,7 +8,9 @@ use super::ParquetFile;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
-use crate::format::encryption::{Decryption, Keyring};
+#[cfg(feature = "encryption")]
+use crate::format::encryption::Decryption;
+use crate::format::encryption::Keyring;
 use crate::format::metadata::{Dates, FileMetaData, Leniency};
 use crate::io::cache::Cache;
 use crate::io::read::{Detached, Reopened, Source, Unchanged, default_merge_gap, read_footer};
@@ -29,6 +31,7 @@ pub struct OpenOptions {
     pub(crate) limits: Limits,
     pub(crate) leniency: Leniency,
     pub(crate) cache: Option<Cache>,
+    #[cfg(feature = "encryption")]
     decryption: Option<Decryption>,
     name: Option<Arc<str>>,
     reopens: bool,
@@ -42,6 +45,7 @@ impl OpenOptions {
 
     /// Where the file keeps indexes, bloom filters, dictionaries and the pages of selective reads.
     /// Default: it keeps its indexes for as long as it is open, and nothing else.
+    #[cfg(feature = "cache")]
     pub fn cache(self, cache: Cache) -> Self {
         Self { cache: Some(cache), ..self }
     }
@@ -172,7 +176,10 @@ impl OpenOptions {
 
     /// A place for the keys of one file.
     pub(crate) fn keyring(&self) -> Option<Arc<Keyring>> {
-        Some(Keyring::new(self.decryption.clone()?, self.name.as_deref()))
+        cfg_select! {
+            feature = "encryption" => Some(Keyring::new(self.decryption.clone()?, self.name.as_deref())),
+            _ => None,
+        }
     }
 
     /// Parses the bytes that [`footer_range`](crate::read::footer_range) names. The options hold for

@@ -6,18 +6,18 @@ use std::sync::{Arc, Mutex};
 
 use marquetry_format::{self as format, Empty};
 
-use super::hidden::hide_shapes;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::locks::lock;
 use crate::cpu::serialize::EncodedChunk;
 use crate::format::encoding::Encoding;
-use crate::format::encryption::{ChunkCipher, Encryptor, Module};
+use crate::format::encryption::{ChunkCipher, Encryptor};
 use crate::format::metadata::{FileMetaData, KeyValue, Leniency, SortingColumn};
+use crate::format::modules::Module;
 use crate::format::page::{PageKind, to_i32};
 use crate::format::thrift::write_thrift;
 use crate::io::read::{ENCRYPTED_MAGIC, MAGIC};
-use crate::model::schema::{Field, Schema};
+use crate::model::schema::Schema;
 
 /// Other readers trust statistics only from a writer that names itself in this form.
 pub(super) const CREATED_BY: &str =
@@ -273,10 +273,7 @@ impl FileLayout<dyn Write + '_> {
     ) -> Result<FileMetaData> {
         self.start()?;
         if let Some(encryptor) = &self.encryptor {
-            let hidden_leaves = encryptor.settings().leaves_hidden_from_footer(schema)?;
-            let is_hidden = |field: &&Field| field.leaves().any(|leaf| hidden_leaves[leaf]);
-            let hidden = schema.fields().iter().filter(is_hidden).map(Field::name);
-            hide_shapes(&mut key_values, &Vec::from_iter(hidden));
+            encryptor.redact(&mut key_values, schema)?;
         }
         let bounds = self.offset as i64;
         let offsets = bounds + self.column_indexes.len() as i64;

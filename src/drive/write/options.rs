@@ -1,18 +1,24 @@
+//! The options of a whole file.
+
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use super::ColumnOptions;
+use super::footer_draft::FooterDraft;
 use crate::base::error::{Error, Result};
 use crate::drive::workers::Threads;
 use crate::format::compression::Compression;
 use crate::format::encoding::Encoding;
 use crate::format::encryption::Encryption;
-use crate::format::metadata::arrow_schema::{self, ArrowSchema};
 use crate::format::metadata::{KeyValue, PARTITION_PREFIX_KEY, SortingColumn};
 use crate::model::schema::{ColumnDescriptor, ColumnPath, Schema};
 
+const ARROW_SCHEMA_KEY: &[u8] = b"ARROW:schema";
+
 type Adjustment = Arc<dyn Fn(ColumnOptions) -> ColumnOptions + Send + Sync>;
+
+type FooterEdit = Arc<dyn Fn(&mut FooterDraft<'_>) + Send + Sync>;
 
 /// How a file is written.
 ///
@@ -40,7 +46,8 @@ pub struct WriteOptions {
     pub(super) key_values: Vec<KeyValue>,
     pub(super) created_by: Option<String>,
     pub(super) encryption: Option<Encryption>,
-    removed_keys: Vec<Vec<u8>>,
+    pub(super) removed_keys: Vec<Vec<u8>>,
+    pub(super) footer_edits: Vec<FooterEdit>,
     /// Why the key-value metadata would be untrue of a part of the rows.
     pub(super) objection_to_parts: Option<String>,
     allows_decryption: bool,
@@ -138,6 +145,7 @@ impl Default for WriteOptions {
             created_by: None,
             encryption: None,
             removed_keys: Vec::new(),
+            footer_edits: Vec::new(),
             objection_to_parts: None,
             allows_decryption: false,
             threads: Threads::default(),
@@ -227,7 +235,7 @@ impl WriteOptions {
         Self { encryption: Some(encryption), ..self }
     }
 
-    /// Whether a [job](crate::merge) may write in the clear what its inputs have encrypted. Default:
+    /// Whether a job of `marquetry-jobs` may write in the clear what its inputs have encrypted. Default:
     /// it refuses.
     pub fn allow_decryption(self, allows: bool) -> Self {
         Self { allows_decryption: allows, ..self }
@@ -239,42 +247,55 @@ impl WriteOptions {
         self
     }
 
-    /// As [`Self::key_value`], and also puts it into the copy of the metadata that an `ARROW:schema`
-    /// given so far holds, which Arrow's readers prefer to the footer's.
+    /// [Removes](Self::remove_key_value) the entry's key, and then adds the entry.
     pub fn replace_key_value(self, entry: KeyValue) -> Self {
-        let mut options = self.remove_key_value(entry.key());
-        // Arrow's metadata is text.
-        if let Some(value) = entry.value()
-            && entry.key() != arrow_schema::KEY.as_bytes()
-            && [entry.key(), value].iter().all(|bytes| str::from_utf8(bytes).is_ok())
-        {
-            options.edit_arrow_copy(|entries| entries.push((entry.key().to_vec(), value.to_vec())));
-        }
-        options.key_value(entry)
+        self.remove_key_value(entry.key()).key_value(entry)
     }
 
-    /// Drops the entries with this key that have been given so far, as by a
-    /// [job](crate::merge), and their copy in `ARROW:schema`. Called before a job adds its inputs'
-    /// keys, it lets the job drop this one where it would refuse to.
+    /// Drops the entries with this key that have been given so far. Called before a job of
+    /// `marquetry-jobs` adds its inputs' keys, it lets the job drop this one where it would refuse to.
+    ///
+    /// `ARROW:schema` holds a copy of the other keys, which Arrow's readers prefer. With the options
+    /// of a job or of `marquetry-arrow`, that copy follows. Otherwise a writer refuses these options
+    /// while they have an `ARROW:schema`.
     pub fn remove_key_value(mut self, key: impl AsRef<[u8]>) -> Self {
         let key = key.as_ref();
         self.key_values.retain(|entry| entry.key() != key);
         self.removed_keys.push(key.to_vec());
-        self.edit_arrow_copy(|entries| entries.retain(|entry| entry.0 != key));
         if key == PARTITION_PREFIX_KEY.as_bytes() {
             self.prefix_len = None;
         }
         self
     }
 
-    fn edit_arrow_copy(&mut self, edit: impl FnOnce(&mut arrow_schema::Entries)) {
-        let is_schema = |entry: &&mut KeyValue| entry.key() == arrow_schema::KEY.as_bytes();
-        if let Some(entry) = self.key_values.iter_mut().rfind(is_schema)
-            && let Some(mut schema) = entry.value().and_then(ArrowSchema::parse)
-        {
-            edit(&mut schema.entries);
-            *entry = KeyValue::new(arrow_schema::KEY, Some(schema.to_text()));
+    /// Has `edit` called on the key-value metadata when the file is finished, after any earlier edit. It
+    /// is for keys that depend on what was written.
+    pub fn edit_footer(
+        mut self,
+        edit: impl Fn(&mut FooterDraft<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        self.footer_edits.push(Arc::new(edit));
+        self
+    }
+
+    /// Checks what does not depend on the schema.
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(
+            self.row_group_rows > 0 && self.row_group_bytes > 0,
+            Misuse,
+            "a row group needs room for a row and a byte"
+        );
+        let has_copy = self.key_values.iter().any(|entry| entry.key() == ARROW_SCHEMA_KEY);
+        let removed = self.removed_keys.iter().find(|&key| key != ARROW_SCHEMA_KEY);
+        if let Some(key) = removed.filter(|_| has_copy && self.footer_edits.is_empty()) {
+            bail!(
+                Misuse,
+                "ARROW:schema may hold a copy of the key {}: remove ARROW:schema too, or call \
+                 marquetry_jobs::merge::maintain_arrow_schema",
+                String::from_utf8_lossy(key)
+            );
         }
+        Ok(())
     }
 
     /// Keeps at most this many threads busy, the caller's included. It never changes the bytes.

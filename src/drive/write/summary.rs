@@ -6,8 +6,8 @@ use marquetry_format as format;
 
 use super::layout::{CREATED_BY, FileLayout};
 use crate::base::error::Result;
-use crate::format::encryption::strip_secrets;
 use crate::format::metadata::{FileMetaData, KeyValue};
+use crate::format::modules::strip_secrets;
 
 /// Writes a `_metadata` sidecar: one footer for the row groups of several files of one schema, each
 /// under its path from the sidecar's folder.

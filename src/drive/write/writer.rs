@@ -1,30 +1,29 @@
+//! The file writer.
+
 use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::WriteOptions;
-use super::checkpoints::Checkpoints;
 use super::copy::check_fit;
-use super::declared::DeclaredOrder;
+use super::distinct_values::DistinctValues;
 use super::estimate::{Measurement, Sample};
-use super::hidden::protect_coverings;
+use super::footer_draft::FooterDraft;
 use super::layout::FileLayout;
-use super::narrow_keys::{NarrowKeys, dictionary_leaves};
-use super::pending::{Pending, is_worth_sharing, prepare};
+use super::row_group_policy::{OpenRowGroup, RowGroupPolicy};
+use super::shredded_batch::{ShreddedLeaf, is_worth_sharing, prepare};
+use super::sort_check::SortCheck;
 use crate::base::error::{Error, Result};
 use crate::base::locks::lock;
 use crate::base::sizes::{narrow, total};
 use crate::cpu::serialize::{ColumnEncoder, EncodedChunk};
 use crate::drive::workers::Workers;
-use crate::format::encryption::{Encryptor, MOST_ORDINALS};
+use crate::format::encryption::Encryptor;
 use crate::format::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
 use crate::io::sinks::AtomicFile;
 use crate::model::column::{Batch, Column};
 use crate::model::schema::Schema;
-
-/// A row group's size is looked at after at most this many rows.
-const ROWS_PER_STEP: u64 = 64 << 10;
 
 /// Writes one file to any [`Write`], holding one row group at a time.
 ///
@@ -53,13 +52,13 @@ pub struct FileWriter<W> {
     total_order: Vec<bool>,
     /// For each leaf, whether a caller's decimals are held to its precision.
     checks_precision: Arc<[bool]>,
-    narrow_keys: NarrowKeys,
+    distinct_values: DistinctValues,
     workers: Arc<Workers>,
-    declared: DeclaredOrder,
+    sort_check: SortCheck,
     #[expect(clippy::vec_box, reason = "they are large, and are handed to workers for each batch")]
     encoders: Vec<Box<ColumnEncoder>>,
     open_rows: u64,
-    checkpoints: Checkpoints,
+    policy: RowGroupPolicy,
     rows: u64,
     /// What all rows took before they were encoded.
     raw_size: u64,
@@ -93,26 +92,19 @@ impl<W: Write> FileWriter<W> {
     /// `Misuse` if an option is out of range, names a column that the schema lacks, or does not suit
     /// its leaf.
     pub fn new(sink: W, schema: &Schema, mut options: WriteOptions) -> Result<Self> {
-        ensure!(
-            options.row_group_rows > 0 && options.row_group_bytes > 0,
-            Misuse,
-            "a row group needs room for a row and a byte"
-        );
+        options.check()?;
         let mut columns = options.resolve(schema)?;
         let key_values = std::mem::take(&mut options.key_values);
-        let dictionary_leaves = dictionary_leaves(schema, &key_values);
-        for &(leaf, _) in &dictionary_leaves {
-            columns[leaf].is_read_as_dictionary = true;
-        }
-        options.encryption = options.encryption.map(|keys| protect_coverings(keys, &key_values));
-        let encryptor = options.encryption.as_ref().map(|keys| Encryptor::new(keys, schema));
+        let encryptor =
+            options.encryption.as_mut().map(|keys| Encryptor::new(keys, schema, &key_values));
         let encryptor = encryptor.transpose()?;
         for leaf in encryptor.iter().flat_map(Encryptor::authenticated_leaves) {
             columns[leaf] = columns[leaf].clone().checksums(false);
         }
-        let declared = DeclaredOrder::new(schema, &options)?;
-        let checkpoints =
-            Checkpoints::new(columns.iter().any(|column| column.is_content_defined()));
+        let sort_check = SortCheck::new(schema, &options)?;
+        let distinct_values = DistinctValues::new(&columns);
+        let policy =
+            RowGroupPolicy::new(&options, columns.iter().any(|column| column.is_content_defined()));
         let mut total_order = Vec::new();
         let mut checks_precision = Vec::new();
         let mut encoders = Vec::new();
@@ -128,13 +120,13 @@ impl<W: Write> FileWriter<W> {
             schema: schema.clone(),
             total_order,
             checks_precision: checks_precision.into(),
-            narrow_keys: NarrowKeys::new(&dictionary_leaves),
+            distinct_values,
             workers: Workers::new(&options.threads),
-            declared,
+            sort_check,
             encoders,
             options,
             open_rows: 0,
-            checkpoints,
+            policy,
             rows: 0,
             raw_size: 0,
             last_measurement: Mutex::default(),
@@ -193,13 +185,11 @@ impl<W: Write> FileWriter<W> {
         if let Some(reason) = &self.options.objection_to_parts {
             bail!(Misuse, "these rows cannot be cut into parts: {reason}");
         }
-        if let Some((encryption, name)) = self.options.encryption.as_mut().zip(self.name.as_ref())
-            && self.rows == 0
-        {
-            *encryption = encryption.clone().for_part(name);
-            self.layout.encryptor = Some(Encryptor::new(encryption, &self.schema)?);
+        let Some(encryptor) = &mut self.layout.encryptor else { return Ok(None) };
+        if let Some(name) = self.name.as_ref().filter(|_| self.rows == 0) {
+            encryptor.become_part(name);
         }
-        Ok(self.options.encryption.as_ref().and_then(|keys| keys.prefix()).map(<[u8]>::to_vec))
+        Ok(encryptor.aad_prefix())
     }
 
     /// Lays the open row group out as a file of its own, whose footer has all that the real one will.
@@ -217,7 +207,7 @@ impl<W: Write> FileWriter<W> {
                 &self.schema,
                 self.open_rows,
                 chunks,
-                &self.declared.keys,
+                &self.sort_check.keys,
             )?;
         }
         let WriteOptions { created_by, key_values, .. } = &self.options;
@@ -251,14 +241,8 @@ impl<W: Write> FileWriter<W> {
             Misuse,
             "{PARTITION_PREFIX_KEY} is set by the partition prefix options"
         );
-        if let Some(encryptor) = self.layout.encryptor.as_ref().filter(|_| entry.key() == b"geo") {
-            let wanted =
-                protect_coverings(encryptor.settings().clone(), std::slice::from_ref(&entry));
-            ensure!(
-                encryptor.protects_as(&wanted, &self.schema)?,
-                Misuse,
-                "the key geo names a covering that is less protected than its geometry: give it in the options"
-            );
+        if let Some(encryptor) = &self.layout.encryptor {
+            encryptor.check_key_value(&entry, &self.schema)?;
         }
         self.options.key_values.retain(|earlier| earlier.key() != entry.key());
         self.options.key_values.push(entry);
@@ -278,84 +262,72 @@ impl<W: Write> FileWriter<W> {
     /// large, after which every call that writes fails.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
-        let mut pending = prepare(batch, &self.schema, &self.checks_precision, &self.workers)?;
-        let keys = self.declared.keys.iter().map(|key| pending[key.column].batch.to_flat());
+        let mut leaves = prepare(batch, &self.schema, &self.checks_precision, &self.workers)?;
+        let keys = self.sort_check.keys.iter().map(|key| leaves[key.column].batch.to_flat());
         let keys: Vec<Column> = keys.collect::<Result<_>>()?;
-        let breaks = self.declared.admit(&keys, self.rows)?;
+        let breaks = self.sort_check.admit(&keys, self.rows)?;
         if batch.is_empty() {
             return Ok(());
         }
-        for (index, leaf) in pending.iter().enumerate() {
-            if !self.encoders[index].keeps_order_of(&leaf.batch)? {
-                self.end_row_group()?;
-            }
+        let mut continues_dictionaries = true;
+        for (encoder, leaf) in self.encoders.iter_mut().zip(&leaves) {
+            continues_dictionaries &= encoder.keeps_order_of(&leaf.batch)?;
         }
 
-        let size = total(pending.iter().map(|leaf| leaf.size));
+        let size = total(leaves.iter().map(|leaf| leaf.size));
         let row_size = (size / batch.len()).max(1) as u64;
         self.raw_size += size as u64;
         let mut row = 0;
-        while row < batch.len() {
-            if self.declared.next_cut(&breaks, row) == Some(row) {
-                self.end_row_group()?;
-            }
-            let next_cut = self.declared.next_cut(&breaks, row + 1).unwrap_or(batch.len());
-            let end = next_cut.min(row + self.rows_in_step(row_size));
-            // A row group's first row follows no other.
+        loop {
+            // The first row of a row group follows no other, so it breaks no order and needs no cut.
             let first_follower = if self.open_rows == 0 { row + 1 } else { row };
-            self.declared.follow(&breaks, first_follower..end);
-            pending = self.encode(pending, end - row).map_err(|error| self.fail(error))?;
-            row = end;
-            let size = self.encoded_size();
-            if self.open_rows == self.options.row_group_rows
-                || self.checkpoints.is_full(self.open_rows, size, self.options.row_group_bytes)
-                || self.room_for_pages() == 0
-            {
-                self.end_row_group()?;
+            let cut = match first_follower {
+                0 if !continues_dictionaries => Some(0),
+                _ => self.sort_check.next_cut(&breaks, first_follower),
+            };
+            let rows_to_cut = cut.map_or(usize::MAX, |cut| cut - row);
+            let room = self.policy.rows_to_take(self.open_row_group(), row_size, rows_to_cut);
+            if room == 0 {
+                self.end_row_group(true)?;
+            } else if row == batch.len() {
+                return Ok(());
+            } else {
+                let end = batch.len().min(row + room);
+                self.sort_check.follow(&breaks, first_follower..end);
+                leaves = self.encode(leaves, end - row).map_err(|error| self.fail(error))?;
+                row = end;
             }
         }
-        Ok(())
     }
 
-    /// How many rows of `row_size` to encode before the row group's size is looked at again.
-    fn rows_in_step(&self, row_size: u64) -> usize {
-        let room = self.options.row_group_bytes.saturating_sub(self.encoded_size());
-        // Rows shrink as they are encoded, so steps that only ever fit the room would get tiny.
-        let least = self.open_rows / 64;
-        let rows = (room / row_size).max(least).clamp(1, ROWS_PER_STEP);
-        let rows = self.checkpoints.rows_to_next(self.open_rows).unwrap_or(rows);
-        // Each row may start a page.
-        narrow(rows.min(self.options.row_group_rows - self.open_rows)).min(self.room_for_pages())
-    }
-
-    /// How many more pages any chunk of the open row group can take. Encryption numbers them in 15 bits.
-    fn room_for_pages(&self) -> usize {
-        if self.layout.encryptor.is_none() {
-            return usize::MAX;
+    fn open_row_group(&self) -> OpenRowGroup {
+        let most_pages =
+            || self.encoders.iter().map(|encoder| encoder.most_pages()).max().unwrap_or(0);
+        OpenRowGroup {
+            rows: self.open_rows,
+            encoded_bytes: total(self.encoders.iter().map(|encoder| encoder.encoded_size())) as u64,
+            room_for_pages: match &self.layout.encryptor {
+                Some(encryptor) => encryptor.most_pages().saturating_sub(most_pages()),
+                None => usize::MAX,
+            },
         }
-        let most = self.encoders.iter().map(|encoder| encoder.most_pages()).max();
-        MOST_ORDINALS.saturating_sub(most.unwrap_or(0))
     }
 
     /// Encodes the next `rows` of each leaf. Jobs on other threads cannot borrow, so the encoders
     /// and the leaves are handed over and come back.
-    fn encode(&mut self, pending: Vec<Pending>, rows: usize) -> Result<Vec<Pending>> {
-        let push = move |(mut encoder, mut leaf): (Box<ColumnEncoder>, Pending)| {
+    fn encode(&mut self, leaves: Vec<ShreddedLeaf>, rows: usize) -> Result<Vec<ShreddedLeaf>> {
+        let push = move |(mut encoder, mut leaf): (Box<ColumnEncoder>, ShreddedLeaf)| {
             let outcome = encoder.push(&leaf.batch, &mut leaf.cursor, rows);
             (encoder, outcome.map(|()| leaf))
         };
-        let jobs = std::mem::take(&mut self.encoders).into_iter().zip(pending).collect();
-        let weight = |(encoder, _): &(Box<ColumnEncoder>, Pending)| encoder.encoded_size();
+        let jobs = std::mem::take(&mut self.encoders).into_iter().zip(leaves).collect();
+        let weight = |(encoder, _): &(Box<ColumnEncoder>, ShreddedLeaf)| encoder.encoded_size();
         let done = self.workers.map_heaviest_first(is_worth_sharing(rows), jobs, weight, push);
         let (encoders, outcomes): (Vec<_>, Vec<_>) = done.into_iter().unzip();
         self.encoders = encoders;
         self.open_rows += rows as u64;
         self.rows += rows as u64;
         outcomes.into_iter().collect()
-    }
-
-    fn encoded_size(&self) -> u64 {
-        self.encoders.iter().map(|encoder| encoder.encoded_size()).sum::<usize>() as u64
     }
 
     /// Ends the open row group, if it has any rows, and writes it out.
@@ -365,26 +337,19 @@ impl<W: Write> FileWriter<W> {
     /// `Io` if the sink fails, and `Limit` if a page or a dictionary is too large. The file cannot be
     /// completed after either.
     pub fn finish_row_group(&mut self) -> Result<()> {
-        self.declared.restart();
-        self.end_row_group()
+        self.sort_check.restart();
+        self.end_row_group(true)
     }
 
-    fn end_row_group(&mut self) -> Result<()> {
+    /// Ends the open row group and writes it out. If `more_may_follow`, it sets up the next one.
+    fn end_row_group(&mut self, more_may_follow: bool) -> Result<()> {
         if self.open_rows == 0 {
             return Ok(());
         }
-        let fresh = self.encoders.iter().map(|encoder| Box::new(encoder.successor())).collect();
-        let used = std::mem::replace(&mut self.encoders, fresh);
-        self.checkpoints.restart();
-        self.write_row_group(used)
-    }
-
-    /// Writes out what `encoders` hold, which is the open row group.
-    fn write_row_group(
-        &mut self,
-        encoders: impl IntoIterator<Item = Box<ColumnEncoder>>,
-    ) -> Result<()> {
-        let chunks = self.finish_chunks(encoders);
+        let successors = self.encoders.iter().filter(|_| more_may_follow);
+        let successors = successors.map(|encoder| Box::new(encoder.successor())).collect();
+        let used = std::mem::replace(&mut self.encoders, successors);
+        let chunks = self.finish_chunks(used);
         let rows = std::mem::take(&mut self.open_rows);
         let chunks = chunks.map_err(|error| self.fail(error))?;
         self.lay_out(rows, chunks)
@@ -405,15 +370,17 @@ impl<W: Write> FileWriter<W> {
     }
 
     fn lay_out(&mut self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<()> {
-        self.narrow_keys.count(&chunks);
+        self.distinct_values.count(&chunks);
+        #[cfg(feature = "encryption")]
         let chunks = self.encrypt(rows, chunks).map_err(|error| self.fail(error))?;
         self.layout
             .for_writing()
-            .append_row_group(&self.schema, rows, chunks, &self.declared.end_row_group())
+            .append_row_group(&self.schema, rows, chunks, &self.sort_check.end_row_group())
             .map_err(|error| self.locate(error))
     }
 
     /// Encrypts the chunks of the next row group, those that are to be, a leaf to a thread.
+    #[cfg(feature = "encryption")]
     fn encrypt(&self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<Vec<EncodedChunk>> {
         if self.layout.encryptor.is_none() {
             return Ok(chunks);
@@ -448,7 +415,7 @@ impl<W: Write> FileWriter<W> {
             }
         }
         self.finish_row_group()?;
-        self.declared.admit_chunks(&chunks, self.rows)?;
+        self.sort_check.admit_chunks(&chunks, self.rows)?;
         self.rows += rows;
         // These rows had no size before they were encoded, so the next estimate has to measure.
         self.last_measurement = Mutex::default();
@@ -476,13 +443,17 @@ impl<W: Write> FileWriter<W> {
 
     /// The footer, the file's size and the sink.
     pub(super) fn finish_counted(mut self) -> Result<(FileMetaData, u64, W)> {
-        if self.open_rows > 0 {
-            let used = std::mem::take(&mut self.encoders);
-            self.write_row_group(used)?;
-        }
+        self.end_row_group(false)?;
         let mut key_values = std::mem::take(&mut self.options.key_values);
-        self.narrow_keys.widen(&self.schema, &mut key_values);
-        if let Some(len) = self.declared.prefix_len {
+        for edit in &self.options.footer_edits {
+            edit(&mut FooterDraft {
+                schema: &self.schema,
+                key_values: &mut key_values,
+                changed_keys: &self.options.removed_keys,
+                distinct_values: &self.distinct_values,
+            });
+        }
+        if let Some(len) = self.sort_check.prefix_len {
             key_values.push(KeyValue::new(PARTITION_PREFIX_KEY, Some(len.to_string().into())));
         }
         let metadata = self

@@ -11,7 +11,6 @@ use crate::model::schema::ColumnPath;
 /// One that is given directly comes before the source's.
 ///
 /// ```
-/// # #[cfg(feature = "encryption")] {
 /// use marquetry::encryption::{AesKey, Decryption, KeyRequest};
 ///
 /// let payroll = AesKey::new(&[7; 32])?;
@@ -19,7 +18,6 @@ use crate::model::schema::ColumnPath;
 ///     b"payroll" => Ok(payroll.clone()),
 ///     _ => Err(request.missing()),
 /// });
-/// # }
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 #[derive(Clone, Default)]

@@ -7,11 +7,14 @@ use marquetry_format::{self as format, ColumnCryptoMetaData, EncryptionAlgorithm
 use super::aes::fill_random;
 use super::footer::{ID_BYTES, mark};
 use super::keyring::Keyring;
-use super::module::{Algorithm, ChunkCipher, FileCipher, MODULE_BYTES, Module};
+use super::module::{Algorithm, ChunkCipher, FileCipher, MODULE_BYTES, MOST_ORDINALS};
+use super::redact_geo::{GEO_KEY, protect_coverings, redact};
 use super::settings::{Encryption, LeafKey};
 use crate::base::error::Result;
+use crate::format::metadata::KeyValue;
+use crate::format::modules::{Module, strip_secrets};
 use crate::format::thrift::write_thrift;
-use crate::model::schema::Schema;
+use crate::model::schema::{Field, Schema};
 
 pub(crate) struct Encryptor {
     settings: Encryption,
@@ -22,20 +25,37 @@ pub(crate) struct Encryptor {
 }
 
 impl Encryptor {
-    pub(crate) fn new(settings: &Encryption, schema: &Schema) -> Result<Self> {
+    /// Extends `settings` to the covering columns that `key_values` name.
+    pub(crate) fn new(
+        settings: &mut Encryption,
+        schema: &Schema,
+        key_values: &[KeyValue],
+    ) -> Result<Self> {
+        *settings = protect_coverings(settings.clone(), key_values);
         let mut id = vec![0; ID_BYTES];
         fill_random(&mut id)?;
         id.extend(mark(settings.algorithm));
-        let identity = [settings.aad_prefix.as_deref().unwrap_or_default(), &id].concat();
         Ok(Self {
-            cipher: Arc::new(FileCipher {
-                algorithm: settings.algorithm,
-                identity: Some(identity),
-            }),
+            cipher: file_cipher(settings, &id),
             leaf_keys: settings.leaf_keys(schema)?,
             settings: settings.clone(),
             id,
         })
+    }
+
+    /// Adds the file name of `path` to the AAD prefix. Nothing may have been encrypted yet.
+    pub(crate) fn become_part(&mut self, path: &str) {
+        self.settings = self.settings.clone().for_part(path);
+        self.cipher = file_cipher(&self.settings, &self.id);
+    }
+
+    pub(crate) fn aad_prefix(&self) -> Option<Vec<u8>> {
+        self.settings.aad_prefix.clone()
+    }
+
+    /// The most data pages in a chunk. An AAD numbers them in 15 bits.
+    pub(crate) fn most_pages(&self) -> usize {
+        MOST_ORDINALS
     }
 
     /// `None` for a leaf that is not encrypted.
@@ -47,7 +67,7 @@ impl Encryptor {
         Some(Arc::new(ChunkCipher { file: self.cipher.clone(), key, row_group, leaf }))
     }
 
-    pub(crate) fn encrypts(&self, leaf: usize) -> bool {
+    fn encrypts(&self, leaf: usize) -> bool {
         self.leaf_keys[leaf].is_some()
     }
 
@@ -100,14 +120,30 @@ impl Encryptor {
         Ok(())
     }
 
-    pub(crate) fn settings(&self) -> &Encryption {
-        &self.settings
+    /// Fails if `entry` is a `geo` that names a covering with a weaker key than its geometry's.
+    pub(crate) fn check_key_value(&self, entry: &KeyValue, schema: &Schema) -> Result<()> {
+        if entry.key() != GEO_KEY {
+            return Ok(());
+        }
+        let wanted = protect_coverings(self.settings.clone(), std::slice::from_ref(entry));
+        let wanted = wanted.leaf_keys(schema)?;
+        ensure!(
+            wanted.iter().map(LeafKey::rank).eq(self.leaf_keys.iter().map(LeafKey::rank)),
+            Misuse,
+            "the key geo names a covering that is less protected than its geometry: give it in the options"
+        );
+        Ok(())
     }
 
-    /// Whether `settings` would give each leaf of `schema` the kind of key that it has.
-    pub(crate) fn protects_as(&self, settings: &Encryption, schema: &Schema) -> Result<bool> {
-        let wanted = settings.leaf_keys(schema)?;
-        Ok(wanted.iter().map(LeafKey::rank).eq(self.leaf_keys.iter().map(LeafKey::rank)))
+    /// Removes from `key_values` what they say of geometries that the footer's readers may not see.
+    pub(crate) fn redact(&self, key_values: &mut Vec<KeyValue>, schema: &Schema) -> Result<()> {
+        let hidden_leaves = self.settings.leaves_hidden_from_footer(schema)?;
+        let is_hidden = |field: &&Field| field.leaves().any(|leaf| hidden_leaves[leaf]);
+        redact(
+            key_values,
+            &Vec::from_iter(schema.fields().iter().filter(is_hidden).map(Field::name)),
+        );
+        Ok(())
     }
 
     pub(crate) fn has_plaintext_footer(&self) -> bool {
@@ -155,19 +191,7 @@ impl Encryptor {
     }
 }
 
-/// Leaves of an encrypted chunk's metadata only what a reader needs to step over the chunk.
-pub(crate) fn strip_secrets(details: &mut format::ColumnMetaData) {
-    let whole = std::mem::take(details);
-    *details = format::ColumnMetaData {
-        physical_type: whole.physical_type,
-        encodings: whole.encodings,
-        path_in_schema: whole.path_in_schema,
-        codec: whole.codec,
-        num_values: whole.num_values,
-        total_uncompressed_size: whole.total_uncompressed_size,
-        total_compressed_size: whole.total_compressed_size,
-        data_page_offset: whole.data_page_offset,
-        dictionary_page_offset: whole.dictionary_page_offset,
-        ..Default::default()
-    };
+fn file_cipher(settings: &Encryption, id: &[u8]) -> Arc<FileCipher> {
+    let identity = [settings.aad_prefix.as_deref().unwrap_or_default(), id].concat();
+    Arc::new(FileCipher { algorithm: settings.algorithm, identity: Some(identity) })
 }

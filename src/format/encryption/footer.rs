@@ -13,6 +13,7 @@ use super::module::{Algorithm, ChunkCipher, FileCipher};
 use crate::base::error::{Error, ErrorKind, Remedy, Result};
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
+use crate::format::modules::{is_encrypted_footer, no_keys};
 use crate::format::thrift::read_footer_thrift;
 use crate::model::schema::{ColumnDescriptor, Schema};
 
@@ -140,18 +141,6 @@ impl FileEncryption {
     }
 }
 
-/// The refusal of `what`, for a caller who gave no keys at all.
-pub(crate) fn no_keys(what: &str) -> Error {
-    error!(Unsupported, "{what} is encrypted").with_remedy(Remedy::GiveKeys)
-}
-
-/// Whether `bytes` are an encrypted footer, by the type of their first Thrift field. A plain one
-/// starts with a number, and this with a structure.
-pub(crate) fn is_sealed_footer(bytes: &[u8]) -> bool {
-    const FIRST_FIELD_IS_A_STRUCT: u8 = 0x1c;
-    bytes.first() == Some(&FIRST_FIELD_IS_A_STRUCT)
-}
-
 fn refusal(problem: &str) -> Error {
     error!(Authentication, "{problem}: the key or the AAD prefix is wrong, or the file was changed")
 }
@@ -173,13 +162,13 @@ impl ClearFooter {
         limits: Limits,
         keyring: Option<&Arc<Keyring>>,
     ) -> Result<Self> {
-        match keyring {
-            None if is_sealed_footer(bytes) => Err(no_keys("the file")),
-            None => Self::unchecked(bytes.clone(), offset, limits),
-            Some(keyring) if is_sealed_footer(bytes) => {
-                Self::decrypt(bytes, offset, limits, keyring)
+        match (keyring, is_encrypted_footer(bytes)) {
+            (None, true) => Err(no_keys("the file")),
+            (None, false) => Self::unchecked(bytes.clone(), offset, limits),
+            (Some(keyring), true) => Self::decrypt(bytes, offset, limits, keyring),
+            (Some(keyring), false) => {
+                Self::unchecked(bytes.clone(), offset, limits)?.verify(keyring)
             }
-            Some(keyring) => Self::unchecked(bytes.clone(), offset, limits)?.verify(keyring),
         }
     }
 
@@ -266,12 +255,11 @@ impl FileKeys {
     }
 
     /// Finds the leaves of the keys that were given by path.
-    pub(crate) fn bind(mut self, schema: &Schema) -> Self {
+    pub(crate) fn bind(&mut self, schema: &Schema) {
         for (path, key) in &self.keyring.given.column_keys {
             let leaves = schema.leaves_at(path).unwrap_or_default();
             self.column_keys.extend(leaves.into_iter().map(|leaf| (leaf, key.clone())));
         }
-        self
     }
 
     /// Whether every chunk is under the footer's key without saying so, as in DuckDB's files.

@@ -134,15 +134,24 @@ impl AesKey {
         aes.decrypt_gcm(nonce, aad, &ciphertext, tag.try_into().ok()?, &mut vec![0; clear.len()])
     }
 
-    /// `key`, sealed with this one.
-    pub(crate) fn wrap(&self, aad: &[u8], key: &Self) -> Result<Vec<u8>> {
+    /// Encrypts `key` with this one by AES-GCM, and returns the nonce, the ciphertext and the tag.
+    /// This is how Spark and pyarrow wrap a key.
+    ///
+    /// # Errors
+    ///
+    /// `Io` if the system gives no random nonce, and `Limit` if this key has been used too often.
+    pub fn wrap(&self, aad: &[u8], key: &Self) -> Result<Vec<u8>> {
         let mut sealed = vec![0; key.secret_bytes().len() + GCM_BYTES];
         self.seal(aad, key.secret_bytes(), &mut sealed)?;
         Ok(sealed)
     }
 
     /// The reverse of [`Self::wrap`].
-    pub(crate) fn unwrap(&self, aad: &[u8], sealed: &[u8]) -> Result<Self> {
+    ///
+    /// # Errors
+    ///
+    /// `Authentication` if this key or `aad` is wrong, or `sealed` was changed.
+    pub fn unwrap(&self, aad: &[u8], sealed: &[u8]) -> Result<Self> {
         let refusal = || {
             error!(
                 Authentication,

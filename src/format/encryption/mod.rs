@@ -4,7 +4,6 @@
 //! on a plain file. `docs/encryption.md` says what that protects against, and what it does not.
 //!
 //! ```
-//! # #[cfg(feature = "encryption")] {
 //! use marquetry::encryption::{AesKey, Decryption, Encryption};
 //! use marquetry::write::{FileWriter, WriteOptions};
 //! use marquetry::{Batch, OpenOptions, types::Bytes};
@@ -18,11 +17,9 @@
 //!
 //! let options = OpenOptions::default().decryption(Decryption::default().footer_key(key));
 //! assert_eq!(options.open_source(bytes)?.metadata().num_rows(), 2);
-//! # }
 //! # Ok::<(), marquetry::Error>(())
 //! ```
 
-#[cfg_attr(not(feature = "encryption"), path = "aes_absent.rs")]
 mod aes;
 mod decryption;
 mod encryptor;
@@ -30,6 +27,7 @@ mod footer;
 mod key;
 mod keyring;
 mod module;
+mod redact_geo;
 mod settings;
 mod source;
 
@@ -42,10 +40,9 @@ pub use settings::Encryption;
 pub use source::AsyncKeySource;
 pub use source::{KeyRequest, KeySource};
 
-pub(crate) use aes::fill_random;
-pub(crate) use encryptor::{Encryptor, strip_secrets};
-pub(crate) use footer::{ClearFooter, FileKeys, is_sealed_footer, no_keys};
+pub(crate) use encryptor::Encryptor;
+pub(crate) use footer::{ClearFooter, FileKeys};
 #[cfg(feature = "async")]
 pub(crate) use keyring::KeySlot;
 pub(crate) use keyring::Keyring;
-pub(crate) use module::{ChunkCipher, MOST_ORDINALS, Module, module_len};
+pub(crate) use module::{ChunkCipher, module_len};

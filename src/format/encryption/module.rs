@@ -8,6 +8,7 @@ use marquetry_format as format;
 use super::key::{AesKey, GCM_BYTES, NONCE_BYTES};
 use crate::base::error::{Error, Result};
 use crate::base::types::{BufferMut, Bytes};
+use crate::format::modules::Module;
 
 /// A module starts with the length of the rest.
 const LENGTH_BYTES: usize = 4;
@@ -35,20 +36,6 @@ impl fmt::Display for Algorithm {
             Self::AesGcmCtr => "AES_GCM_CTR_V1",
         })
     }
-}
-
-/// A part of a chunk. A data page's ordinal counts the data pages before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Module {
-    ColumnMetaData,
-    DataPage { ordinal: usize },
-    DictionaryPage,
-    DataPageHeader { ordinal: usize },
-    DictionaryPageHeader,
-    ColumnIndex,
-    OffsetIndex,
-    BloomFilterHeader,
-    BloomFilterBits,
 }
 
 impl Module {

@@ -9,14 +9,12 @@ use crate::model::schema::{ColumnDescriptor, ColumnPath, Field, Schema};
 /// Each key is stored by its [metadata](AesKey::with_metadata), if it has any.
 ///
 /// ```
-/// # #[cfg(feature = "encryption")] {
 /// use marquetry::encryption::{AesKey, Encryption};
 ///
 /// let encryption = Encryption::new(AesKey::random(256)?.with_metadata("staff"))
 ///     .column_key("salary", AesKey::random(256)?.with_metadata("payroll"))
 ///     .plain_column("id")
 ///     .aad_prefix("staff/2026-12/part-0");
-/// # }
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 #[derive(Debug, Clone)]
@@ -141,11 +139,6 @@ impl Encryption {
     ) -> Self {
         self.derived.push((source.into(), derived.into()));
         self
-    }
-
-    /// The AAD prefix, if one was given.
-    pub(crate) fn prefix(&self) -> Option<&[u8]> {
-        self.aad_prefix.as_deref()
     }
 
     /// The same for the part at `path`, unless the prefix already ends with its name.

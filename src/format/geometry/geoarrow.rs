@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::base::error::Result;
-use crate::base::json::Json;
 use crate::model::schema::{EdgeAlgorithm, LogicalType};
+use marquetry_footer::Json;
 
 /// In the order of the format's numbers for them.
 const EDGES: [&str; 5] = ["spherical", "vincenty", "thomas", "andoyer", "karney"];

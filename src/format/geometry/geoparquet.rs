@@ -1,9 +1,9 @@
 //! What GeoParquet's footer key says of columns that need not be annotated.
 
 use super::Surface;
-use crate::base::json::Json;
 use crate::format::metadata::FileMetaData;
 use crate::model::schema::{ColumnDescriptor, ColumnPath, DataType};
+use marquetry_footer::Json;
 
 /// The names of the top-level columns that GeoParquet's key `geo` declares to hold WKB. Before its
 /// version 2, those are plain bytes in the schema.

@@ -9,7 +9,8 @@ use crate::base::error::{Error, Result};
 use crate::base::types::PhysicalType;
 use crate::format::compression::Compression;
 use crate::format::encoding::Encoding;
-use crate::format::encryption::{ChunkCipher, no_keys};
+use crate::format::encryption::ChunkCipher;
+use crate::format::modules::no_keys;
 use crate::model::schema::ColumnDescriptor;
 
 /// Where one leaf's pages for one row group are, and what is known about them.
@@ -325,7 +326,7 @@ impl ColumnChunkMetaData {
         )
     }
 
-    #[cfg(feature = "bloom_filter")]
+    #[cfg(all(feature = "bloom_filter", feature = "encryption"))]
     pub(crate) fn has_bloom_filter_length(&self) -> bool {
         self.stored.details.bloom_filter_length.is_some()
     }

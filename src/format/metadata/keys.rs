@@ -6,7 +6,8 @@ use marquetry_format::{self as format, ColumnCryptoMetaData, Empty};
 
 use super::{FileMetaData, RowGroupMetaData};
 use crate::base::error::Result;
-use crate::format::encryption::{ChunkCipher, FileEncryption, FileKeys, no_keys};
+use crate::format::encryption::{ChunkCipher, FileEncryption, FileKeys};
+use crate::format::modules::no_keys;
 
 impl FileMetaData {
     /// How the file is encrypted, if it is (Cargo feature `encryption`).
@@ -79,7 +80,7 @@ impl FileMetaData {
     }
 
     /// The keys of a leaf that have yet to be asked for.
-    #[cfg(feature = "async")]
+    #[cfg(all(feature = "async", feature = "encryption"))]
     pub(crate) fn unasked_keys(&self, leaf: usize) -> Vec<Arc<crate::format::encryption::KeySlot>> {
         let Some(keys) = self.keys() else { return Vec::new() };
         let slot = |name| keys.slot(&self.schema().columns()[leaf], name);

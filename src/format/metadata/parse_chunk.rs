@@ -6,7 +6,8 @@ use marquetry_format::{self as format, ColumnCryptoMetaData};
 
 use super::{RowGroupMetaData, StoredChunk};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::format::encryption::{ChunkCipher, Module};
+use crate::format::encryption::ChunkCipher;
+use crate::format::modules::Module;
 
 pub(super) fn corrupt(error: &format::Error) -> Error {
     error!(Corrupt, "corrupt chunk metadata: {error}")

@@ -6,7 +6,7 @@ use marquetry_format::{self as format, PageType};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::format::encoding::Encoding;
-use crate::format::encryption::{ChunkCipher, Module, module_len};
+use crate::format::encryption::ChunkCipher;
 use crate::model::schema::ColumnDescriptor;
 
 /// What a page holds, and in which layout.
@@ -82,7 +82,11 @@ fn decode(bytes: &[u8]) -> Result<Decoded> {
     }
 }
 
+#[cfg(feature = "encryption")]
 fn decrypt(bytes: &[u8], cipher: &ChunkCipher, ordinal: usize) -> Result<Decoded> {
+    use crate::format::encryption::module_len;
+    use crate::format::modules::Module;
+
     let Some(len) = module_len(bytes).filter(|&len| len <= bytes.len()) else { return Ok(None) };
     let clear = match cipher.open(Module::DataPageHeader { ordinal }, bytes) {
         // Writers get the dictionary's offset wrong, so only its tag tells what comes first.
@@ -105,8 +109,9 @@ fn decrypt(bytes: &[u8], cipher: &ChunkCipher, ordinal: usize) -> Result<Decoded
 impl PageHeader {
     pub(crate) fn parse(bytes: &[u8], place: &Place) -> Result<Parsed> {
         let decoded = match &place.cipher {
-            None => decode(bytes)?,
+            #[cfg(feature = "encryption")]
             Some(cipher) => decrypt(bytes, cipher, place.ordinal)?,
+            _ => decode(bytes)?,
         };
         let Some((stored, header_len)) = decoded else { return Ok(Parsed::Incomplete) };
         for size in [stored.compressed_page_size, stored.uncompressed_page_size] {
@@ -169,6 +174,7 @@ impl PageHeader {
     }
 
     /// The header of the same page, once its body is `len` bytes under `cipher`, or in the clear.
+    #[cfg(feature = "encryption")]
     pub(super) fn for_body(
         &self,
         len: usize,

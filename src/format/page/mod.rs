@@ -1,5 +1,8 @@
 //! Pages, as they are stored and once decompressed. Both kinds are owned, `Send` and cheap to clone.
 
+#[cfg(feature = "encryption")]
+mod decrypt;
+#[cfg(feature = "encryption")]
 mod encrypted;
 mod header;
 
@@ -139,6 +142,24 @@ impl CompressedPage {
     /// Some writers put zero where they computed no checksum.
     pub(crate) fn has_blank_checksum(&self) -> bool {
         self.header.checksum() == Some(0)
+    }
+
+    /// Whether its [data](Self::data) is encrypted. It then holds its chunk's key.
+    pub fn is_encrypted(&self) -> bool {
+        self.header.cipher().is_some()
+    }
+
+    /// Its compressed bytes, decrypted if need be, once they have passed their tag or their checksum.
+    fn clear_data(&self) -> Result<Bytes> {
+        let (data, is_authenticated) = match self.header.cipher() {
+            #[cfg(feature = "encryption")]
+            Some(cipher) => decrypt::decrypt_body(&self.header, &self.data, cipher)?,
+            _ => (self.data.clone(), false),
+        };
+        if !is_authenticated && !self.has_blank_checksum() {
+            self.check_checksum()?;
+        }
+        Ok(data)
     }
 
     fn split(&self) -> Result<Page> {

@@ -8,8 +8,9 @@ use crate::base::error::{ErrorKind, Result};
 use crate::base::limits::Limits;
 use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
-use crate::format::encryption::{Keyring, is_sealed_footer, no_keys};
+use crate::format::encryption::Keyring;
 use crate::format::metadata::{FileMetaData, Leniency};
+use crate::format::modules::{is_encrypted_footer, no_keys};
 
 pub(crate) const MAGIC: &[u8; 4] = b"PAR1";
 /// Stands at both ends of a file whose footer is encrypted.
@@ -92,7 +93,7 @@ impl Tail {
         if is_encrypted && keyring.is_none() {
             return Err(no_keys("the file"));
         }
-        if is_encrypted != is_sealed_footer(&bytes) {
+        if is_encrypted != is_encrypted_footer(&bytes) {
             let error =
                 error!(Corrupt, "corrupt footer: it is not of the kind that the file's end names");
             return Err(error.at(self.footer.start));

@@ -204,7 +204,7 @@ impl PageWalk {
     /// Once every value has been seen, a bad header only shows that the chunk's size is overstated.
     fn reject_header(&mut self, error: Error) -> Result<()> {
         self.has_ended = true;
-        if self.values_missing() == 0 && error.may_be_set_aside() { Ok(()) } else { Err(error) }
+        if self.values_missing() == 0 && error.may_be_ignored() { Ok(()) } else { Err(error) }
     }
 
     /// Counts the values of the next page and moves past it. Returns its header.

@@ -195,7 +195,7 @@ impl<S: Source> Inner<S> {
             {
                 Ok(walk.page(header, bytes.slice(header_len..)))
             }
-            Err(error) if !error.may_be_set_aside() => Err(error),
+            Err(error) if !error.may_be_ignored() => Err(error),
             _ => Err(Error::bad_index("there is no whole page where the offset index says")),
         }
     }

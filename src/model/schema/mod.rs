@@ -124,6 +124,7 @@ impl Schema {
 
     /// The leaves at or beneath `path`. Other writers name a leaf by its stored path, so that serves
     /// too.
+    #[cfg(feature = "encryption")]
     pub(crate) fn leaves_at(&self, path: &ColumnPath) -> Result<Vec<usize>> {
         match self.fields().find(path) {
             Ok(fields) => Ok(fields.into_iter().flat_map(Field::leaves).collect()),

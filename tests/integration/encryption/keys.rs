@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use marquetry::error::ErrorKind::{Authentication, Io, MissingKey, Unsupported};
-use marquetry::key_management::{KeyMaker, KeyMaterial, KeyService, KeyUnwrapper, LocalKeyService};
 use marquetry::{Error, col};
+use marquetry_kms::{KeyMaker, KeyMaterial, KeyService, KeyUnwrapper, LocalKeyService};
 
 use super::*;
 

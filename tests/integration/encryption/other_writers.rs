@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use marquetry::key_management::{KeyMaker, KeyUnwrapper, LocalKeyService, external_material_path};
 use marquetry::write::PageVersion;
+use marquetry_kms::{KeyMaker, KeyUnwrapper, LocalKeyService, external_material_path};
 
 use super::*;
 use crate::model::Datum;

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use marquetry::Cache;
 use marquetry::error::ErrorKind::{MissingKey, Misuse, Unsupported};
-use marquetry::merge::{Concat, Merge, Rewrite, Sort};
 use marquetry::read::Source;
 use marquetry::write::{FileWriter, copy_chunk, write_summary};
+use marquetry_jobs::merge::{Concat, Merge, Rewrite, Sort};
 
 use super::*;
 use crate::model::Datum;

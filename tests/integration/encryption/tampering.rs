@@ -65,7 +65,7 @@ fn pages_cannot_be_swapped() {
                 let file = unlock(&overwritten(&bytes, place, &donor[part]));
                 assert_fails(try_rows(file.scan()), Authentication, "column id");
                 assert_fails(try_rows(file.scan().take([150])), Authentication, "column id");
-                assert!(!marquetry::inspect::verify(&file, |_| {}).is_empty());
+                assert!(!marquetry_jobs::inspect::verify(&file, |_| {}).is_empty());
                 assert_eq!(rows(file.scan().columns(["other"])).len(), 600);
             }
         }

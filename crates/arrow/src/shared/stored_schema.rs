@@ -8,10 +8,11 @@ use base64::engine::general_purpose::STANDARD;
 use marquetry::Result;
 use marquetry::metadata::{FileMetaData, KeyValue};
 use marquetry::types::PhysicalType;
+use marquetry::write::FooterDraft;
 
 use super::arrow_ipc::writer::StreamWriter;
 use super::arrow_ipc::{self as ipc, Type};
-use super::arrow_schema::{DataType, Field, Schema};
+use super::arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use super::unfit;
 
 pub const KEY: &str = "ARROW:schema";
@@ -131,4 +132,78 @@ fn without_false_size(hint: Field, metadata: &FileMetaData) -> Field {
 pub fn write(schema: &Schema) -> Result<KeyValue> {
     let writer = StreamWriter::try_new(Vec::new(), schema).map_err(unfit)?;
     Ok(KeyValue::new(KEY, Some(STANDARD.encode(writer.get_ref()).into())))
+}
+
+/// Brings the stored form of `original` up to date with the footer's other keys and with what was written.
+pub fn update(original: &Schema, footer: &mut FooterDraft<'_>) {
+    let mut metadata = original.metadata().clone();
+    for key in footer.changed_keys().flat_map(str::from_utf8).filter(|&key| key != KEY) {
+        // Arrow's metadata is text.
+        match footer.key_value(key).and_then(|value| str::from_utf8(value).ok()) {
+            Some(value) => metadata.insert(key.to_owned(), value.to_owned()),
+            None => metadata.remove(key),
+        };
+    }
+    let fields = map_dictionaries(original.fields(), &mut 0, &mut |leaf, keys, _| match keys {
+        _ if !footer.outgrew_keys(leaf) => keys.clone(),
+        // The sign stays, since Polars refuses a nested Enum whose keys are signed.
+        DataType::UInt8 | DataType::UInt16 => DataType::UInt32,
+        _ => DataType::Int32,
+    });
+    let updated = Schema::new_with_metadata(fields, metadata);
+    // The caller may have removed the key, or stored a schema of their own.
+    if updated != *original
+        && let (Ok(before), Ok(after)) = (write(original), write(&updated))
+        && footer.key_value(KEY) == before.value()
+    {
+        footer.set_key_value(after);
+    }
+}
+
+/// The same `fields`, with the key type that `change` returns for each leaf that is a dictionary. It is
+/// given the leaf's index, counted on from `next_leaf`, its key type, and whether it is ordered.
+pub fn map_dictionaries(
+    fields: &[FieldRef],
+    next_leaf: &mut usize,
+    change: &mut impl FnMut(usize, &DataType, bool) -> DataType,
+) -> Fields {
+    let map = |field: &FieldRef| {
+        let data_type = map_type(field, field.data_type(), next_leaf, change);
+        Field::clone(field).with_data_type(data_type)
+    };
+    fields.iter().map(map).collect()
+}
+
+fn map_type(
+    field: &Field,
+    data_type: &DataType,
+    next_leaf: &mut usize,
+    change: &mut impl FnMut(usize, &DataType, bool) -> DataType,
+) -> DataType {
+    use DataType::*;
+    let mut child =
+        |child| map_dictionaries(std::slice::from_ref(child), next_leaf, change)[0].clone();
+    match data_type {
+        List(item) => List(child(item)),
+        LargeList(item) => LargeList(child(item)),
+        ListView(item) => ListView(child(item)),
+        LargeListView(item) => LargeListView(child(item)),
+        FixedSizeList(item, size) => FixedSizeList(child(item), *size),
+        Map(entry, is_sorted) => Map(child(entry), *is_sorted),
+        RunEndEncoded(ends, values) => RunEndEncoded(ends.clone(), child(values)),
+        Struct(members) => Struct(map_dictionaries(members, next_leaf, change)),
+        Dictionary(keys, values) => {
+            let is_ordered = field.dict_is_ordered() == Some(true);
+            let keys = if values.is_nested() {
+                *keys.clone()
+            } else {
+                change(*next_leaf, keys, is_ordered)
+            };
+            Dictionary(keys.into(), map_type(field, values, next_leaf, change).into())
+        }
+        leaf => {
+            *next_leaf += 1;
+            leaf.clone()
+        }
+    }
 }

@@ -1,18 +1,17 @@
 use std::fmt;
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use marquetry::error::ErrorKind;
 use marquetry::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
-use marquetry::schema::ColumnPath;
 use marquetry::write::{AtomicFile, FileWriter, WriteOptions};
 use marquetry::{Batch, Error, Result, schema};
 
 use super::arrow_array::RecordBatch;
-use super::arrow_schema::{DataType, Field, Fields, Schema};
+use super::arrow_schema::{Fields, Schema};
 use super::from_arrays::{self, Dictionaries};
-use super::to_types::item_of;
+use super::stored_schema::map_dictionaries;
 use super::units::{Units, units_of};
 use super::{from_types, stored_schema};
 
@@ -24,8 +23,8 @@ pub struct WriteConverter {
     fields: Fields,
     units: Units,
     key_values: Vec<KeyValue>,
-    /// The leaves that are ordered dictionaries.
-    ordered: Vec<ColumnPath>,
+    /// The Arrow schema as it is stored in the footer.
+    stored_schema: Arc<Schema>,
     dictionaries: LastDictionaries,
 }
 
@@ -69,19 +68,16 @@ impl WriteConverter {
             .collect();
         let metadata: std::collections::HashMap<_, _> =
             entries.into_iter().map(|(key, value)| (key.clone(), value.clone())).collect();
-        key_values.push(stored_schema::write(&schema.clone().with_metadata(metadata))?);
+        let stored_schema = Arc::new(schema.clone().with_metadata(metadata));
+        key_values.push(stored_schema::write(&stored_schema)?);
         let stored = schema::Schema::new(fields.collect::<Result<Vec<_>>>()?)?;
-        let mut is_ordered = Vec::new();
-        schema.fields().iter().for_each(|field| list_orders(field, &mut is_ordered));
-        let ordered = stored.columns().iter().zip(is_ordered).filter(|(_, is_ordered)| *is_ordered);
-        let ordered = ordered.map(|(leaf, _)| leaf.path().clone()).collect();
         let units = units_of(&stored, schema.fields());
         Ok(Self {
             schema: stored,
             fields: schema.fields().clone(),
             units,
             key_values,
-            ordered,
+            stored_schema,
             dictionaries: LastDictionaries::default(),
         })
     }
@@ -91,12 +87,21 @@ impl WriteConverter {
         &self.schema
     }
 
-    /// Adds the Arrow schema and its metadata to `options`, and marks the ordered dictionaries.
+    /// Adds the Arrow schema and its metadata to `options`, and marks the leaves that are dictionaries.
+    /// The stored schema's dictionary keys are widened if the file has too many distinct values for them.
     pub fn options(&self, mut options: WriteOptions) -> WriteOptions {
-        for path in &self.ordered {
-            options = options.column(path, |column| column.ordered_dictionary(true));
-        }
-        self.key_values.iter().cloned().fold(options, WriteOptions::key_value)
+        map_dictionaries(&self.fields, &mut 0, &mut |leaf, keys, is_ordered| {
+            let bits = 8 * keys.primitive_width().unwrap_or(4) as u32
+                - u32::from(keys.is_signed_integer());
+            options = std::mem::take(&mut options).leaf(leaf, move |column| {
+                let column = column.read_as_dictionary(bits);
+                if is_ordered { column.ordered_dictionary(true) } else { column }
+            });
+            keys.clone()
+        });
+        let schema = self.stored_schema.clone();
+        let options = self.key_values.iter().cloned().fold(options, WriteOptions::key_value);
+        options.edit_footer(move |footer| stored_schema::update(&schema, footer))
     }
 
     /// Converts one record batch. Buffers are shared where the layouts agree. It keeps the batch's
@@ -143,21 +148,6 @@ impl WriteConverter {
 
     fn last_dictionaries(&self) -> MutexGuard<'_, Dictionaries> {
         self.dictionaries.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Appends, for each leaf at or beneath `field`, whether it is an ordered dictionary.
-fn list_orders(field: &Field, is_ordered: &mut Vec<bool>) {
-    let mut data_type = field.data_type();
-    while let DataType::Dictionary(_, values) = data_type {
-        data_type = values;
-    }
-    match (data_type, item_of(data_type)) {
-        (DataType::Struct(members), _) => {
-            members.iter().for_each(|member| list_orders(member, is_ordered))
-        }
-        (DataType::RunEndEncoded(_, inner), _) | (_, Some(inner)) => list_orders(inner, is_ordered),
-        _ => is_ordered.push(field.dict_is_ordered() == Some(true)),
     }
 }
 

@@ -244,7 +244,7 @@ async fn variants_and_geometries_keep_their_meaning_in_a_copy() {
     }
     session.rows(&format!("{CREATE} LOCATION '@/v/'; COPY t TO '@/v.parquet'")).await;
     let copy = session.open("@/v.parquet");
-    assert!(marquetry::inspect::verify(&copy, |_| {}).is_empty());
+    assert!(marquetry_jobs::inspect::verify(&copy, |_| {}).is_empty());
     let batch =
         copy.scan().filter("v:z = 7".parse().unwrap()).batches().unwrap().next().unwrap().unwrap();
     assert_eq!(

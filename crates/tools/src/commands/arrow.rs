@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, FieldRef, Fields, Schema, TimeUnit};
-use marquetry::merge::Rewrite;
 use marquetry::metadata::KeyValue;
 use marquetry::scan::{Reader, Scan};
 use marquetry::write::WriteOptions;
 use marquetry_arrow::v60::ReadOptions;
+use marquetry_jobs::merge::Rewrite;
 
 use super::query::Interleaving;
 use crate::arguments::{Reading, Unit};

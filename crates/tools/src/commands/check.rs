@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use console::style;
 use marquetry::ParquetFile;
-use marquetry::inspect::{self, BoundsReport, ColumnReport, Report};
+use marquetry_jobs::inspect::{self, BoundsReport, ColumnReport, Report};
 
 use super::footer::LOCKED;
 use crate::arguments::Files;

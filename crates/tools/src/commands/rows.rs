@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use marquetry::Batch;
 use marquetry::column::Value;
-use marquetry::merge::Agreement;
 use marquetry::scan::{Batches, Scan};
 use marquetry::schema::DataType;
+use marquetry_jobs::merge::Agreement;
 
 use super::arrow::Stream;
 use super::query::{Interleaving, Scans};

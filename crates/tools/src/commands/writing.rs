@@ -5,11 +5,11 @@ use std::path::Path;
 
 use marquetry::Batch;
 use marquetry::error::Remedy;
-use marquetry::merge::{Concat, Merge, Rewrite, Sort};
 use marquetry::metadata::FileMetaData;
 use marquetry::scan::Scan;
 use marquetry::schema::Schema;
 use marquetry::write::{FileWriter, WriteOptions};
+use marquetry_jobs::merge::{Concat, Merge, Rewrite, Sort};
 
 use super::parts::Parts;
 use super::sources;

@@ -9,10 +9,10 @@ use marquetry::column::Value;
 use marquetry::compression::Compression::*;
 use marquetry::encryption::{AesKey, AsyncKeySource, Decryption, Encryption, KeyRequest};
 use marquetry::error::ErrorKind;
-use marquetry::merge::Sort;
 use marquetry::types::Bytes;
 use marquetry::write::{FileWriter, SortKey, WriteOptions};
 use marquetry::{Batch, OpenOptions, ParquetFile};
+use marquetry_jobs::merge::Sort;
 use serde_json::Value as Json;
 use wasm_bindgen_test::wasm_bindgen_test;
 

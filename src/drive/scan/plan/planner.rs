@@ -371,7 +371,7 @@ impl Planner {
         match self.indexes.offset_index(chunk) {
             Ok(Loading::Ready(index)) => return Ok(index.filter(|index| index.is_trusted())),
             Ok(Loading::Needs(range)) => wanted.push(range),
-            Err(error) if error.may_be_set_aside() => {}
+            Err(error) if error.may_be_ignored() => {}
             Err(error) => return Err(error),
         }
         Ok(None)

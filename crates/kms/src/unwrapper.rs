@@ -1,0 +1,93 @@
+//! Finding a file's keys from their wrapped forms.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fmt, io};
+
+use super::{KeyMaterial, KeyService, external_material_path};
+use marquetry::encryption::{AesKey, KeyRequest, KeySource};
+use marquetry::error::{Error, ErrorKind, Result};
+
+/// At this many, the wrapping keys that are remembered are all forgotten.
+const MOST_REMEMBERED: usize = 1024;
+
+type Loader = Box<dyn Fn(&str) -> io::Result<Vec<u8>> + Send + Sync>;
+
+/// The [`KeySource`] for files whose keys came from a [`KeyMaker`](super::KeyMaker), Spark or pyarrow.
+///
+/// Under double wrapping it remembers what the service unwrapped, for all the files that it serves.
+/// So access that the service withdraws ends only for a new unwrapper.
+#[must_use]
+pub struct KeyUnwrapper {
+    service: Box<dyn KeyService>,
+    loader: Option<Loader>,
+    /// By the master key's id and the wrapped form. The id that a file gives one could be another's.
+    wrapping_keys: Mutex<HashMap<[String; 2], AesKey>>,
+}
+
+impl KeyUnwrapper {
+    /// For material that is inside its files.
+    pub fn new(service: impl KeyService) -> Self {
+        Self { service: Box::new(service), loader: None, wrapping_keys: Mutex::default() }
+    }
+
+    /// Also reads external material, by calling `load` with the [`external_material_path`] of the
+    /// [file's name](KeyRequest::file). For local files, that is `|path| std::fs::read(path)`.
+    pub fn external_material(
+        self,
+        load: impl Fn(&str) -> io::Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { loader: Some(Box::new(load)), ..self }
+    }
+
+    fn load_external(&self, request: &KeyRequest) -> Result<Option<Vec<u8>>> {
+        let is_needed = KeyMaterial::is_external(request.metadata());
+        let Some((load, file)) = self.loader.as_ref().zip(request.file()).filter(|_| is_needed)
+        else {
+            return Ok(None);
+        };
+        let path = external_material_path(file);
+        load(&path).map(Some).map_err(|error| {
+            let is_absent = error.kind() == io::ErrorKind::NotFound;
+            let kind = if is_absent { ErrorKind::MissingKey } else { ErrorKind::Io };
+            Error::wrap(kind, error).context(format_args!("cannot read its key material, {path}"))
+        })
+    }
+
+    fn wrapping_keys(&self) -> MutexGuard<'_, HashMap<[String; 2], AesKey>> {
+        self.wrapping_keys.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn unwrap_outer(&self, material: &KeyMaterial) -> Result<AesKey> {
+        let name = [material.master_key_id.clone(), material.wrapped_key.clone()];
+        if let Some(known) = self.wrapping_keys().get(&name) {
+            return Ok(known.clone());
+        }
+        let key = self.service.unwrap_key(&material.wrapped_key, &material.master_key_id)?;
+        if material.inner.is_some() {
+            let mut remembered = self.wrapping_keys();
+            if remembered.len() == MOST_REMEMBERED {
+                remembered.clear();
+            }
+            remembered.insert(name, key.clone());
+        }
+        Ok(key)
+    }
+}
+
+impl KeySource for KeyUnwrapper {
+    fn key(&self, request: &KeyRequest) -> Result<AesKey> {
+        if !KeyMaterial::is_in(request.metadata()) {
+            return Err(request.missing());
+        }
+        let external = self.load_external(request)?;
+        let material = KeyMaterial::parse(request.metadata(), external.as_deref())?;
+        material.data_key(self.unwrap_outer(&material)?)
+    }
+}
+
+impl fmt::Debug for KeyUnwrapper {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KeyUnwrapper").finish_non_exhaustive()
+    }
+}

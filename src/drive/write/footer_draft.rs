@@ -1,0 +1,47 @@
+//! Lets other crates finish the footer keys that only they understand.
+
+use super::distinct_values::DistinctValues;
+use crate::format::metadata::KeyValue;
+use crate::model::schema::Schema;
+
+/// A file's key-value metadata just before it is written, as
+/// [`WriteOptions::edit_footer`](super::WriteOptions::edit_footer) sees it.
+#[derive(Debug)]
+pub struct FooterDraft<'a> {
+    pub(super) schema: &'a Schema,
+    pub(super) key_values: &'a mut Vec<KeyValue>,
+    pub(super) changed_keys: &'a [Vec<u8>],
+    pub(super) distinct_values: &'a DistinctValues,
+}
+
+impl FooterDraft<'_> {
+    /// The file's schema.
+    pub fn schema(&self) -> &Schema {
+        self.schema
+    }
+
+    /// The value of the entry with this key.
+    pub fn key_value(&self, key: impl AsRef<[u8]>) -> Option<&[u8]> {
+        self.key_values.iter().find(|entry| entry.key() == key.as_ref())?.value()
+    }
+
+    /// Replaces the entry with the same key, or else adds `entry`.
+    pub fn set_key_value(&mut self, entry: KeyValue) {
+        match self.key_values.iter_mut().find(|old| old.key() == entry.key()) {
+            Some(old) => *old = entry,
+            None => self.key_values.push(entry),
+        }
+    }
+
+    /// The keys that the options [removed](super::WriteOptions::remove_key_value) or
+    /// [replaced](super::WriteOptions::replace_key_value).
+    pub fn changed_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.changed_keys.iter().map(Vec::as_slice)
+    }
+
+    /// Whether the leaf at this index has too many distinct values for the keys given to
+    /// [`read_as_dictionary`](super::ColumnOptions::read_as_dictionary).
+    pub fn outgrew_keys(&self, leaf: usize) -> bool {
+        self.distinct_values.is_over_capacity(leaf)
+    }
+}

@@ -1,0 +1,47 @@
+//! Decrypts the body of a page.
+
+use super::header::{PageHeader, PageKind};
+use crate::base::error::Result;
+use crate::base::types::Bytes;
+use crate::format::encryption::{ChunkCipher, module_len};
+use crate::format::modules::Module;
+
+/// The module that holds the body of a page with `ordinal` data pages before it.
+pub(super) fn module_of(header: &PageHeader, ordinal: usize) -> Module {
+    match header.kind() {
+        PageKind::Dictionary => Module::DictionaryPage,
+        _ => Module::DataPage { ordinal },
+    }
+}
+
+/// Returns the compressed bytes in `body`, and whether all of them were authenticated.
+pub(super) fn decrypt_body(
+    header: &PageHeader,
+    body: &[u8],
+    cipher: &ChunkCipher,
+) -> Result<(Bytes, bool)> {
+    let module = module_of(header, header.ordinal());
+    let (levels, encrypted) = body.split_at(plaintext_levels_len(header, body));
+    if !is_one_module(encrypted) {
+        return Err(module.refusal());
+    }
+    let data = cipher.open_after(levels, module, encrypted)?;
+    Ok((data, cipher.authenticates(module) && levels.is_empty()))
+}
+
+fn is_one_module(bytes: &[u8]) -> bool {
+    module_len(bytes) == Some(bytes.len())
+}
+
+/// parquet-java leaves the levels of a V2 page in plaintext, before the module. Other writers put them
+/// inside it. The two differ only in where the module's length is.
+fn plaintext_levels_len(header: &PageHeader, body: &[u8]) -> usize {
+    let Some(v2) = header.v2() else { return 0 };
+    let lengths = [v2.repetition_levels_byte_length, v2.definition_levels_byte_length];
+    let len = lengths.iter().map(|&len| len.max(0) as usize).sum();
+    let follows_levels = body.get(len..).is_some_and(is_one_module);
+    // If both readings fit, prefer parquet-java's: levels match a length by chance far more easily
+    // than a random nonce does.
+    let is_past_length = len >= size_of::<u32>();
+    if follows_levels && (is_past_length || !is_one_module(body)) { len } else { 0 }
+}

@@ -1,0 +1,22 @@
+//! Stands in for the module `shared` when the Cargo feature `cache` is off. No cache can be made.
+
+use super::item::{AnyValue, Item};
+
+#[derive(Debug, Clone)]
+pub enum Cache {}
+
+pub(super) struct CacheShare(Cache);
+
+impl CacheShare {
+    pub(super) fn new(cache: Cache) -> Self {
+        Self(cache)
+    }
+
+    pub(super) fn get(&self, _: Item) -> Option<AnyValue> {
+        match self.0 {}
+    }
+
+    pub(super) fn insert(&self, _: Item, _: AnyValue, _: usize) {
+        match self.0 {}
+    }
+}

@@ -1,0 +1,111 @@
+//! The cache that files share, within a budget of bytes (Cargo feature `cache`).
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::item::{AnyValue, Item};
+use crate::base::locks::lock;
+use crate::base::sizes::narrow;
+
+/// The memory that an entry takes besides its contents.
+const ENTRY_BYTES: usize = 256;
+
+/// Parsed indexes, bloom filters, decoded dictionaries, and the pages that selective reads have
+/// decompressed, within a budget of bytes. Clones share it, among any number of files and threads.
+///
+/// Entries belong to one opening of a file and are freed when that is closed, so a file that is
+/// replaced and opened again never meets stale ones. What is used again outlasts what was used once.
+///
+/// ```
+/// use marquetry::{Cache, OpenOptions};
+///
+/// let cache = Cache::new(64 << 20);
+/// let file = OpenOptions::default().cache(cache.clone()).open("testdata/trips.parquet")?;
+/// assert_eq!(file.scan().take([5]).batches()?.next().unwrap()?.len(), 1);
+/// assert!(cache.bytes() > 0);
+/// # Ok::<(), marquetry::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Cache(Arc<Mutex<quick_cache::unsync::Cache<Key, Entry, ByBytes>>>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    file: u64,
+    item: Item,
+}
+
+#[derive(Clone)]
+struct Entry {
+    value: AnyValue,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl quick_cache::Weighter<Key, Entry> for ByBytes {
+    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
+        (ENTRY_BYTES + entry.bytes) as u64
+    }
+}
+
+impl Cache {
+    /// An empty cache that holds about `bytes` at most. Anything larger is simply not kept.
+    pub fn new(bytes: usize) -> Self {
+        Self(Arc::new(Mutex::new(quick_cache::unsync::Cache::with_weighter(bytes as u64, ByBytes))))
+    }
+
+    /// What it holds now.
+    pub fn bytes(&self) -> usize {
+        narrow(lock(&self.0).weight())
+    }
+}
+
+impl fmt::Debug for Cache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cache").field("bytes", &self.bytes()).finish()
+    }
+}
+
+/// The entries of one opening of one file. They are removed when it is dropped.
+///
+/// Entries are not shared between openings, since a name, a size and a time do not prove that two
+/// files are the same.
+pub(super) struct CacheShare {
+    cache: Cache,
+    file: u64,
+    /// What it has inserted, so that closing the file need not walk the whole cache.
+    inserted: Mutex<HashSet<Item>>,
+}
+
+impl CacheShare {
+    pub(super) fn new(cache: Cache) -> Self {
+        static FILES: AtomicU64 = AtomicU64::new(0);
+        Self { cache, file: FILES.fetch_add(1, Relaxed), inserted: Mutex::default() }
+    }
+
+    pub(super) fn get(&self, item: Item) -> Option<AnyValue> {
+        Some(lock(&self.cache.0).get(&Key { file: self.file, item })?.value.clone())
+    }
+
+    pub(super) fn insert(&self, item: Item, value: AnyValue, bytes: usize) {
+        let mut cache = lock(&self.cache.0);
+        cache.insert(Key { file: self.file, item }, Entry { value, bytes });
+        let mut inserted = lock(&self.inserted);
+        inserted.insert(item);
+        // Forget the items that have been evicted, once they are the majority.
+        if inserted.len() > 2 * cache.len() {
+            inserted.retain(|&item| cache.contains_key(&Key { file: self.file, item }));
+        }
+    }
+}
+
+impl Drop for CacheShare {
+    fn drop(&mut self) {
+        for item in std::mem::take(&mut *lock(&self.inserted)) {
+            lock(&self.cache.0).remove(&Key { file: self.file, item });
+        }
+    }
+}
