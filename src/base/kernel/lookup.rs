@@ -3,7 +3,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::Vector;
+use super::scalar::Vector;
 
 const BLOCK: usize = 64;
 

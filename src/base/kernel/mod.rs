@@ -14,9 +14,7 @@ mod vector;
 
 pub(crate) use scalar::{Kernels, Lane, Scalar, low_bits, ones, read_bits, zero_padded};
 
-/// The kernels on the vector instruction set `S`.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Vector<S>(pub(crate) S);
+pub(crate) use scalar::Vector;
 
 use std::sync::LazyLock;
 

@@ -213,3 +213,7 @@ impl<'a> BitWriter<'a> {
         self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
     }
 }
+
+/// The kernels on the vector instruction set `S`. `vector.rs` implements them.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Vector<S>(pub(crate) S);

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::Vector;
+use super::scalar::Vector;
 
 impl<S: Simd> Vector<S> {
     /// Joins whole vectors of each stream, and returns how many values that was.

@@ -4,8 +4,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use super::Vector;
-use super::scalar::{Kernels, Lane, Scalar, low_bits, read_bits, zero_padded};
+use super::scalar::{Kernels, Lane, Scalar, Vector, low_bits, read_bits, zero_padded};
 
 /// Bit extraction and deposit, which only x86 has instructions for.
 pub(crate) trait BitOps: Simd {
