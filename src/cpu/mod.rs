@@ -1,5 +1,8 @@
-//! From pages to columns and back. It does no IO, starts no thread, and imports `format` and below,
-//! but not `io` or `skip`.
+//! Converts between compressed pages and columns: [`deserialize`] decodes, and [`serialize`]
+//! encodes.
+//!
+//! This layer does no IO and starts no thread, so a caller can run the work anywhere. It imports
+//! `format` and the layers below, but not `io` or `skip`.
 
 pub mod deserialize;
 pub mod serialize;

@@ -1,4 +1,4 @@
-//! From leaves and their levels to nested columns.
+//! Builds nested columns from leaves and their repetition and definition levels.
 
 use std::ops::Range;
 
@@ -9,15 +9,17 @@ use crate::base::types::{Bitmap, Buffer, BufferMut};
 use crate::model::column::{Column, Data, Layout, LeafBatch, Levels};
 use crate::model::schema::{ColumnDescriptor, Field};
 
-/// A leaf's finished column, and the shape that its levels give each field above it.
+/// A leaf's finished column, and the shape of each parent field according to the leaf's levels.
 #[derive(Clone)]
 pub(crate) struct LeafColumn {
-    /// From the top down.
+    /// The shapes of the parent fields, outermost first.
     shapes: Vec<Shape>,
-    /// Outside lists it has a slot for each row, null wherever it or a struct above it is.
+    /// The leaf's values. Outside lists there is one slot for each row, which is null if the leaf
+    /// or any parent struct is null.
     pub(crate) column: Column,
 }
 
+/// The structure of one field without the values: length, nulls and list boundaries.
 #[derive(Debug, Clone, PartialEq)]
 struct Shape {
     len: usize,
@@ -25,14 +27,15 @@ struct Shape {
     list: Option<List>,
 }
 
-/// Which of a list's entries start a list, and which hold an item.
+/// The boundaries of a field's lists, as two bitmaps over the entries that start a list, hold an
+/// item, or both.
 #[derive(Debug, Clone, PartialEq)]
 struct List {
     starts: Bitmap,
     items: Bitmap,
 }
 
-/// `bits` at the places where `slots` is set. `None` stands for all ones on either side.
+/// Returns `bits` at the positions where `slots` is set. `None` means all ones in either argument.
 fn within(bits: Option<&Bitmap>, slots: Option<&Bitmap>, len: usize) -> Bitmap {
     match (bits, slots) {
         (Some(bits), Some(slots)) => bits.filter(slots),
@@ -41,16 +44,17 @@ fn within(bits: Option<&Bitmap>, slots: Option<&Bitmap>, len: usize) -> Bitmap {
     }
 }
 
-/// The shape that a leaf's levels give each field, from the top down to the leaf itself.
+/// Derives each field's shape from a leaf's levels, from the outermost field down to the leaf.
 fn shapes_of(
     column: &ColumnDescriptor,
     entries: usize,
     repetition: &Levels,
     definition: &Levels,
 ) -> Result<Vec<Shape>> {
-    // The entries that are slots of the current field: at the top, those that start a row.
+    // The entries that are slots of the current field. At the top level, each row is one slot.
     let mut slots = repetition.above(0).map(|continues| !continues.clone());
-    // The definition level at which the current field is present, and the one at which it has a slot.
+    // The current field is non-null from definition level `defined`, and has a slot from
+    // `slot_level`.
     let mut defined = 0;
     let mut slot_level = 0;
     let mut depth = 0;
@@ -66,6 +70,7 @@ fn shapes_of(
             slot_level = defined;
             depth += 1;
             let mut items = within(definition.at_least(defined), None, entries);
+            // DuckDB writes a null array with an entry for each item, so accept such padding too.
             ensure!(
                 repetition.continue_only(depth, &items)
                     || definition
@@ -90,7 +95,7 @@ fn shapes_of(
 }
 
 impl LeafColumn {
-    /// `nested` is the leaf, unless it was read flat.
+    /// `nested` is the leaf's descriptor, or `None` if the leaf was read flat.
     pub(crate) fn new(
         batch: LeafBatch,
         nested: Option<&ColumnDescriptor>,
@@ -108,9 +113,10 @@ impl LeafColumn {
         };
         let slots = validity.as_ref().map_or(values.len(), Bitmap::len);
         let values = match layout {
-            // Nulls hold no bytes, so strings are copied before they are spread among them.
+            // Nulls have no bytes, so copy the strings first and insert the nulls afterwards.
             Layout::Offsets => values.into_offsets(limit)?,
-            // Keys are cheaper to spread than values, but then each null is looked up too.
+            // Keys are cheaper to spread than values, but each null then costs a lookup too. So
+            // look the keys up first if at least half of the slots are null.
             Layout::Views if values.len() <= slots / 2 => values.into_flat()?,
             _ => values,
         };
@@ -121,7 +127,7 @@ impl LeafColumn {
         Ok(Self { shapes, column: column.with_layout(layout)? })
     }
 
-    /// These rows of it. Its values are not copied.
+    /// Returns the given rows, without copying the values.
     pub(super) fn slice(&self, rows: Range<usize>) -> Self {
         let mut slots = rows;
         let mut shapes = Vec::new();
@@ -186,7 +192,7 @@ fn build(field: &Field, leaves: &mut impl Iterator<Item = LeafColumn>) -> Result
     })
 }
 
-/// For each of the `len` starts, how many items come before it.
+/// Returns the offsets of `len` lists: the number of items before each start, then the total.
 fn offsets(starts: &Bitmap, items: &Bitmap, len: usize) -> Result<Buffer<i32>> {
     let mut offsets = BufferMut::with_len(len + 1);
     let out = &mut offsets[..];

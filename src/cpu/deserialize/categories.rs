@@ -1,4 +1,4 @@
-//! Keys for every value of a chunk, also those that its dictionary lacks.
+//! Gives every value of a chunk a dictionary key, including values from non-dictionary pages.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,10 +6,10 @@ use std::sync::Arc;
 use crate::base::error::Result;
 use crate::model::column::{Column, Data};
 
-/// A chunk's dictionary, followed by the other values that have been met.
+/// A chunk's dictionary, extended with every other value seen so far.
 pub(crate) struct Categories {
     entries: Arc<Column>,
-    /// The key of each entry. It is built only once a value comes without a key.
+    /// The key of each entry. Built only when the first value without a key arrives.
     keys: HashMap<Vec<u8>, u32>,
 }
 
@@ -18,7 +18,7 @@ impl Categories {
         Self { entries: dictionary, keys: HashMap::new() }
     }
 
-    /// `values`, none of them null, as keys into the entries so far.
+    /// Converts `values`, which must have no nulls, to keys. New values are added to the entries.
     pub(crate) fn keys_of(&mut self, values: Column) -> Result<Column> {
         let keys = match values.data() {
             Data::Dictionary { keys, .. } => keys.clone(),

@@ -1,8 +1,8 @@
-//! One leaf among several, with what it has decoded ahead of the others.
+//! One leaf's reader within `Leaves`, and the rows decoded ahead of the other leaves.
 
 use std::collections::VecDeque;
 
-use super::allowance::{Allowance, Held};
+use super::allowance::{Allowance, MemoryUse};
 use super::assemble::LeafColumn;
 use super::feed::PageFeed;
 use super::leaf::{Keys, LeafReader, Stretch};
@@ -11,13 +11,14 @@ use crate::base::error::Result;
 
 pub(crate) struct Cursor<'a> {
     pub(crate) reader: LeafReader<dyn PageFeed + Send + 'a>,
-    /// Whether its rows are yielded, and not only tested.
+    /// Whether the leaf is part of the output, rather than read only for a filter.
     pub(super) is_output: bool,
-    /// What filters have decoded. A reader cannot go back, so later reads of those rows start here.
+    /// The rows that filters have decoded. A reader cannot go back, so later reads of the same rows
+    /// are served from here.
     kept: VecDeque<Kept>,
-    /// Finished rows that wait for the other leaves. No piece spans two windows.
+    /// Finished rows that wait for the other leaves. No element spans two windows.
     ready: VecDeque<ReadyRows>,
-    /// The row after the last that has been made ready.
+    /// One past the last row that has been made ready.
     next_row: u64,
 }
 
@@ -29,14 +30,14 @@ struct Kept {
 pub(super) struct ReadyRows {
     column: LeafColumn,
     pub(super) rows: usize,
-    /// Of all that it keeps alive, so also of rows that have been taken from it.
+    /// The bytes that `column` keeps alive, including rows that have already been taken.
     pub(super) bytes: usize,
 }
 
-/// What each leaf is to decode next. Leaves may do so on different threads.
+/// The windows that every leaf decodes next. Leaves may decode on different threads.
 pub(crate) struct Round {
     pub(super) windows: Vec<(Window, Allowance)>,
-    /// The row group's count of rows, if no window follows these.
+    /// The row group's row count, or `None` if more windows may follow.
     pub(super) end: Option<u64>,
 }
 
@@ -51,19 +52,20 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub(super) fn held(&self) -> Held {
+    pub(super) fn held(&self) -> MemoryUse {
         let kept = self.kept.iter().map(|kept| kept.stretch.bytes);
         let ready = self.ready.iter().map(|piece| piece.bytes);
-        Held { decoded: kept.chain(ready).sum(), pages: self.reader.page_bytes() }
+        MemoryUse { decoded: kept.chain(ready).sum(), pages: self.reader.page_bytes() }
     }
 
-    /// The wanted rows of `window`, as far as they fit. They are kept for later reads of fewer.
+    /// Reads the selected rows of `window`, as far as `allowance` permits. Keeps the result, so
+    /// that a later read can ask for a subset of the same rows.
     pub(crate) fn read_and_keep(
         &mut self,
         window: &Window,
         allowance: &Allowance,
     ) -> Result<Stretch> {
-        if let Some(stretch) = self.recall(window)? {
+        if let Some(stretch) = self.read_kept(window)? {
             return Ok(stretch);
         }
         let stretch = self.decode(window, allowance, Keys::Kept)?;
@@ -72,8 +74,9 @@ impl<'a> Cursor<'a> {
         Ok(stretch)
     }
 
-    /// The first of the wanted rows of `window`, if they were kept.
-    fn recall(&self, window: &Window) -> Result<Option<Stretch>> {
+    /// Returns the leading selected rows of `window` from `kept`, or `None` if the first selected
+    /// row is not there.
+    fn read_kept(&self, window: &Window) -> Result<Option<Stretch>> {
         let first = window.nth_from(window.rows.start, 0);
         let Some(kept) = self.kept.iter().find(|kept| kept.window.rows.contains(&first)) else {
             return Ok(None);
@@ -98,12 +101,12 @@ impl<'a> Cursor<'a> {
         Ok(stretch)
     }
 
-    /// Drops what was kept of the rows before `row`.
+    /// Drops the kept stretches that lie entirely before `row`.
     pub(super) fn forget_before(&mut self, row: u64) {
         self.kept.retain(|kept| kept.window.rows.end > row);
     }
 
-    /// Makes rows of `round` ready, unless some still are.
+    /// Decodes the windows of `round` into `ready`, unless earlier rows are still waiting there.
     pub(crate) fn advance(&mut self, round: &Round) -> Result<()> {
         let is_idle = self.ready.is_empty();
         for (window, allowance) in &round.windows {
@@ -128,7 +131,7 @@ impl<'a> Cursor<'a> {
         let is_begun = self.next_row > window.rows.start;
         let rest = is_begun.then(|| window.part(self.next_row..window.rows.end));
         let window = rest.as_ref().unwrap_or(window);
-        let Stretch { batch, end, bytes } = match self.recall(window)? {
+        let Stretch { batch, end, bytes } = match self.read_kept(window)? {
             Some(stretch) => stretch,
             None => self.decode(window, allowance, Keys::AsLaidOut)?,
         };

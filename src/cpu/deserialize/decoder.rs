@@ -1,7 +1,9 @@
+//! [`ColumnDecoder`], which decodes one chunk into runs of physical values.
+
 use std::borrow::Borrow;
 use std::fmt;
 
-use super::leaf::{Ahead, Alike};
+use super::leaf::{Lookahead, UniformRun};
 use super::{LeafReader, PageFeed, Physical, Run, Sequential};
 use crate::base::error::Result;
 use crate::base::limits::Limits;
@@ -10,12 +12,13 @@ use crate::format::page::CompressedPage;
 use crate::model::column::{Data, LeafBatch, storage_type};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-/// Shorter repeats and stretches of nulls are not worth a run of their own.
+/// The fewest repeated values or nulls that are worth a run of their own.
 const SHORTEST_RUN: usize = 32;
+/// The most rows that are decoded at a time.
 const ROWS_PER_RUN: usize = 4096;
 
-/// Decodes one chunk into [`Run`]s of stored values, whatever its encodings and page versions.
-/// After an error it only repeats that error.
+/// Decodes one chunk into [`Run`]s of physical values, for any encoding and page version. After an
+/// error, every later read returns the same error.
 ///
 /// ```
 /// use marquetry::ParquetFile;
@@ -44,17 +47,20 @@ pub struct ColumnDecoder<'a, T: Physical + ?Sized> {
     levels: [Vec<u8>; 2],
 }
 
-/// What [`ColumnDecoder::read_into`] appends to. Clear it and use it again to save allocations.
+/// The buffers that [`ColumnDecoder::read_into`] appends to. Clear and reuse them to save
+/// allocations.
+///
+/// An *entry* is one position in the column's levels: a value, a null or an empty list.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Decoded<T: Physical + ?Sized> {
     /// The non-null values.
     pub values: Vec<T::Owned>,
-    /// A bit for each entry, set where it holds a value.
+    /// A bit for each entry, set if the entry has a value.
     pub validity: Bitmap,
-    /// A level for each entry, or nothing if the column's highest is zero.
+    /// The definition level of each entry. Empty if the column's maximum level is zero.
     pub definition_levels: Vec<u8>,
-    /// A level for each entry, or nothing if the column's highest is zero.
+    /// The repetition level of each entry. Empty if the column's maximum level is zero.
     pub repetition_levels: Vec<u8>,
 }
 
@@ -70,13 +76,13 @@ impl<T: Physical + ?Sized> Default for Decoded<T> {
 }
 
 impl<T: Physical + ?Sized> Decoded<T> {
-    /// Each entry's value, or `None` where it has none.
+    /// Returns each entry's value, or `None` for an entry with no value.
     pub fn iter(&self) -> impl Iterator<Item = Option<&T::Owned>> {
         let mut values = self.values.iter();
         self.validity.iter().map(move |valid| if valid { values.next() } else { None })
     }
 
-    /// Empties it.
+    /// Removes all entries.
     pub fn clear(&mut self) {
         self.values.clear();
         self.validity = Bitmap::default();
@@ -86,8 +92,9 @@ impl<T: Physical + ?Sized> Decoded<T> {
 }
 
 impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
-    /// Starts on `pages`: a dictionary page if there is one, then data pages of `column`. Their
-    /// rows follow one another, also where [pages were left out](crate::read::PageIterator::only).
+    /// Creates a decoder for `pages`: an optional dictionary page, then data pages of `column`.
+    /// Rows are numbered consecutively, even where
+    /// [pages were left out](crate::read::PageIterator::only).
     ///
     /// # Errors
     ///
@@ -137,24 +144,27 @@ impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
         })
     }
 
-    /// The next run, or `None` at the end. A repeat costs the same whatever its length.
+    /// Returns the next run, or `None` at the end. A [`Run::Repeat`] is never expanded, so a long
+    /// one costs no more than a short one.
     ///
     /// # Errors
     ///
-    /// Any of the pages' own; `Corrupt` or `Unsupported` if one cannot be decoded; `Limit` if the
-    /// run would exceed [`Limits::batch_bytes`]; `Misuse` if a page is another column's.
+    /// Any error from the page iterator; `Corrupt` or `Unsupported` if a page cannot be decoded;
+    /// `Limit` if the run would exceed [`Limits::batch_bytes`]; `Misuse` if a page belongs to
+    /// another column.
     pub fn next_run(&mut self) -> Result<Option<Run<'_, T>>> {
         let row = self.row;
-        let Some(Ahead { run, rows_in_block }) = self.attempt(|reader| reader.peek(row))? else {
+        let Some(Lookahead { run, rows_in_block }) = self.attempt(|reader| reader.peek(row))?
+        else {
             return Ok(None);
         };
         let shortest = SHORTEST_RUN.min(rows_in_block);
         let (rows, repeats) = match run {
-            Some(Alike::Nulls(len)) if len >= shortest => {
+            Some(UniformRun::Nulls(len)) if len >= shortest => {
                 self.skip(len as u64);
                 return Ok(Some(Run::Nulls(len)));
             }
-            Some(Alike::Values(len)) if len >= shortest => (1, Some(len)),
+            Some(UniformRun::Values(len)) if len >= shortest => (1, Some(len)),
             _ => (rows_in_block.min(ROWS_PER_RUN), None),
         };
         self.load(rows)?;
@@ -193,16 +203,17 @@ impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
         })
     }
 
-    /// Passes over `rows` rows. Outside lists, pages that it covers are not even decompressed.
+    /// Skips `rows` rows. Outside lists, a page that is skipped entirely is not decompressed.
     pub fn skip(&mut self, rows: u64) {
         self.row = self.row.saturating_add(rows);
     }
 
-    /// Appends up to `rows` rows to `out`, and returns how many. Only the end makes it fewer.
+    /// Appends up to `rows` rows to `out`, and returns the number appended. That is less than
+    /// `rows` only at the end of the pages.
     ///
     /// # Errors
     ///
-    /// As [`Self::next_run`].
+    /// The same as [`Self::next_run`].
     pub fn read_into(&mut self, rows: usize, out: &mut Decoded<T>) -> Result<usize> {
         let mut done = 0;
         while done < rows {
@@ -230,6 +241,8 @@ impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
         Ok(done)
     }
 
+    /// Decodes the next `rows` rows into `self.batch`, and stores the values or the dictionary in
+    /// the form that a [`Run`] borrows.
     fn load(&mut self, rows: usize) -> Result<()> {
         let rows = self.row..self.row.saturating_add(rows as u64);
         self.batch = None;
@@ -246,6 +259,7 @@ impl<'a, T: Physical + ?Sized> ColumnDecoder<'a, T> {
         Ok(())
     }
 
+    /// Runs `step` on the reader. An error replaces the reader, so that later calls return it too.
     fn attempt<R>(
         &mut self,
         step: impl FnOnce(&mut LeafReader<dyn PageFeed + Send + 'a>) -> Result<R>,

@@ -1,9 +1,12 @@
+//! [`Decompressor`], a streaming iterator that decompresses pages.
+
 use streaming_iterator::StreamingIterator;
 
 use crate::base::error::Result;
 use crate::format::page::{CompressedPage, Page};
 
-/// Lends decompressed pages, reusing each one's buffer for the next. It ends after an error.
+/// Decompresses pages one at a time, and reuses each page's buffer for the next. The iterator ends
+/// after an error.
 ///
 /// ```
 /// use marquetry::{ParquetFile, StreamingIterator, deserialize::Decompressor};
@@ -23,7 +26,7 @@ pub struct Decompressor<I> {
 }
 
 impl<I: Iterator<Item = Result<CompressedPage>>> Decompressor<I> {
-    /// Starts on `pages`.
+    /// Creates a decompressor for `pages`.
     pub fn new(pages: impl IntoIterator<IntoIter = I>) -> Self {
         Self { pages: Some(pages.into_iter()), current: None }
     }

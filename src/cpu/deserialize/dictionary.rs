@@ -1,4 +1,4 @@
-//! A chunk's decoded dictionary, and what keys into it count for.
+//! A chunk's decoded dictionary, with the sizes that a batch's byte budget needs.
 
 use std::sync::Arc;
 
@@ -7,9 +7,9 @@ use crate::model::column::{Column, Data};
 #[derive(Debug, Clone)]
 pub(crate) struct Dictionary {
     pub(crate) entries: Arc<Column>,
-    /// The length of its longest string.
+    /// The length of the longest string entry.
     pub(super) longest: usize,
-    /// What it takes in memory.
+    /// The dictionary's size in memory.
     bytes: usize,
 }
 
@@ -20,6 +20,7 @@ impl Dictionary {
         let (longest, bytes) = match entries.data() {
             Data::Views(strings) => {
                 let lengths = strings.views.iter().map(|view| view.len());
+                // Each entry has a 16-byte view, and a 4-byte length prefix in the page.
                 lengths.fold((0, entries.len() * 20), measure)
             }
             Data::Offsets { offsets, .. } => {
@@ -35,8 +36,8 @@ impl Dictionary {
         self.bytes
     }
 
-    /// The length of the string that each key stands for. A key that is out of range counts as
-    /// none here, and is reported when it is looked up.
+    /// Returns the length of the string that each key refers to. An out-of-range key counts as zero
+    /// here, and causes an error later, when the keys are checked.
     pub(super) fn lengths<'a>(&'a self, keys: &'a [u32]) -> impl Iterator<Item = usize> + 'a {
         let (views, offsets) = match self.entries.data() {
             Data::Views(strings) => (&strings.views[..], &[][..]),

@@ -1,4 +1,4 @@
-//! How a leaf's reader gets its pages.
+//! Supplies a leaf's reader with decompressed data pages and the chunk's dictionary.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::format::page::{CompressedPage, Page, PageKind};
 use crate::model::column::{Column, Layout};
 use crate::model::schema::DataType;
 
-/// A data page, with the rows that start in it if those are known.
+/// A decompressed data page, and the rows that start in the page if known.
 #[derive(Debug, Clone)]
 pub(crate) struct FedPage {
     pub(crate) page: Page,
@@ -22,7 +22,7 @@ pub(crate) struct FedPage {
 }
 
 impl FedPage {
-    /// Decompresses a page, and holds it to the `rows` that an offset index gave it.
+    /// Decompresses a page, and verifies that it has as many `rows` as the offset index claims.
     pub(crate) fn located(page: &CompressedPage, rows: Range<u64>) -> Result<Self> {
         let page = page.decompress()?;
         let count = rows.end.saturating_sub(rows.start);
@@ -34,14 +34,15 @@ impl FedPage {
     }
 }
 
+/// A source of one chunk's pages.
 pub(crate) trait PageFeed {
-    /// The next data page. The feed may leave out pages that end before `row`.
+    /// Returns the next data page. The feed may skip pages that end before `row`.
     fn next_page(&mut self, row: u64) -> Result<Option<FedPage>>;
 
-    /// Whether there is a dictionary yet to be read, once a data page has been fed.
+    /// Returns `true` if there is a dictionary left to read. Valid only after the first data page.
     fn has_dictionary(&self) -> bool;
 
-    /// The chunk's dictionary, as a column of `data_type` to be read into `layout`.
+    /// Returns the chunk's dictionary, decoded as `data_type` in a form that suits `layout`.
     fn dictionary(&mut self, data_type: &DataType, layout: Layout) -> Result<Dictionary>;
 }
 
@@ -49,20 +50,20 @@ pub(crate) trait PageFeed {
 pub(crate) struct Sequential<I> {
     pages: I,
     dictionary: Option<CompressedPage>,
-    /// The values in the data pages so far, or `None` before any page.
+    /// The number of values in the data pages so far, or `None` before the first page.
     values: Option<u64>,
-    keeps_places: bool,
+    keeps_row_numbers: bool,
 }
 
 impl<I> Sequential<I> {
-    /// Each page's rows follow those of the page before.
+    /// Creates a feed that numbers rows consecutively from one page to the next.
     pub(crate) fn new(pages: I) -> Self {
-        Self { pages, dictionary: None, values: None, keeps_places: false }
+        Self { pages, dictionary: None, values: None, keeps_row_numbers: false }
     }
 
-    /// A page that was read by its location keeps the rows that it has in its row group.
+    /// Creates a feed in which a page located by the offset index keeps its row numbers.
     pub(super) fn in_place(pages: I) -> Self {
-        Self { keeps_places: true, ..Self::new(pages) }
+        Self { keeps_row_numbers: true, ..Self::new(pages) }
     }
 }
 
@@ -79,12 +80,12 @@ impl<I: Iterator<Item = Result<CompressedPage>>> PageFeed for Sequential<I> {
             }
             let start = self.values.unwrap_or(0);
             let end = *self.values.insert(start + header.num_values() as u64);
-            match header.rows().filter(|_| self.keeps_places) {
+            match header.rows().filter(|_| self.keeps_row_numbers) {
                 Some(rows) if rows.end <= row => continue,
                 Some(rows) => return FedPage::located(&page, rows).map(Some),
                 None => {}
             }
-            // Without lists a value is a row, so a page can be passed over unopened.
+            // Outside lists each value is one row, so a page can be skipped without decompressing.
             let rows = (header.column().max_repetition_level() == 0).then_some(start..end);
             if end > start && (rows.is_none() || end > row) {
                 return Ok(Some(FedPage { page: page.decompress()?, rows }));
@@ -102,7 +103,7 @@ impl<I: Iterator<Item = Result<CompressedPage>>> PageFeed for Sequential<I> {
     }
 }
 
-/// Decodes a chunk's dictionary page. Converting it once spares converting each use of it.
+/// Decodes a chunk's dictionary page. Converting the entries here saves converting each use.
 pub(crate) fn read_dictionary(
     page: Option<CompressedPage>,
     data_type: &DataType,
@@ -129,7 +130,7 @@ pub(crate) fn read_dictionary(
         ValueDecoder::plain(page.values().clone(), header.column().physical_type())
             .read(header.num_values(), &mut values)?;
         let entries = values.finish()?;
-        // A copy of one page, which has passed its own limit.
+        // No limit is needed: this copies one page, which has already passed the page size limit.
         if layout == Layout::Offsets { entries.into_offsets(Limit::NONE) } else { Ok(entries) }
     };
     read().map(Arc::new).map_err(|error| header.locate(error))

@@ -1,4 +1,4 @@
-//! What a batch's values are gathered into.
+//! The buffers that collect one batch's values while pages are decoded.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,33 +13,34 @@ use crate::format::encoding::hybrid_rle::{Decoder, FUSED_WIDTH, unknown_key};
 use crate::model::column::{Column, Data, slot_bytes};
 use crate::model::schema::DataType;
 
-/// Gathers one batch's non-null values.
+/// Collects one batch's non-null values, which may come from pages with different encodings.
 pub(super) struct Values {
     pub(super) data_type: DataType,
     pub(super) physical_type: PhysicalType,
-    /// For strings that have to be built.
+    /// Limits the strings that must be built, rather than borrowed from a page.
     pub(super) budget: Budget,
-    /// Whether its strings will end up as offsets.
+    /// Whether strings will end up in the offsets layout.
     pub(super) as_offsets: bool,
-    /// Finished stretches. Most batches have only the open one.
+    /// Finished pieces of the batch. Most batches have none, and use only the buffers below.
     parts: Vec<Column>,
+    /// The number of values in the open piece.
     pub(super) len: usize,
-    /// How many values to make room for at first, so that a second page causes no copy.
+    /// How many values to allocate for at first, so that a second page causes no reallocation.
     pub(super) expected: usize,
     dictionary: Option<Arc<Column>>,
-    /// Whether keys are looked up as they are decoded, into `looked_up`. It may yet be given up
-    /// when the dictionary is first seen.
+    /// Whether keys are looked up while decoding, into `looked_up`. Turned off if the dictionary
+    /// turns out not to [suit that](suits_fusing).
     pub(super) looks_up: bool,
     looked_up: BufferMut<u8>,
     pub(super) keys: BufferMut<u32>,
     pub(super) bits: Bitmap,
-    /// PLAIN values that stay in their page for as long as nothing follows them.
+    /// PLAIN values borrowed from a page. Copied into `fixed` only if non-adjacent values follow.
     borrowed: Bytes,
     fixed: BufferMut<u8>,
     pub(super) views: ViewsBuilder,
 }
 
-/// A dictionary's slots, if each entry has one.
+/// Returns a dictionary's fixed-width values or views as bytes. Empty for any other layout.
 fn entry_slots(entries: &Column) -> &[u8] {
     match entries.data() {
         Data::Fixed(bytes) => bytes,
@@ -48,7 +49,10 @@ fn entry_slots(entries: &Column) -> &[u8] {
     }
 }
 
-/// Whether looking keys up as they are decoded beats doing so afterwards.
+/// Returns `true` if looking keys up while unpacking is faster than looking them up afterwards.
+///
+/// That holds for mid-sized dictionaries, where the load and store for each value hide the cost of
+/// unpacking. Small dictionaries are shuffled in registers instead, and large ones miss the cache.
 fn suits_fusing(entries: &Column) -> bool {
     let width = slot_bytes(entries.data_type());
     matches!(width, 2 | 4 | 8 | 16)
@@ -82,7 +86,8 @@ impl Values {
         self.physical_type.width().unwrap_or(0)
     }
 
-    /// What a value or a null takes, as stored or as converted, beside the bytes of a string.
+    /// Returns the bytes per value or null, excluding string data: the larger of the physical width
+    /// and the converted width.
     pub(super) fn slot(&self) -> usize {
         slot_bytes(&self.data_type).max(self.width())
     }
@@ -96,10 +101,10 @@ impl Values {
         self.data_type == DataType::String
     }
 
-    /// Gets ready for `count` more values, which are keys if there is a `dictionary`.
+    /// Prepares for `count` more values, which are keys if there is a `dictionary`.
     pub(super) fn begin(&mut self, count: usize, dictionary: Option<&Arc<Column>>) -> Result<()> {
         if self.dictionary.is_some() != dictionary.is_some() {
-            self.set_part_aside()?;
+            self.flush_part()?;
             self.dictionary = dictionary.cloned();
             self.looks_up &= dictionary.is_none_or(|entries| suits_fusing(entries));
         }
@@ -116,7 +121,7 @@ impl Values {
         Ok(())
     }
 
-    /// Decodes the last `count` values, which are keys into `entries`.
+    /// Decodes the `count` keys into `entries` that [`Self::begin`] prepared for.
     pub(super) fn add_keys(
         &mut self,
         keys: &mut Decoder,
@@ -144,7 +149,7 @@ impl Values {
         }
     }
 
-    /// The total length of the last `count` values, which are strings from `dictionary`.
+    /// Returns the total length of the last `count` values, which are strings from `dictionary`.
     pub(super) fn length_of_last(&self, count: usize, dictionary: &Dictionary) -> usize {
         if !self.looks_up {
             return total(dictionary.lengths(&self.keys[self.keys.len() - count..]));
@@ -153,7 +158,7 @@ impl Values {
         total(views[views.len() - count..].iter().map(|view| view.len()))
     }
 
-    /// Room for `count` fixed-width values, and some to spare.
+    /// Appends space for `count` fixed-width values. The returned slice has padding at the end.
     pub(super) fn slots(&mut self, count: usize) -> Result<&mut [u8]> {
         let size = count * self.width();
         let expected = if self.fixed.is_empty() { self.expected * self.width().min(16) } else { 0 };
@@ -167,7 +172,7 @@ impl Values {
         Ok(bytemuck::cast_slice_mut(&mut self.slots(count)?[..size]))
     }
 
-    /// Takes the bytes `range` of a page as the last `count` values.
+    /// Appends the `count` PLAIN values in `range` of `page`, without copying if possible.
     pub(super) fn add_plain(
         &mut self,
         page: &Bytes,
@@ -185,12 +190,13 @@ impl Values {
         Ok(())
     }
 
-    fn set_part_aside(&mut self) -> Result<()> {
+    fn flush_part(&mut self) -> Result<()> {
         let part = self.close_part()?;
         self.parts.extend(part);
         Ok(())
     }
 
+    /// Turns the open buffers into a column. Returns `None` if there are no values.
     fn close_part(&mut self) -> Result<Option<Column>> {
         use std::mem::take;
         let len = take(&mut self.len);
@@ -229,7 +235,7 @@ impl Values {
     }
 
     pub(super) fn push(&mut self, part: Column) -> Result<()> {
-        self.set_part_aside()?;
+        self.flush_part()?;
         self.parts.push(part);
         Ok(())
     }

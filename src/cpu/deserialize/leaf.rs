@@ -1,15 +1,15 @@
-//! Reading chosen rows of one leaf. One loop serves flat and nested columns, with and without a mask.
+//! Reads selected rows of one leaf. One loop serves flat and nested columns, masked or not.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::allowance::{Allowance, BATCH_BYTES, BATCH_ROWS, Held};
+use super::allowance::{Allowance, BATCH_BYTES, BATCH_ROWS, MemoryUse};
 use super::assemble::LeafColumn;
 use super::categories::Categories;
 use super::dictionary::Dictionary;
 use super::feed::PageFeed;
 use super::gathered::Values;
-use super::open_page::{OpenPage, Passed};
+use super::open_page::{Consumed, OpenPage};
 use super::values::ValueDecoder;
 use super::window::Window;
 use crate::base::error::{Error, Result};
@@ -24,7 +24,7 @@ pub(crate) struct LeafReader<F: ?Sized> {
     data_type: DataType,
     limits: Limits,
     layout: Layout,
-    /// Whether it gives a slot for each row and nothing of the fields above, as at the top level.
+    /// Whether to yield a slot for each row and no levels for parent fields, as at the top level.
     is_flat: bool,
     dictionary: Option<Dictionary>,
     categories: Option<Categories>,
@@ -32,19 +32,19 @@ pub(crate) struct LeafReader<F: ?Sized> {
     page: Option<OpenPage>,
     /// How many rows have started so far.
     row: u64,
-    /// The entries in a row of the last stretch, on average, and in all of it.
+    /// The previous stretch's average entries per row, and total entries. Used to size buffers.
     last_density: usize,
     last_entries: usize,
     feed: Box<F>,
 }
 
-/// The wanted rows of a window, as far as they fitted.
+/// The selected rows of a window, up to the first row that did not fit the allowance.
 #[derive(Clone)]
 pub(crate) struct Stretch {
     pub(crate) batch: LeafBatch,
-    /// The first wanted row that did not fit, or else the window's end.
+    /// The first selected row that did not fit, or else the window's end.
     pub(crate) end: u64,
-    /// At least what the rows count for.
+    /// Upper bound on the decoded bytes.
     pub(super) bytes: usize,
 }
 
@@ -52,39 +52,39 @@ pub(crate) struct Stretch {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Keys {
     Kept,
-    /// They may be looked up at once, if the leaf's layout will have them looked up anyway.
+    /// Keys may be looked up while decoding, if the leaf's layout needs the values anyway.
     AsLaidOut,
 }
 
-/// A stretch in the making.
-struct Gathering {
+/// A [`Stretch`] that is being decoded.
+struct StretchBuilder {
     values: Values,
     repetition: Levels,
     definition: Levels,
     rows: usize,
     entries: usize,
     bytes: usize,
-    /// The entries that the limit is held against.
+    /// The number of entries to check against `Limits::batch_bytes`.
     limited_entries: usize,
-    /// Whether the last row was taken and may go on in the next block.
+    /// Whether the last row was selected and may continue in the next block.
     row_is_open: bool,
 }
 
-/// What comes next in a leaf.
-pub(super) struct Ahead {
-    pub(super) run: Option<Alike>,
+/// The result of [`LeafReader::peek`].
+pub(super) struct Lookahead {
+    pub(super) run: Option<UniformRun>,
     /// How many rows start in the current block.
     pub(super) rows_in_block: usize,
 }
 
-/// A number of rows that are all the same.
-pub(super) enum Alike {
+/// A count of consecutive rows that are all null, or all the same value.
+pub(super) enum UniformRun {
     Nulls(usize),
     Values(usize),
 }
 
 impl<F: PageFeed + ?Sized> LeafReader<F> {
-    /// `data_type` is the column's own, or one that holds its stored values unchanged.
+    /// `data_type` is the column's own type, or a type that holds the physical values unchanged.
     pub(crate) fn new(
         column: &ColumnDescriptor,
         data_type: DataType,
@@ -109,22 +109,23 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
     }
 
     pub(crate) fn set_layout(&mut self, layout: Layout) {
-        // Only strings have offsets, so nothing below needs to ask again.
-        let is_moot = layout == Layout::Offsets && !self.data_type.is_variable();
-        self.layout = if is_moot { Layout::Views } else { layout };
+        // Only strings have offsets. Checking that here saves later code from checking again.
+        let is_no_op = layout == Layout::Offsets && !self.data_type.is_variable();
+        self.layout = if is_no_op { Layout::Views } else { layout };
     }
 
+    /// Converts legacy-calendar values while decoding, so that callers see only Gregorian values.
     pub(crate) fn set_rebase(&mut self, rebase: Option<Rebase>) {
         self.rebaser = rebase.map(ChunkRebaser::new);
     }
 
-    /// Spares a leaf outside lists the levels of the structs above it, which are not to be built.
-    /// Only [`Self::read_within`] then serves.
+    /// Skips the levels of parent structs that will not be built, so that a leaf outside lists
+    /// costs no more than a top-level one. Afterwards, read only with [`Self::read_within`].
     pub(crate) fn flatten(&mut self) {
         self.is_flat = self.column.max_repetition_level() == 0;
     }
 
-    /// Has it make room for about this many entries in a row, and `most` in all, until it knows better.
+    /// Sizes the first read's buffers for `entries_per_row`, up to about `most` entries in total.
     pub(crate) fn expect(&mut self, entries_per_row: usize, most: usize) {
         self.last_density = entries_per_row;
         self.last_entries = most;
@@ -134,13 +135,13 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         &self.column
     }
 
-    /// What its open page and its dictionary take.
+    /// Returns the memory used by the open page and the dictionary.
     pub(super) fn page_bytes(&self) -> usize {
         let page = self.page.as_ref().map_or(0, |open| open.page.header().uncompressed_size());
         page + self.dictionary.as_ref().map_or(0, Dictionary::bytes)
     }
 
-    /// Puts a batch that it read into its layout.
+    /// Converts a batch from this reader to the leaf's layout.
     pub(crate) fn finish(&mut self, batch: LeafBatch) -> Result<LeafColumn> {
         self.lay_out(batch).map_err(|error| error.in_column(self.column.path()))
     }
@@ -153,7 +154,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         LeafColumn::new(batch, (!self.is_flat).then_some(&self.column), self.layout, limit)
     }
 
-    /// Several rows come together only under an allowance, which bounds them already.
+    /// Returns the byte limit for `rows` rows. Several rows need none: an allowance bounds them.
     fn limit_for(&self, rows: usize) -> Limit {
         if rows > 1 { Limit::NONE } else { self.limits.batch_bytes }
     }
@@ -173,16 +174,16 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         Ok(self.categories.insert(categories))
     }
 
-    /// Reads `rows`, or those of them that `mask` selects. It reads fewer only where the pages end.
-    /// Each call must start at or after the end of the last.
+    /// Reads `rows`, or only the rows that `mask` selects. Reads fewer only if the pages end. Each
+    /// call must start at or after the end of the previous call.
     pub(crate) fn read(&mut self, rows: Range<u64>, mask: Option<&Bitmap>) -> Result<LeafBatch> {
         let window = Window { rows, mask: mask.cloned() };
         let stretch = self.gather(&window, None, Keys::Kept).map_err(|error| self.locate(error))?;
         Ok(self.with_all_levels(stretch.batch))
     }
 
-    /// As [`Self::read`], but it also stops before a row that `allowance` has no room for, unless
-    /// that is the first.
+    /// Like [`Self::read`], but stops before a row that does not fit `allowance`. The first row is
+    /// always read.
     pub(super) fn read_within(
         &mut self,
         window: &Window,
@@ -192,11 +193,11 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         self.gather(window, Some(allowance), keys).map_err(|error| self.locate(error))
     }
 
-    /// As many of the first of `rows` as the usual batch holds, and at least one.
+    /// Reads from the start of `rows` until a default-sized batch is full. Reads at least one row.
     pub(crate) fn read_one_batch(&mut self, rows: Range<u64>) -> Result<LeafBatch> {
         let rows = rows.start..rows.end.min(rows.start + BATCH_ROWS as u64);
         let budget = BATCH_BYTES.min(self.limits.batch_bytes.most);
-        let allowance = Allowance::new(budget, 1, Held::default(), Limit::NONE);
+        let allowance = Allowance::new(budget, 1, MemoryUse::default(), Limit::NONE);
         let stretch =
             self.read_within(&Window { rows: rows.clone(), mask: None }, &allowance, Keys::Kept)?;
         let is_complete = rows.start + stretch.batch.rows as u64 == stretch.end;
@@ -204,7 +205,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         Ok(self.with_all_levels(stretch.batch))
     }
 
-    /// Gives `batch` the bitmap that was left out for its having no nulls.
+    /// Restores the definition levels, which are omitted while a flat leaf has no nulls.
     fn with_all_levels(&self, mut batch: LeafBatch) -> LeafBatch {
         if batch.definition.at_max().is_none() {
             let max = self.column.max_definition_level();
@@ -226,7 +227,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         allowance: Option<&Allowance>,
         keys: Keys,
     ) -> Result<Stretch> {
-        let mut out = self.start_gathering(window);
+        let mut out = self.start_stretch(window);
         out.values.looks_up =
             keys == Keys::AsLaidOut && self.layout == Layout::Views && window.mask.is_none();
         let mut end = window.rows.end;
@@ -248,8 +249,8 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             let decoded = self.take(most, window, allowance.share() / 2, &mut out)?;
             let pages = self.page_bytes().saturating_sub(page_bytes);
             page_bytes += pages;
-            allowance.spend(Held { decoded, pages })?;
-            // What fits the allowance fits the limit, so only a row that goes on can exceed that.
+            allowance.spend(MemoryUse { decoded, pages })?;
+            // Rows within the allowance are within the limit too, so restart the limit's count.
             if most > 0 && out.rows > 1 {
                 out.limited_entries = 0;
                 out.values.budget = Budget::new(self.limits.batch_bytes);
@@ -273,7 +274,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         Ok(Stretch { batch, end, bytes: out.bytes })
     }
 
-    fn start_gathering(&self, window: &Window) -> Gathering {
+    fn start_stretch(&self, window: &Window) -> StretchBuilder {
         let limit = self.limits.batch_bytes;
         let mut values = Values::new(self.data_type.clone(), self.column.physical_type(), limit);
         values.as_offsets = self.layout == Layout::Offsets;
@@ -284,7 +285,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             true => Levels::default(),
             false => Levels::new(self.column.max_definition_level()),
         };
-        Gathering {
+        StretchBuilder {
             values,
             repetition: Levels::new(self.column.max_repetition_level()),
             definition,
@@ -296,15 +297,15 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         }
     }
 
-    /// Moves to what may be the rest of an open row, or else to the window's next wanted row.
-    /// Returns `false` if there is neither.
+    /// Moves to the possible continuation of an open row, or else to the window's next selected
+    /// row. Returns `false` if there is neither.
     fn seek_wanted(&mut self, window: &Window, row_is_open: &mut bool) -> Result<bool> {
         if *row_is_open {
             let next_row = self.row;
             if !self.fill_block(next_row)? {
                 return Ok(false);
             }
-            // A page from further on holds none of this row.
+            // If the feed skipped ahead, the new page holds no part of the open row.
             *row_is_open = self.row == next_row;
             if *row_is_open {
                 return Ok(true);
@@ -320,7 +321,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         Ok(true)
     }
 
-    /// How many of the block's next `most` rows fit in `room`.
+    /// Returns how many of the block's next `most` rows fit in `room` bytes.
     fn rows_within(&mut self, most: u64, slot: usize, room: usize) -> Result<u64> {
         let page = self.open_page()?;
         let entries = page.entries_of(most);
@@ -335,30 +336,31 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         if end == entries.end {
             return Ok(most);
         }
-        // The row that the entry at `end` belongs to is left out.
+        // The entry at `end` does not fit, so exclude that entry's whole row.
         Ok(self.open_page()?.rows_in(entries.start..end + 1).saturating_sub(1) as u64)
     }
 
-    /// Passes up to `most` rows of the block, and adds the wanted ones to `out`. Returns what they
-    /// count for, give or take `slack`.
+    /// Consumes up to `most` rows of the block, and appends the selected rows to `out`. Returns the
+    /// decoded bytes, overestimated by at most `slack` for dictionary strings.
     fn take(
         &mut self,
         most: u64,
         window: &Window,
         slack: usize,
-        out: &mut Gathering,
+        out: &mut StretchBuilder,
     ) -> Result<usize> {
         let first = narrow(self.row - window.rows.start);
         let is_flat = self.is_flat;
         let page = self.open_page()?;
-        let Passed { entries, rows, values } = page.pass(most);
+        let Consumed { entries, rows, values } = page.consume(most);
         let continues = page.repetition.above(0);
         if out.entries == 0 && is_flat && (rows / 2 + 1..rows).contains(&values) {
-            // Among a few nulls, keys are cheaper to spread than values.
+            // With only a few nulls, spreading keys among the nulls is cheaper than spreading
+            // values.
             out.values.looks_up = false;
         }
 
-        // The mask is carried from rows to entries, and from those to values.
+        // Convert the mask of rows to a mask of entries, and further down to a mask of values.
         let chosen = window.mask.as_ref().map(|mask| mask.slice(first..first + rows));
         out.rows += chosen.as_ref().map_or(rows, Bitmap::count_ones);
         let chosen = chosen.map(|chosen| match continues {
@@ -401,7 +403,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         Ok(bytes)
     }
 
-    /// Moves to the first entry of `row`, or returns `false` if the pages end before it.
+    /// Moves to the first entry of `row`. Returns `false` if the pages end before that row.
     fn seek(&mut self, row: u64) -> Result<bool> {
         loop {
             self.page.take_if(|page| {
@@ -411,22 +413,22 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
                 return Ok(false);
             }
             let Some(page) = &mut self.page else { return Ok(false) };
-            let passed = page.pass(row.saturating_sub(self.row));
-            page.pending_skip += passed.values;
-            self.row += passed.rows as u64;
+            let consumed = page.consume(row.saturating_sub(self.row));
+            page.pending_skip += consumed.values;
+            self.row += consumed.rows as u64;
             if !page.block.is_empty() && self.row >= row {
                 return Ok(true);
             }
         }
     }
 
-    /// Makes sure that the block has entries left, or returns `false` if the pages have ended.
+    /// Ensures that the block has entries left. Returns `false` if the pages have ended.
     fn fill_block(&mut self, wanted_row: u64) -> Result<bool> {
         while self.page.as_ref().is_none_or(OpenPage::is_spent) {
             if let Some(page) = &self.page {
                 page.check_counts()?;
             }
-            // Dropped first, so that the next page can reuse its memory.
+            // Drop the page first, so that the next page can reuse the memory.
             self.page = None;
             let Some(fed) = self.feed.next_page(wanted_row)? else { return Ok(false) };
             self.row = fed.rows.as_ref().map_or(self.row, |rows| rows.start);
@@ -449,7 +451,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         self.page.as_mut().ok_or_else(|| error!(Corrupt, "the chunk has no more pages"))
     }
 
-    /// The open page's decoder, brought up to the entries last passed.
+    /// Returns the open page's value decoder, after applying any pending skip.
     fn value_decoder(&mut self) -> Result<&mut ValueDecoder> {
         let Some(page) = &mut self.page else { bail!(Corrupt, "the chunk has no more pages") };
         let dictionary = || match &self.dictionary {
@@ -469,26 +471,26 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         Ok(decoder)
     }
 
-    /// Moves to `row`, unless the pages end before it.
+    /// Moves to `row`. Returns `false` if the pages end before that row.
     pub(crate) fn has_row(&mut self, row: u64) -> Result<bool> {
         self.seek(row).map_err(|error| self.locate(error))
     }
 
-    /// Checks that the chunk has no row numbered `rows`.
+    /// Checks that the chunk has no more than `rows` rows.
     pub(crate) fn check_end(&mut self, rows: u64) -> Result<()> {
-        // After a skip the rest was never looked at, and there is nothing to hold against it.
+        // If the last rows were skipped, the end of the chunk was never read, so do not check it.
         if self.row < rows || !self.has_row(rows)? {
             return Ok(());
         }
         Err(self.locate(error!(Corrupt, "the chunk holds more than the row group's {rows} rows")))
     }
 
-    /// What comes at `row`, or `None` if the pages end before it.
-    pub(super) fn peek(&mut self, row: u64) -> Result<Option<Ahead>> {
+    /// Moves to `row` and describes what follows. Returns `None` if the pages end before that row.
+    pub(super) fn peek(&mut self, row: u64) -> Result<Option<Lookahead>> {
         self.look_ahead(row).map_err(|error| self.locate(error))
     }
 
-    fn look_ahead(&mut self, row: u64) -> Result<Option<Ahead>> {
+    fn look_ahead(&mut self, row: u64) -> Result<Option<Lookahead>> {
         if !self.seek(row)? {
             return Ok(None);
         }
@@ -496,21 +498,21 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         let Range { start, end } = page.block;
         let rows_in_block = page.rows_in(start..end);
         if page.repetition.above(0).is_some() {
-            return Ok(Some(Ahead { run: None, rows_in_block }));
+            return Ok(Some(Lookahead { run: None, rows_in_block }));
         }
         let present = page.definition.at_max();
         let is_present = present.is_none_or(|present| present.get(start));
         let alike = present.and_then(|present| present.find(!is_present, start, 0)).unwrap_or(end);
         let run = if !is_present {
-            // Deeper nulls differ in their levels, which a run of nulls would lose.
-            (self.column.max_definition_level() == 1).then_some(Alike::Nulls(alike - start))
+            // Nulls at different depths have different levels, which a run of nulls would lose.
+            (self.column.max_definition_level() == 1).then_some(UniformRun::Nulls(alike - start))
         } else if let ValueDecoder::Keys(keys, _) | ValueDecoder::RleBits(keys) =
             self.value_decoder()?
         {
-            keys.peek_repeat()?.map(|(_, len)| Alike::Values(len.min(alike - start)))
+            keys.peek_repeat()?.map(|(_, len)| UniformRun::Values(len.min(alike - start)))
         } else {
             None
         };
-        Ok(Some(Ahead { run, rows_in_block }))
+        Ok(Some(Lookahead { run, rows_in_block }))
     }
 }

@@ -1,13 +1,14 @@
-//! Keeping several leaves in step, within one budget.
+//! Keeps several leaves at the same row, within one byte budget.
 //!
-//! How large a row is shows only as it is decoded, and a reader cannot go back. So each leaf decodes
-//! as far into a window as its allowance lets it, a batch ends where the first of them stopped, and
-//! the others keep the rest for the next batch.
+//! A row's size is known only once the row is decoded, a decoder cannot go back, and the footer's
+//! sizes may be wrong. So each leaf decodes as far into a window as the [`Allowance`] permits. The
+//! batch ends at the earliest row where a leaf stopped, and the other leaves keep their extra rows
+//! for the next batch.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::allowance::{Allowance, Held};
+use super::allowance::{Allowance, MemoryUse};
 use super::assemble::LeafColumn;
 use super::cursor::{Cursor, Round};
 use super::window::Window;
@@ -15,25 +16,27 @@ use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::model::column::{Column, weight_of};
 
-/// Strings up to this size and one more row still fit 32-bit offsets, with an allowance's overshoot.
+/// The cap on a batch's budget. Strings of this size still fit 32-bit offsets, even with one more
+/// row and the amount by which an allowance can overshoot.
 const LARGEST_BUDGET: usize = 512 << 20;
 
+/// The cursors of all the leaves that are read from one row group.
 pub(crate) struct Leaves<'a> {
-    /// In the order of the schema.
+    /// The cursors, in schema order.
     pub(crate) cursors: Vec<Cursor<'a>>,
-    /// The rows to yield that have not been assembled.
+    /// The rows to yield that have not been assembled yet.
     windows: VecDeque<Window>,
-    /// Whether the columns that are built may be larger than their leaves, and have to be weighed.
+    /// Whether the assembled columns may be larger than their leaves, and so must be measured.
     may_grow: bool,
     budget: usize,
     limits: Limits,
 }
 
-/// The columns of one batch, and their rows.
+/// The columns of one batch, and the rows that the batch holds.
 pub(crate) struct Assembled {
     pub(crate) columns: Vec<Column>,
     pub(crate) window: Window,
-    /// At least what the rows count for.
+    /// Upper bound on the decoded bytes.
     pub(crate) bytes: usize,
 }
 
@@ -51,7 +54,8 @@ impl<'a> Leaves<'a> {
 
     pub(super) fn set_budget(&mut self, bytes: usize) {
         let in_one_leaf = self.limits.batch_bytes.most;
-        // The rest of the limit on all leaves is for their pages, and for several windows at once.
+        // The rest of `scan_bytes` is left for open pages, and for decoding several windows at
+        // once.
         let in_all = self.limits.scan_bytes.most / 8;
         self.budget = bytes.min(in_one_leaf).min(in_all).min(LARGEST_BUDGET);
     }
@@ -60,45 +64,46 @@ impl<'a> Leaves<'a> {
         self.budget
     }
 
-    /// The cursor of the leaf at `index` in the schema, which must be among them.
+    /// Returns the cursor of the leaf at `index` in the schema. That leaf must have a cursor.
     pub(crate) fn cursor(&mut self, index: usize) -> &mut Cursor<'a> {
         let position = self.cursors.partition_point(|leaf| leaf.reader.column().index() < index);
         &mut self.cursors[position]
     }
 
-    /// Adds rows to yield. They must follow all earlier ones.
+    /// Queues rows to yield. `window` must come after all earlier windows.
     pub(crate) fn push(&mut self, window: Window) {
         if window.count() > 0 {
             self.windows.push_back(window);
         }
     }
 
-    /// Whether all rows that were added have been assembled.
+    /// Returns `true` if all queued rows have been assembled.
     pub(crate) fn is_drained(&self) -> bool {
         self.windows.is_empty()
     }
 
-    /// What is left of the budget beside what the leaves hold.
+    /// Returns an allowance for the budget minus the bytes that the leaves already hold.
     pub(crate) fn allowance(&self) -> Allowance {
         self.allowance_beside(self.held())
     }
 
-    fn allowance_beside(&self, held: Held) -> Allowance {
+    fn allowance_beside(&self, held: MemoryUse) -> Allowance {
         Allowance::new(self.budget, self.cursors.len(), held, self.limits.scan_bytes)
     }
 
-    fn held(&self) -> Held {
-        let add = |all: Held, one: Held| Held {
+    fn held(&self) -> MemoryUse {
+        let add = |all: MemoryUse, one: MemoryUse| MemoryUse {
             decoded: all.decoded + one.decoded,
             pages: all.pages + one.pages,
         };
-        self.cursors.iter().map(Cursor::held).fold(Held::default(), add)
+        self.cursors.iter().map(Cursor::held).fold(MemoryUse::default(), add)
     }
 
-    /// What each cursor is to [advance](Cursor::advance) by. `end` is the row group's count of rows,
-    /// if no more windows will be added.
+    /// Returns the work to pass to [`Cursor::advance`] on each cursor. `end` is the row group's row
+    /// count, or `None` if more windows may be queued.
     pub(crate) fn round(&self, end: Option<u64>) -> Round {
-        // While a batch has been cut, leaves that ran further ahead would only add to what is held.
+        // If a batch was cut short, decode only the first window. Leaves that ran further ahead
+        // would only use more memory.
         let is_cut = self.cursors.iter().any(|cursor| cursor.next_piece().is_some());
         let count = if is_cut { 1 } else { self.windows.len() };
         let held = self.held();
@@ -109,7 +114,7 @@ impl<'a> Leaves<'a> {
         }
     }
 
-    /// Has `build` make columns of the rows that every output leaf has ready.
+    /// Calls `build` to make columns from the rows that every output leaf has ready.
     pub(crate) fn assemble(
         &mut self,
         build: impl Fn(&mut dyn Iterator<Item = LeafColumn>, &Window) -> Result<Vec<Column>>,
@@ -131,7 +136,8 @@ impl<'a> Leaves<'a> {
         Ok(batches)
     }
 
-    /// The rows of the first window that every leaf has ready, and their pieces' bytes.
+    /// Removes from the first window the rows that every output leaf has ready. Returns those rows,
+    /// and the bytes that the leaves' ready rows keep alive.
     fn take_ready_window(&mut self) -> Option<(Window, usize)> {
         let window = self.windows.front_mut()?;
         let mut rows = window.count();
@@ -148,7 +154,8 @@ impl<'a> Leaves<'a> {
         Some((std::mem::replace(window, rest), bytes))
     }
 
-    /// Appends `rows` of `batch` to `out`, in halves until each fits the budget or is one row.
+    /// Appends `rows` of `batch` to `out`, halving the range until each piece fits the budget or is
+    /// a single row.
     fn halve_to_fit(&self, batch: &Assembled, rows: Range<usize>, out: &mut Vec<Assembled>) {
         let bytes = weight_of(&batch.columns, rows.clone());
         if bytes > self.budget && rows.len() > 1 {
@@ -165,7 +172,8 @@ impl<'a> Leaves<'a> {
         });
     }
 
-    /// Drops what filters decoded, but for rows from `untested` on and those yet to be assembled.
+    /// Drops the rows that filters decoded, except for rows from `untested` on and rows that have
+    /// not been assembled yet.
     pub(crate) fn forget(&mut self, untested: u64) {
         let row = self.windows.front().map_or(untested, |window| window.rows.start);
         self.cursors.iter_mut().for_each(|cursor| cursor.forget_before(row));

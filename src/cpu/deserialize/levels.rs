@@ -1,4 +1,4 @@
-//! Decoding a page's levels.
+//! Decodes a page's repetition and definition levels into bitmaps.
 
 use std::ops::Range;
 
@@ -8,10 +8,11 @@ use crate::format::encoding::{Encoding, bit_packed, bit_width, hybrid_rle};
 use crate::format::page::Page;
 use crate::model::column::Levels;
 
-/// Levels are decoded this many at a time, so that a page's claims cost nothing up front.
+/// How many levels are decoded at a time, so that a false count in a page header cannot cause a
+/// large allocation.
 pub(super) const BLOCK: usize = 32 << 10;
 
-/// How many rows start in a data page.
+/// Counts the rows that start in a data page.
 pub(crate) fn rows_starting_in(page: &Page) -> Result<u64> {
     let header = page.header();
     let max = header.column().max_repetition_level();
@@ -44,7 +45,7 @@ impl LevelDecoder {
         }
     }
 
-    /// Passes over the next `count` levels if they are all `level`, and says whether it did.
+    /// Skips the next `count` levels if one RLE run of `level` covers them. Returns `true` if so.
     fn skip_if_all(&mut self, level: u8, count: usize) -> Result<bool> {
         let Self::Hybrid(decoder) = self else { return Ok(false) };
         let is_run = |(value, len)| value == u32::from(level) && len >= count;
@@ -62,8 +63,8 @@ impl LevelDecoder {
         self.decode(count, 0..max)
     }
 
-    /// Only which entries are at `max`, and nothing if all are. Most leaves may be null and never
-    /// are, and they then cost no more than required ones.
+    /// Decodes only the bitmap of entries at level `max`, or no bitmap if one RLE run shows that
+    /// all are. Most nullable leaves have no nulls, and so cost no more than required leaves.
     pub(super) fn read_flat(&mut self, count: usize, max: u8) -> Result<Levels> {
         if max == 0 || self.skip_if_all(max, count)? {
             return Ok(Levels::default());
@@ -71,6 +72,7 @@ impl LevelDecoder {
         self.decode(count, max - 1..max)
     }
 
+    /// Decodes `count` levels into one bitmap for each of `floors`, set where the level is higher.
     fn decode(&mut self, count: usize, floors: Range<u8>) -> Result<Levels> {
         let max = floors.end;
         let mut levels = BufferMut::<u8>::default();

@@ -1,7 +1,30 @@
-//! The CPU layer: from compressed pages to runs and columns. It does no IO and starts no thread.
+//! Decodes compressed pages into columns or runs. This module does no IO and starts no thread.
 //!
-//! [`ColumnReader`] gives a field as [`Column`](crate::Column)s, as a scan does. [`ColumnDecoder`]
-//! gives a leaf as [`Run`]s, for a memory format of your own.
+//! - [`ColumnReader`] yields a field as [`Column`](crate::Column)s, as a scan does.
+//! - [`ColumnDecoder`] yields a leaf as [`Run`]s, from which you can fill your own memory format.
+//! - [`Decompressor`] only decompresses pages, for callers that decode the values themselves.
+
+// `LeafReader` holds the one decoding loop, which scans, `ColumnReader` and `ColumnDecoder` share:
+//
+// ```text
+// PageFeed --> OpenPage ---------> LeafReader --> Cursor --> Leaves --> assemble --> Columns
+//              LevelDecoder and        |          one for    keeps cursors
+//              ValueDecoder            v          each leaf  at the same row
+//                                ColumnDecoder --> Runs
+// ```
+//
+// Levels are decoded into bitmaps, one for each level. Validity, list offsets and row selections
+// then become word-wide bit operations, and the same loop serves flat and nested columns.
+//
+// | Term      | Meaning                                                                       |
+// |-----------|-------------------------------------------------------------------------------|
+// | entry     | One position in a leaf's levels: a value, a null or an empty list             |
+// | slot      | One position in a decoded column: a value or a null                           |
+// | key       | A dictionary index. The dictionary's values are "dictionary entries"          |
+// | block     | The entries of a page whose levels are decoded together                       |
+// | window    | A range of rows with a mask of the selected ones. Usually yields one batch    |
+// | stretch   | The selected rows of a window that one leaf has decoded, as far as they fit   |
+// | allowance | The bytes that the leaves may still decode for a window                       |
 
 mod allowance;
 mod assemble;

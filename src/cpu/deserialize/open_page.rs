@@ -1,4 +1,4 @@
-//! A position within one decompressed page.
+//! Tracks the read position within one decompressed page.
 
 use std::ops::Range;
 
@@ -12,25 +12,26 @@ use crate::model::column::Levels;
 
 pub(super) struct OpenPage {
     pub(super) page: Page,
-    /// The row after the last that starts in it, if that is known.
+    /// One past the last row that starts in this page, if known.
     pub(super) end_row: Option<u64>,
     repetition_decoder: LevelDecoder,
     definition_decoder: LevelDecoder,
-    /// Entries whose levels have yet to be decoded.
+    /// The number of entries whose levels have not been decoded yet.
     undecoded: usize,
     pub(super) repetition: Levels,
     pub(super) definition: Levels,
-    /// The entries of the current block of levels that have yet to be passed.
+    /// The entries of the current block of levels that have not been consumed yet.
     pub(super) block: Range<usize>,
     pub(super) values: Option<ValueDecoder>,
-    /// Values passed but not yet skipped, which is free if the page is left before the next read.
+    /// The number of values that the decoder has yet to skip. Skipping waits for the next read, and
+    /// so costs nothing if the reader leaves the page first.
     pub(super) pending_skip: usize,
 }
 
-/// Some entries of a block.
-pub(super) struct Passed {
+/// The entries that [`OpenPage::consume`] moved past.
+pub(super) struct Consumed {
     pub(super) entries: Range<usize>,
-    /// How many rows start among them.
+    /// How many rows start in `entries`.
     pub(super) rows: usize,
     pub(super) values: usize,
 }
@@ -80,7 +81,7 @@ impl OpenPage {
         Ok(())
     }
 
-    /// The block's entries until `most` rows have started and the last has ended.
+    /// Returns the block's entries for the rest of the current row and up to `most` further rows.
     pub(super) fn entries_of(&self, most: u64) -> Range<usize> {
         let Range { start, end } = self.block;
         let most = narrow(most).min(BLOCK);
@@ -99,7 +100,7 @@ impl OpenPage {
         self.definition.at_max().map_or(entries.len(), |present| present.count_ones_in(entries))
     }
 
-    /// The entry of the value that has `nth` others between the position and itself.
+    /// Returns the entry of the `nth` non-null value from the current position, counting from zero.
     pub(super) fn entry_of_value(&self, nth: usize) -> usize {
         match self.definition.at_max() {
             Some(present) => present.find(true, self.block.start, nth).unwrap_or(self.block.end),
@@ -107,11 +108,11 @@ impl OpenPage {
         }
     }
 
-    /// Passes [`Self::entries_of`].
-    pub(super) fn pass(&mut self, most: u64) -> Passed {
+    /// Moves past the entries that [`Self::entries_of`] returns.
+    pub(super) fn consume(&mut self, most: u64) -> Consumed {
         let entries = self.entries_of(most);
         self.block.start = entries.end;
-        Passed {
+        Consumed {
             rows: self.rows_in(entries.clone()),
             values: self.values_in(entries.clone()),
             entries,
@@ -122,7 +123,7 @@ impl OpenPage {
         self.block.is_empty() && self.undecoded == 0
     }
 
-    /// Holds a page that was passed to its end against what was claimed about it.
+    /// Checks that a fully consumed page had as many values as the levels call for.
     pub(super) fn check_counts(&self) -> Result<()> {
         let stored = self.values.as_ref().and_then(ValueDecoder::remaining);
         ensure!(

@@ -1,4 +1,4 @@
-//! From the pages of a field's leaves to its columns.
+//! [`ColumnReader`], which decodes the pages of a field's leaves into columns.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -17,8 +17,10 @@ use crate::model::column::{Column, Layout};
 use crate::model::schema::{ColumnDescriptor, Field};
 use crate::model::selection::RowSelection;
 
-/// Decodes one field of one row group into [`Column`]s, with the code that a scan uses. A page of a
-/// leaf outside lists that holds no selected row is not decompressed. It ends after the first error.
+/// Decodes one field of one row group into [`Column`]s, with the same code that a scan uses.
+///
+/// For a leaf outside lists, a page with no selected row is not decompressed. The iterator ends
+/// after the first error.
 ///
 /// ```
 /// use marquetry::{ParquetFile, deserialize::ColumnReader, selection::RowSelection};
@@ -33,9 +35,9 @@ use crate::model::selection::RowSelection;
 ///
 /// # Errors
 ///
-/// It yields any error of the pages' own; `Corrupt` or `Unsupported` if a page cannot be decoded or
-/// a selected row is in none; `Limit` if one row exceeds the file's [`Limits`](crate::Limits); and
-/// `Misuse` if a page is another leaf's.
+/// The iterator yields any error from the page iterators; `Corrupt` or `Unsupported` if a page
+/// cannot be decoded or no page holds a selected row; `Limit` if one row exceeds the file's
+/// [`Limits`](crate::Limits); and `Misuse` if a page belongs to another leaf.
 #[must_use]
 pub struct ColumnReader<'a> {
     field: Field,
@@ -48,13 +50,14 @@ pub struct ColumnReader<'a> {
 }
 
 impl<'a> ColumnReader<'a> {
-    /// Starts on a top-level `field` of the row group's schema. `pages` has an iterator for each of
-    /// its leaves, in order: over a whole chunk, or over
-    /// [some of its pages](crate::read::PageIterator::only).
+    /// Creates a reader for a top-level `field` of the row group's schema. `pages` has one iterator
+    /// for each of the field's leaves, in order. An iterator may cover a whole chunk, or
+    /// [only some pages](crate::read::PageIterator::only).
     ///
     /// # Errors
     ///
-    /// `Misuse` if the schema has no such field, or `pages` has another number of iterators.
+    /// `Misuse` if the schema has no such field, or if the number of iterators differs from the
+    /// number of leaves.
     pub fn new<P>(
         row_group: RowGroupMetaData<'_>,
         field: &Field,
@@ -79,7 +82,7 @@ impl<'a> ColumnReader<'a> {
         );
         let cursor = |(column, pages): (&ColumnDescriptor, P)| {
             let expected = column.clone();
-            let pages = pages.into_iter().map(move |page| of_leaf(page?, &expected));
+            let pages = pages.into_iter().map(move |page| check_leaf(page?, &expected));
             let feed: Box<dyn PageFeed + Send> = Box::new(Sequential::in_place(pages));
             Cursor::new(LeafReader::new(column, column.data_type().clone(), limits, feed), true)
         };
@@ -96,11 +99,11 @@ impl<'a> ColumnReader<'a> {
         })
     }
 
-    /// Yields only these rows, numbered from the row group's first. Default: all.
+    /// Yields only these rows, numbered from the start of the row group. Default: all rows.
     ///
     /// # Errors
     ///
-    /// `Misuse` if one of them is beyond the row group.
+    /// `Misuse` if a selected row is beyond the end of the row group.
     pub fn selection(mut self, rows: RowSelection) -> Result<Self> {
         if let Some(row) = rows.next_from(self.group_rows) {
             bail!(Misuse, "row {row} is selected, but the row group has only {}", self.group_rows);
@@ -109,19 +112,20 @@ impl<'a> ColumnReader<'a> {
         Ok(self)
     }
 
-    /// Lays every leaf out in this way. Default: [`Layout::Views`].
+    /// Sets the memory layout of every leaf. Default: [`Layout::Views`].
     pub fn layout(mut self, layout: Layout) -> Self {
         self.leaves.cursors.iter_mut().for_each(|cursor| cursor.reader.set_layout(layout));
         self
     }
 
-    /// The most rows in a column, and at least one. Default: 8,192.
+    /// Sets the maximum number of rows in each column. Zero is treated as one. Default: 8,192.
     pub fn batch_size(mut self, rows: usize) -> Self {
         self.windows.batch_rows = rows.clamp(1, i32::MAX as usize) as u64;
         self
     }
 
-    /// As [`Scan::batch_bytes`](crate::scan::Scan::batch_bytes).
+    /// Sets the byte budget of each column, as
+    /// [`Scan::batch_bytes`](crate::scan::Scan::batch_bytes) does for a batch.
     pub fn batch_bytes(mut self, bytes: usize) -> Self {
         self.leaves.set_budget(bytes);
         self
@@ -144,7 +148,8 @@ impl<'a> ColumnReader<'a> {
     }
 }
 
-fn of_leaf(page: CompressedPage, leaf: &ColumnDescriptor) -> Result<CompressedPage> {
+/// Returns `page`, or `Misuse` if the page does not belong to `leaf`.
+fn check_leaf(page: CompressedPage, leaf: &ColumnDescriptor) -> Result<CompressedPage> {
     let found = page.header().column();
     let is_own = found.is_stored_like(leaf) && found.path() == leaf.path();
     ensure!(is_own, Misuse, "the page belongs to column {}", found.path());

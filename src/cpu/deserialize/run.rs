@@ -1,4 +1,4 @@
-//! What a [`ColumnDecoder`](super::ColumnDecoder) yields.
+//! The runs that a [`ColumnDecoder`](super::ColumnDecoder) yields, and their physical types.
 
 use std::borrow::Borrow;
 use std::fmt::Debug;
@@ -6,18 +6,19 @@ use std::fmt::Debug;
 use crate::base::types::{Bitmap, Buffer, Bytes, Int96, PhysicalType, View, Views};
 use crate::model::column::{Column, Data};
 
-/// A stretch of a column, in the form in which it is cheapest to use. The set of variants is closed,
-/// so that a decoder can match them all.
+/// Consecutive rows of a column, in the form that is cheapest to use. No variants will be added, so
+/// a caller can match exhaustively.
 ///
-/// `Values` and `Keys` hold only the non-null entries. Their `validity`, if some are null, has a
-/// bit for every entry. Their levels are empty where they would say no more than that. A run always
-/// ends where a row does.
+/// In `Values` and `Keys`, `values` and `keys` hold only the non-null entries. `validity` has a bit
+/// for every entry, or is `None` if there are no nulls. The levels are empty if they would add
+/// nothing to `validity`: outside lists, when the maximum definition level is at most 1. A run
+/// always ends at a row boundary.
 #[derive(Debug)]
 #[allow(missing_docs, reason = "the fields are explained together above")]
 pub enum Run<'a, T: Physical + ?Sized> {
-    /// One value, `len` times over. Never used inside lists.
+    /// One value, repeated `len` times. Never used inside lists.
     Repeat { value: T::Value<'a>, len: usize },
-    /// Values one by one.
+    /// Individual values.
     #[non_exhaustive]
     Values {
         values: &'a T::Values,
@@ -25,7 +26,7 @@ pub enum Run<'a, T: Physical + ?Sized> {
         definition_levels: &'a [u8],
         repetition_levels: &'a [u8],
     },
-    /// Keys into the chunk's dictionary, all of them in range.
+    /// Indices into the chunk's dictionary. Every index is in range.
     #[non_exhaustive]
     Keys {
         keys: &'a [u32],
@@ -34,12 +35,12 @@ pub enum Run<'a, T: Physical + ?Sized> {
         definition_levels: &'a [u8],
         repetition_levels: &'a [u8],
     },
-    /// This many nulls. Never used inside lists or optional structs.
+    /// This many nulls. Used only outside lists, and only if the maximum definition level is 1.
     Nulls(usize),
 }
 
-/// A type that values are stored as: `bool`, `i32`, `i64`, [`Int96`], `f32`, `f64`, or `[u8]` for
-/// byte arrays of any or of fixed length.
+/// The Rust type for a Parquet physical type: `bool`, `i32`, `i64`, [`Int96`], `f32`, `f64`, or
+/// `[u8]` for byte arrays of variable or fixed length.
 pub trait Physical: sealed::Sealed + Debug + 'static {
     /// One value: the type itself, or `&[u8]`.
     type Value<'a>: Copy + Debug;

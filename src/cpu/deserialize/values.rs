@@ -1,4 +1,4 @@
-//! A page's values, whatever their encoding.
+//! Decodes a page's values, in any encoding.
 
 use std::ops::Range;
 
@@ -29,8 +29,8 @@ pub(super) enum ValueDecoder {
     AlpDoubles(alp::Decoder<f64>),
 }
 
-/// Moves `at` past the next `size` bytes of `data`, and returns their range.
-fn pass_plain(data: &[u8], at: &mut usize, size: usize) -> Result<Range<usize>> {
+/// Advances `at` past the next `size` bytes of `data`, and returns the range of those bytes.
+fn advance_plain(data: &[u8], at: &mut usize, size: usize) -> Result<Range<usize>> {
     ensure!(size <= data.len() - *at, Corrupt, "the page ends before its last value");
     *at += size;
     Ok(*at - size..*at)
@@ -59,9 +59,10 @@ impl ValueDecoder {
             }
             (_, P::Unknown(id)) => bail!(Unsupported, "physical type {id} is unknown"),
             (E::Unknown(_), _) => bail!(Unsupported, "{encoding} is unknown"),
-            // An all-null page need not even have its encoding's header.
+            // An all-null page may omit even the encoding's header.
             _ if data.is_empty() => Self::plain(data, storage),
             (E::Plain, _) => Self::plain(data, storage),
+            // The first byte is the bit width of the keys.
             (E::PlainDictionary | E::RleDictionary, _) => Self::Keys(
                 hybrid_rle::Decoder::new(data.slice(1..), data[0].into())?,
                 dictionary()?,
@@ -117,7 +118,7 @@ impl ValueDecoder {
             }
             Self::RleBits(decoder) => decoder.read_bits(count, &mut out.bits),
             Self::PlainFixed { data, at, width } => {
-                out.add_plain(data, pass_plain(data, at, count.saturating_mul(*width))?, count)
+                out.add_plain(data, advance_plain(data, at, count.saturating_mul(*width))?, count)
             }
             Self::PlainStrings(decoder) => decoder.append(count, out.is_text(), &mut out.views),
             Self::Delta(decoder) if out.width() == 4 => {
@@ -148,7 +149,7 @@ impl ValueDecoder {
         }
     }
 
-    /// Passes over `mask.len()` values, and appends those selected to `out`.
+    /// Consumes `mask.len()` values, and appends the selected values to `out`.
     fn pick(&mut self, mask: &Bitmap, out: &mut Values) -> Result<()> {
         let len = mask.len();
         let count = mask.count_ones();
@@ -158,7 +159,7 @@ impl ValueDecoder {
             Self::Keys(decoder, dictionary) => {
                 out.begin(count, Some(&dictionary.entries))?;
                 let keys = out.keys.grow_padded(count);
-                // Unpacking a key costs about a thirtieth of picking one out.
+                // Picking out one key costs about as much as unpacking 30 in bulk.
                 if count < len / 32 {
                     return decoder.pick(mask, keys);
                 }
@@ -170,7 +171,7 @@ impl ValueDecoder {
             Self::PlainFixed { data, at, width } => {
                 out.begin(count, None)?;
                 compress(
-                    &data[pass_plain(data, at, len.saturating_mul(*width))?],
+                    &data[advance_plain(data, at, len.saturating_mul(*width))?],
                     *width,
                     out.slots(count)?,
                 );
@@ -192,8 +193,8 @@ impl ValueDecoder {
         }
     }
 
-    /// How many of the next `count` strings fit in `room`, if each takes `slot` beside its bytes.
-    /// Values are looked at only if the page is large enough for that to be in doubt.
+    /// Returns how many of the next `count` strings fit in `room` bytes, if each costs `slot` bytes
+    /// plus its length. Lengths are examined only if the strings might not all fit.
     pub(super) fn fitting(&mut self, count: usize, slot: usize, room: usize) -> Result<usize> {
         match self {
             Self::Keys(decoder, dictionary)
@@ -210,9 +211,12 @@ impl ValueDecoder {
         }
     }
 
-    /// Passes over `count` values, and appends those that `mask` selects. Returns at least the bytes
-    /// of their strings: those passed over count too, since views keep them alive, and so does each
-    /// key as the longest entry if that comes to no more than `slack`.
+    /// Consumes `count` values, and appends the values that `mask` selects.
+    ///
+    /// Returns an upper bound on the string bytes. Skipped strings count too, because views keep
+    /// the page's bytes alive. A key counts as its dictionary entry, because whoever gets the batch
+    /// may look the key up. To save time, every key counts as the longest entry if that total is at
+    /// most `slack`.
     pub(super) fn append(
         &mut self,
         count: usize,
@@ -233,7 +237,7 @@ impl ValueDecoder {
         Ok(if at_most <= slack { at_most } else { out.length_of_last(added, dictionary) })
     }
 
-    /// The bytes of the strings so far.
+    /// Returns the number of string bytes consumed so far.
     fn position(&self) -> usize {
         match self {
             Self::PlainStrings(decoder) => decoder.position(),
@@ -251,7 +255,7 @@ impl ValueDecoder {
                 Ok(())
             }
             Self::PlainFixed { data, at, width } => {
-                pass_plain(data, at, count.saturating_mul(*width)).map(drop)
+                advance_plain(data, at, count.saturating_mul(*width)).map(drop)
             }
             Self::PlainStrings(decoder) => decoder.skip(count),
             Self::Delta(decoder) => decoder.skip(count),
@@ -263,7 +267,8 @@ impl ValueDecoder {
         }
     }
 
-    /// How many values are left, for the encodings that know. The others may end in padding.
+    /// Returns how many values are left, if the encoding can tell. Other encodings may end in
+    /// padding.
     pub(super) fn remaining(&self) -> Option<usize> {
         match self {
             Self::Delta(decoder) => Some(decoder.remaining()),

@@ -1,4 +1,4 @@
-//! Cutting a selection into stretches that each give a batch.
+//! Splits a row selection into windows, each of which normally yields one batch.
 
 use std::ops::Range;
 
@@ -6,16 +6,17 @@ use crate::base::sizes::narrow;
 use crate::base::types::Bitmap;
 use crate::model::selection::RowSelection;
 
-/// A batch of scattered rows spans at most this many batches' worth of the file.
+/// A window of scattered rows spans at most this many times the batch size.
 const WIDEST_IN_BATCHES: u64 = 32;
-/// Nor more rows than this, which bounds its mask.
+/// A window of scattered rows also spans at most this many rows, or the batch size if that is
+/// larger. This bounds the size of the mask.
 const WIDEST_IN_ROWS: u64 = 1 << 24;
 
-/// A stretch of a row group, and which of its rows are wanted.
+/// A range of a row group's rows, and which rows in the range are selected.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Window {
     pub(crate) rows: Range<u64>,
-    /// `None` if all are.
+    /// A bit for each row in `rows`, or `None` if all rows are selected.
     pub(crate) mask: Option<Bitmap>,
 }
 
@@ -24,7 +25,7 @@ impl Window {
         Self { rows, mask: (!mask.all()).then_some(mask) }
     }
 
-    /// How many rows are wanted.
+    /// Returns the number of selected rows.
     pub(crate) fn count(&self) -> usize {
         self.mask.as_ref().map_or(self.bit(self.rows.end), Bitmap::count_ones)
     }
@@ -33,7 +34,8 @@ impl Window {
         narrow(row - self.rows.start)
     }
 
-    /// The wanted row that has `nth` others between `row` and itself, or else the end.
+    /// Returns the `nth` selected row at or after `row`, counting from zero, or else the window's
+    /// end.
     pub(crate) fn nth_from(&self, row: u64, nth: usize) -> u64 {
         let row = row.max(self.rows.start);
         match &self.mask {
@@ -44,7 +46,7 @@ impl Window {
         }
     }
 
-    /// The wanted rows in order, numbered so that the row group starts at `first_row`.
+    /// Returns the selected rows in order, numbered so that the row group starts at `first_row`.
     pub(crate) fn wanted(&self, first_row: u64) -> Vec<u64> {
         let rows = first_row + self.rows.start..first_row + self.rows.end;
         match &self.mask {
@@ -53,7 +55,7 @@ impl Window {
         }
     }
 
-    /// Keeps the rows before `row`, and returns the others.
+    /// Keeps the rows before `row`, and returns the rest.
     pub(crate) fn split_off(&mut self, row: u64) -> Self {
         let rest = self.part(row..self.rows.end);
         *self = self.part(self.rows.start..row);
@@ -70,7 +72,8 @@ impl Window {
         }
     }
 
-    /// A bit for each wanted row of `wider`, set where this wants it too. The two must overlap.
+    /// Returns a bit for each selected row of `wider`, set if `self` selects that row too. The two
+    /// windows must overlap.
     pub(super) fn within(&self, wider: &Self) -> Bitmap {
         let start = self.rows.start.max(wider.rows.start);
         let end = self.rows.end.min(wider.rows.end);
@@ -87,14 +90,14 @@ impl Window {
     }
 }
 
-/// The windows of a selection, in order.
+/// An iterator over the windows of a selection, in order.
 #[derive(Debug)]
 pub(crate) struct Windows {
     pub(crate) rows: RowSelection,
-    /// The row after the last window so far.
+    /// The end of the previous window.
     pub(crate) next_row: u64,
     pub(crate) batch_rows: u64,
-    /// Whether a window without gaps goes on to the end of its run, however long that is.
+    /// Whether a window without gaps extends past `batch_rows`, to the end of the selected range.
     pub(crate) spans_runs: bool,
 }
 
