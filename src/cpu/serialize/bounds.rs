@@ -1,4 +1,4 @@
-//! The least and greatest values, in the column's own order and in the form in which they are stored.
+//! Computes min/max statistics in the column's sort order, and converts them to their stored form.
 
 use crate::base::error::Result;
 use crate::base::types::PhysicalType;
@@ -7,9 +7,11 @@ use crate::model::column::Column;
 use crate::model::ordering::{Extreme, Key, is_ordered};
 use crate::model::schema::{ColumnDescriptor, DataType, LogicalType};
 
-/// A bound that cannot be shortened is left out beyond this, unless longer ones are asked for.
+/// Min and max are omitted if either cannot be truncated and is longer than both this and
+/// `bound_bytes`.
 const LONGEST_BOUND: usize = 1024;
 
+/// The min and max of the values so far. NaNs are tracked separately from other values.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Bounds {
     values: Option<[Extreme; 2]>,
@@ -17,7 +19,7 @@ pub(crate) struct Bounds {
     pub(crate) nan_count: usize,
 }
 
-/// A bound as it is written.
+/// A min or a max, in the form written to the file.
 pub(super) struct StoredBound {
     pub(super) key: Key,
     pub(super) bytes: Vec<u8>,
@@ -41,7 +43,7 @@ impl Bounds {
         self.nan_count += other.nan_count;
     }
 
-    /// Takes in values that are neither null nor keys.
+    /// Updates min and max with `values`, which must have no nulls and no dictionary keys.
     pub(crate) fn add(&mut self, values: &Column, column: &ColumnDescriptor) -> Result<()> {
         if let Some(floats) = values.float_extremes() {
             widen(&mut self.values, floats.numbers);
@@ -61,7 +63,7 @@ impl Bounds {
         Ok(())
     }
 
-    /// The least and the greatest value that is not NaN.
+    /// Returns the min and the max, ignoring NaNs, as a column of two values.
     pub(crate) fn to_column(&self, column: &ColumnDescriptor) -> Result<Option<Column>> {
         self.values
             .as_ref()
@@ -69,9 +71,11 @@ impl Bounds {
             .transpose()
     }
 
-    /// The lower and the upper bound, if both can be given. Spark and pyarrow prune by bounds and
-    /// ignore the count of NaNs, so beside a NaN there are none, unless they are in `total_order`,
-    /// which those readers pass over.
+    /// Returns the min and max to write, or `None` unless both can be given.
+    ///
+    /// If there is a NaN, min and max are omitted. The format excludes NaN from min/max, and Spark
+    /// and pyarrow prune without checking the NaN count. Under `total_order` min and max are kept,
+    /// because those readers ignore statistics in that order.
     pub(super) fn to_stored(
         &self,
         column: &ColumnDescriptor,
@@ -92,7 +96,8 @@ impl Bounds {
         let is_document =
             matches!(column.field().logical_type(), Some(LogicalType::Json | LogicalType::Bson));
         if column.data_type().is_float() && !total_order {
-            // The format wants a zero to be -0.0 as a minimum, and +0.0 as a maximum.
+            // The format requires a zero to be -0.0 as a min, and +0.0 as a max. The sort keys of
+            // the two zeros are -1 and 0, and the sign bit is in the last byte.
             for (bound, sign) in [(&mut min, 0x80), (&mut max, 0)] {
                 if let (Key::Int(-1 | 0), Some(top)) = (&bound.key, bound.bytes.last_mut()) {
                     bound.is_exact = std::mem::replace(top, sign) == sign;
@@ -116,8 +121,9 @@ impl Bounds {
     }
 }
 
-/// A short string before all that start with `head`, or one after them if there is any. Text stays
-/// text.
+/// Returns a short lower bound for all strings that start with `head` or, with `rounds_up`, an
+/// upper bound. Returns `None` if there is no such bound. With `is_text`, the result is valid
+/// UTF-8.
 fn shorten(head: &[u8], is_text: bool, rounds_up: bool) -> Option<Vec<u8>> {
     if !is_text {
         let last =

@@ -1,11 +1,11 @@
-//! Following the order of an ordered dictionary from one batch to the next.
+//! Preserves the order of an ordered dictionary from one batch to the next.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::model::column::Column;
 
-/// The dictionary that a chunk last took in. Batches usually repeat it.
+/// The input dictionary most recently added to a chunk. The next batch usually has the same one.
 #[derive(Clone, Default)]
 pub(super) struct LastDictionary(Option<Arc<Column>>);
 
@@ -19,9 +19,12 @@ impl LastDictionary {
     }
 }
 
-/// Whether `entries` are in their own order in `held`, once those that it lacks are appended. Pages
-/// already refer to the keys of `held`, so nothing can go in between; and what is appended has to
-/// be known to come after all of it.
+/// Returns `true` if appending the new values of `entries` to `held` preserves the order of
+/// `entries`.
+///
+/// Pages already refer to the keys of `held`, so nothing can be inserted in the middle. New values
+/// must also be known to sort after all of `held`, so they must follow the last of `held` in
+/// `entries`.
 pub(super) fn can_follow(held: &Column, entries: &Column) -> bool {
     let keys: HashMap<&[u8], usize> =
         (0..held.len()).map(|key| (held.bytes_at(key), key)).collect();

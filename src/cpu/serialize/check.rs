@@ -1,10 +1,11 @@
-//! What is wrong with a leaf's values, found before any of them is encoded.
+//! Validates a leaf's values before any are encoded.
 
 use crate::base::error::Result;
 use crate::model::column::{Column, LeafBatch};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-/// Fails if a value does not fit the leaf's storage or, if it `checks_precision`, its precision.
+/// Fails if a value does not fit the leaf's physical type or, with `checks_precision`, the leaf's
+/// decimal precision.
 pub(crate) fn check_values(
     column: &ColumnDescriptor,
     batch: &LeafBatch,
@@ -18,7 +19,8 @@ fn check(column: &ColumnDescriptor, values: &Column, checks_precision: bool) -> 
     if !is_wide && !matches!(values.data_type(), DataType::Decimal { .. }) {
         return Ok(());
     }
-    // Sound entries make sound values. One that is not may be unused, and is no fault then.
+    // If all dictionary entries are valid, so are all values. An invalid entry may be unused, so in
+    // that case check the values themselves.
     if let Some(entries) = values.dictionary()
         && entries.len() <= values.len()
         && check(column, &entries, checks_precision).is_ok()
@@ -27,7 +29,8 @@ fn check(column: &ColumnDescriptor, values: &Column, checks_precision: bool) -> 
     }
     let values = values.clone().without_keys()?;
     let beyond = values.first_beyond_precision();
-    // An encoder's storage has room for every decimal within the precision.
+    // The physical type has room for every decimal within the precision, as `ColumnEncoder::new`
+    // checks. So only wide timestamps and decimals beyond the precision can fail to convert.
     if is_wide || beyond.is_some() {
         values.to_stored(column.physical_type())?;
     }

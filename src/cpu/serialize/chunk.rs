@@ -1,3 +1,5 @@
+//! [`EncodedChunk`], a finished column chunk that has no position in a file yet.
+
 use marquetry_format as format;
 
 use crate::base::error::Result;
@@ -8,18 +10,18 @@ use crate::format::compression::Compression;
 use crate::format::page::{CompressedPage, PageKind};
 use crate::model::schema::ColumnDescriptor;
 
-/// One leaf's pages for one row group, with its statistics, indexes and bloom filter, ready for
-/// [`FileWriter::append_row_group`](crate::write::FileWriter::append_row_group). It comes from a
-/// [`ColumnEncoder`](super::ColumnEncoder), from pages, or from
+/// One leaf's pages for one row group, with statistics, indexes and bloom filter, ready for
+/// [`FileWriter::append_row_group`](crate::write::FileWriter::append_row_group). Get one from a
+/// [`ColumnEncoder`](super::ColumnEncoder), from [`Self::from_pages`], or from
 /// [`copy_chunk`](crate::write::copy_chunk).
 #[derive(Debug, Clone)]
 pub struct EncodedChunk {
     pub(crate) column: ColumnDescriptor,
     pub(crate) rows: u64,
     pub(crate) pages: Vec<CompressedPage>,
-    /// Each data page's first row, if there is to be an offset index.
+    /// Each data page's first row, or `None` if no offset index will be written.
     pub(crate) first_rows: Option<Vec<u64>>,
-    /// Whether its bounds are in IEEE total order.
+    /// Whether the min/max statistics follow the IEEE 754 total order.
     pub(crate) total_order: bool,
     pub(crate) statistics: Option<format::Statistics>,
     pub(crate) size_statistics: Option<format::SizeStatistics>,
@@ -32,13 +34,14 @@ pub struct EncodedChunk {
 }
 
 impl EncodedChunk {
-    /// Takes pages that hold `rows` rows of `column`. It has no statistics. Only for a leaf within
-    /// lists are the pages opened, since their headers do not tell its rows.
+    /// Creates a chunk with no statistics from pages that hold `rows` rows of `column`. The pages
+    /// are decompressed only for a leaf inside a list, where the headers do not give the row count.
     ///
     /// # Errors
     ///
-    /// `Misuse` if a page is encrypted or stored unlike `column`, if the pages differ in their codec, if a
-    /// dictionary is missing or not first, or if they do not hold `rows` rows.
+    /// `Misuse` if a page is encrypted or stored differently from `column`, if the pages use
+    /// different codecs, if the dictionary page is missing or not first, or if the pages do not
+    /// hold `rows` rows.
     pub fn from_pages(
         column: &ColumnDescriptor,
         rows: u64,
@@ -61,15 +64,16 @@ impl EncodedChunk {
         Ok(())
     }
 
-    /// A reader of its pages.
+    /// Returns a reader of the chunk's pages.
     pub(crate) fn reader(&self) -> LeafReader<dyn PageFeed + Send + '_> {
-        // The type that a scan has, so that the reader is not compiled again.
+        // Use the same feed type as a scan, so that `LeafReader` is not compiled a second time.
         let feed: Box<dyn PageFeed + Send> =
             Box::new(Sequential::new(self.pages.iter().cloned().map(Ok)));
         LeafReader::new(&self.column, self.column.data_type().clone(), Limits::default(), feed)
     }
 
-    /// As [`Self::from_pages`], for pages whose rows an encoder or a footer has counted.
+    /// Like [`Self::from_pages`], but trusts a row count that comes from an encoder or a footer,
+    /// and so decompresses nothing.
     pub(crate) fn from_counted_pages(
         column: &ColumnDescriptor,
         rows: u64,
@@ -133,12 +137,12 @@ impl EncodedChunk {
         Ok(chunk)
     }
 
-    /// How many rows it holds.
+    /// Returns the number of rows in the chunk.
     pub fn num_rows(&self) -> u64 {
         self.rows
     }
 
-    /// Its pages, the dictionary first.
+    /// Returns the chunk's pages, starting with the dictionary page if there is one.
     pub fn pages(&self) -> &[CompressedPage] {
         &self.pages
     }
@@ -155,7 +159,8 @@ impl EncodedChunk {
         self.pages.first().map_or(Compression::Uncompressed, CompressedPage::compression)
     }
 
-    /// Encrypts its pages and its bloom filter, for the place that `cipher` is bound to.
+    /// Encrypts the pages and the bloom filter, for the row group and column that `cipher` is bound
+    /// to.
     #[cfg(feature = "encryption")]
     pub(crate) fn encrypt(
         mut self,
@@ -172,7 +177,8 @@ impl EncodedChunk {
         Ok(self)
     }
 
-    /// For bounds that are not in the order that their file will declare.
+    /// Removes min/max and the column index, but keeps the counts. Used when readers of the new
+    /// file could be misled, as by min/max in a different sort order than the file declares.
     pub(crate) fn drop_bounds(&mut self) {
         self.column_index = None;
         if let Some(statistics) = &mut self.statistics {

@@ -1,7 +1,7 @@
-//! Finding where the content itself says that a page ends.
+//! Finds page boundaries for content-defined chunking.
 //!
-//! The hash, its tables and its rules are those of Arrow C++ and arrow-rs, so that all three cut the
-//! same data in the same places.
+//! The hash, tables and rules match Arrow C++ and arrow-rs, so that all three implementations cut
+//! the same data at the same places.
 
 use std::sync::LazyLock;
 
@@ -10,8 +10,8 @@ use md5::{Digest, Md5};
 use crate::base::error::Result;
 use crate::model::column::{Data, LeafBatch, Levels};
 
-/// A page ends at this many hits, each under a table of its own. Sizes then cluster around their
-/// mean, which they would not with one rare hit.
+/// A page ends after this many hash hits, each found with a different table. Page sizes then
+/// cluster around the mean, unlike with a single rare hit.
 const HITS: usize = 8;
 
 static TABLES: LazyLock<[[u64; 256]; HITS]> = LazyLock::new(|| {
@@ -22,7 +22,8 @@ static TABLES: LazyLock<[[u64; 256]; HITS]> = LazyLock::new(|| {
     std::array::from_fn(|table| std::array::from_fn(|byte| entry(table, byte)))
 });
 
-/// A gear hash over a leaf's levels and values. It lasts across batches and row groups.
+/// A rolling gear hash over a leaf's levels and values. The state carries over from one batch or
+/// row group to the next.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Chunker {
     least_bytes: usize,
@@ -30,7 +31,7 @@ pub(super) struct Chunker {
     /// A hash below this is a hit.
     threshold: u64,
     hash: u64,
-    /// The least hash since hits were last looked at.
+    /// The smallest hash since the last hit.
     least_hash: u64,
     hits: usize,
     /// The bytes since the last cut.
@@ -39,7 +40,7 @@ pub(super) struct Chunker {
 
 impl Chunker {
     pub(super) fn new(least_bytes: usize, most_bytes: usize) -> Self {
-        // All the hits together should take half of the way from the least size to the most.
+        // On average, the last hit should come halfway between the minimum and the maximum size.
         let spacing = most_bytes.saturating_sub(least_bytes) / (2 * HITS);
         Self {
             least_bytes,
@@ -52,9 +53,9 @@ impl Chunker {
         }
     }
 
-    /// Takes in `rows`, and returns those of them that start a page.
+    /// Hashes `rows`, and returns the indices of the rows that start a page.
     pub(super) fn page_starts(&mut self, rows: &LeafBatch) -> Result<Vec<usize>> {
-        // Keys say nothing about content.
+        // Hash the values, since dictionary keys say nothing about the content.
         let values = rows.values.clone().into_flat()?;
         Ok(match (values.data(), values.data_type().width()) {
             (Data::Fixed(bytes), Some(4)) => self.scan(rows, bytes.as_chunks::<4>().0.iter()),
@@ -85,6 +86,7 @@ impl Chunker {
             let definition = definition.get(entry).copied();
             let repetition = repetition.get(entry).copied();
             if let Some(level) = definition {
+                // Arrow hashes a level as a little-endian 16-bit integer.
                 state.roll(table, &[level, 0]);
             }
             if let Some(level) = repetition {

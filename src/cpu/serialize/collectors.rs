@@ -1,4 +1,4 @@
-//! The third stage: gathering what a chunk says of its values, so that readers can skip it.
+//! The third stage: collects the statistics and the bloom filter that let readers skip data.
 
 use super::bounds::Bounds;
 use super::cutter::PageSlice;
@@ -13,18 +13,18 @@ use crate::format::geometry::GeometryCollector;
 use crate::model::column::Column;
 use crate::model::schema::ColumnDescriptor;
 
-/// Collects bounds, counts and sizes, for each page and for the chunk.
+/// Collects min/max, counts and sizes, for each page and for the chunk.
 #[derive(Clone)]
 pub(super) struct StatisticsCollector {
     column: ColumnDescriptor,
     level: StatisticsLevel,
     has_offset_index: bool,
     total_order: bool,
-    /// Of the open page.
+    /// The open page's min and max.
     bounds: Bounds,
-    /// The total length of the open page's values, if they are byte arrays.
+    /// The total length of the open page's values, for a `BYTE_ARRAY` column.
     value_bytes: u64,
-    /// For each dictionary entry, the last page that used it, counting from one.
+    /// For each dictionary entry, the last page that used the entry, counting from one.
     last_use: Vec<u32>,
     /// Each finished page's first row.
     first_rows: Vec<u64>,
@@ -50,28 +50,31 @@ impl StatisticsCollector {
         }
     }
 
-    /// How many rows the finished pages hold.
+    /// Returns the number of rows in the finished pages.
     pub(super) fn rows(&self) -> u64 {
         self.rows
     }
 
-    /// Takes in a piece of the open page, with its values' dictionary keys if they have any.
+    /// Records a piece of the open page. `keys` are the values' keys in the chunk's dictionary, if
+    /// the dictionary is in use.
     pub(super) fn add(&mut self, piece: &PageSlice, keys: Option<&[u32]>) -> Result<()> {
         if self.level == StatisticsLevel::None {
             return Ok(());
         }
         let values = &piece.values;
         let data_type = values.data_type();
-        // Numbers are looked up and compared faster than their repeats are found.
-        let is_dear_to_compare = data_type.width().is_none_or(|width| width > 16);
+        // Compare each distinct string only once per page. For numbers, comparing every value is
+        // faster than finding the repeats.
+        let is_slow_to_compare = data_type.width().is_none_or(|width| width > 16);
         let candidates = match keys {
-            Some(keys) if is_dear_to_compare => values.taken(&self.first_uses(keys))?,
+            Some(keys) if is_slow_to_compare => values.taken(&self.first_uses(keys))?,
             _ => values.clone(),
         };
         self.geometries.add(&candidates);
         self.bounds.add(&candidates.without_keys()?, &self.column)?;
         if self.column.physical_type() == PhysicalType::ByteArray {
             self.value_bytes += if data_type.is_variable() {
+                // PLAIN adds a 4-byte length to each value, which size statistics exclude.
                 piece.plain_size - 4 * values.len() as u64
             } else {
                 stored_length(values)?
@@ -80,7 +83,7 @@ impl StatisticsCollector {
         Ok(())
     }
 
-    /// The positions of those `keys` that are new to the open page.
+    /// Returns the positions in `keys` where a key appears for the first time in the open page.
     fn first_uses(&mut self, keys: &[u32]) -> Vec<u32> {
         let page = self.first_rows.len() as u32 + 1;
         let mut firsts = Vec::new();
@@ -110,7 +113,7 @@ impl StatisticsCollector {
         self.rows += page.rows as u64;
     }
 
-    /// Gives `chunk` its statistics and its page index.
+    /// Stores the statistics and the page index in `chunk`.
     pub(super) fn finish(self, distinct_count: Option<usize>, chunk: &mut EncodedChunk) {
         chunk.total_order = self.total_order;
         if self.has_offset_index {
@@ -123,7 +126,8 @@ impl StatisticsCollector {
     }
 }
 
-/// Collects the hashes of values, since a bloom filter is sized only once they can be counted.
+/// Collects the hashes of values. A bloom filter can be sized only once the number of distinct
+/// values is known.
 #[derive(Clone)]
 #[cfg_attr(not(feature = "bloom_filter"), expect(dead_code))]
 pub(super) struct BloomCollector {
@@ -150,12 +154,13 @@ impl BloomCollector {
 
 #[cfg(feature = "bloom_filter")]
 impl BloomCollector {
-    /// Takes in values, none of them null.
+    /// Hashes `values`, which must have no nulls.
     pub(super) fn add(&mut self, values: &Column) -> Result<()> {
         if self.false_positive_rate.is_none() {
             return Ok(());
         }
-        // Dropping repeats before a large vector grows keeps it in step with the distinct values.
+        // Deduplicate before a large vector grows, so that memory is proportional to the number of
+        // distinct values.
         if self.hashes.len() + values.len() > self.hashes.capacity().max(1 << 20) {
             self.drop_repeats();
             self.hashes.reserve(self.hashes.len() + values.len());
@@ -170,7 +175,7 @@ impl BloomCollector {
         self.hashes.dedup();
     }
 
-    /// Gives `chunk` its bloom filter.
+    /// Builds the bloom filter, and stores it in `chunk`.
     pub(super) fn finish(mut self, chunk: &mut EncodedChunk) -> Result<()> {
         let Some(rate) = self.false_positive_rate else { return Ok(()) };
         self.drop_repeats();

@@ -1,4 +1,4 @@
-//! The last stage: compressing a page, giving it a checksum, and putting it in its place.
+//! The last stage: compresses and checksums each page, and keeps the chunk's pages in order.
 
 use super::ColumnOptions;
 use super::pages::Draft;
@@ -8,11 +8,12 @@ use crate::format::compression::{Compression, compress_in_sections};
 use crate::format::page::{CompressedPage, to_i32};
 use crate::model::schema::ColumnDescriptor;
 
-/// Pages from this size on go to pooled memory, which the next row group gets without page faults.
+/// Pages of at least this size use pooled memory, which the next row group reuses without page
+/// faults.
 const POOLED_BYTES: usize = 4096;
 
-/// Holds a chunk's finished pages. A draft is sealed only once its place among them is settled; one
-/// that is merely tried out is [measured](Self::measure).
+/// Holds a chunk's finished pages. A draft becomes a page only in [`Self::push`] or
+/// [`Self::finish`]. A draft that is only being tried goes to [`Self::measure`].
 #[derive(Clone)]
 pub(super) struct PageCompressor {
     column: ColumnDescriptor,
@@ -37,7 +38,7 @@ impl PageCompressor {
         }
     }
 
-    /// What the data pages so far take, without their headers.
+    /// Returns the compressed size of the data pages so far, excluding headers.
     pub(super) fn compressed_size(&self) -> usize {
         self.compressed_size
     }
@@ -50,12 +51,12 @@ impl PageCompressor {
         self.compressed_size + self.scratch.capacity()
     }
 
-    /// What `draft` would take once sealed, without its header.
+    /// Returns the compressed size of `draft`, excluding the header.
     pub(super) fn measure(&mut self, draft: &Draft<'_>) -> Result<usize> {
         Ok(self.compress(draft)?.len())
     }
 
-    /// Makes `draft` the chunk's next data page.
+    /// Compresses `draft`, and appends the result as the chunk's next data page.
     pub(super) fn push(&mut self, draft: Draft<'_>) -> Result<()> {
         let page = self.finish_page(draft)?;
         self.compressed_size += page.data().len();
@@ -63,7 +64,7 @@ impl PageCompressor {
         Ok(())
     }
 
-    /// The chunk's pages. Its dictionary is known last, and goes first.
+    /// Returns the chunk's pages. The dictionary page is built last, but goes first.
     pub(super) fn finish(mut self, dictionary: Option<Draft<'_>>) -> Result<Vec<CompressedPage>> {
         if let Some(draft) = dictionary {
             let page = self.finish_page(draft)?;
@@ -90,7 +91,7 @@ impl PageCompressor {
     }
 
     fn compress<'a>(&'a mut self, draft: &Draft<'a>) -> Result<&'a [u8]> {
-        // A page too large for its header is refused before the codec spends time on it.
+        // Reject a page whose size does not fit the header, before spending time on compression.
         to_i32(draft.body.len())?;
         if self.compression == Compression::Uncompressed {
             return Ok(draft.body);

@@ -1,4 +1,4 @@
-//! The first stage: deciding where pages end.
+//! The first stage: decides where pages end.
 
 use std::ops::Range;
 
@@ -13,42 +13,42 @@ use crate::format::encoding;
 use crate::model::column::{Column, LeafBatch};
 use crate::model::schema::ColumnDescriptor;
 
-/// What a dictionary key is taken to cost, before its bit width is known.
+/// The assumed size of a dictionary key, since the bit width is known only when the page ends.
 const KEY_BYTES: usize = 2;
 
-/// What the values that are held beside their keys may take as PLAIN, unless pages are larger.
+/// The maximum PLAIN size of the values held under [`Form::Both`], unless `page_bytes` is larger.
 const HELD_BYTES: usize = 32 << 20;
 
-/// How far into a [`LeafBatch`] an encoder has come.
+/// An encoder's position in a [`LeafBatch`].
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Cursor {
     entry: usize,
     value: usize,
 }
 
-/// How the open page holds its values, which decides what they cost.
+/// How the open page holds values, which determines how the page's size is estimated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
     Values,
     Keys,
-    /// Keys, and the values too in case the dictionary is given up.
+    /// Keys, and also the values in case the dictionary is abandoned.
     Both,
 }
 
-/// Whole rows of a batch that go into one page.
+/// A piece: whole rows of a batch that go into one page.
 pub(super) struct PageSlice {
     entries: Range<usize>,
     pub(super) rows: usize,
-    /// In the layout that they came in, and none of them null.
+    /// The non-null values, in the input's layout.
     pub(super) values: Column,
-    /// What the values take as PLAIN.
+    /// The PLAIN-encoded size of the values.
     pub(super) plain_size: u64,
-    /// Whether they use up the page's bytes.
+    /// Whether these rows bring the page to its byte limit.
     fills_page: bool,
 }
 
-/// Ends a page at a number of rows, with the row in which it reaches a number of bytes, or where its
-/// content says so. It keeps the open page's levels, since those say where rows start.
+/// Ends a page at the row limit, after the row that reaches the byte limit, or at a content-defined
+/// boundary. The cutter also keeps the open page's levels, since levels say where rows start.
 #[derive(Clone)]
 pub(super) struct PageCutter {
     column: ColumnDescriptor,
@@ -73,13 +73,14 @@ impl PageCutter {
         }
     }
 
-    /// One for the leaf's next chunk, whose cuts then do not depend on where this one ended.
+    /// Returns a cutter for the leaf's next chunk. The rolling hash carries over, so that
+    /// content-defined boundaries do not depend on where this chunk ended.
     pub(super) fn successor(&self) -> Self {
         Self { open: PageLevels::new(&self.column), is_full: false, ..self.clone() }
     }
 
-    /// Those of the next `rows` rows before which the content ends a page. Each row is to be asked
-    /// about once.
+    /// Returns the indices, among the next `rows` rows, of the rows that start a content-defined
+    /// page. This advances the rolling hash, so pass each row exactly once.
     #[cfg_attr(not(feature = "content_defined"), expect(unused_variables))]
     pub(super) fn content_cuts(
         &mut self,
@@ -95,10 +96,10 @@ impl PageCutter {
         Ok(Vec::new())
     }
 
-    /// About how many bytes the open page takes before compression.
+    /// Estimates the open page's size before compression.
     pub(super) fn open_size(&self, form: Form) -> usize {
         let values = match form {
-            // The pieces' own sizes are rounded, and would differ with the batches.
+            // Each piece's size is rounded to bytes, so the sum would depend on the batch sizes.
             _ if self.column.physical_type() == PhysicalType::Boolean => self.open.values / 8,
             Form::Values => narrow(self.open.plain_size),
             Form::Keys | Form::Both => self.open.values * KEY_BYTES,
@@ -106,8 +107,8 @@ impl PageCutter {
         values.saturating_add(self.open.entries / 8)
     }
 
-    /// As many of the next `rows` rows as the open page takes, and at least one. Nothing changes
-    /// until the piece is [accepted](Self::accept).
+    /// Returns as many of the next `rows` rows as fit in the open page, and at least one row.
+    /// Nothing changes until the piece is passed to [`Self::accept`].
     pub(super) fn next_piece(
         &self,
         batch: &LeafBatch,
@@ -149,7 +150,7 @@ impl PageCutter {
         }
     }
 
-    /// Adds `piece` to the open page, and moves `cursor` past it.
+    /// Adds `piece` to the open page, and moves `cursor` past the piece.
     pub(super) fn accept(&mut self, batch: &LeafBatch, piece: &PageSlice, cursor: &mut Cursor) {
         let open = &mut self.open;
         open.repetition.extend(&batch.repetition, piece.entries.clone(), None);
@@ -167,7 +168,7 @@ impl PageCutter {
         self.is_full
     }
 
-    /// Ends the open page, unless it has no rows.
+    /// Ends the open page and returns its levels, or returns `None` if the page has no rows.
     pub(super) fn cut(&mut self) -> Option<PageLevels> {
         if self.open.rows == 0 {
             return None;
@@ -177,14 +178,15 @@ impl PageCutter {
     }
 }
 
-/// The entry after the row that holds the `nth` value from the entry `start` on.
+/// Finds the `nth` value from entry `start`, and returns the first entry after that value's row.
 fn end_of_row_with(batch: &LeafBatch, start: usize, nth: usize) -> usize {
     let present = batch.definition.at_max();
     let entry = present.and_then(|present| present.find(true, start, nth)).unwrap_or(start + nth);
     batch.entry_after(entry + 1, 0)
 }
 
-/// A decimal that is stored as a byte array is taken to be as wide as in memory.
+/// Returns the bytes per value, if fixed. A decimal stored as a byte array is assumed to be as wide
+/// as in memory.
 fn width_of(values: &Column, storage: PhysicalType) -> Option<usize> {
     storage.width().or(values.data_type().width())
 }
@@ -198,8 +200,8 @@ fn plain_size(values: &Column, storage: PhysicalType) -> u64 {
     }
 }
 
-/// How many of `values`, which take `size` as PLAIN, fit in `room`: more than there are, if there is
-/// room to spare.
+/// Returns how many of `values`, whose PLAIN size is `size`, fit in `room` bytes. The result may
+/// exceed `values.len()` if there is room left over.
 fn count_fitting(values: &Column, storage: PhysicalType, size: u64, room: usize) -> usize {
     match width_of(values, storage) {
         Some(width) => room / width,

@@ -1,4 +1,4 @@
-//! Giving each distinct value a key. Floats are told apart by their bits.
+//! Assigns a dictionary key to each distinct value. Floats are compared by their bits.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -17,27 +17,27 @@ const BLOCK: usize = 256;
 const WIDEST_DIRECT: u64 = 1 << 18;
 /// Filling the direct table must not cost more than hashing the values would.
 const DIRECT_PER_VALUE: u64 = 32;
-/// Fewer values seldom come back often enough to repay a table.
+/// With fewer values than this, repeats are seldom frequent enough to be worth a direct table.
 const FEWEST_FOR_DIRECT: u64 = 1024;
 const SLOTS_PER_ENTRY: usize = 4;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// An open-addressed table of keys, kept at most a quarter full so that probes rarely mispredict.
+/// An open-addressed hash table of keys, at most a quarter full so that probes rarely mispredict.
 #[derive(Clone)]
 pub(super) struct Dictionary {
     data_type: DataType,
     slots: Vec<u32>,
     hashes: Vec<u32>,
-    /// Entries of up to 8 bytes.
+    /// Entries of 1, 2, 4 or 8 bytes.
     words: Vec<u64>,
-    /// Entries of 16 bytes, or views of longer ones in `arena`.
+    /// Entries of 16 bytes, or views of all other entries. Long views point into `arena`.
     wide: Vec<[u64; 2]>,
     arena: Vec<u8>,
-    /// For integers in a narrow range: the key of each from `direct_base` on, with no hashing.
+    /// The direct table: the key of each integer from `direct_base` on, found with no hashing.
     direct: Vec<u32>,
     direct_base: i64,
     values_seen: u64,
-    /// What the entries take as PLAIN values.
+    /// The PLAIN-encoded size of the entries.
     size: usize,
     stored_width: Option<usize>,
 }
@@ -59,12 +59,13 @@ fn widen<T: Pod>(value: &T) -> [u64; 2] {
     wide
 }
 
+/// Scales `hash` to the table's size with a multiplication, which uses the hash's high bits.
 #[inline(always)]
 fn first_slot(slots: &[u32], hash: u32) -> usize {
     ((u64::from(hash) * slots.len() as u64) >> 32) as usize
 }
 
-/// Most keys are short, and for them a call to `memcmp` costs more than the comparison.
+/// Compares two strings. Most are short, and calling `memcmp` would cost more than comparing them.
 #[inline(always)]
 fn is_same(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
@@ -82,7 +83,7 @@ fn is_same_wide(a: [u64; 2], b: [u64; 2]) -> bool {
     a[0] ^ b[0] | a[1] ^ b[1] == 0
 }
 
-/// The key whose entry `is_match` accepts, or else the free slot where it belongs.
+/// Returns the key whose entry `is_match` accepts, or else `Err` with the free slot for a new key.
 #[inline(always)]
 fn probe(slots: &[u32], hash: u32, is_match: impl Fn(usize) -> bool) -> Result<u32, usize> {
     let mut slot = first_slot(slots, hash);
@@ -131,12 +132,11 @@ impl Dictionary {
             + self.arena.len()
     }
 
-    /// Writes the key of each of `values`, which are not keys themselves, to `keys`. If that would
-    /// take the entries past `limit` bytes it returns `false`, keeps only the entries that it had,
-    /// and must not be called again.
+    /// Writes the key of each of `values`, which must not be a dictionary column, to `keys`. If the
+    /// entries would exceed `limit` bytes, adds none and returns `false`; do not call this again.
     pub(super) fn intern(&mut self, values: &Column, limit: usize, keys: &mut [u32]) -> bool {
         if self.slots.is_empty() {
-            // Room for a small file's entries from the start spares it all growing.
+            // Allocate enough up front that a small file's table never has to grow.
             let entries = values.len().clamp(16, 256).next_power_of_two();
             self.slots = vec![EMPTY; entries * SLOTS_PER_ENTRY];
             self.hashes.reserve(entries);
@@ -197,7 +197,7 @@ impl Dictionary {
         fits
     }
 
-    /// `as_integer` only has to tell values apart.
+    /// Tries the direct table, then hashes. `as_integer` only has to keep distinct values distinct.
     fn intern_numbers<T: Pod>(
         &mut self,
         values: &[T],
@@ -207,7 +207,7 @@ impl Dictionary {
     ) -> bool {
         let mut done = 0;
         while done < values.len() {
-            // Hits run in a loop of their own, where the table's address stays in a register.
+            // Hits get their own loop, so that the table's address stays in a register.
             let direct = &self.direct[..];
             let base = self.direct_base;
             let place = |value: &T| {
@@ -237,7 +237,7 @@ impl Dictionary {
         true
     }
 
-    /// Widens the direct table to cover `integers`, unless they are few or lie too far apart.
+    /// Widens the direct table to cover `integers`. Returns `false` if too few or too far apart.
     fn cover(&mut self, mut integers: impl Iterator<Item = Option<i64>>) -> bool {
         if self.values_seen < FEWEST_FOR_DIRECT {
             return false;
@@ -254,7 +254,7 @@ impl Dictionary {
         else {
             return false;
         };
-        // Some room on both sides spares widening it for every batch.
+        // A margin on both sides saves widening the table for every batch.
         let margin = (high - low) / 8;
         let low = low.saturating_sub(margin);
         let high = high.saturating_add(margin);
@@ -268,9 +268,9 @@ impl Dictionary {
         true
     }
 
-    /// Takes each step of a lookup for the whole block before the next, with no branch on what it
-    /// finds, so that the cache misses overlap. Only what is in neither of its first two slots goes
-    /// alone.
+    /// Runs each step of the lookup on the whole block, without branching on the result, so that
+    /// cache misses overlap. Only values found in neither of their first two slots are probed
+    /// singly.
     fn intern_block<T: Pod>(&mut self, values: &[T], limit: usize, keys: &mut [u32]) -> bool {
         if self.len() == 0 {
             // Every lookup would miss.
@@ -295,6 +295,7 @@ impl Dictionary {
         for (key, &place) in keys.iter_mut().zip(&places) {
             *key = slots[place as usize];
         }
+        // List the misses without a branch: always store the index, but advance only on a miss.
         let mut missed = [0; BLOCK];
         let mut count = 0;
         for (index, (&key, value)) in keys.iter().zip(values).enumerate() {
@@ -334,8 +335,8 @@ impl Dictionary {
             let mut blocks = views.chunks(BLOCK).zip(keys.chunks_mut(BLOCK));
             return blocks.all(|(views, keys)| self.intern_block(views, limit, keys));
         }
-        // Equal views are equal strings, so one that recurs in a batch needs no look at its bytes.
-        // That holds for short and long ones alike, which spares a branch on which it is.
+        // Equal views are equal strings, so a view that recurs in a batch needs no byte comparison.
+        // That is true of both inline and long views, which saves a branch on the kind of view.
         let mut recent = vec![0u32; views.len().next_power_of_two().min(4096)];
         let mask = recent.len() - 1;
         let buffers = &strings.buffers[..];
@@ -359,7 +360,7 @@ impl Dictionary {
         true
     }
 
-    /// Finds the last of `keys`. If the two before it are equal, it is likely to go on with their run.
+    /// Sets the last of `keys`. If the two previous keys are equal, tries their entry first.
     #[inline(always)]
     fn intern_after(&mut self, bytes: &[u8], limit: usize, keys: &mut [u32]) -> bool {
         match keys {
@@ -372,7 +373,8 @@ impl Dictionary {
         }
     }
 
-    /// Takes one block of strings. A short one is hashed and compared as two words, as its entry is.
+    /// Interns one block of strings. Short strings are hashed and compared as two-word inline
+    /// views.
     fn intern_offsets(
         &mut self,
         offsets: &[i32],
@@ -401,6 +403,7 @@ impl Dictionary {
             Ok(found) => *key = found,
             Err(slot) => {
                 self.wide.push(wide);
+                // The low 32 bits of a view are the string's length.
                 return self.add(slot, hash_wide(wide), wide[0] as u32 as usize, limit, key);
             }
         }
@@ -435,6 +438,7 @@ impl Dictionary {
         }
     }
 
+    /// Registers the entry just pushed, and sets `key`. Returns `false` if `limit` is exceeded.
     #[inline]
     fn add(&mut self, slot: usize, hash: u32, len: usize, limit: usize, key: &mut u32) -> bool {
         *key = self.len() as u32;
@@ -448,7 +452,7 @@ impl Dictionary {
     }
 
     fn is_crowded(&self) -> bool {
-        // A table that is used often and still fits the nearest cache is kept even emptier.
+        // A heavily used table that still fits the L1 cache is kept even emptier.
         let is_hot = self.len() < 512 && self.values_seen >= 1024;
         self.len() * SLOTS_PER_ENTRY * if is_hot { 4 } else { 1 } > self.slots.len()
     }
@@ -463,7 +467,7 @@ impl Dictionary {
         }
     }
 
-    /// The entries, in the order of their keys.
+    /// Returns the entries in key order.
     pub(super) fn entries(&self) -> Result<Column> {
         let len = self.len();
         let data = match self.data_type.width() {

@@ -1,4 +1,4 @@
-//! Taking one chunk's rows through the four stages.
+//! [`ColumnEncoder`], which takes one chunk's rows through the four stages.
 
 use std::fmt;
 
@@ -11,8 +11,8 @@ use crate::base::error::{Error, Result};
 use crate::model::column::{Column, LeafBatch};
 use crate::model::schema::ColumnDescriptor;
 
-/// Encodes one leaf's chunk, on any thread. It holds the chunk's compressed pages, its dictionary
-/// and one open page.
+/// Encodes one leaf's chunk, on any thread. The encoder holds the chunk's compressed pages, the
+/// dictionary and one open page in memory.
 ///
 /// ```
 /// use marquetry::serialize::{ColumnEncoder, ColumnOptions};
@@ -32,17 +32,17 @@ pub struct ColumnEncoder {
     statistics: StatisticsCollector,
     bloom_filter: BloomCollector,
     compressor: PageCompressor,
-    /// After a failure the stages no longer agree, so every later call repeats it.
+    /// The first error. A failure leaves the stages inconsistent, so later calls return this too.
     failure: Option<Error>,
 }
 
 impl ColumnEncoder {
-    /// Starts a chunk of `column`. Its buffers grow with the first rows.
+    /// Creates an encoder for a chunk of `column`. Buffers are allocated as rows arrive.
     ///
     /// # Errors
     ///
-    /// `Misuse` if the leaf's storage is too small for its type, or if an option is out of range,
-    /// does not suit the leaf, or names a codec that this build lacks.
+    /// `Misuse` if the leaf's physical type is too small for its logical type, or if an option is
+    /// out of range, does not suit the leaf, or names a codec that this build lacks.
     pub fn new(column: &ColumnDescriptor, options: ColumnOptions) -> Result<Self> {
         let data_type = column.data_type();
         let storage = column.physical_type();
@@ -69,7 +69,8 @@ impl ColumnEncoder {
         }
     }
 
-    /// One with the same rows, whose finished pages it shares.
+    /// Returns an encoder with the same rows, sharing the finished pages. The writer finishes such
+    /// a copy to estimate a chunk's size.
     pub(crate) fn copy(&self) -> Self {
         Self {
             column: self.column.clone(),
@@ -83,25 +84,28 @@ impl ColumnEncoder {
         }
     }
 
-    /// An empty encoder with the same settings.
+    /// Returns an empty encoder with the same settings.
     pub(crate) fn fresh(&self) -> Self {
         Self::checked(&self.column, self.options.clone())
     }
 
-    /// An empty encoder for the leaf's next chunk.
+    /// Returns an empty encoder for the leaf's next chunk. Content-defined chunking carries over.
     pub(crate) fn successor(&self) -> Self {
         Self { cutter: self.cutter.successor(), ..self.fresh() }
     }
 
-    /// Appends a row for each slot of `values`, for a leaf at the top level. Like every column, it
-    /// may be a dictionary and keys: an entry is then hashed once, for as long as the same `Arc` of
-    /// entries recurs. Each page that fills up is compressed before this returns.
+    /// Appends one row for each value or null in `values`. The leaf must be at the top level. Each
+    /// page that fills up is compressed before this method returns.
+    ///
+    /// `values` may be a dictionary column. Each dictionary entry is then hashed only once, for as
+    /// long as successive calls share the same `Arc` of entries.
     ///
     /// # Errors
     ///
-    /// `Misuse` if the leaf is nested, if `values` do not fit its type, precision or nullability, or
-    /// if their ordered dictionary does not continue the chunk's. Such a call changes nothing.
-    /// `Limit` if a page or an ordered dictionary grows too large, which ends the chunk.
+    /// `Misuse` if the leaf is nested, if `values` do not match the leaf's type, precision or
+    /// nullability, or if an ordered dictionary does not continue the order of the chunk's
+    /// dictionary. Such a call changes nothing. `Limit` if a page or an ordered dictionary grows
+    /// too large, after which the encoder is unusable.
     pub fn write(&mut self, values: &Column) -> Result<()> {
         ensure!(
             self.column.is_top_level(),
@@ -115,13 +119,14 @@ impl ColumnEncoder {
         Ok(())
     }
 
-    /// Appends whole rows, given as levels and the values that are present. Levels whose highest
-    /// is zero may be left empty. Checking them takes a pass for each level.
+    /// Appends whole rows, given as the non-null values and the definition and repetition levels. A
+    /// slice of levels may be empty if the leaf's maximum level is zero. Validation takes one pass
+    /// for each level.
     ///
     /// # Errors
     ///
-    /// `Misuse` if the levels contradict the leaf, one another or the number of values, which
-    /// changes nothing. Otherwise as [`Self::write`], but that the leaf may be nested.
+    /// `Misuse` if the levels contradict the leaf, one another or the number of values. Such a call
+    /// changes nothing. Otherwise the same as [`Self::write`], except that the leaf may be nested.
     pub fn write_levels(
         &mut self,
         values: &Column,
@@ -145,29 +150,30 @@ impl ColumnEncoder {
         self.push(batch, &mut Cursor::default(), batch.rows)
     }
 
-    /// Whether this chunk can keep the order of the dictionary that `batch` came with.
+    /// Returns `true` if this chunk can preserve the order of the dictionary that came with
+    /// `batch`.
     pub(crate) fn keeps_order_of(&self, batch: &LeafBatch) -> Result<bool> {
         self.values.keeps_order_of(batch)
     }
 
-    /// About how many bytes the chunk would take if it ended now.
+    /// Estimates the chunk's size in bytes if the chunk ended now.
     pub fn encoded_size(&self) -> usize {
         self.compressor.compressed_size()
             + self.cutter.open_size(self.values.form())
             + self.values.dictionary_size()
     }
 
-    /// The most data pages that the chunk would have if it ended now.
+    /// Returns an upper bound on the number of data pages if the chunk ended now.
     pub(crate) fn most_pages(&self) -> usize {
         self.compressor.num_pages() + 1
     }
 
-    /// About how many bytes it holds in memory.
+    /// Estimates the encoder's memory use in bytes.
     pub fn memory_size(&self) -> usize {
         self.compressor.memory_size() + self.values.memory_size() + self.bloom_filter.memory_size()
     }
 
-    /// Appends the next `rows` rows of a checked batch.
+    /// Appends the next `rows` rows of a batch that has already been validated.
     pub(crate) fn push(
         &mut self,
         batch: &LeafBatch,
@@ -201,17 +207,18 @@ impl ColumnEncoder {
         }
     }
 
-    /// Appends as many of `rows` as the open page takes, and returns how many that is.
+    /// Appends as many of `rows` rows as fit in the open page, and returns that number. Returns 0
+    /// if the dictionary turns out to be full, and the caller then tries again.
     fn push_piece(&mut self, batch: &LeafBatch, cursor: &mut Cursor, rows: usize) -> Result<usize> {
-        self.values.take_in_order(batch)?;
+        self.values.add_ordered_entries(batch)?;
         let form = self.values.form();
         let mut piece = self.cutter.next_piece(batch, *cursor, rows, form);
         if form == Form::Values {
-            // One lookup serves the page, the bounds and the bloom filter.
+            // Look the keys up once, for the page, the min/max and the bloom filter together.
             piece.values = piece.values.without_keys()?;
         }
         if !self.values.push(&piece.values)? {
-            // The dictionary is full. Values cost more than keys, so the piece is cut afresh.
+            // The dictionary is full. Values are larger than keys, so the piece must be cut again.
             if !self.values.is_first_page() {
                 self.end_page(false)?;
             }
@@ -229,7 +236,7 @@ impl ColumnEncoder {
     fn end_page(&mut self, is_last: bool) -> Result<()> {
         let Some(page) = self.cutter.cut() else { return Ok(()) };
         self.values.choose_encoding(&page, is_last, |draft| self.compressor.measure(draft))?;
-        // The dictionary's entries are hashed once, when the chunk ends.
+        // Values in the dictionary are hashed for the bloom filter only once, when the chunk ends.
         for values in self.values.outside_dictionary() {
             self.bloom_filter.add(values)?;
         }
@@ -238,16 +245,17 @@ impl ColumnEncoder {
         self.compressor.push(self.values.draft(&page)?)?;
         self.values.end_page();
         if !is_last {
-            self.values.review(&page, self.compressor.compressed_size() - before);
+            self.values.review_dictionary(&page, self.compressor.compressed_size() - before);
         }
         Ok(())
     }
 
-    /// Ends the chunk: compresses its last page and its dictionary, and builds its bloom filter.
+    /// Ends the chunk: compresses the last page and the dictionary, and builds the bloom filter.
     ///
     /// # Errors
     ///
-    /// `Limit` if one of those is too large, and whatever error ended the chunk earlier.
+    /// `Limit` if the page, the dictionary or the bloom filter is too large, or any earlier error
+    /// that left the encoder unusable.
     pub fn finish(self) -> Result<EncodedChunk> {
         self.check_intact()?;
         let column = self.column.clone();

@@ -1,4 +1,4 @@
-//! Turning the keys that a column came with into those of the chunk's dictionary.
+//! Translates the keys of an input dictionary column into keys of the chunk's dictionary.
 
 use std::sync::Arc;
 
@@ -10,13 +10,15 @@ use crate::base::kernel::gather;
 use crate::model::column::Column;
 
 const UNUSED: u32 = u32::MAX;
-/// The map is made once a key has come for this many entries, so that its cost follows the rows.
+/// The map is built only once one key has been seen for every this many source entries. The cost is
+/// then proportional to the rows, however large the source dictionary is.
 const ENTRIES_PER_KEY: usize = 16;
 
-/// The chunk's key for each entry of the dictionary that values last came with.
+/// The chunk's key for each entry of the most recent input dictionary.
 #[derive(Clone, Default)]
 pub(super) struct KeyMap {
-    /// Holding it keeps another dictionary from taking its address.
+    /// The input dictionary, identified by address. Holding the `Arc` stops the address being
+    /// reused.
     source: Option<Arc<Column>>,
     keys_seen: usize,
     keys: Vec<u32>,
@@ -27,8 +29,8 @@ impl KeyMap {
         self.keys.len() * size_of::<u32>()
     }
 
-    /// As [`Dictionary::intern`], for the entries of `source` at `source_keys`. Entries go in when
-    /// they are first used, so `dictionary` ends up as it would from the values themselves.
+    /// Like [`Dictionary::intern`], for the entries of `source` at `source_keys`. Entries are added
+    /// on first use, so `dictionary` ends up the same as if given the values themselves.
     pub(super) fn intern(
         &mut self,
         dictionary: &mut Dictionary,
@@ -59,14 +61,14 @@ impl KeyMap {
         Ok(true)
     }
 
-    /// Those of `source_keys` that were unused so far, each once and in order.
+    /// Returns the `source_keys` that have not been used before, once each, in order of first use.
     fn first_uses(&mut self, source_keys: &[u32]) -> Vec<u32> {
         let keys = &mut self.keys[..];
         let mut firsts = Vec::new();
         for &source_key in source_keys {
             let key = &mut keys[source_key as usize];
             if *key == UNUSED {
-                // Any other key marks it as used, until its own is known.
+                // Any value but `UNUSED` marks the entry as used, until the real key is known.
                 *key = 0;
                 firsts.push(source_key);
             }

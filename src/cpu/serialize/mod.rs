@@ -1,7 +1,30 @@
-//! The writer's CPU layer: from columns to compressed pages. It does no IO and starts no thread.
+//! Encodes columns into compressed pages. This module does no IO and starts no thread.
 //!
-//! A [`ColumnEncoder`] takes rows through four stages: a cutter decides where pages end, a value
-//! encoder lays each one out, collectors gather statistics, and a compressor compresses and checksums.
+//! A [`ColumnEncoder`] takes the rows of one leaf and produces an [`EncodedChunk`], as configured
+//! by [`ColumnOptions`]. The rows go through four stages, which decide where pages end, encode each
+//! page's values, collect statistics, and compress and checksum each page.
+
+// ```text
+// Column --> shred --> PageCutter --> ValueEncoder --> PageCompressor --> EncodedChunk
+//                                          |                                   ^
+//                                          +--> statistics, bloom filter ------+
+// ```
+//
+// | Stage        | Main file    | Supporting files                                        |
+// |--------------|--------------|---------------------------------------------------------|
+// | End pages    | `cutter`     | `chunker`                                               |
+// | Encode       | `values`     | `pages`, `dictionary`, `key_map`, `categories`, `trial` |
+// | Collect      | `collectors` | `bounds`, `sizes`, `summary`                            |
+// | Compress     | `compressor` |                                                         |
+//
+// `encoder` drives the stages. A page is compressed as soon as it is full, so an encoder holds only
+// one uncompressed page. Input that comes as dictionary keys or string offsets goes through the
+// stages in that layout, and produces the same bytes as flat values would.
+//
+// A *key* is a dictionary index. An *entry* is either a value in a dictionary, or one position in
+// the levels (a value, a null or an empty list). A *piece* is the rows of one batch that go into
+// one page. A *draft* is an encoded page before compression. The *trial* compresses a page in each
+// candidate encoding to find the smallest, under `ColumnOptions::smallest_encoding`.
 
 mod bounds;
 mod categories;

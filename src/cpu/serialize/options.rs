@@ -1,3 +1,5 @@
+//! The options that control how one leaf is encoded.
+
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::types::PhysicalType;
 use crate::format::compression::{Compression, compress};
@@ -5,31 +7,31 @@ use crate::format::encoding::Encoding;
 use crate::model::column::Column;
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-/// The layout of data pages.
+/// The format of data pages.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PageVersion {
-    /// Levels and values compressed together, which every reader knows.
+    /// Levels and values are compressed together. Every reader supports this version.
     #[default]
     V1,
-    /// Levels left uncompressed.
+    /// Only values are compressed. Levels are stored uncompressed.
     V2,
 }
 
-/// How finely statistics are kept.
+/// The granularity at which statistics are written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum StatisticsLevel {
-    /// Not at all.
+    /// No statistics.
     None,
-    /// For each chunk, with no column index.
+    /// Statistics for each chunk, with no column index.
     Chunk,
-    /// For each chunk, and for each page in a column index and an offset index.
+    /// Statistics for each chunk, and for each page in a column index and an offset index.
     #[default]
     Page,
 }
 
-/// How one leaf is encoded. Every reader can read the defaults.
+/// Options for encoding one leaf. Every reader can read files written with the defaults.
 #[derive(Debug, Clone, PartialEq)]
 #[must_use]
 pub struct ColumnOptions {
@@ -42,7 +44,7 @@ pub struct ColumnOptions {
     pub(super) page_version: PageVersion,
     pub(super) page_bytes: usize,
     pub(super) page_rows: usize,
-    /// The least and the most bytes in a page that its content ends.
+    /// The minimum and maximum bytes in a page, if content-defined chunking is on.
     pub(super) content_sizes: Option<(usize, usize)>,
     pub(super) checksums: bool,
     pub(super) statistics: StatisticsLevel,
@@ -91,147 +93,165 @@ impl Default for ColumnOptions {
 }
 
 impl ColumnOptions {
-    /// The codec, at its default level. Default: zstd, or none without that Cargo feature.
+    /// Sets the codec, at the codec's default level. Default: zstd, or uncompressed without the
+    /// `zstd` Cargo feature.
     pub fn compression(self, compression: Compression) -> Self {
         Self { compression, compression_level: None, ..self }
     }
 
-    /// The level of the codec that was last chosen.
+    /// Sets the compression level. Call this after [`Self::compression`], which resets the level.
     pub fn compression_level(self, level: i32) -> Self {
         Self { compression_level: Some(level), ..self }
     }
 
-    /// The encoding of values that are not in a dictionary. Default: PLAIN. Few readers know ALP.
+    /// Sets the encoding of values that are not dictionary-encoded. Default: PLAIN. Few readers
+    /// support ALP.
     pub fn encoding(self, encoding: Encoding) -> Self {
         Self { encoding, ..self }
     }
 
-    /// Whether a chunk starts with a dictionary, for as long as that pays. Default: it does.
+    /// Sets whether each chunk starts with dictionary encoding. The writer falls back to
+    /// [`Self::encoding`] once the dictionary is full or not worth its size. Default: `true`.
     pub fn dictionary(self, dictionary: bool) -> Self {
         Self { dictionary, ..self }
     }
 
-    /// Whether the order of a dictionary's entries means something, as in `low < middle < high`. A
-    /// column that comes as a dictionary then keeps its entries in order, the unused ones too,
-    /// whatever the other options say. One whose order cannot continue the last starts a new row
-    /// group. Default: it does not.
+    /// Sets whether the order of a dictionary's entries is meaningful, as in `low < middle < high`.
+    /// Default: `false`.
+    ///
+    /// If `true`, a column that arrives as a dictionary keeps all entries in order, including
+    /// unused ones, whatever the other options say. A dictionary whose order cannot continue the
+    /// previous dictionary's starts a new row group.
     pub fn ordered_dictionary(self, ordered_dictionary: bool) -> Self {
         Self { ordered_dictionary, ..self }
     }
 
-    /// Says that readers will make a dictionary of this leaf, with keys of `key_bits` bits besides any
-    /// sign. The writer then avoids encodings that they cannot do that from, and tells
-    /// [`FooterDraft::outgrew_keys`](crate::write::FooterDraft::outgrew_keys) if the keys are too narrow.
+    /// Declares that readers will load this leaf as a dictionary, with keys of `key_bits` bits, not
+    /// counting any sign bit. The writer then avoids encodings from which readers cannot build a
+    /// dictionary, and [`FooterDraft::outgrew_keys`](crate::write::FooterDraft::outgrew_keys)
+    /// reports whether the keys are too narrow.
     pub fn read_as_dictionary(self, key_bits: u32) -> Self {
         Self { dictionary_key_bits: Some(key_bits), ..self }
     }
 
-    /// Starts every chunk's dictionary with `entries`, used or not, and keeps them in that order.
-    /// They need the leaf's type, and cannot be null. Other values follow as they come.
+    /// Starts every chunk's dictionary with `entries`, in that order, even if some are unused. The
+    /// entries must have the leaf's type and no nulls. Other values are appended in order of first
+    /// use.
     pub fn categories(self, entries: Column) -> Self {
         Self { ordered_dictionary: true, categories: Some(entries), ..self }
     }
 
-    /// The size at which a dictionary stops growing. Default: 1 MiB, or up to 16 MiB under
-    /// [`Self::smallest_encoding`] for as long as it pays.
+    /// Sets the size at which a dictionary stops growing. Default: 1 MiB, or up to 16 MiB under
+    /// [`Self::smallest_encoding`] for as long as the dictionary saves space.
     pub fn dictionary_bytes(self, bytes: usize) -> Self {
         Self { dictionary_bytes: Some(bytes), ..self }
     }
 
-    /// Whether each chunk tries every encoding on its first page, and keeps the smallest. That waits
-    /// for as long as there are only a few different values. One that Polars, DuckDB or pyarrow cannot read takes part
-    /// only if it is the chosen [`Self::encoding`]. Default: it does not.
+    /// Sets whether each chunk tries every encoding on the first page, and keeps the smallest.
+    /// Default: `false`.
+    ///
+    /// The trial is deferred while the chunk has only a few distinct values. An encoding that
+    /// Polars, DuckDB or pyarrow cannot read is tried only if chosen with [`Self::encoding`].
     pub fn smallest_encoding(self, smallest_encoding: bool) -> Self {
         Self { smallest_encoding, ..self }
     }
 
-    /// The layout of data pages. Default: V1.
+    /// Sets the format of data pages. Default: [`PageVersion::V1`].
     pub fn page_version(self, page_version: PageVersion) -> Self {
         Self { page_version, ..self }
     }
 
-    /// The size, before compression, at which a page ends with its current row. Default: 1 MiB.
+    /// Sets the target size of a page before compression. A page ends with the row that reaches
+    /// this size. Default: 1 MiB.
     pub fn page_bytes(self, bytes: usize) -> Self {
         Self { page_bytes: bytes, ..self }
     }
 
-    /// The most rows in a page. Default: 20,000.
+    /// Sets the maximum number of rows in a page. Default: 20,000.
     pub fn page_rows(self, rows: usize) -> Self {
         Self { page_rows: rows, ..self }
     }
 
-    /// Whether pages carry a checksum. Default: they do.
+    /// Sets whether each page has a checksum. Default: `true`.
     pub fn checksums(self, checksums: bool) -> Self {
         Self { checksums, ..self }
     }
 
-    /// How finely statistics are kept. Default: for each page.
+    /// Sets the granularity of statistics. Default: [`StatisticsLevel::Page`].
     pub fn statistics(self, statistics: StatisticsLevel) -> Self {
         Self { statistics, ..self }
     }
 
-    /// Whether each chunk has an offset index, which lets readers go straight to a row's page. A
-    /// column index needs one, so without it statistics are kept only for the chunk. Default: it has
-    /// one under [`StatisticsLevel::Page`].
+    /// Sets whether each chunk has an offset index, which lets readers go straight to a row's page.
+    /// A column index requires an offset index, so `false` leaves only chunk statistics. Default:
+    /// `true` under [`StatisticsLevel::Page`], otherwise `false`.
     pub fn offset_index(self, offset_index: bool) -> Self {
         Self { offset_index: Some(offset_index), ..self }
     }
 
-    /// The length to which the bounds of strings and bytes are cut, or `None` to keep them whole. A
-    /// bound that is cut is still a bound, and is marked as inexact. One that cannot be, such as a
-    /// JSON document, is left out if it is longer than both this and 1 KiB. Default: 64 bytes.
+    /// Sets the length to which min/max statistics of strings and binary values are truncated, or
+    /// `None` for no truncation. Default: 64 bytes.
+    ///
+    /// A truncated min or max is still a valid bound, and is marked as inexact. If a value cannot
+    /// be truncated, such as a JSON document, and is longer than both this length and 1 KiB, min
+    /// and max are omitted.
     pub fn bound_bytes(self, bytes: Option<usize>) -> Self {
         Self { bound_bytes: bytes, ..self }
     }
 
-    /// Lays the leaf out for fetching single rows: pages and a dictionary of at most 8 KiB before
-    /// compression, an offset index, and bounds of 16 bytes. Later calls can change any of them.
+    /// Tunes the leaf for fetching single rows: pages and a dictionary of at most 8 KiB before
+    /// compression, an offset index, and min/max of 16 bytes. Later calls can override each
+    /// setting.
     ///
-    /// A row then costs a few kilobytes of each column. The file grows by about a fifth, since its pages
-    /// compress less well and large dictionaries are given up, and a whole scan takes about twice as long.
+    /// Reading a row then costs a few kilobytes of each column. The file grows by about a fifth,
+    /// because small pages compress less well and large dictionaries are abandoned. A full scan
+    /// takes about twice as long.
     pub fn random_access(self) -> Self {
         self.page_bytes(8 << 10).dictionary_bytes(8 << 10).offset_index(true).bound_bytes(Some(16))
     }
 
-    /// Ends pages where their content says so, so that an insertion, a deletion or an edit changes
-    /// only the pages near it, and a deduplicating store keeps the rest. Pages hold 256 KiB to 1 MiB
-    /// of levels and values, before encoding.
+    /// Turns on content-defined chunking: page boundaries depend on the data, so an insertion, a
+    /// deletion or an edit changes only nearby pages, and a deduplicating store keeps the rest.
+    /// Pages hold 256 KiB to 1 MiB of levels and values, before encoding.
     ///
-    /// It also switches the dictionary off, since one new entry would change every later key, and
-    /// lifts [`Self::page_rows`] and [`Self::page_bytes`]. Later calls can change those again.
+    /// This also turns the dictionary off, because one new entry would change every later key, and
+    /// lifts the limits of [`Self::page_rows`] and [`Self::page_bytes`]. Later calls can override
+    /// all three.
     #[cfg(feature = "content_defined")]
     pub fn content_defined(self) -> Self {
         self.content_defined_between(256 << 10, 1 << 20)
     }
 
-    /// As [`Self::content_defined`], for pages of other sizes. `most_bytes` has to be at least 32
-    /// above `least_bytes`.
+    /// Like [`Self::content_defined`], with custom page sizes. `most_bytes` must exceed
+    /// `least_bytes` by at least 32.
     #[cfg(feature = "content_defined")]
     pub fn content_defined_between(self, least_bytes: usize, most_bytes: usize) -> Self {
-        // Only rows that have no bytes at all, such as empty strings, can reach this.
+        // Only rows that have no bytes at all, such as empty strings, can reach this row limit.
         let rows = most_bytes.saturating_mul(2).min(i32::MAX as usize);
         let options = Self { content_sizes: Some((least_bytes, most_bytes)), ..self };
         options.dictionary(false).page_rows(rows).page_bytes(i32::MAX as usize / 2)
     }
 
-    /// Whether the bounds of floats follow IEEE 754's total order, which few readers know.
-    /// Default: they do not.
+    /// Sets whether the min/max of floats follow the IEEE 754 total order, which few readers
+    /// support. Default: `false`.
     pub fn total_order(self, total_order: bool) -> Self {
         Self { total_order, ..self }
     }
 
-    /// Gives each chunk a bloom filter, sized from its distinct values to keep this rate.
+    /// Gives each chunk a bloom filter, sized from the chunk's distinct values to achieve
+    /// `false_positive_rate`.
     #[cfg(feature = "bloom_filter")]
     pub fn bloom_filter(self, false_positive_rate: f64) -> Self {
         Self { bloom_filter: Some(false_positive_rate), ..self }
     }
 
-    /// Writes no bloom filter, not even where a rewrite's input has one.
+    /// Writes no bloom filter, even when rewriting a file that has one.
     pub fn no_bloom_filter(self) -> Self {
         Self { bloom_filter: None, declines_bloom_filter: true, ..self }
     }
 
-    /// As [`Self::bloom_filter`], unless that or [`Self::no_bloom_filter`] has been called.
+    /// Like [`Self::bloom_filter`], but does nothing if that method or [`Self::no_bloom_filter`]
+    /// has been called.
     #[cfg(feature = "bloom_filter")]
     pub fn default_bloom_filter(self, false_positive_rate: f64) -> Self {
         if self.bloom_filter.is_some() || self.declines_bloom_filter {
@@ -240,8 +260,8 @@ impl ColumnOptions {
         self.bloom_filter(false_positive_rate)
     }
 
-    /// Whether a decimal with more digits than its precision is refused. Other readers fail on one,
-    /// or change it. Default: it is.
+    /// Sets whether a decimal with more digits than the column's precision is rejected. Other
+    /// readers fail on such a value, or change it. Default: `true`.
     pub fn check_precision(self, checks_precision: bool) -> Self {
         Self { checks_precision, ..self }
     }
@@ -257,21 +277,21 @@ impl ColumnOptions {
     pub(super) fn dictionary_limit(&self, is_first_page: bool) -> usize {
         self.dictionary_bytes.unwrap_or(match (self.smallest_encoding, is_first_page) {
             (false, _) => 1 << 20,
-            // All that the first page holds is tried in every encoding.
+            // Keep the first page small, because the trial encodes the page in every encoding.
             (true, true) => 2 << 20,
-            // It has won its trial, and is given up if it stops paying.
+            // The dictionary has won the trial, and will be abandoned if it stops saving space.
             (true, false) => 16 << 20,
         })
     }
 
-    /// The encodings among which [`Self::smallest_encoding`] chooses.
+    /// Returns the encodings that [`Self::smallest_encoding`] chooses among.
     pub(super) fn candidates(&self, column: &ColumnDescriptor) -> Vec<Encoding> {
         use Encoding::*;
         let common: &[Encoding] = match (column.physical_type(), column.data_type()) {
-            // Polars reads these only as PLAIN.
+            // Polars reads these two types only as PLAIN.
             (PhysicalType::FixedLenByteArray(_), _) => &[Plain],
             (PhysicalType::ByteArray, DataType::Decimal { .. }) => &[Plain],
-            // pyarrow builds no dictionary from delta-encoded strings.
+            // pyarrow cannot build a dictionary from delta-encoded strings.
             (PhysicalType::ByteArray, _) if self.dictionary_key_bits.is_some() => &[Plain],
             _ => &[
                 Plain,
@@ -319,7 +339,8 @@ impl ColumnOptions {
             Misuse,
             "a false-positive rate must be between 0 and 1, not {rate}"
         );
-        // Only the codec knows its levels, and whether this build has it.
+        // Compress an empty input: only the codec can tell if the level is valid and the codec is
+        // in this build.
         compress(self.compression, self.compression_level, &[], &mut Vec::new())
             .map_err(|error| Error::new(ErrorKind::Misuse, error))
     }

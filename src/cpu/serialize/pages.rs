@@ -1,4 +1,4 @@
-//! Laying out one page, before compression.
+//! Encodes one page's levels and values, before compression.
 
 use std::ops::Range;
 
@@ -14,10 +14,10 @@ use crate::format::page::{PageKind, draft_header, to_i32};
 use crate::model::column::{Column, Data, Levels};
 use crate::model::schema::ColumnDescriptor;
 
-/// Fewer bytes than this do not pay for a codec's tables of their own.
+/// A section shorter than this is not worth separate entropy tables in the codec.
 const SHORTEST_SECTION: usize = 512;
 
-/// What a data page holds besides its values.
+/// A data page's levels and counts, without the values.
 #[derive(Debug, Clone)]
 pub(super) struct PageLevels {
     pub(super) repetition: Levels,
@@ -25,7 +25,7 @@ pub(super) struct PageLevels {
     pub(super) rows: usize,
     pub(super) entries: usize,
     pub(super) values: usize,
-    /// What the values take as PLAIN.
+    /// The PLAIN-encoded size of the values.
     pub(super) plain_size: u64,
 }
 
@@ -50,14 +50,15 @@ impl PageLevels {
     }
 }
 
-/// A page that is laid out, but not yet sealed.
+/// A page that is encoded, but not yet compressed.
 pub(super) struct Draft<'a> {
-    /// It lacks the sizes and the checksum.
+    /// The page header, without the sizes and the checksum.
     pub(super) header: marquetry_format::PageHeader,
     pub(super) body: &'a [u8],
-    /// How many of the body's first bytes stay uncompressed.
+    /// How many leading bytes of `body` stay uncompressed: the levels of a V2 page.
     pub(super) raw_len: usize,
-    /// Where the bytes after those change in kind.
+    /// The offsets in `body[raw_len..]` where a different kind of data starts. zstd gives each
+    /// section separate entropy tables.
     pub(super) breaks: Vec<usize>,
 }
 
@@ -69,17 +70,17 @@ fn with_length_prefix(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out[start..start + 4].copy_from_slice(&len.to_le_bytes());
 }
 
-/// How dictionary keys or levels are laid out.
+/// How dictionary keys or levels are packed in the RLE/bit-packed hybrid encoding.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Packing {
-    /// In the fewest bytes before compression.
+    /// Uses the fewest bytes before compression.
     Tight,
-    /// No key straddles two bytes that it need not, and short runs get no header. Codecs see
-    /// bytes, so they then find the numbers that are common and the sequences that recur.
+    /// Rounds the bit width of keys up to align with bytes, and bit-packs short runs. Codecs work
+    /// on bytes, so this helps a codec find common values and recurring sequences.
     ForCodec,
 }
 
-/// The fewest equal numbers that get a header of their own in [`Packing::ForCodec`].
+/// The shortest run that [`Packing::ForCodec`] writes as an RLE run.
 const LONG_RUN: usize = 256;
 
 fn encode_levels(levels: &Levels, packing: Packing, out: &mut Vec<u8>) {
@@ -122,7 +123,7 @@ fn encode_keys(keys: &[u32], entries: usize, packing: Packing, out: &mut Vec<u8>
     }
 }
 
-/// Appends the values of `parts`, which are not null.
+/// Appends the encoded values of `parts`, which must have no nulls, to `out`.
 fn encode_values(
     encoding: Encoding,
     parts: &[Column],
@@ -177,7 +178,7 @@ fn encode_values(
     Ok(())
 }
 
-/// Lays out the pages of one chunk, in a buffer that it reuses.
+/// Encodes the pages of one chunk as [`Draft`]s, reusing one buffer.
 #[derive(Clone)]
 pub(super) struct Drafter {
     column: ColumnDescriptor,
@@ -216,7 +217,7 @@ impl Drafter {
         Ok(Draft { header, body: &self.body, raw_len: 0, breaks: Vec::new() })
     }
 
-    /// A data page of `keys` into a dictionary of this many `entries`.
+    /// Encodes a data page of `keys` into a dictionary that has `entries` entries.
     pub(super) fn keys_page(
         &mut self,
         levels: &PageLevels,
@@ -236,7 +237,7 @@ impl Drafter {
         encoding: Encoding,
         parts: &[Column],
     ) -> Result<Draft<'_>> {
-        // One row can repeat a string until no vector has room for it.
+        // A single row can repeat a string so often that no `Vec` could hold the page.
         let size = levels.plain_size;
         ensure!(
             size < usize::MAX as u64 / 4,
@@ -269,7 +270,7 @@ impl Drafter {
             v2.num_nulls = to_i32(levels.nulls())?;
             v2.repetition_levels_byte_length = to_i32(repetition_len)?;
             v2.definition_levels_byte_length = to_i32(definition_len)?;
-            // Even no values become a real stream, since some readers ignore a false flag.
+            // Compress even an empty values section, because some readers ignore a `false` flag.
             v2.is_compressed = Some(self.is_compressed);
             raw_len = repetition_len + definition_len;
         }
@@ -277,7 +278,8 @@ impl Drafter {
         Ok(Draft { header, body: &self.body, raw_len, breaks })
     }
 
-    /// The starts of the values, after the `levels` that are compressed, and of each byte stream.
+    /// Returns [`Draft::breaks`]: the start of the values and of each BYTE_STREAM_SPLIT stream.
+    /// `levels` is the range of level bytes that will be compressed.
     fn breaks(&self, encoding: Encoding, levels: Range<usize>) -> Vec<usize> {
         let streams = match (encoding, self.column.physical_type().width()) {
             (Encoding::ByteStreamSplit, Some(width)) => width.max(1),
@@ -291,7 +293,7 @@ impl Drafter {
         starts.filter(|&start| start >= SHORTEST_SECTION).collect()
     }
 
-    /// Returns how many bytes they took.
+    /// Appends the encoded `levels` to the body, and returns the number of bytes added.
     fn append_levels(&mut self, levels: &Levels) -> usize {
         let start = self.body.len();
         if self.version == PageVersion::V1 && !levels.0.is_empty() {

@@ -1,28 +1,28 @@
-//! From nested columns to leaves and their levels.
+//! Splits nested columns into leaves with repetition and definition levels (Dremel shredding).
 
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
 use crate::model::column::{Column, Data, LeafBatch, Levels};
 use crate::model::schema::{ColumnDescriptor, DataType, Field};
 
-/// The levels of the fields above the current one.
+/// The levels contributed by the parents of the current field.
 #[derive(Clone)]
-struct Above {
+struct ParentLevels {
     rows: usize,
     entries: usize,
     repetition: Levels,
     definition: Levels,
-    /// Which slots of the current column are reached, or `None` if all are. They pair up, in order,
-    /// with the entries at the highest definition level.
+    /// Which slots of the current column belong to a row and have no null parent, or `None` if all
+    /// do. These slots pair up, in order, with the entries at the highest definition level.
     reached: Option<Bitmap>,
 }
 
-/// Checks `column` against `field`, and gives a batch for each leaf beneath it. Values keep their
-/// layout.
+/// Checks `column` against `field`, and returns a batch for each of the field's leaves. Values keep
+/// their layout.
 pub(crate) fn shred(field: &Field, column: &Column) -> Result<Vec<LeafBatch>> {
     let len = column.len();
     let mut leaves = Vec::new();
-    let top = Above {
+    let top = ParentLevels {
         rows: len,
         entries: len,
         repetition: Levels::default(),
@@ -36,7 +36,7 @@ pub(crate) fn shred(field: &Field, column: &Column) -> Result<Vec<LeafBatch>> {
 fn descend(
     field: &Field,
     column: &Column,
-    mut above: Above,
+    mut above: ParentLevels,
     leaves: &mut Vec<LeafBatch>,
 ) -> Result<()> {
     above.enter(field, column.validity())?;
@@ -53,7 +53,7 @@ fn descend(
             descend(item, &above.enter_lists(offsets, items), above, leaves)
         }
         (DataType::Map(entry), DataType::Map(_), Data::List { offsets, items }) => {
-            // Keys and values go by position, whatever they are called.
+            // A map's key and value fields are matched by position, not by name.
             let entries = above.enter_lists(offsets, items);
             above.enter(entry, entries.validity())?;
             let Data::Struct(parts) = entries.data() else {
@@ -66,7 +66,7 @@ fn descend(
                 Some(reached) => reached_values(column, reached)?,
                 None => column.clone(),
             };
-            let Above { rows, entries, repetition, definition, .. } = above;
+            let ParentLevels { rows, entries, repetition, definition, .. } = above;
             leaves.push(LeafBatch {
                 rows,
                 entries,
@@ -84,9 +84,10 @@ fn descend(
     }
 }
 
-/// The slots of a leaf that `reached` selects.
+/// Returns the slots of a leaf that `reached` selects.
 fn reached_values(column: &Column, reached: &Bitmap) -> Result<Column> {
-    // Null strings are nearly always empty, and then the others need not be copied.
+    // Null strings are nearly always empty. Dropping their offsets is then enough, and no bytes
+    // need to be copied.
     if let Data::Offsets { offsets, bytes } = column.data()
         && (!reached.clone()).ones().all(|slot| offsets[slot] == offsets[slot + 1])
     {
@@ -103,7 +104,7 @@ fn reached_values(column: &Column, reached: &Bitmap) -> Result<Column> {
 fn descend_each(
     fields: &[Field],
     members: &[Column],
-    above: &Above,
+    above: &ParentLevels,
     leaves: &mut Vec<LeafBatch>,
 ) -> Result<()> {
     for (field, member) in fields.iter().zip(members) {
@@ -112,11 +113,12 @@ fn descend_each(
     Ok(())
 }
 
-impl Above {
+impl ParentLevels {
     fn defined(&self) -> Bitmap {
         self.definition.at_max().cloned().unwrap_or_else(|| Bitmap::filled(true, self.entries))
     }
 
+    /// Adds the definition level of a nullable field. Fails if a required field has a null.
     fn enter(&mut self, field: &Field, validity: Option<&Bitmap>) -> Result<()> {
         let valid = validity.map(|valid| {
             self.reached.as_ref().map_or_else(|| valid.clone(), |reached| valid.filter(reached))
@@ -142,7 +144,8 @@ impl Above {
         Ok(())
     }
 
-    /// Gives each list an entry for each of its items, and returns the items that the lists span.
+    /// Adds a list's levels, expanding each list's entry to one entry per item. Returns the items
+    /// that the lists span.
     fn enter_lists(&mut self, offsets: &[i32], items: &Column) -> Column {
         let first = offsets[0] as usize;
         let last = offsets[offsets.len() - 1] as usize;
@@ -150,7 +153,8 @@ impl Above {
             self.reached.take().unwrap_or_else(|| Bitmap::filled(true, offsets.len() - 1));
         let mut lengths = reached.ones().map(|slot| (offsets[slot + 1] - offsets[slot]) as usize);
         let defined = self.defined();
-        // Among the new entries: where each old one starts. An empty or null list keeps its one.
+        // `starts` marks where each old entry begins among the new entries. An empty or null list
+        // still has one entry.
         let mut starts = vec![0u64; (self.entries + last - first).div_ceil(64)];
         let mut has_items = vec![0u64; self.entries.div_ceil(64)];
         let mut end = 0;
@@ -187,7 +191,7 @@ impl Above {
 }
 
 impl LeafBatch {
-    /// Checks a caller's own levels against the leaf and against `values`.
+    /// Builds a batch from a caller's levels, after checking them against the leaf and `values`.
     pub(super) fn from_levels(
         column: &ColumnDescriptor,
         values: &Column,

@@ -1,4 +1,4 @@
-//! Size statistics, by which a reader can size its buffers before it decodes.
+//! Size statistics, which let a reader allocate buffers before decoding.
 
 use marquetry_format as format;
 
@@ -6,10 +6,11 @@ use crate::base::error::Result;
 use crate::base::types::PhysicalType;
 use crate::model::column::{Column, Levels};
 
-/// What a page or a chunk holds. A histogram is empty where the highest level is zero.
+/// The size statistics of a page or a chunk. A level histogram is empty if the maximum level is
+/// zero.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Sizes {
-    /// The total length of the values, if they are byte arrays.
+    /// The total length of the values. `None` unless the physical type is `BYTE_ARRAY`.
     pub(crate) value_bytes: Option<i64>,
     pub(crate) repetition: Vec<i64>,
     pub(crate) definition: Vec<i64>,
@@ -32,7 +33,7 @@ impl Sizes {
         add_counts(&mut self.definition, &other.definition);
     }
 
-    /// `None` if there is nothing to say.
+    /// Converts to the Thrift structure, or returns `None` if every field would be empty.
     pub(crate) fn into_thrift(self) -> Option<format::SizeStatistics> {
         let unless_empty = |counts: Vec<i64>| (!counts.is_empty()).then_some(counts);
         let stored = format::SizeStatistics {
@@ -51,7 +52,7 @@ fn add_counts(totals: &mut Vec<i64>, counts: &[i64]) {
     }
 }
 
-/// The total length of values, none of them null, once they are stored as byte arrays.
+/// Returns the total length of `values`, which must have no nulls, when stored as byte arrays.
 pub(crate) fn stored_length(values: &Column) -> Result<u64> {
     Ok(values.to_stored_or_offsets(PhysicalType::ByteArray)?.string_bytes())
 }

@@ -1,4 +1,4 @@
-//! A chunk's statistics and column index, gathered page by page.
+//! Builds a chunk's statistics and column index, page by page.
 
 use marquetry_format::{self as format, BoundaryOrder};
 
@@ -16,8 +16,9 @@ pub(super) struct Summary {
     nulls: usize,
     sizes: Sizes,
     page_value_bytes: Vec<i64>,
-    /// `None` if it is not wanted, or once a page has values but no bounds.
+    /// The column index. `None` if not wanted, or once a page has values but no min/max.
     index: Option<format::ColumnIndex>,
+    /// The previous page's min and max, for working out the boundary order.
     last_keys: Option<[Key; 2]>,
     ascends: bool,
     descends: bool,
@@ -50,7 +51,7 @@ impl Summary {
     pub(super) fn add_page(&mut self, bounds: Bounds, nulls: usize, values: usize, sizes: &Sizes) {
         let stored = bounds.to_stored(&self.column, self.total_order, self.bound_bytes);
         if stored.is_none() && values > 0 {
-            // An index can leave out the bounds only of a page that is all null.
+            // A column index may omit min/max only for an all-null page.
             self.index = None;
         }
         let mut bytes = [Vec::new(), Vec::new()];
@@ -87,7 +88,7 @@ impl Summary {
         self.page_value_bytes.extend(sizes.value_bytes);
     }
 
-    /// Gives `chunk` all its statistics.
+    /// Stores the statistics, the column index and the size statistics in `chunk`.
     pub(super) fn finish(mut self, distinct_count: Option<usize>, chunk: &mut EncodedChunk) {
         let is_float = self.column.data_type().is_float();
         let mut statistics = format::Statistics {

@@ -1,17 +1,17 @@
-//! Whether a dictionary that won the trial on its chunk's first page goes on paying.
+//! Decides, after each page, whether a dictionary that won the encoding trial still saves space.
 
 use super::pages::PageLevels;
 
-/// A dictionary that is filling up takes in fewer new values with each page: at most this share of
-/// those of the page before.
+/// A dictionary counts as filling up if a page's share of new values is at most this fraction of
+/// the previous page's share. Such a dictionary is kept, because later pages will add even less.
 const FILLING_UP: f64 = 0.93;
 
-/// What the trial measured, and the dictionary as of the last page.
+/// The ratios that the trial measured, and the dictionary's state after the previous page.
 #[derive(Clone)]
 pub(super) struct Trial {
-    /// What the best encoding of values leaves of their PLAIN size.
+    /// The compressed size in the best non-dictionary encoding, divided by the PLAIN size.
     pub(super) values_ratio: f64,
-    /// What compression leaves of the entries.
+    /// The compressed size of the dictionary page, divided by the uncompressed size.
     pub(super) entries_ratio: f64,
     pub(super) last: Growth,
 }
@@ -19,14 +19,17 @@ pub(super) struct Trial {
 #[derive(Clone, Default)]
 pub(super) struct Growth {
     size: usize,
-    /// The share of a page's PLAIN size that was new.
+    /// The bytes that a page added to the dictionary, divided by the page's PLAIN size.
     novelty: Option<f64>,
 }
 
 impl Trial {
-    /// Takes in a page of keys, which took `compressed_size` and brought the dictionary to `size`. In
-    /// sorted data only neighbours repeat, so the first page promises a reuse that never comes.
-    pub(super) fn still_pays(
+    /// Records a page of keys that compressed to `compressed_size` and grew the dictionary to
+    /// `size`. Returns `true` if the dictionary should be kept.
+    ///
+    /// The first page alone can mislead: in sorted data only neighbours repeat, so later pages do
+    /// not reuse the entries.
+    pub(super) fn should_keep(
         &mut self,
         page: &PageLevels,
         compressed_size: usize,

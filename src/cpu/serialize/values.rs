@@ -1,4 +1,4 @@
-//! The second stage: encoding values, as dictionary keys for as long as that pays.
+//! The second stage: encodes values, as dictionary keys for as long as a dictionary is worth it.
 
 use std::sync::Arc;
 
@@ -16,15 +16,16 @@ use crate::format::encoding::{Encoding, bit_width};
 use crate::model::column::{Column, Data, LeafBatch};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-/// A first page with no more entries than this, each used so often on average, keeps its dictionary
-/// for now. The encodings of values would save too little to pay for their trial.
+/// The trial is deferred if the first page has at most this many dictionary entries, each used at
+/// least [`USES_OF_FEW_ENTRIES`] times on average. Other encodings would save too little to be
+/// worth trying.
 const FEW_ENTRIES: usize = 256;
 const USES_OF_FEW_ENTRIES: usize = 16;
 
-/// Fewer values than this are copied, since they may be a slice that keeps a large batch alive.
-/// A page then has room for only a few that are not.
+/// A piece with fewer values than this is copied, because a small slice may keep a large batch
+/// alive. Only a few larger, uncopied pieces fit in a page.
 const COPIED_VALUES: usize = 2048;
-/// What holding a piece takes beside its values: the column, and its buffers' bookkeeping.
+/// The memory overhead of holding a piece: the `Column`, and the bookkeeping of its buffers.
 const PIECE_BYTES: usize = size_of::<Column>() + 64;
 
 /// Holds the open page's values, and the chunk's dictionary.
@@ -32,13 +33,13 @@ const PIECE_BYTES: usize = size_of::<Column>() + 64;
 pub(super) struct ValueEncoder {
     column: ColumnDescriptor,
     options: ColumnOptions,
-    /// The encoding of values outside the dictionary.
+    /// The encoding of values that are not dictionary-encoded.
     encoding: Encoding,
     key_packing: Packing,
     trial: Option<Trial>,
-    /// Whether the trial waits for the dictionary to outgrow [`FEW_ENTRIES`].
-    is_trial_put_off: bool,
-    /// It outlives its use if a page refers to it.
+    /// Whether the trial is deferred until the dictionary outgrows [`FEW_ENTRIES`].
+    is_trial_deferred: bool,
+    /// The chunk's dictionary. Kept after interning stops, if a finished page refers to it.
     dictionary: Option<Dictionary>,
     /// Whether new values still go into the dictionary.
     interns: bool,
@@ -46,7 +47,8 @@ pub(super) struct ValueEncoder {
     last_dictionary: LastDictionary,
     is_first_page: bool,
     keys: BufferMut<u32>,
-    /// Kept beside the keys on a chunk's first page, which may yet turn against its dictionary.
+    /// The open page's values, unless only keys are needed. A chunk's first page holds both, in
+    /// case the dictionary is abandoned.
     values: Vec<Column>,
     drafter: Drafter,
 }
@@ -64,7 +66,7 @@ impl ValueEncoder {
             encoding: options.encoding,
             key_packing: Packing::Tight,
             trial: None,
-            is_trial_put_off: false,
+            is_trial_deferred: false,
             dictionary: interns.then(|| Dictionary::new(data_type.clone(), width)),
             interns,
             key_map: KeyMap::default(),
@@ -100,7 +102,7 @@ impl ValueEncoder {
             + self.dictionary.as_ref().map_or(0, Dictionary::memory)
     }
 
-    /// The ordered dictionary that `batch` came with, unless it is the one last taken in.
+    /// Returns the ordered dictionary that came with `batch`, unless that is the one last added.
     fn new_order<'a>(&self, batch: &'a LeafBatch) -> Option<&'a Arc<Column>> {
         let follows_batches = self.options.ordered_dictionary && self.options.categories.is_none();
         if !follows_batches || !self.interns {
@@ -109,7 +111,8 @@ impl ValueEncoder {
         batch.source_dictionary.as_ref().filter(|entries| !self.last_dictionary.is(entries))
     }
 
-    /// Whether this chunk can keep the order of the dictionary that `batch` came with.
+    /// Returns `true` if this chunk can preserve the order of the dictionary that came with
+    /// `batch`.
     pub(super) fn keeps_order_of(&self, batch: &LeafBatch) -> Result<bool> {
         match (self.new_order(batch), &self.dictionary) {
             (Some(entries), Some(dictionary)) => Ok(can_follow(&dictionary.entries()?, entries)),
@@ -117,8 +120,9 @@ impl ValueEncoder {
         }
     }
 
-    /// Puts an ordered dictionary's entries ahead of the values of `batch` that use them.
-    pub(super) fn take_in_order(&mut self, batch: &LeafBatch) -> Result<()> {
+    /// Adds an ordered dictionary's entries in order, before the values of `batch` can add them in
+    /// order of use.
+    pub(super) fn add_ordered_entries(&mut self, batch: &LeafBatch) -> Result<()> {
         if !self.options.ordered_dictionary {
             return Ok(());
         }
@@ -138,8 +142,8 @@ impl ValueEncoder {
         Ok(())
     }
 
-    /// Adds `values` to the open page. If the dictionary has no room for them it adds none and
-    /// returns `false`, and the caller has to [stop interning](Self::stop_interning).
+    /// Adds `values` to the open page. If the dictionary has no room, adds nothing and returns
+    /// `false`. The caller must then call [`Self::stop_interning`].
     pub(super) fn push(&mut self, values: &Column) -> Result<bool> {
         if self.interns
             && let Some(dictionary) = &mut self.dictionary
@@ -169,8 +173,8 @@ impl ValueEncoder {
         Ok(true)
     }
 
-    /// Keeps `values` until the page ends. Keys keep their whole dictionary alive, so those into an
-    /// earlier one are looked up.
+    /// Keeps `values` until the page ends. Keys keep their whole input dictionary alive, so when
+    /// the input dictionary changes, the keys held so far are replaced by values.
     fn hold(&mut self, values: &Column) -> Result<()> {
         let is_small = values.len() < COPIED_VALUES;
         let values = &if is_small { values.unshared()? } else { values.clone() };
@@ -184,8 +188,8 @@ impl ValueEncoder {
         Ok(())
     }
 
-    /// Encodes values themselves from now on. An open page of keys has to end first, unless it is
-    /// the chunk's first.
+    /// Falls back from dictionary encoding for the rest of the chunk. The caller must first end an
+    /// open page that holds only keys.
     pub(super) fn stop_interning(&mut self) {
         self.interns = false;
         self.key_map = KeyMap::default();
@@ -194,18 +198,19 @@ impl ValueEncoder {
         }
     }
 
-    /// The keys of the last `count` values, if they went into the dictionary.
+    /// Returns the keys of the last `count` values, or `None` if the dictionary is not in use.
     pub(super) fn last_keys(&self, count: usize) -> Option<&[u32]> {
         self.interns.then(|| &self.keys[self.keys.len() - count..])
     }
 
-    /// The open page's values that the dictionary does not hold.
+    /// Returns the open page's values, unless the page is dictionary-encoded.
     pub(super) fn outside_dictionary(&self) -> &[Column] {
         if self.interns { &[] } else { &self.values }
     }
 
-    /// Judges by a chunk's first page whether its dictionary will pay, and what else would.
-    /// `measure` tells what a draft would take in the file.
+    /// Decides whether to keep the dictionary and, under `smallest_encoding`, which encoding to use
+    /// otherwise. Acts only on a chunk's first page, or when a deferred trial is due. `measure`
+    /// returns a draft's compressed size.
     pub(super) fn choose_encoding(
         &mut self,
         page: &PageLevels,
@@ -213,8 +218,9 @@ impl ValueEncoder {
         measure: impl FnMut(&Draft<'_>) -> Result<usize>,
     ) -> Result<()> {
         let outgrown = self.dictionary.as_ref().filter(|entries| entries.len() > FEW_ENTRIES);
-        if let Some(dictionary) = outgrown.filter(|_| self.is_trial_put_off && self.interns) {
-            self.is_trial_put_off = false;
+        if let Some(dictionary) = outgrown.filter(|_| self.is_trial_deferred && self.interns) {
+            self.is_trial_deferred = false;
+            // Only keys were held for this page, but the trial needs the values.
             self.values = vec![dictionary.entries()?.taken(&self.keys)?];
         } else if !self.is_first_page || self.options.ordered_dictionary {
             return Ok(());
@@ -222,7 +228,7 @@ impl ValueEncoder {
         let keeps_dictionary = if self.options.smallest_encoding {
             self.try_encodings(page, is_last, measure)?
         } else {
-            self.dictionary_is_likely_to_pay(page, is_last)
+            self.dictionary_looks_worthwhile(page, is_last)
         };
         if !keeps_dictionary {
             self.stop_interning();
@@ -230,7 +236,7 @@ impl ValueEncoder {
         Ok(())
     }
 
-    /// The open page as it would be if it ended now.
+    /// Encodes the open page as if the page ended now.
     pub(super) fn draft(&mut self, page: &PageLevels) -> Result<Draft<'_>> {
         match &self.dictionary {
             Some(dictionary) if self.interns => {
@@ -240,8 +246,8 @@ impl ValueEncoder {
         }
     }
 
-    /// Takes the smallest encoding of values and packing of levels, and returns whether the
-    /// dictionary is smaller still.
+    /// Runs the trial: selects the smallest encoding of values and packing of levels. Returns
+    /// `true` if the dictionary is smaller still, or if the trial is deferred.
     fn try_encodings(
         &mut self,
         page: &PageLevels,
@@ -254,7 +260,7 @@ impl ValueEncoder {
         if !is_last && self.dictionary.as_ref().is_some_and(|entries| entries.len() <= few) {
             let keys = self.try_key_packings(page, &mut measure)?;
             self.try_level_packing(page, keys, |this| measure(&this.draft(page)?))?;
-            self.is_trial_put_off = true;
+            self.is_trial_deferred = true;
             return Ok(true);
         }
         let mut smallest = usize::MAX;
@@ -271,7 +277,8 @@ impl ValueEncoder {
         let Some(dictionary) = &self.dictionary else { return Ok(false) };
         let distinct = dictionary.len();
         let entries = measure(&self.drafter.dictionary_page(&dictionary.entries()?)?)?;
-        // Later pages reuse entries about as often as this one did.
+        // Charge this page only part of the dictionary, on the assumption that later pages reuse
+        // entries about as often as this page did.
         let share = if is_last { entries } else { entries * distinct / page.values.max(1) };
         let size = dictionary.size();
         let keys = self.try_key_packings(page, measure)?;
@@ -283,7 +290,7 @@ impl ValueEncoder {
         Ok(keys + share < smallest)
     }
 
-    /// Takes the smaller packing of keys, and returns the page's size in it.
+    /// Selects the packing of keys that compresses smaller, and returns the page's size with it.
     fn try_key_packings(
         &mut self,
         page: &PageLevels,
@@ -298,7 +305,8 @@ impl ValueEncoder {
         Ok(for_codec.min(tight))
     }
 
-    /// Packs levels for the codec if `measure` then gives less than `tight`, and returns the lesser.
+    /// Selects [`Packing::ForCodec`] for levels if `measure` then returns less than `tight`, the
+    /// size with tight packing. Returns the smaller size.
     fn try_level_packing(
         &mut self,
         page: &PageLevels,
@@ -316,16 +324,19 @@ impl ValueEncoder {
         Ok(for_codec.min(tight))
     }
 
-    /// Gives up a dictionary that no longer pays, after a page that took `compressed_size`.
-    pub(super) fn review(&mut self, page: &PageLevels, compressed_size: usize) {
+    /// Abandons the dictionary if it has stopped saving space. `compressed_size` is the size of the
+    /// page that has just ended.
+    pub(super) fn review_dictionary(&mut self, page: &PageLevels, compressed_size: usize) {
         let size = self.dictionary_size();
-        if self.trial.as_mut().is_some_and(|trial| !trial.still_pays(page, compressed_size, size)) {
+        if self.trial.as_mut().is_some_and(|trial| !trial.should_keep(page, compressed_size, size))
+        {
             self.trial = None;
             self.stop_interning();
         }
     }
 
-    fn dictionary_is_likely_to_pay(&self, page: &PageLevels, is_last: bool) -> bool {
+    /// Predicts from the first page, without compressing anything, whether to keep the dictionary.
+    fn dictionary_looks_worthwhile(&self, page: &PageLevels, is_last: bool) -> bool {
         let Some(dictionary) = &self.dictionary else { return false };
         let distinct = dictionary.len();
         if is_last {
@@ -335,21 +346,22 @@ impl ValueEncoder {
         if distinct <= page.values / 8 * 7 {
             return true;
         }
-        // By the birthday bound, n values with r repeats come from about n² / 2r different ones.
+        // By the birthday bound, n values with r repeats are drawn from about n² / 2r distinct
+        // values.
         let repeats = (page.values - distinct) as f64;
         let all_distinct = (page.values as f64).powi(2) / (2.0 * repeats + 1.0);
         let entry_size = dictionary.size() as f64 / distinct as f64;
         all_distinct * entry_size <= 4.0 * self.options.dictionary_limit(true) as f64
     }
 
-    /// Lets go of the open page's values, once it is sealed.
+    /// Releases the open page's values, once the page has been compressed.
     pub(super) fn end_page(&mut self) {
         self.keys = BufferMut::default();
         self.values = Vec::new();
         self.is_first_page = false;
     }
 
-    /// The dictionary's entries, if a page refers to it.
+    /// Returns the dictionary's entries, or `None` if no page refers to the dictionary.
     pub(super) fn entries(&self) -> Result<Option<Column>> {
         match &self.dictionary {
             Some(dictionary) if !self.is_first_page => dictionary.entries().map(Some),
@@ -357,8 +369,8 @@ impl ValueEncoder {
         }
     }
 
-    /// Whether the entries are exactly the chunk's different values. An ordered dictionary may have
-    /// some that no value uses.
+    /// Returns `true` if the entries are exactly the chunk's distinct values. An ordered dictionary
+    /// may have unused entries.
     pub(super) fn entries_are_exact(&self) -> bool {
         self.interns && !self.options.ordered_dictionary
     }
