@@ -1,3 +1,5 @@
+//! Decompresses a page, without trusting the uncompressed size that its header claims.
+
 #![cfg_attr(
     not(all(feature = "snappy", feature = "gzip", feature = "zstd", feature = "lz4")),
     allow(dead_code, reason = "each helper serves some of the codecs")
@@ -9,21 +11,22 @@ use super::Compression;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::types::{BufferMut, Bytes};
 
-/// A larger size is believed only as far as the data bears it out.
+/// The most that is allocated up front for gzip, Brotli, zstd or framed LZ4. Beyond this size, the
+/// buffer grows only as data is actually decompressed.
 const TRUSTED_SIZE: usize = 16 << 20;
 
-/// Decompresses `input`, which must give exactly `size` bytes, into a reused buffer.
+/// Decompresses `input` into a pooled buffer. The result must be exactly `size` bytes.
 ///
 /// # Errors
 ///
-/// `Corrupt` if it does not, `Unsupported` if this build lacks the codec, and `Limit` if the memory
-/// cannot be allocated.
+/// `Corrupt` if `input` is damaged or decompresses to another size, `Unsupported` if this build
+/// lacks the codec, and `Limit` if the memory cannot be allocated.
 pub fn decompress(codec: Compression, input: &[u8], size: usize) -> Result<Bytes> {
     let output: io::Result<BufferMut<u8>> = match codec {
         Compression::Uncompressed => Ok(BufferMut::copy_of(input)),
         #[cfg(feature = "snappy")]
         Compression::Snappy => {
-            // Its best case is 64 bytes from three.
+            // Snappy's best ratio is 64 bytes from 3, which is under 22.
             block(size, input.len().saturating_mul(22), |out| {
                 Ok(snap::raw::Decoder::new().decompress(input, out)?)
             })
@@ -54,12 +57,14 @@ pub fn decompress(codec: Compression, input: &[u8], size: usize) -> Result<Bytes
     Ok(output.into_bytes())
 }
 
-/// The codecs speak `io::Error`, so a refusal travels inside one.
+/// Allocates an output buffer. The codecs return `io::Error`, so a failed allocation is wrapped in
+/// one, and `decompress` unwraps it again.
 fn allocate(len: usize) -> io::Result<BufferMut<u8>> {
     BufferMut::try_with_len(len).map_err(io::Error::other)
 }
 
-/// Decompresses in one call. `most` is all that the input could hold, whatever the page claims.
+/// Decompresses with one call to `fill`. `most` is the largest output that the input could produce,
+/// and caps the allocation whatever `size` the page claims.
 fn block(
     size: usize,
     most: usize,
@@ -71,7 +76,8 @@ fn block(
     Ok(output)
 }
 
-/// Reads to the end, or to one byte more than `size`.
+/// Decompresses from a streaming `reader`, growing the buffer as needed. Stops at the end of the
+/// stream, or at `size + 1` bytes, which is enough to show that `size` is wrong.
 fn stream(size: usize, mut reader: impl Read) -> io::Result<BufferMut<u8>> {
     let mut output = allocate(size.min(TRUSTED_SIZE) + 1)?;
     let mut len = 0;
@@ -108,6 +114,7 @@ fn zstandard(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
 mod lz4 {
     use super::{BufferMut, block, io, stream};
 
+    /// The highest compression ratio that an LZ4 block can reach.
     const BEST_RATIO: usize = 255;
 
     pub(super) fn bare(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
@@ -116,7 +123,8 @@ mod lz4 {
         })
     }
 
-    /// Writers disagreed on what the old codec meant, so each layout is tried in turn.
+    /// Decompresses the deprecated LZ4 codec. Writers disagreed on its framing, so this tries
+    /// Hadoop's framing, then the LZ4 frame format, then a raw block.
     pub(super) fn any_layout(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
         let whole =
             |output: io::Result<BufferMut<u8>>| output.ok().filter(|output| output.len() == size);
@@ -127,7 +135,9 @@ mod lz4 {
         .map_or_else(|| bare(input, size), Ok)
     }
 
-    /// Frames of a raw size, then blocks with their packed sizes until the raw size is reached.
+    /// Decompresses Hadoop's framing, and returns the output's length. Each frame is an
+    /// uncompressed size, then blocks until that size is reached. Each block starts with its
+    /// compressed size. Sizes are four bytes, big-endian.
     fn hadoop(mut input: &[u8], out: &mut [u8]) -> Option<usize> {
         let size = |input: &mut &[u8]| {
             Some(u32::from_be_bytes(*input.split_off(..4)?.first_chunk()?) as usize)

@@ -1,3 +1,5 @@
+//! Compresses a page.
+
 #![cfg_attr(
     not(all(feature = "snappy", feature = "gzip", feature = "zstd")),
     allow(unused, reason = "each helper serves some of the codecs")
@@ -11,7 +13,8 @@ use super::Compression;
 use crate::base::error::Result;
 use crate::base::types::BufferMut;
 
-/// Appends `input`, compressed. Without a `level`, zstd and Brotli use 1 and gzip uses 6.
+/// Compresses `input` and appends the result to `out`. The default `level` is 1 for zstd and
+/// Brotli, and 6 for gzip.
 ///
 /// # Errors
 ///
@@ -26,7 +29,8 @@ pub fn compress(
     compress_in_sections(codec, level, input, &[], out)
 }
 
-/// As [`compress`], for input whose bytes change in kind at each of the ascending `breaks`.
+/// Like [`compress`], for input made of sections with different kinds of data. `breaks` are the
+/// ascending offsets between the sections. Only zstd uses them.
 pub(crate) fn compress_in_sections(
     codec: Compression,
     level: Option<i32>,
@@ -85,7 +89,8 @@ pub(crate) fn compress_in_sections(
     Ok(())
 }
 
-/// Makes one frame. Each of its blocks has its own entropy tables, so one ends at every break.
+/// Writes one zstd frame, and ends a block at every break. Each block has its own entropy tables,
+/// so each section gets tables that suit its data.
 #[cfg(feature = "zstd")]
 fn zstandard(level: i32, input: &[u8], breaks: &[usize], out: &mut Vec<u8>) -> io::Result<()> {
     use zstd::stream::{raw, write};
@@ -113,7 +118,8 @@ fn zstandard(level: i32, input: &[u8], breaks: &[usize], out: &mut Vec<u8>) -> i
     })
 }
 
-/// Compresses into pooled room, since zeroing the worst case costs more than copying the result.
+/// Compresses into a pooled buffer, and copies the result to `out`. That copy is cheaper than
+/// zeroing `worst_case` bytes of `out`.
 fn block(
     worst_case: usize,
     out: &mut Vec<u8>,

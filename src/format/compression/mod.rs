@@ -1,4 +1,5 @@
-//! Page compression. Each codec is a Cargo feature, and keeps one context per thread.
+//! Page compression. Each codec is a Cargo feature. Zstandard, and Snappy when compressing, reuse
+//! one context per thread.
 //!
 //! ```
 //! use marquetry::compression::{Compression, compress, decompress};
@@ -9,6 +10,8 @@
 //! # Ok::<(), marquetry::Error>(())
 //! ```
 
+// `decode` and `encode` each have one `match` on the codec, with an arm for each enabled feature.
+// This file has the `Compression` enum, with its names and Thrift ids.
 mod decode;
 mod encode;
 
@@ -23,13 +26,13 @@ use marquetry_format::CompressionCodec;
 
 use crate::base::error::{Error, Result};
 
-/// A chunk's codec.
+/// The compression codec of a chunk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Compression {
-    /// None.
+    /// No compression.
     Uncompressed,
-    /// Bare Snappy blocks.
+    /// Raw Snappy blocks, without framing.
     Snappy,
     /// gzip, at levels 0 to 9.
     Gzip,
@@ -37,17 +40,18 @@ pub enum Compression {
     Lzo,
     /// Brotli, at levels 0 to 11.
     Brotli,
-    /// The deprecated LZ4, in any of its layouts. It is only read.
+    /// The deprecated LZ4 codec, with Hadoop framing, LZ4 framing or none. It is read but not
+    /// written.
     Lz4,
     /// Zstandard, at levels up to 22.
     Zstd,
-    /// Bare LZ4 blocks.
+    /// Raw LZ4 blocks, without framing.
     Lz4Raw,
     /// A codec from a later version of the format.
     Unknown(i32),
 }
 
-/// In the order of the format's numbers.
+/// The known codecs and their names. A codec's index here is its Thrift id.
 const KNOWN: [(Compression, &str); 8] = [
     (Compression::Uncompressed, "none"),
     (Compression::Snappy, "snappy"),
@@ -71,6 +75,7 @@ impl Compression {
         })
     }
 
+    /// Returns the error for a codec that this build does not support.
     fn unavailable(self) -> Error {
         match self {
             Self::Lzo => error!(Unsupported, "LZO compression is not supported"),
@@ -90,7 +95,7 @@ impl fmt::Display for Compression {
     }
 }
 
-/// Reads the names that `Display` prints, in any letter case.
+/// Parses the names that `Display` prints, in any letter case.
 impl FromStr for Compression {
     type Err = Error;
 
