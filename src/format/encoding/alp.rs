@@ -1,4 +1,9 @@
-//! ALP: floats that are really decimals, stored as packed integers with a list of exceptions.
+//! ALP (adaptive lossless floating point): floats that are really decimals, stored as bit-packed
+//! integers with a list of exceptions.
+//!
+//! A page is a header, an offset for each vector, and the vectors. Each vector has a decimal scale,
+//! a base, the packed integers less the base, and the positions and values of the floats that the
+//! scale cannot reproduce exactly.
 
 use bytemuck::Pod;
 
@@ -7,6 +12,8 @@ use crate::base::error::Result;
 use crate::base::kernel::{Kernels, Lane, dispatch};
 use crate::base::types::Bytes;
 
+/// The header's size: the mode, the integer encoding, log2 of the vector length, and an `i32`
+/// count.
 const HEADER: usize = 7;
 const LOG_VECTOR_LEN: u8 = 10;
 
@@ -16,7 +23,8 @@ pub trait Float: sealed::Float {}
 mod sealed {
     pub trait Float: bytemuck::Pod + std::ops::Mul<Output = Self> {
         type Bits: super::super::Unsigned;
-        /// Literals, because the format fixes each constant's rounding.
+        /// The powers of ten. These and their inverses are literals, because the format fixes each
+        /// constant's rounding.
         const POWERS: &[Self];
         const INVERSES: &[Self];
         fn from_integer(bits: Self::Bits) -> Self;
@@ -54,6 +62,7 @@ float!(f64, u64, i64,
     [1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15,
      1e-16, 1e-17, 1e-18]);
 
+/// A vector's decimal scale: `value = integer * 10^factor * 10^-exponent`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Scale {
     exponent: usize,
@@ -66,7 +75,7 @@ impl Scale {
         T::from_integer(integer) * T::POWERS[self.factor] * T::INVERSES[self.exponent]
     }
 
-    /// The integer that decodes to exactly `value`, if there is one.
+    /// Returns `value` scaled to an integer, or `None` if that does not decode to the same bits.
     #[inline(always)]
     fn encode<T: Float>(self, value: T) -> Option<i64> {
         let integer = (value * T::POWERS[self.exponent] * T::INVERSES[self.factor]).to_integer();
@@ -74,7 +83,7 @@ impl Scale {
         (bytemuck::bytes_of(&decoded) == bytemuck::bytes_of(&value)).then_some(integer)
     }
 
-    /// The bits that a sample of `values` would take.
+    /// Estimates the bits that a sample of up to 32 of `values` would take at this scale.
     fn cost<T: Float>(self, values: &[T]) -> usize {
         let mut least = i64::MAX;
         let mut most = i64::MIN;
@@ -115,11 +124,12 @@ fn split_value<T: Pod>(bytes: &mut &[u8]) -> Result<T> {
 }
 
 impl<T: Float> Decoder<T> {
-    /// Reads the header at the start of `data`.
+    /// Creates a decoder, and parses the header at the start of `data`.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if it is malformed, and `Unsupported` for a mode other than the first.
+    /// `Corrupt` if the header is malformed, and `Unsupported` for a mode or an integer encoding
+    /// other than 0.
     pub fn new(data: Bytes) -> Result<Self> {
         let mut header = &data[..];
         let [mode, integers, log_len] = split_value::<[u8; 3]>(&mut header)?;
@@ -146,12 +156,12 @@ impl<T: Float> Decoder<T> {
         })
     }
 
-    /// How many values are left.
+    /// Returns the number of values left.
     pub fn remaining(&self) -> usize {
         self.count - self.at
     }
 
-    /// Fills `out` with the next values. It decodes each vector that it touches once, whole.
+    /// Fills `out` with the next values. Each vector that is needed is decoded once, in full.
     ///
     /// # Errors
     ///
@@ -173,11 +183,11 @@ impl<T: Float> Decoder<T> {
         Ok(())
     }
 
-    /// Passes over `count` values. It decodes nothing.
+    /// Skips `count` values without decoding them.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if fewer are left.
+    /// `Corrupt` if too few values are left.
     pub fn skip(&mut self, count: usize) -> Result<()> {
         if count > self.remaining() {
             return Err(varint::ended());
@@ -202,7 +212,8 @@ impl<T: Float> Decoder<T> {
         let len = self.vector_len.min(self.count - index * self.vector_len);
         let packed = *bytes;
         split_off(bytes, (len * width).div_ceil(8))?;
-        // A failure below must not leave a half-decoded vector that passes for the last one.
+        // Invalidate the cached vector first, so that an error below cannot leave a half-decoded
+        // vector under the old index.
         self.vector_index = None;
         self.vector.resize(len, T::zeroed());
         let slots = bytemuck::cast_slice_mut::<T, T::Bits>(&mut self.vector);
@@ -225,11 +236,11 @@ impl<T: Float> Decoder<T> {
     }
 }
 
-/// Appends `values`.
+/// Encodes `values` and appends them to `out`.
 ///
 /// # Errors
 ///
-/// `Misuse` if they take 1 GiB or more.
+/// `Misuse` if the values take 1 GiB or more.
 pub fn encode<T: Float>(values: &[T], out: &mut Vec<u8>) -> Result<()> {
     ensure!(
         size_of_val(values) < 1 << 30,
@@ -243,7 +254,8 @@ pub fn encode<T: Float>(values: &[T], out: &mut Vec<u8>) -> Result<()> {
     let offsets = out.len();
     out.resize(offsets + vectors.len() * 4, 0);
 
-    // Trying every scale is slow, so a few vectors nominate those that the rest choose among.
+    // Trying every scale on every vector is slow. Find the best scale for up to five sample
+    // vectors, and let each vector choose among those.
     let every_scale = (0..T::POWERS.len())
         .flat_map(|exponent| (0..=exponent).map(move |factor| Scale { exponent, factor }));
     let every_scale: Vec<Scale> = every_scale.rev().collect();

@@ -1,4 +1,5 @@
-//! The deprecated layout for levels, which fills each byte from its high bit. It is only read.
+//! BIT_PACKED: the deprecated encoding of levels, which fills each byte from the high bit down.
+//! This encoding is read but not written.
 
 use super::varint;
 use crate::base::error::Result;
@@ -14,7 +15,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// Starts on `data`, whose levels are `width` bits wide.
+    /// Creates a decoder for `data`, whose levels are `width` bits wide.
     ///
     /// # Errors
     ///

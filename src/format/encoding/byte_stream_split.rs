@@ -15,11 +15,11 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// Starts on `data`, whose values are `width` bytes each.
+    /// Creates a decoder for `data`, whose values are `width` bytes each.
     ///
     /// # Errors
     ///
-    /// `Corrupt` unless `data` is whole values.
+    /// `Corrupt` if `width` is zero or does not divide the length of `data`.
     pub fn new(data: Bytes, width: usize) -> Result<Self> {
         let size = data.len();
         ensure!(
@@ -30,16 +30,16 @@ impl Decoder {
         Ok(Self { data, width, count: size / width, at: 0 })
     }
 
-    /// How many values are left.
+    /// Returns the number of values left.
     pub fn remaining(&self) -> usize {
         self.count - self.at
     }
 
-    /// Fills `out` with the bytes of as many values as it holds.
+    /// Fills `out` with the bytes of the next `out.len() / width` values.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if fewer are left.
+    /// `Corrupt` if too few values are left.
     pub fn read(&mut self, out: &mut [u8]) -> Result<()> {
         let start = self.at;
         self.skip(out.len() / self.width)?;
@@ -47,11 +47,11 @@ impl Decoder {
         Ok(())
     }
 
-    /// Passes over `count` values. It decodes nothing.
+    /// Skips `count` values without decoding them.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if fewer are left.
+    /// `Corrupt` if too few values are left.
     pub fn skip(&mut self, count: usize) -> Result<()> {
         if count > self.remaining() {
             return Err(varint::ended());
@@ -61,11 +61,11 @@ impl Decoder {
     }
 }
 
-/// Appends the values of `width` bytes that `values` holds.
+/// Encodes `values`, which holds values of `width` bytes each, and appends them to `out`.
 ///
 /// # Errors
 ///
-/// `Misuse` unless `values` is whole values.
+/// `Misuse` if `width` is zero or does not divide the length of `values`.
 pub fn encode(values: &[u8], width: usize, out: &mut Vec<u8>) -> Result<()> {
     ensure!(
         width > 0 && values.len().is_multiple_of(width),

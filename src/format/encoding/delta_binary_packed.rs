@@ -1,4 +1,8 @@
-//! DELTA_BINARY_PACKED: differences between integers, packed in miniblocks.
+//! DELTA_BINARY_PACKED: differences between consecutive integers, bit-packed in miniblocks.
+//!
+//! A header gives the block size, the miniblocks per block, the value count and the first value.
+//! Each block then has a minimum delta, a bit width for each miniblock, and the miniblocks, which
+//! hold each delta less the minimum.
 
 use super::{Unsigned, append_packed, bit_width, fill_padded, varint};
 use crate::base::error::Result;
@@ -13,25 +17,25 @@ pub struct Decoder {
     miniblock_len: usize,
     miniblocks_per_block: usize,
     remaining: usize,
-    /// Whether `last` is the header's value and has yet to be read.
+    /// Whether `last` is the first value, from the header, and has not yet been returned.
     at_first: bool,
     last: u64,
     least_delta: u64,
-    /// Where the widths of this block's unopened miniblocks are.
+    /// The byte range of the bit widths of this block's remaining miniblocks.
     widths: std::ops::Range<usize>,
     width: usize,
     bit: usize,
     left_in_miniblock: usize,
-    /// The end of the current miniblock.
+    /// The byte offset at which the current miniblock ends.
     end: usize,
 }
 
 impl Decoder {
-    /// Reads the header at the start of `data`.
+    /// Creates a decoder, and parses the header at the start of `data`.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if it is malformed or cut short.
+    /// `Corrupt` if the header is malformed or truncated.
     pub fn new(data: Bytes) -> Result<Self> {
         check_bits_of(&data)?;
         let mut end = 0;
@@ -65,7 +69,7 @@ impl Decoder {
         })
     }
 
-    /// How many values are left.
+    /// Returns the number of values left.
     pub fn remaining(&self) -> usize {
         self.remaining
     }
@@ -89,7 +93,7 @@ impl Decoder {
         dispatch!(k => {
             while !out.is_empty() {
                 let (bit, len) = self.take(out.len())?;
-                // Lengths and counters often stay the same for long.
+                // Fast path for a constant stretch, which is common in lengths and counters.
                 if self.width == 0 && self.least_delta == 0 {
                     fill_padded(T::truncate(self.last), len, out);
                     out = &mut std::mem::take(&mut out)[len..];
@@ -104,11 +108,11 @@ impl Decoder {
         })
     }
 
-    /// Passes over `count` values. Each depends on the last, so they are still decoded.
+    /// Skips `count` values. Each value depends on the one before, so they are still decoded.
     ///
     /// # Errors
     ///
-    /// As [`Self::read`].
+    /// The same as [`Self::read`].
     pub fn skip(&mut self, count: usize) -> Result<()> {
         let mut values = [0u64; 256];
         for done in (0..count).step_by(256) {
@@ -117,7 +121,7 @@ impl Decoder {
         Ok(())
     }
 
-    /// The bytes that follow the last value, found without decoding any.
+    /// Returns the bytes that follow the last value. Only the block headers are parsed.
     pub(super) fn trailing_bytes(&self) -> Result<Bytes> {
         let mut walker = self.clone();
         walker.remaining -= usize::from(walker.at_first);
@@ -127,7 +131,7 @@ impl Decoder {
         Ok(self.data.slice(walker.end.min(self.data.len())..))
     }
 
-    /// The first bit and the count of up to `most` deltas of one miniblock.
+    /// Consumes up to `most` deltas of one miniblock. Returns their bit offset and their count.
     #[inline(always)]
     fn take(&mut self, most: usize) -> Result<(usize, usize)> {
         if self.left_in_miniblock == 0 {
@@ -149,7 +153,7 @@ impl Decoder {
             self.end = self.widths.end;
         }
         let widths = self.data.get(self.widths.clone()).ok_or_else(varint::ended)?;
-        // Neighbours of one width are one long miniblock, which costs one set-up.
+        // Treat adjacent miniblocks of equal width as one long miniblock, to set up only once.
         let is_alike = |&(index, &width): &(usize, &u8)| {
             width == widths[0] && index * self.miniblock_len < self.remaining
         };
@@ -158,7 +162,7 @@ impl Decoder {
         ensure!(self.width <= 64, Corrupt, "a delta miniblock is {} bits wide", self.width);
         let bit = self.end as u64 * 8;
         let len = (miniblocks * self.miniblock_len).min(self.remaining);
-        // Only the bits in use need be there: some writers do not pad the last miniblock.
+        // Require only the bits that are used, since some writers do not pad the last miniblock.
         if bit + len as u64 * self.width as u64 > self.data.len() as u64 * 8 {
             return Err(varint::ended());
         }
@@ -171,7 +175,7 @@ impl Decoder {
     }
 }
 
-/// Appends `values`, which are the bits of signed integers.
+/// Encodes `values`, which are the bit patterns of signed integers, and appends them to `out`.
 pub fn encode<T: Unsigned>(values: &[T], out: &mut Vec<u8>) {
     const MINIBLOCKS: usize = 4;
     let unused_bits = 64 - 8 * size_of::<T>();
@@ -186,7 +190,8 @@ pub fn encode<T: Unsigned>(values: &[T], out: &mut Vec<u8>) {
     let mut deltas = [T::default(); 256];
     let blocks =
         values.get(1..).unwrap_or_default().chunks(block_len).zip(values.chunks(block_len));
-    // Subtracting, finding the least and finding widths are separate loops, so that each vectorises.
+    // The deltas, their minimum and the bit widths are computed in separate loops, so that each
+    // loop vectorises.
     dispatch!(k => for (block, before) in blocks {
         let deltas = &mut deltas[..block.len()];
         for ((delta, &value), &before) in deltas.iter_mut().zip(block).zip(before) {

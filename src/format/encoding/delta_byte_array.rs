@@ -1,4 +1,5 @@
-//! DELTA_BYTE_ARRAY: how much of each value is shared with the one before, then the rest.
+//! DELTA_BYTE_ARRAY: the length of the prefix that each value shares with the one before, then the
+//! remaining suffixes in DELTA_LENGTH_BYTE_ARRAY.
 
 use super::{count_fitting, delta_binary_packed, delta_length_byte_array as suffixes, varint};
 use crate::base::error::Result;
@@ -12,10 +13,12 @@ use crate::base::utf8::check_utf8;
 #[derive(Debug, Clone)]
 pub struct Decoder {
     streams: Streams,
+    /// The latest value, from which the next value takes its prefix.
     last: Vec<u8>,
-    /// The whole lengths of the values that it has built.
+    /// The total length of the values built so far, prefixes included.
     built: usize,
-    /// What [`Self::fitting`] looked at and where that ended, so that it is not decoded twice.
+    /// The lengths that [`Self::fitting`] decoded ahead, and the streams' state after them. The
+    /// next read reuses both, so that the lengths are not decoded twice.
     peeked: Option<(Lengths, Streams)>,
 }
 
@@ -25,18 +28,19 @@ struct Streams {
     suffixes: suffixes::Decoder,
 }
 
-/// The lengths of some values.
+/// The prefix lengths and whole lengths of consecutive values.
 #[derive(Debug, Clone)]
 struct Lengths {
     prefixes: Buffer<u32>,
     whole: Buffer<u32>,
     total: usize,
-    /// Where their suffixes start.
+    /// The offset of the first value's suffix in the suffix bytes.
     start: usize,
 }
 
 impl Streams {
-    /// The lengths of the next values, which follow one of `last_len` bytes.
+    /// Decodes and validates the lengths of the next `count` values. `last_len` is the length of
+    /// the value before them.
     fn take(&mut self, count: usize, last_len: usize) -> Result<Lengths> {
         let (mut lengths, range) = self.suffixes.take(count)?;
         let mut prefixes = BufferMut::<u32>::with_len(count);
@@ -57,11 +61,12 @@ impl Streams {
     }
 }
 
-/// Pieces up to this size are copied whole, since a copy of fixed size is no call.
+/// A prefix or suffix up to this size is copied as exactly this many bytes, since a fixed-size copy
+/// compiles inline and needs no call to `memcpy`.
 const STRIDE: usize = 32;
 
 impl Decoder {
-    /// Starts on `data`.
+    /// Creates a decoder for `data`.
     pub fn new(data: Bytes) -> Result<Self> {
         let prefixes = delta_binary_packed::Decoder::new(data)?;
         let suffixes = suffixes::Decoder::new(prefixes.trailing_bytes()?)?;
@@ -81,19 +86,19 @@ impl Decoder {
         })
     }
 
-    /// How many values are left.
+    /// Returns the number of values left.
     pub fn remaining(&self) -> usize {
         self.streams.prefixes.remaining()
     }
 
-    /// The next `count` values, within the default [`Limits`].
+    /// Decodes the next `count` values, within the default [`Limits`].
     pub fn read(&mut self, count: usize) -> Result<Views> {
         let mut out = ViewsBuilder::default();
         let budget = &mut Budget::new(Limits::default().batch_bytes);
         self.append(count, false, budget, &mut out).map(|()| out.finish())
     }
 
-    /// Passes over `count` values.
+    /// Skips `count` values.
     pub fn skip(&mut self, count: usize) -> Result<()> {
         for done in (0..count).step_by(4096) {
             let Lengths { prefixes, whole: lengths, start: mut at, .. } =
@@ -108,12 +113,13 @@ impl Decoder {
         Ok(())
     }
 
-    /// The bytes of the values that it has built. It wraps round.
+    /// Returns the total length of the values built so far. The count wraps on overflow.
     pub(crate) fn position(&self) -> usize {
         self.built
     }
 
-    /// How many of the next `count` values fit in `room`, if each takes `slot` beside its bytes.
+    /// Returns how many of the next `count` values fit in `room` bytes, if each value takes its
+    /// length plus `slot` bytes of overhead.
     pub(crate) fn fitting(&mut self, count: usize, slot: usize, room: usize) -> Result<usize> {
         let mut streams = self.streams.clone();
         let lengths = streams.take(count, self.last.len())?;
@@ -134,6 +140,8 @@ impl Decoder {
         }
     }
 
+    /// Appends the next `count` values to `out`, and charges their bytes to `budget`. Validates
+    /// UTF-8 if `is_text`.
     pub(crate) fn append(
         &mut self,
         count: usize,
@@ -146,7 +154,8 @@ impl Decoder {
         }
         let Lengths { prefixes, whole: lengths, total, start: from } = self.take(count)?;
         self.built = self.built.wrapping_add(total);
-        // In sorted data most values repeat the one before. Those are built once, and share a view.
+        // In sorted data most values repeat the one before. A run of equal values is built once,
+        // and shares one view.
         let firsts = changes(&prefixes, &lengths);
         let pieces = firsts[..firsts.len() - 1]
             .iter()
@@ -167,8 +176,11 @@ impl Decoder {
         Ok(())
     }
 
-    /// Builds values of these prefix lengths and whole lengths back to back, from the suffixes at
-    /// `from`. Returns the buffer, and where in it the first one starts.
+    /// Builds values back to back in a new buffer. `pieces` gives each value's prefix length and
+    /// whole length, and the suffixes start at offset `from`.
+    ///
+    /// Returns the buffer and the first value's offset. The buffer starts with a copy of
+    /// `self.last`, which supplies the first prefix.
     fn join(
         &mut self,
         pieces: impl Iterator<Item = (usize, usize)> + Clone,
@@ -209,7 +221,7 @@ impl Decoder {
     }
 }
 
-/// The positions of the first value and of each that is not a repeat, and then the end.
+/// Returns the index at which each run of equal values starts, followed by the number of values.
 fn changes(prefixes: &[u32], lengths: &[u32]) -> BufferMut<u32> {
     let mut buffer = BufferMut::with_len(lengths.len() + 1);
     let (firsts, mut found) = (&mut buffer[..], lengths.len().min(1));
@@ -230,7 +242,7 @@ fn changes(prefixes: &[u32], lengths: &[u32]) -> BufferMut<u32> {
     buffer
 }
 
-/// Appends `values`.
+/// Encodes `values` and appends them to `out`.
 pub fn encode<'a>(values: impl Iterator<Item = &'a [u8]> + Clone, out: &mut Vec<u8>) {
     let mut before: &[u8] = &[];
     let shared =

@@ -1,4 +1,4 @@
-//! DELTA_LENGTH_BYTE_ARRAY: every length as a delta, then every value's bytes.
+//! DELTA_LENGTH_BYTE_ARRAY: all the lengths in DELTA_BINARY_PACKED, then all the values' bytes.
 
 use super::{count_fitting, delta_binary_packed, varint};
 use crate::base::error::Result;
@@ -16,29 +16,29 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// Starts on `data`.
+    /// Creates a decoder for `data`.
     pub fn new(data: Bytes) -> Result<Self> {
         let lengths = delta_binary_packed::Decoder::new(data)?;
         Ok(Self { bytes: lengths.trailing_bytes()?, lengths, at: 0 })
     }
 
-    /// How many values are left.
+    /// Returns the number of values left.
     pub fn remaining(&self) -> usize {
         self.lengths.remaining()
     }
 
-    /// The next `count` values.
+    /// Decodes the next `count` values.
     pub fn read(&mut self, count: usize) -> Result<Views> {
         let mut out = ViewsBuilder::default();
         self.append(count, false, &mut out).map(|()| out.finish())
     }
 
-    /// Passes over `count` values.
+    /// Skips `count` values.
     pub fn skip(&mut self, count: usize) -> Result<()> {
         (0..count).step_by(4096).try_for_each(|done| self.take((count - done).min(4096)).map(drop))
     }
 
-    /// The lengths of the next `count` values, and where in [`Self::bytes`] they lie.
+    /// Consumes the next `count` values. Returns their lengths, and their range in [`Self::bytes`].
     pub(super) fn take(
         &mut self,
         count: usize,
@@ -57,12 +57,13 @@ impl Decoder {
         Ok((lengths, range))
     }
 
-    /// The bytes of the values that it has passed.
+    /// Returns the total length of the values read or skipped so far.
     pub(crate) fn position(&self) -> usize {
         self.at
     }
 
-    /// How many of the next `count` values fit in `room`, if each takes `slot` beside its bytes.
+    /// Returns how many of the next `count` values fit in `room` bytes, if each value takes its
+    /// length plus `slot` bytes of overhead.
     pub(crate) fn fitting(&self, count: usize, slot: usize, room: usize) -> Result<usize> {
         if count * slot + self.bytes.len() - self.at <= room {
             return Ok(count);
@@ -75,7 +76,8 @@ impl Decoder {
         &self.bytes
     }
 
-    /// The next `count` values as offsets into the page, where they already lie back to back.
+    /// Decodes the next `count` values as offsets and a slice of the page. The values are already
+    /// contiguous there, so they are not copied.
     pub(crate) fn read_offsets(
         &mut self,
         count: usize,
@@ -92,6 +94,7 @@ impl Decoder {
         Ok((Buffer::from_bytes(offsets.into_bytes()), bytes))
     }
 
+    /// Appends views of the next `count` values to `out`. Validates UTF-8 if `is_text`.
     pub(crate) fn append(
         &mut self,
         count: usize,
@@ -120,7 +123,7 @@ impl Decoder {
     }
 }
 
-/// Appends `values`.
+/// Encodes `values` and appends them to `out`.
 pub fn encode(values: &Views, out: &mut Vec<u8>) {
     encode_slices(values.iter(), out);
 }

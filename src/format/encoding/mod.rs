@@ -1,8 +1,12 @@
-//! The format's encodings, one module each, in both directions.
+//! Encoders and decoders for Parquet's encodings, with one module for each encoding.
 //!
-//! A decoder owns its bytes, reads any number of values at a time and can skip. An encoder appends
-//! to a `Vec<u8>`. Signed integers and floats pass as their bits.
+//! A decoder owns its input, and reads any number of values at a time. All decoders but the one for
+//! [`bit_packed`] can also skip values. An encoder appends to a `Vec<u8>`. Signed integers and
+//! floats are passed as their bit patterns, except that [`alp`] takes floats.
 
+// These modules know nothing of page headers, nulls or schemas: `cpu::deserialize` and
+// `cpu::serialize` add those. The SIMD loops are in `base::kernel`, and `dispatch!` picks the
+// instruction set at run time.
 pub mod alp;
 pub mod bit_packed;
 pub mod byte_stream_split;
@@ -23,7 +27,8 @@ impl Unsigned for u8 {}
 impl Unsigned for u32 {}
 impl Unsigned for u64 {}
 
-/// How many values of these lengths fit in `room`, if each takes `slot` beside its bytes.
+/// Returns how many leading values fit in `room` bytes, if each value takes its length plus `slot`
+/// bytes of overhead.
 pub(crate) fn count_fitting(
     lengths: impl Iterator<Item = usize>,
     slot: usize,
@@ -37,25 +42,25 @@ pub(crate) fn count_fitting(
     fitting.count()
 }
 
-/// How a page's values or levels are laid out.
+/// The encoding of a page's values or levels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Encoding {
     /// Values back to back.
     Plain,
-    /// The old name for dictionary pages and their keys.
+    /// The deprecated name for the encoding of dictionary pages and dictionary indices.
     PlainDictionary,
-    /// Runs and packed bits, for levels and booleans.
+    /// The RLE/bit-packing hybrid, for levels and booleans.
     Rle,
-    /// The old layout for levels.
+    /// The deprecated bit-packed encoding of levels.
     BitPacked,
-    /// Packed differences between integers.
+    /// Bit-packed differences between consecutive integers.
     DeltaBinaryPacked,
     /// All lengths, then all bytes.
     DeltaLengthByteArray,
     /// Shared prefixes, then suffixes.
     DeltaByteArray,
-    /// Keys into the chunk's dictionary.
+    /// Indices (keys) into the chunk's dictionary, in the RLE/bit-packing hybrid.
     RleDictionary,
     /// One stream for each byte of a value.
     ByteStreamSplit,
@@ -65,6 +70,7 @@ pub enum Encoding {
     Unknown(i32),
 }
 
+/// Each known encoding, with its Thrift id and its name in the specification.
 const KNOWN: [(Encoding, i32, &str); 10] = [
     (Encoding::Plain, 0, "PLAIN"),
     (Encoding::PlainDictionary, 2, "PLAIN_DICTIONARY"),
@@ -79,12 +85,12 @@ const KNOWN: [(Encoding, i32, &str); 10] = [
 ];
 
 impl Encoding {
-    /// Whether a data page in this encoding holds dictionary keys.
+    /// Returns `true` if a data page in this encoding holds dictionary indices.
     pub fn is_dictionary(self) -> bool {
         matches!(self, Self::PlainDictionary | Self::RleDictionary)
     }
 
-    /// Whether it can be asked for as the encoding of such values.
+    /// Returns `true` if a writer can be told to use this encoding for the physical type `storage`.
     pub(crate) fn can_write(self, storage: PhysicalType) -> bool {
         use PhysicalType::*;
         match self {
@@ -101,7 +107,7 @@ impl Encoding {
         }
     }
 
-    /// Whether it can be asked for as the encoding of any values at all.
+    /// Returns `true` if a writer can be told to use this encoding for at least one physical type.
     pub(crate) fn suits_some_type(self) -> bool {
         !self.is_dictionary() && !matches!(self, Self::BitPacked | Self::Unknown(_))
     }
@@ -121,7 +127,7 @@ impl Encoding {
     }
 }
 
-/// The format's own name for it, such as `RLE_DICTIONARY`.
+/// Prints the encoding's name in the specification, such as `RLE_DICTIONARY`.
 impl fmt::Display for Encoding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match KNOWN.iter().find(|entry| entry.0 == *self) {
@@ -131,7 +137,7 @@ impl fmt::Display for Encoding {
     }
 }
 
-/// The bits needed to hold every number up to `max`.
+/// Returns the number of bits needed to hold every number up to `max`.
 pub const fn bit_width(max: u64) -> usize {
     (u64::BITS - max.leading_zeros()) as usize
 }
@@ -146,6 +152,7 @@ fn append_packed<T: Unsigned>(
     out: &mut Vec<u8>,
 ) {
     let start = out.len();
+    // The kernel stores whole words, so it needs some slack past the end.
     out.resize(start + size + 16, 0);
     k.pack(values, width, &mut out[start..]);
     out.truncate(start + size);
@@ -154,7 +161,8 @@ fn append_packed<T: Unsigned>(
 #[cfg(test)]
 mod tests;
 
-/// Fills the first `count` slots of `out`, and perhaps a few more, which spares a loop for the tail.
+/// Fills the first `count` slots of `out` with `value`. If `out` has room, the count is rounded up
+/// to a multiple of 32, which saves a loop for the tail.
 #[inline(always)]
 fn fill_padded<T: Copy>(value: T, count: usize, out: &mut [T]) {
     match out.get_mut(..count.next_multiple_of(32)) {

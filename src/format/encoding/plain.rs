@@ -7,11 +7,11 @@ use crate::base::error::Result;
 use crate::base::types::{Bitmap, BufferMut, Bytes, View, Views, ViewsBuilder};
 use crate::base::utf8::check_utf8;
 
-/// How many strings are walked before they are validated, while they are in the nearest cache.
-const STRETCH: usize = 256;
-/// Strings this long on average are worth validating one by one.
+/// The number of strings decoded between UTF-8 checks, so that they are still in the L1 cache.
+const VALIDATION_BATCH: usize = 256;
+/// From this average length on, strings are validated one by one and not in a single pass.
 const LONG: usize = 512;
-/// How many bytes ahead of a skip the page is touched.
+/// How many bytes ahead `skip` prefetches.
 const AHEAD: usize = 1024;
 
 /// Decodes byte arrays as views into the page.
@@ -21,7 +21,7 @@ pub struct Decoder {
     at: usize,
 }
 
-/// The length stored at `at`, if that many bytes follow it.
+/// Reads the length prefix at `at`. Fails unless that many bytes follow the prefix.
 #[inline(always)]
 fn length_at(data: &[u8], at: usize) -> Result<usize> {
     let prefix = data.get(at..at + 4).and_then(<[u8]>::first_chunk);
@@ -32,24 +32,24 @@ fn length_at(data: &[u8], at: usize) -> Result<usize> {
 }
 
 impl Decoder {
-    /// Starts on `data`.
+    /// Creates a decoder for `data`.
     pub fn new(data: Bytes) -> Self {
         Self { data, at: 0 }
     }
 
-    /// The next `count` values.
+    /// Decodes the next `count` values.
     pub fn read(&mut self, count: usize) -> Result<Views> {
         let mut out = ViewsBuilder::default();
         self.append(count, false, &mut out).map(|()| out.finish())
     }
 
-    /// Passes over `count` values.
+    /// Skips `count` values.
     pub fn skip(&mut self, count: usize) -> Result<()> {
         let data = &self.data[..];
         let mut at = self.at;
         for _ in 0..count {
-            // Each length is needed to find the next, so a miss in a large page stalls the walk.
-            // Loads that nothing waits for bring the bytes ahead into the cache.
+            // Each length is needed to find the next, so a cache miss in a large page stalls the
+            // loop. These loads act as prefetches, since nothing waits for their results.
             std::hint::black_box([AHEAD, AHEAD + 64].map(|ahead| data.get(at + ahead).copied()));
             at += 4 + length_at(data, at)?;
         }
@@ -57,23 +57,25 @@ impl Decoder {
         Ok(())
     }
 
-    /// The bytes that it has passed.
+    /// Returns the number of bytes read or skipped so far, length prefixes included.
     pub(crate) fn position(&self) -> usize {
         self.at
     }
 
-    /// How many of the next `count` values fit in `room`, if each takes `slot` beside its bytes.
+    /// Returns how many of the next `count` values fit in `room` bytes, if each value takes its
+    /// length plus `slot` bytes of overhead.
     pub(crate) fn fitting(&self, count: usize, slot: usize, room: usize) -> usize {
         if count * slot + self.data.len() - self.at <= room {
             return count;
         }
         let mut at = self.at;
-        // A damaged length counts as none here, and is reported when it is read.
+        // A damaged length counts as zero here. The error comes when the value is read.
         let lengths =
             (0..count).map(|_| length_at(&self.data, at).inspect(|len| at += 4 + len).unwrap_or(0));
         count_fitting(lengths, slot, room)
     }
 
+    /// Appends views of the next `count` values to `out`. Validates UTF-8 if `is_text`.
     pub(crate) fn append(
         &mut self,
         count: usize,
@@ -86,7 +88,7 @@ impl Decoder {
         let data = &self.data[..];
         let index = out.share(&self.data);
         let mut at = self.at;
-        for views in out.views.grow(count).chunks_mut(STRETCH) {
+        for views in out.views.grow(count).chunks_mut(VALIDATION_BATCH) {
             let start = at;
             let first = length_at(data, at)?;
             let mut length_bits = first;
@@ -105,7 +107,9 @@ impl Decoder {
                 }
             }
             if is_text && length_bits < 0x80 {
-                // Such lengths are ASCII, which is valid text and ends any character before it.
+                // The bytes of a length under 128 are ASCII, which is valid UTF-8 and cannot
+                // continue a character. So the strings and their prefixes can be validated in one
+                // pass.
                 check_utf8(&data[start..at], std::iter::empty())?;
             } else if is_text {
                 check_text(&data[start..at], views)?;
@@ -115,7 +119,7 @@ impl Decoder {
         Ok(())
     }
 
-    /// Passes over `mask.len()` values, and appends those selected.
+    /// Consumes `mask.len()` values, and appends the selected ones to `out`.
     pub(crate) fn pick(
         &mut self,
         mask: &Bitmap,
@@ -136,8 +140,8 @@ impl Decoder {
     }
 }
 
-/// Whether the next `count` values all have the length `len`, as identifiers and hashes do. These
-/// loads do not wait for one another.
+/// Returns `true` if the next `count` values all have the length `len`, as identifiers and hashes
+/// do. Unlike a walk from length to length, these loads do not depend on one another.
 fn is_uniform(data: &[u8], len: usize, count: usize) -> bool {
     let (prefix, values) = ((len as u32).to_le_bytes(), data.get(..count.saturating_mul(4 + len)));
     values.is_some_and(|values| {
@@ -145,7 +149,7 @@ fn is_uniform(data: &[u8], len: usize, count: usize) -> bool {
     })
 }
 
-/// Validates the strings of `region`, whose lengths may be anything.
+/// Validates the length-prefixed strings in `region` as UTF-8, when the prefixes may not be ASCII.
 fn check_text(region: &[u8], views: &[View]) -> Result<()> {
     let mut at = 0;
     if region.len() >= views.len() * LONG {
@@ -155,7 +159,7 @@ fn check_text(region: &[u8], views: &[View]) -> Result<()> {
         }
         return Ok(());
     }
-    // A copy with the lengths blanked takes one pass, which costs less than a call for each string.
+    // Validate a copy with the prefixes zeroed. One pass is cheaper than a call for each string.
     let mut copy = BufferMut::copy_of(region);
     let text = &mut copy[..];
     for view in views {
@@ -165,7 +169,7 @@ fn check_text(region: &[u8], views: &[View]) -> Result<()> {
     check_utf8(text, std::iter::empty())
 }
 
-/// Appends `values`.
+/// Encodes `values` and appends them to `out`.
 pub fn encode(values: &Views, out: &mut Vec<u8>) {
     encode_views(&values.views, &values.buffers, out);
 }
@@ -174,7 +178,8 @@ pub(crate) fn encode_views(views: &[View], buffers: &[Bytes], out: &mut Vec<u8>)
     out.reserve(views.iter().map(|view| 4 + view.len()).sum::<usize>() + size_of::<View>());
     for view in views {
         if view.len() <= View::INLINE {
-            // A short view is its own encoding, and a copy of fixed size is no call.
+            // An inline view is a length and then the bytes, which is the PLAIN encoding. Copy the
+            // whole view and truncate, since a fixed-size copy needs no call to `memcpy`.
             let end = out.len() + 4 + view.len();
             out.extend_from_slice(bytemuck::bytes_of(view));
             out.truncate(end);
@@ -185,7 +190,7 @@ pub(crate) fn encode_views(views: &[View], buffers: &[Bytes], out: &mut Vec<u8>)
     }
 }
 
-/// Appends the strings that lie between `offsets` in `bytes`.
+/// Encodes the strings that `offsets` delimits in `bytes`, and appends them to `out`.
 pub(crate) fn encode_offsets(offsets: &[i32], bytes: &[u8], out: &mut Vec<u8>) {
     const SHORT: usize = 16;
     let count = offsets.len() - 1;
@@ -195,7 +200,7 @@ pub(crate) fn encode_offsets(offsets: &[i32], bytes: &[u8], out: &mut Vec<u8>) {
         let tail = &bytes[start as usize..];
         out.extend_from_slice(&(len as u32).to_le_bytes());
         match tail.first_chunk::<SHORT>() {
-            // A copy of fixed size is no call.
+            // Copy a fixed size and truncate, which needs no call to `memcpy`.
             Some(padded) if len <= SHORT => {
                 let end = out.len() + len;
                 out.extend_from_slice(padded);

@@ -1,4 +1,4 @@
-//! Seeded round trips, and bytes worked out from the specification.
+//! Tests of the encodings: seeded round trips, and bytes worked out from the specification.
 
 use fastrand::Rng;
 
@@ -10,7 +10,7 @@ fn seeded() -> impl Iterator<Item = Rng> {
     (0..300).map(Rng::with_seed)
 }
 
-/// Values in runs of random lengths.
+/// Generates values in runs of random lengths.
 fn runs<T: Clone>(rng: &mut Rng, mut value: impl FnMut(&mut Rng) -> T) -> Vec<T> {
     let longest = rng.usize(1..80);
     (0..rng.usize(..60)).flat_map(|_| vec![value(rng); rng.usize(1..=longest)]).collect()
@@ -111,7 +111,7 @@ fn byte_arrays_round_trip() {
 #[test]
 fn text_cut_inside_a_character_is_refused() {
     let long = [&b"a".repeat(0xa8)[..], b"b"].concat();
-    // In the second, the next length's first byte (0xa9) would complete the character.
+    // In the second case, the first byte of the next length (0xa9) would complete the character.
     for strings in [[&b"a\xc3"[..], b"\xa9"], [b"a\xc3", &long]] {
         let values = Views::copy_of(strings).unwrap();
         let mut plain = Vec::new();

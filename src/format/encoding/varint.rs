@@ -1,10 +1,12 @@
-//! ULEB128 numbers, plain and zigzag.
+//! Reads and writes ULEB128 variable-length integers, unsigned and zigzag.
 
 use crate::base::error::Result;
 
+/// Reads the varint at `at`, and advances `at` to the next byte after the varint.
 #[inline(always)]
 pub(super) fn read(data: &[u8], at: &mut usize) -> Result<u64> {
-    // One byte or two, with no branch on which: the lengths of runs are as good as random.
+    // Decode one byte or two without branching on which. Run lengths are close to random, so such a
+    // branch would often be mispredicted.
     if let Some(&[low, high, ..]) = data.get(*at..)
         && low & high < 0x80
     {
@@ -24,12 +26,13 @@ pub(super) fn read(data: &[u8], at: &mut usize) -> Result<u64> {
     bail!(Corrupt, "a number in the encoded data is longer than 64 bits")
 }
 
-/// A signed number's two's complement bits.
+/// Reads a zigzag varint, and returns the signed number's two's complement bits.
 #[inline(always)]
 pub(super) fn read_zigzag(data: &[u8], at: &mut usize) -> Result<u64> {
     read(data, at).map(|value| (value >> 1) ^ (value & 1).wrapping_neg())
 }
 
+/// Returns the error that every decoder gives for truncated data.
 #[cold]
 pub(super) fn ended() -> crate::base::error::Error {
     error!(Corrupt, "the encoded data ends before its last value")

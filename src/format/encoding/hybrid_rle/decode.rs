@@ -1,11 +1,14 @@
+//! Decodes the RLE/bit-packing hybrid into integers, dictionary entries or a bitmap.
+
 use crate::base::error::{Error, Result};
 use crate::base::kernel::{Kernels, dispatch, low_bits, ones, read_bits, zero_padded};
 use crate::base::sizes::{check_bits_of, narrow};
 use crate::base::types::{Bitmap, Bytes};
 use crate::format::encoding::{Unsigned, fill_padded, varint};
 
-/// The widest keys that [`Decoder::look_up`] is quick for. With wider ones, lookups mostly miss the
-/// cache, and a shorter loop keeps more of them under way.
+/// The largest bit width of dictionary keys for which [`Decoder::look_up`] is faster than unpacking
+/// and looking up in separate loops. In a larger dictionary most lookups miss the cache, and a
+/// shorter loop keeps more of those loads in flight.
 pub(crate) const FUSED_WIDTH: usize = 14;
 
 /// Decodes values of up to 32 bits.
@@ -15,10 +18,11 @@ pub struct Decoder {
     position: Position,
 }
 
-/// Loops work on a copy of this, which the compiler keeps in registers.
+/// The decoder's state. Hot loops work on a local copy, which the compiler keeps in registers.
 #[derive(Debug, Clone, Copy)]
 struct Position {
     width: usize,
+    /// The byte offset of the next run's header.
     next_header: usize,
     run: RunKind,
     /// Values left in `run`.
@@ -27,12 +31,14 @@ struct Position {
 
 #[derive(Debug, Clone, Copy)]
 enum RunKind {
+    /// An RLE run of this value.
     Repeat(u32),
+    /// A bit-packed run, whose next value starts at this bit of the data.
     Packed { bit: usize },
 }
 
 impl Decoder {
-    /// Starts on `data`, whose values are `width` bits wide.
+    /// Creates a decoder for `data`, whose values are `width` bits wide.
     ///
     /// # Errors
     ///
@@ -59,7 +65,7 @@ impl Decoder {
         self.read_padded(out.len(), out)
     }
 
-    /// Passes over `count` values. It reads only the header of each run.
+    /// Skips `count` values. Bit-packed runs are skipped without being unpacked.
     ///
     /// # Errors
     ///
@@ -71,7 +77,7 @@ impl Decoder {
         Ok(())
     }
 
-    /// If a repeat comes next, its value and how many copies are left.
+    /// If the next value is in an RLE run, returns the value and how many repeats are left.
     pub(crate) fn peek_repeat(&mut self) -> Result<Option<(u32, usize)>> {
         Ok(match self.take(0)?.0 {
             RunKind::Repeat(value) => Some((value, self.position.left)),
@@ -79,8 +85,8 @@ impl Decoder {
         })
     }
 
-    /// Reads `count` values, and may scribble on the rest of `out`, which is what keeps short runs
-    /// on the vector path.
+    /// Reads `count` values into the start of `out`, and may overwrite the rest of `out`. That
+    /// slack lets even short runs use whole SIMD stores.
     pub(crate) fn read_padded<T: Unsigned>(&mut self, count: usize, out: &mut [T]) -> Result<()> {
         dispatch!(k => {
             let data = &self.data[..];
@@ -100,10 +106,12 @@ impl Decoder {
         })
     }
 
-    /// Reads `count` keys, and stores the entry of each. It may scribble on the rest of `out`.
+    /// Reads `count` dictionary keys, and writes the entry of each to `out`. The rest of `out` may
+    /// be overwritten.
     ///
-    /// A lookup is a load and a store, and unpacking fits in their shadow. The lookup's own bounds
-    /// check is all the validation that a key needs.
+    /// Unpacking and lookup are fused, for dictionaries of medium size. There, the load and the
+    /// store of each lookup are the bottleneck and hide the cost of unpacking. (Small dictionaries
+    /// are shuffled in registers instead.) The lookup's bounds check also validates the key.
     pub(crate) fn look_up<const N: usize>(
         &mut self,
         entries: &[[u8; N]],
@@ -137,10 +145,11 @@ impl Decoder {
         })
     }
 
-    /// Appends `count` one-bit values. Packed ones already are a bitmap.
+    /// Appends `count` one-bit values to `out`. Bit-packed runs already have a bitmap's layout.
     ///
-    /// Most repeats are of one value: present, or in a sparse column null. So the first repeat's
-    /// value fills all the rest, and later runs flip only what differs from it.
+    /// Most RLE runs in a page have the same value: present, or null in a sparse column. So the
+    /// first RLE run's value is written to all the remaining bits, and later runs flip only the
+    /// bits that differ.
     pub(crate) fn read_bits(&mut self, count: usize, out: &mut Bitmap) -> Result<()> {
         dispatch!(_k => {
             let mut at = out.grow(count);
@@ -172,9 +181,10 @@ impl Decoder {
         })
     }
 
-    /// Passes over `mask.len()` values, and picks out those selected one by one: for sparse masks.
+    /// Consumes `mask.len()` values, and writes the selected ones to `out`. Each is extracted
+    /// separately, which suits sparse masks.
     pub(crate) fn pick(&mut self, mask: &Bitmap, out: &mut [u32]) -> Result<()> {
-        // `run` holds the values `start..end` of those that the mask covers.
+        // `run` covers the positions `start..end` of the mask.
         let width = self.position.width;
         let mut run = self.position.run;
         let mut start = 0;
@@ -207,7 +217,8 @@ impl Decoder {
 }
 
 impl Position {
-    /// Up to `most` values of the current run.
+    /// Consumes up to `most` values of the current run, or of the next if none are left. Returns
+    /// the run as it was before, and the number of values consumed.
     #[inline(always)]
     fn take(&mut self, data: &[u8], most: usize) -> Result<(RunKind, usize)> {
         while self.left == 0 {
@@ -230,7 +241,7 @@ impl Position {
             return Ok(());
         }
         let header = match data.get(self.next_header) {
-            // Nearly every packed run has such a header.
+            // Fast path: nearly every bit-packed run has a one-byte header.
             Some(&short) if short & 0x81 == 1 => {
                 self.next_header += 1;
                 short.into()
@@ -271,7 +282,8 @@ pub(crate) fn unknown_key(key: usize, entries: usize) -> Error {
     error!(Corrupt, "dictionary key {key} is out of range ({entries} entries)")
 }
 
-/// Fills `out` with the entries of the keys from bit `start` on, or returns a key that has none.
+/// Unpacks keys from bit `start` on, and fills `out` with their entries. A key that is out of range
+/// is returned as the error.
 #[inline(always)]
 fn look_up_packed<T: Copy>(
     data: &[u8],
@@ -282,13 +294,14 @@ fn look_up_packed<T: Copy>(
 ) -> Result<(), usize> {
     let mask = low_bits(width);
     let mut done = 0;
-    // Eight keys fill whole bytes, and one load holds four of them wherever they start.
+    // Eight keys fill a whole number of bytes. At these widths, one 64-bit load holds four keys at
+    // whichever bit they start.
     if width <= FUSED_WIDTH || width == 16 {
         let mut rest = &data[start / 8..];
         let mut padded;
         for group in out.as_chunks_mut::<8>().0 {
             if rest.len() < 24 {
-                // The last bytes go through the same loop, from a copy with room for its loads.
+                // Copy the last bytes to a padded buffer, so that the same loads stay in bounds.
                 padded = zero_padded::<48>(rest, 0);
                 rest = &padded;
             }

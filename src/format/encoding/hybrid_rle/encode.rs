@@ -1,13 +1,15 @@
+//! Encodes integers or a bitmap in the RLE/bit-packing hybrid.
+
 use crate::base::error::Result;
 use crate::base::kernel::{Kernels, dispatch, low_bits};
 use crate::base::types::Bitmap;
 use crate::format::encoding::{Unsigned, append_packed, varint};
 
-/// Appends `values`, each of which must fit `width` bits.
+/// Encodes `values` and appends them to `out`. Each value must fit in `width` bits.
 ///
 /// # Errors
 ///
-/// `Misuse` if one does not, or `width` is more than 32.
+/// `Misuse` if a value does not fit, or `width` is more than 32.
 pub fn encode<T: Unsigned>(values: &[T], width: usize, out: &mut Vec<u8>) -> Result<()> {
     let all_bits = dispatch!(_k => values.iter().copied().max()).map_or(0, Into::into);
     ensure!(
@@ -19,12 +21,15 @@ pub fn encode<T: Unsigned>(values: &[T], width: usize, out: &mut Vec<u8>) -> Res
     Ok(())
 }
 
+/// Like [`encode`], for values that the caller knows to fit in `width` bits.
 pub(crate) fn encode_fitting<T: Unsigned>(values: &[T], width: usize, out: &mut Vec<u8>) {
-    // A repeat costs its header and value, and the header of the packed run after it.
+    // An RLE run costs a header, a value, and the header of the bit-packed run after it. So it is
+    // worth it only if it replaces about 32 bits or more.
     encode_with_repeats(values, width, (32 / width.max(1)).max(8), out);
 }
 
-/// Packs all but the runs of at least `shortest_repeat` equal values, which is eight or more.
+/// Writes runs of at least `shortest_repeat` equal values as RLE runs, and bit-packs the rest.
+/// `shortest_repeat` must be at least eight.
 pub(crate) fn encode_with_repeats<T: Unsigned>(
     values: &[T],
     width: usize,
@@ -34,7 +39,8 @@ pub(crate) fn encode_with_repeats<T: Unsigned>(
     dispatch!(k => {
         let mut packed_from = 0;
         let mut at = 0;
-        // A packed run is whole groups of eight, so a repeat can only start where a group does.
+        // A bit-packed run is whole groups of eight, so an RLE run can start only where a group
+        // does.
         while let Some(group) = values[at..].first_chunk::<8>() {
             if let Some(ahead) = values[at..].first_chunk() {
                 let mixed = mixed_groups(k.equal_to_next(ahead));
@@ -61,21 +67,23 @@ pub(crate) fn encode_with_repeats<T: Unsigned>(
     });
 }
 
-/// How many of eight groups come before the first that is all one value, given which of their
-/// values equal the next.
+/// Looks at eight groups of eight values, and returns how many come before the first group whose
+/// values are all equal. Bit `i` of `equal_to_next` is set if value `i` equals value `i + 1`.
 #[inline(always)]
 fn mixed_groups(equal_to_next: u64) -> usize {
-    // Adding one to seven set bits carries into the eighth.
+    // A group is uniform if the low seven bits of its byte are set. Adding one then carries into
+    // the byte's top bit.
     let alike = (equal_to_next & 0x7f7f_7f7f_7f7f_7f7f) + 0x0101_0101_0101_0101;
     (alike & 0x8080_8080_8080_8080).trailing_zeros() as usize / 8
 }
 
-/// Appends one-bit values.
+/// Encodes a bitmap as values of width 1, and appends them to `out`.
 pub(crate) fn encode_bits(bits: &Bitmap, out: &mut Vec<u8>) {
     encode_bits_with_repeats::<4>(bits, out);
 }
 
-/// Packs all but the runs of at least `SHORTEST` whole bytes of equal bits.
+/// Writes runs of at least `SHORTEST` whole bytes of equal bits as RLE runs, and copies the other
+/// bytes as bit-packed runs.
 pub(crate) fn encode_bits_with_repeats<const SHORTEST: usize>(bits: &Bitmap, out: &mut Vec<u8>) {
     let bytes = bits.as_bytes();
     let write_literal = |literal: &[u8], out: &mut Vec<u8>| {
@@ -92,7 +100,7 @@ pub(crate) fn encode_bits_with_repeats<const SHORTEST: usize>(bits: &Bitmap, out
             continue;
         }
         let bit = head[0] != 0;
-        // The last repeat need not end on a byte.
+        // An RLE run is cut at a byte boundary, unless it reaches the end of the bitmap.
         let end = bits.find(!bit, at * 8, 0).map_or(bits.len(), |end| end / 8 * 8);
         write_literal(&bytes[literal_from..at], out);
         write_repeat(bit.into(), end - at * 8, 1, out);
@@ -102,6 +110,7 @@ pub(crate) fn encode_bits_with_repeats<const SHORTEST: usize>(bits: &Bitmap, out
     write_literal(&bytes[literal_from..], out);
 }
 
+/// Appends an RLE run of `len` copies of `value`.
 pub(crate) fn write_repeat(value: u64, len: usize, width: usize, out: &mut Vec<u8>) {
     varint::write((len as u64) << 1, out);
     out.extend_from_slice(&value.to_le_bytes()[..width.div_ceil(8)]);

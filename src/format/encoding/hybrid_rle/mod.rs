@@ -1,5 +1,9 @@
-//! The hybrid of repeats and packed bits that holds levels, dictionary keys and booleans. Length
-//! prefixes and width bytes belong to the page, not to this module.
+//! The RLE/bit-packing hybrid, which encodes levels, dictionary indices and booleans. The length
+//! prefix or bit-width byte that a page puts before the data is not handled here.
+//!
+//! The data is a sequence of runs, each after a varint header. If the header's low bit is 0, the
+//! run is one value repeated `header >> 1` times. If the bit is 1, the run is `header >> 1` groups
+//! of eight bit-packed values.
 //!
 //! ```
 //! use marquetry::encoding::hybrid_rle::{Decoder, encode};
