@@ -1,4 +1,4 @@
-//! Which calendar a file's dates count in.
+//! Detects whether a file's dates and timestamps use the legacy calendar of Spark and Hive.
 
 use super::FileMetaData;
 use super::leniency::Dates;
@@ -13,11 +13,11 @@ const LEGACY_INT96_KEY: &str = "org.apache.spark.legacyINT96";
 const HIVE_PROLEPTIC_KEY: &str = "writer.date.proleptic";
 const HIVE_ZONE_KEY: &str = "writer.time.zone";
 
-/// How a writer turned dates into numbers.
+/// The calendar that a writer used to turn dates into numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Calendar {
-    /// Gregorian for all years, as the format has it.
+    /// The proleptic Gregorian calendar, which the format specifies for all years.
     Gregorian,
     /// The legacy calendar of Spark and Hive, which is Julian before 15 October 1582. Scans and
     /// statistics [rebase](crate::OpenOptions::rebase_calendar) such values to the Gregorian one.
@@ -25,8 +25,9 @@ pub enum Calendar {
 }
 
 impl FileMetaData {
-    /// The calendar in which a column of dates or timestamps is stored, or `None` for any other
-    /// column. It is the hybrid one if the footer says so, or if Spark's version had no other.
+    /// Returns the calendar of a date or timestamp column, or `None` for any other column. The
+    /// calendar is hybrid if the footer says so, or if the file is from a Spark version that had no
+    /// other: before 3.0, or before 3.1 for INT96.
     pub fn calendar(&self, column: &ColumnDescriptor) -> Option<Calendar> {
         let gregorian_since = match column.data_type() {
             DataType::Date | DataType::Timestamp { .. } | DataType::WideTimestamp { .. } => (3, 0),
@@ -37,8 +38,8 @@ impl FileMetaData {
         Some(if is_hybrid { Calendar::Hybrid } else { Calendar::Gregorian })
     }
 
-    /// Whether a footer key says that the leaf is in the hybrid calendar. If not, [`Self::calendar`]
-    /// may still infer that from Spark's version.
+    /// Returns `true` if a footer key explicitly marks the leaf as using the hybrid calendar. If
+    /// not, [`Self::calendar`] may still infer the hybrid calendar from Spark's version.
     pub fn is_marked_hybrid(&self, column: &ColumnDescriptor) -> bool {
         let by_spark = self.has_key(LEGACY_DATES_KEY);
         let by_hive = self.hive_is_proleptic() == Some(false);
@@ -55,15 +56,18 @@ impl FileMetaData {
         }
     }
 
-    /// The same footer, under which scans and statistics give dates and timestamps as they are stored.
+    /// Returns the same footer with rebasing turned off, so that scans and statistics give dates
+    /// and timestamps as stored.
     #[must_use]
     pub(crate) fn without_rebase(&self) -> Self {
         Self(self.0.clone(), Dates::AsStored)
     }
 
-    /// The edits that make the key-value metadata true of what a scan yields: each key with its new
-    /// value, or with `None` if it has to go. Apply them before copying the keys to another file,
-    /// or its readers will rebase its dates a second time. There are none unless dates are rebased.
+    /// Returns the edits that make the key-value metadata describe the rebased values that a scan
+    /// yields: each key with a new value, or with `None` if the key must be removed.
+    ///
+    /// Apply the edits before copying the metadata to another file, or readers of that file will
+    /// rebase the dates a second time. The list is empty unless dates are rebased.
     pub fn rebased_key_values(&self) -> Vec<(&'static str, Option<&'static str>)> {
         let is_old = self.spark_is_before((3, 1));
         let is_marked = self.has_key(LEGACY_DATES_KEY)
@@ -81,7 +85,7 @@ impl FileMetaData {
         edits
     }
 
-    /// What a scan does to the leaf's stored values, if anything.
+    /// Returns the calendar rebase that a scan applies to the leaf's stored values, if any.
     pub(crate) fn rebase(&self, column: &ColumnDescriptor) -> Option<Rebase> {
         if self.1 == Dates::AsStored || self.calendar(column)? != Calendar::Hybrid {
             return None;
@@ -117,7 +121,8 @@ impl FileMetaData {
     fn spark_is_before(&self, version: (u32, u32)) -> bool {
         match self.spark_version() {
             Some(own) => own < version,
-            // The oldest versions leave only their schema. Our joins of later versions do that too.
+            // The oldest Spark versions write a schema key but no version key. A file that this
+            // library joined from the files of later versions can look the same, so exclude it.
             None => {
                 self.has_key(SPARK_SCHEMA_KEY)
                     && self.hive_is_proleptic() != Some(true)
@@ -127,13 +132,14 @@ impl FileMetaData {
     }
 }
 
-/// The offset from UTC, in nanoseconds, of a Java time zone that has always had the same.
+/// Returns the UTC offset of a Java time zone in nanoseconds, if the name is that of a fixed
+/// offset.
 fn fixed_offset(zone: &str) -> Option<i128> {
     let name = zone.strip_prefix("Etc/").unwrap_or(zone);
     if ["UTC", "UCT", "UT", "GMT", "GMT0", "Greenwich", "Universal", "Zulu"].contains(&name) {
         return Some(0);
     }
-    // These names have the opposite sign.
+    // The sign in these names is inverted: `Etc/GMT+5` is five hours behind UTC.
     if let Some(hours) = zone.strip_prefix("Etc/GMT") {
         return Some(-i128::from(hours.parse::<i8>().ok()?) * 3_600_000_000_000);
     }

@@ -1,3 +1,5 @@
+//! The metadata of one column chunk, and the lookup that parses and caches it.
+
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -13,7 +15,7 @@ use crate::format::encryption::ChunkCipher;
 use crate::format::modules::no_keys;
 use crate::model::schema::ColumnDescriptor;
 
-/// Where one leaf's pages for one row group are, and what is known about them.
+/// The metadata of a column chunk, which is one leaf's pages in one row group.
 #[derive(Debug, Clone)]
 pub struct ColumnChunkMetaData {
     file: FileMetaData,
@@ -22,17 +24,17 @@ pub struct ColumnChunkMetaData {
     stored: Arc<StoredChunk>,
 }
 
-/// Statistics exactly as they are stored, whether or not they can be trusted. Bounds are PLAIN
-/// values without a length prefix.
+/// Statistics exactly as stored, whether or not they can be trusted. Min/max values are PLAIN
+/// encoded, without a length prefix.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are the format's, under its names")]
 pub struct RawStatistics<'a> {
     pub min_value: Option<&'a [u8]>,
     pub max_value: Option<&'a [u8]>,
-    /// The old lower bound, always found by signed comparison.
+    /// The deprecated `min` field, which was always computed by signed comparison.
     pub deprecated_min: Option<&'a [u8]>,
-    /// The old upper bound, always found by signed comparison.
+    /// The deprecated `max` field, which was always computed by signed comparison.
     pub deprecated_max: Option<&'a [u8]>,
     pub is_min_value_exact: Option<bool>,
     pub is_max_value_exact: Option<bool>,
@@ -57,8 +59,8 @@ impl<'a> RawStatistics<'a> {
     }
 }
 
-/// The least and greatest coordinates of a chunk's shapes. A least `x` above the greatest wraps
-/// the antimeridian.
+/// The `(min, max)` coordinates of a chunk's geometries on each axis. If the min of `x` is greater
+/// than the max, the box wraps around the antimeridian.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each field is an axis")]
@@ -70,23 +72,25 @@ pub struct BoundingBox {
 }
 
 impl BoundingBox {
-    /// The least and the greatest corner in X and Y, each as WKT writes a point: `(4.5 52)`.
+    /// Returns the min corner and the max corner in X and Y, each formatted as in WKT: `(4.5 52)`.
     pub fn corners(&self) -> [String; 2] {
         [format!("({} {})", self.x.0, self.y.0), format!("({} {})", self.x.1, self.y.1)]
     }
 }
 
 impl<'a> RowGroupMetaData<'a> {
-    /// The chunk of the leaf at `index`. It is parsed the first time, and then kept with the footer.
+    /// Returns the chunk of the leaf at `index`. The chunk's metadata is parsed on first use, and
+    /// then cached with the footer.
     ///
     /// # Errors
     ///
     /// `Misuse` if there is no such leaf, and `Corrupt` if the chunk's metadata is damaged. Damage
-    /// only to its statistics, encodings, bounding box or key-value metadata is no error: all four then
-    /// come back empty, and `verify` reports it.
+    /// confined to the statistics, encodings, bounding box or key-value metadata is not an error:
+    /// all four then come back empty, and `verify` reports the damage.
     ///
-    /// For an encrypted chunk this asks for the key, and fails with `Authentication` if that is wrong.
-    /// Without the key it gives what a plaintext footer shows, or else fails with `MissingKey`.
+    /// For an encrypted chunk this requests the key, and fails with `Authentication` if the key is
+    /// wrong. Without the key, it returns the metadata that a plaintext footer exposes, or else
+    /// fails with `MissingKey`.
     pub fn column(self, index: usize) -> Result<ColumnChunkMetaData> {
         let spans = &self.stored().columns;
         let leaves = spans.len();
@@ -98,14 +102,14 @@ impl<'a> RowGroupMetaData<'a> {
         }
         let parsed = self.parse_chunk(index, |key| self.chunk_cipher(index, key));
         let stored = Arc::new(parsed.map_err(|error| self.in_leaf(index, error))?);
-        // A key that is missing now may yet be loaded.
+        // Do not cache a chunk whose key is missing, since the key may be loaded later.
         if stored.cipher.is_ok() {
             _ = slot.set(stored.clone());
         }
         Ok(self.chunk_of(index, stored))
     }
 
-    /// Every chunk as a reader with no column's key sees it, so that none is asked for.
+    /// Iterates over the chunks as a reader without column keys sees them. No key is requested.
     pub(crate) fn columns_as_stored(self) -> impl Iterator<Item = Result<ColumnChunkMetaData>> {
         (0..self.stored().columns.len()).map(move |leaf| {
             if !self.file.is_leaf_encrypted(leaf) {
@@ -124,18 +128,19 @@ impl<'a> RowGroupMetaData<'a> {
         error.in_row_group(self.index).in_column(self.file.schema().columns()[leaf].path())
     }
 
-    /// Every chunk in turn, as [`Self::column`] gives it.
+    /// Iterates over the chunks, calling [`Self::column`] for each leaf.
     ///
     /// # Errors
     ///
-    /// An item fails as that does. The chunks after it can still be read.
+    /// An item has the errors of [`Self::column`]. The chunks after a failed one can still be read.
     pub fn columns(self) -> impl ExactSizeIterator<Item = Result<ColumnChunkMetaData>> + 'a {
         (0..self.stored().columns.len()).map(move |index| self.column(index))
     }
 }
 
 impl FileMetaData {
-    /// Where the first chunk after `offset` starts.
+    /// Returns the start of the first chunk after `offset`. The first call parses every chunk's
+    /// outline.
     fn next_chunk_start(&self, offset: u64) -> Option<u64> {
         let starts = self.0.chunk_starts.get_or_init(|| {
             let chunks = self.row_groups().flat_map(RowGroupMetaData::columns_as_stored).flatten();
@@ -146,34 +151,34 @@ impl FileMetaData {
         starts.get(starts.partition_point(|&start| start <= offset)).copied()
     }
 
-    /// Whether the two are clones of one parsed footer.
+    /// Returns `true` if both are clones of one parsed footer, and treat legacy dates the same way.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) && self.1 == other.1
     }
 }
 
 impl ColumnChunkMetaData {
-    /// The footer that it is part of.
+    /// Returns the footer that the chunk belongs to.
     pub fn file(&self) -> &FileMetaData {
         &self.file
     }
 
-    /// Its row group.
+    /// Returns the chunk's row group.
     pub fn row_group(&self) -> RowGroupMetaData<'_> {
         RowGroupMetaData { file: &self.file, index: self.row_group }
     }
 
-    /// Its leaf.
+    /// Returns the chunk's leaf column.
     pub fn descriptor(&self) -> &ColumnDescriptor {
         &self.file.schema().columns()[self.leaf]
     }
 
-    /// Its codec.
+    /// Returns the chunk's compression codec.
     pub fn compression(&self) -> Compression {
         Compression::from_thrift(self.stored.details.codec)
     }
 
-    /// The encodings of its values and levels.
+    /// Returns the encodings of the chunk's values and levels.
     pub fn encodings(&self) -> impl Iterator<Item = Encoding> + '_ {
         self.extras()
             .into_iter()
@@ -182,7 +187,7 @@ impl ColumnChunkMetaData {
             .map(Encoding::from_thrift)
     }
 
-    /// How many values it holds, counting nulls and empty lists.
+    /// Returns the number of values in the chunk, counting nulls and empty lists.
     pub fn num_values(&self) -> u64 {
         // Some writers leave nulls out of their count, but each row has at least one value.
         let rows = self.row_group().num_rows();
@@ -190,19 +195,21 @@ impl ColumnChunkMetaData {
         if is_list && rows > 0 { self.claimed_values().max(rows) } else { rows }
     }
 
-    /// Its count of values as stored.
+    /// Returns the value count that the footer stores, which may be wrong.
     pub(crate) fn claimed_values(&self) -> u64 {
         self.stored.details.num_values as u64
     }
 
-    /// How far its pages could reach, whatever its size says: to the next chunk, or without end.
+    /// Returns the furthest offset that the chunk's pages could reach if the stored size is wrong:
+    /// the start of the next chunk, or `u64::MAX` for the last chunk.
     pub(crate) fn furthest_end(&self) -> u64 {
         self.file.next_chunk_start(self.byte_range().start).unwrap_or(u64::MAX)
     }
 
-    /// Where its pages are in the file.
+    /// Returns the byte range of the chunk's pages in the file.
     pub fn byte_range(&self) -> Range<u64> {
-        // Writers have set either offset to zero for "none", and the magic number is there.
+        // Writers have set either offset to zero to mean "none". No page can start there, since the
+        // file starts with the magic number.
         let offsets = [
             self.stored.details.dictionary_page_offset,
             Some(self.stored.details.data_page_offset),
@@ -212,7 +219,8 @@ impl ColumnChunkMetaData {
         start..start + self.compressed_size()
     }
 
-    /// Where its dictionary page is, if the footer shows that every value is in that.
+    /// Returns the byte range of the dictionary page, if the footer shows that every data page is
+    /// dictionary encoded. The dictionary then contains every value in the chunk.
     pub fn complete_dictionary_range(&self) -> Option<Range<u64>> {
         let details = self.extras()?;
         let counts = details.encoding_stats.iter().flatten();
@@ -220,7 +228,9 @@ impl ColumnChunkMetaData {
             .filter(|pages| pages.page_type != format::PageType::DICTIONARY_PAGE)
             .map(|pages| Encoding::from_thrift(pages.encoding))
             .peekable();
-        // In the older list, PLAIN may be the dictionary's own encoding or that of later pages.
+        // Without `encoding_stats`, fall back on the `encodings` list. There, PLAIN may describe
+        // the dictionary page or data pages that fell back from it, so PLAIN has to count as a
+        // fallback.
         let is_boolean = self.descriptor().physical_type() == PhysicalType::Boolean;
         let is_for_levels =
             |encoding| matches!(encoding, Encoding::Rle | Encoding::BitPacked) && !is_boolean;
@@ -236,17 +246,18 @@ impl ColumnChunkMetaData {
         (is_all_keys && !range.is_empty() && self.check_readable().is_ok()).then_some(range)
     }
 
-    /// The bytes that its pages take in the file.
+    /// Returns the total size of the chunk's pages in the file.
     pub fn compressed_size(&self) -> u64 {
         self.stored.details.total_compressed_size as u64
     }
 
-    /// The bytes that its pages would take without compression.
+    /// Returns the total size of the chunk's pages before compression.
     pub fn uncompressed_size(&self) -> u64 {
         self.stored.details.total_uncompressed_size.max(0) as u64
     }
 
-    /// Its statistics as stored. [`statistics`](crate::statistics) has those that can be trusted.
+    /// Returns the chunk's statistics exactly as stored. The [`statistics`](crate::statistics)
+    /// module gives only the ones that can be trusted.
     pub fn raw_statistics(&self) -> RawStatistics<'_> {
         let stored = self.extras().and_then(|extras| extras.statistics.as_ref());
         stored.map(RawStatistics::from_thrift).unwrap_or_default()
@@ -256,14 +267,15 @@ impl ColumnChunkMetaData {
         self.extras()?.size_statistics.as_ref()
     }
 
-    /// Whether the total lengths in its size statistics and its offset index are to be ignored.
+    /// Returns `true` if `unencoded_byte_array_data_bytes`, in the size statistics and in the
+    /// offset index, must be ignored because the writer is known to miscount it.
     pub(crate) fn miscounts_value_bytes(&self) -> bool {
         self.encodings().any(|encoding| encoding == Encoding::DeltaByteArray)
             && self.file.writer_is_known_for(Fault::DeltaValueBytes)
     }
 
-    /// The bounds of a geometry or geography column as they are stored, whether or not they can be
-    /// trusted.
+    /// Returns the bounding box of a geometry or geography chunk as stored, whether or not the box
+    /// can be trusted.
     pub fn bounding_box(&self) -> Option<BoundingBox> {
         let b = self.extras()?.geospatial_statistics.as_ref()?.bbox.as_ref()?;
         Some(BoundingBox {
@@ -274,24 +286,25 @@ impl ColumnChunkMetaData {
         })
     }
 
-    /// Its own key-value metadata.
+    /// Returns the chunk's own key-value metadata.
     pub fn key_values(&self) -> Vec<KeyValue> {
         let entries = self.extras().and_then(|extras| extras.key_value_metadata.as_ref());
         entries.into_iter().flatten().cloned().map(KeyValue).collect()
     }
 
-    /// The file that holds its pages, if this footer is a summary of others.
+    /// Returns the path of the file that holds the chunk's pages, if this footer is a summary of
+    /// other files.
     pub fn file_path(&self) -> Option<&str> {
         self.stored.outer.file_path.as_deref().filter(|path| !path.is_empty())
     }
 
-    /// Whether its pages and indexes are encrypted.
+    /// Returns `true` if the chunk's pages and indexes are encrypted.
     pub fn is_encrypted(&self) -> bool {
         !matches!(self.stored.cipher, Ok(None))
     }
 
-    /// Whether it is encrypted with a key that was not to be had. Its pages then cannot be read, and
-    /// it shows no indexes.
+    /// Returns `true` if the chunk is encrypted and its key is unavailable. The pages then cannot
+    /// be read, and the chunk reports no page index or bloom filter.
     pub fn is_locked(&self) -> bool {
         self.stored.cipher.is_err()
     }
@@ -300,7 +313,7 @@ impl ColumnChunkMetaData {
         self.stored.cipher.as_ref().ok()?.as_ref()
     }
 
-    /// Where its column index is.
+    /// Returns the byte range of the chunk's column index.
     pub fn column_index_range(&self) -> Option<Range<u64>> {
         self.index_range(
             self.stored.outer.column_index_offset?,
@@ -308,7 +321,7 @@ impl ColumnChunkMetaData {
         )
     }
 
-    /// Where its offset index is.
+    /// Returns the byte range of the chunk's offset index.
     pub fn offset_index_range(&self) -> Option<Range<u64>> {
         self.index_range(
             self.stored.outer.offset_index_offset?,
@@ -316,11 +329,14 @@ impl ColumnChunkMetaData {
         )
     }
 
-    /// Where its bloom filter is. Older files give no length; the range then covers the header, and
-    /// [`BloomFilter::stored_size`](crate::bloom_filter::BloomFilter::stored_size) tells the rest.
+    /// Returns the byte range of the chunk's bloom filter. Older files store no length. The range
+    /// then covers at least the header, from which
+    /// [`BloomFilter::stored_size`](crate::bloom_filter::BloomFilter::stored_size) gets the full
+    /// size.
     pub fn bloom_filter_range(&self) -> Option<Range<u64>> {
+        // A 15-byte header and one 32-byte block.
         const SMALLEST_FILTER: i32 = 47;
-        self.extra(
+        self.usable_range(
             self.stored.details.bloom_filter_offset?,
             self.stored.details.bloom_filter_length.unwrap_or(SMALLEST_FILTER),
         )
@@ -332,16 +348,19 @@ impl ColumnChunkMetaData {
     }
 
     fn index_range(&self, offset: i64, len: i32) -> Option<Range<u64>> {
-        self.extra(offset, len).filter(|_| !self.file.leniency().ignores_page_index)
+        self.usable_range(offset, len).filter(|_| !self.file.leniency().ignores_page_index)
     }
 
-    fn extra(&self, offset: i64, len: i32) -> Option<Range<u64>> {
+    /// Returns the byte range of an index or a bloom filter, or `None` if the range is invalid,
+    /// exceeds `footer_bytes`, or belongs to a chunk that cannot be read.
+    fn usable_range(&self, offset: i64, len: i32) -> Option<Range<u64>> {
         let usable = offset > 0 && len > 0 && !self.is_locked() && self.file_path().is_none();
         (usable && len as usize <= self.file.limits().footer_bytes.most)
             .then(|| offset as u64..offset as u64 + len as u64)
     }
 
-    /// Fails if its pages cannot be read.
+    /// Fails if the chunk's pages cannot be read: the key is unavailable, or they are in another
+    /// file.
     pub(crate) fn check_readable(&self) -> Result<()> {
         let error = if let Err(error) = &self.stored.cipher {
             error.clone()
@@ -353,18 +372,20 @@ impl ColumnChunkMetaData {
         Err(self.locate(error))
     }
 
+    /// Adds the chunk's row group and column to `error`.
     pub(crate) fn locate(&self, error: Error) -> Error {
         self.row_group().in_leaf(self.leaf, error)
     }
 
-    /// All that is stored of it. It is parsed the first time.
+    /// Returns the complete Thrift `ColumnChunk`, which is parsed on first use.
     pub(crate) fn whole(&self) -> Result<&format::ColumnChunk> {
         let bytes = self.row_group().chunk_bytes(self.leaf);
         let parse = || parse_chunk::decode_bounded(bytes).map(Box::new);
         self.stored.whole.get_or_init(parse).as_deref().map_err(|error| self.locate(corrupt(error)))
     }
 
-    /// What is said about its pages. That is set aside if it is damaged, as an index is.
+    /// Returns the complete Thrift `ColumnMetaData`, with the statistics and encodings that the
+    /// outline omits. Damaged metadata gives `None`: like a damaged index, it is ignored.
     pub(crate) fn extras(&self) -> Option<&format::ColumnMetaData> {
         self.whole().ok()?.meta_data.as_ref()
     }

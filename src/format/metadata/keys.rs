@@ -1,4 +1,4 @@
-//! What a footer says about encryption, and the keys of its chunks.
+//! Reports how a file is encrypted, and finds the encryption key of each chunk.
 
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use crate::format::encryption::{ChunkCipher, FileEncryption, FileKeys};
 use crate::format::modules::no_keys;
 
 impl FileMetaData {
-    /// How the file is encrypted, if it is (Cargo feature `encryption`).
+    /// Returns how the file is encrypted, or `None` for a plaintext file (Cargo feature
+    /// `encryption`).
     #[cfg(feature = "encryption")]
     pub fn encryption(&self) -> Option<&FileEncryption> {
         self.description()
@@ -20,18 +21,19 @@ impl FileMetaData {
         self.0.encrypted.as_ref().map(|encrypted| &encrypted.description)
     }
 
-    /// Whether the footer is encrypted, and not merely signed.
+    /// Returns `true` if the footer is encrypted, and not merely signed.
     pub fn is_footer_encrypted(&self) -> bool {
         self.description().is_some_and(|description| !description.has_plaintext_footer())
     }
 
-    /// Whether any chunk of the leaf at `index` is encrypted. This asks for no key.
+    /// Returns `true` if any chunk of the leaf at `index` is encrypted. No key is requested.
     pub fn is_leaf_encrypted(&self, index: usize) -> bool {
         !self.named_keys(index).is_empty()
     }
 
-    /// Whether the file has the footer key of `encryption`, and keeps the leaf at `index` from that key's
-    /// holders by one of its own (Cargo feature `encryption`).
+    /// Returns `true` if the file uses the same footer key as `encryption`, but the leaf at `index`
+    /// has a column key, so that the footer key alone cannot read the leaf (Cargo feature
+    /// `encryption`).
     #[cfg(feature = "encryption")]
     pub fn withholds_leaf_from(
         &self,
@@ -42,7 +44,8 @@ impl FileMetaData {
             && self.needs_further_key(index)
     }
 
-    /// Whether reading the leaf at `index` takes a key that opening the file did not.
+    /// Returns `true` if reading the leaf at `index` needs a key that was not used to open the
+    /// file.
     pub(crate) fn needs_further_key(&self, index: usize) -> bool {
         let has_footer_key = self.description().is_some_and(FileEncryption::is_authenticated);
         let is_at_hand = |key: &ColumnCryptoMetaData| {
@@ -55,6 +58,7 @@ impl FileMetaData {
         self.0.encrypted.as_ref()?.keys.as_ref()
     }
 
+    /// Returns the metadata that identifies the keys of the leaf's chunks, across all row groups.
     fn named_keys(&self, leaf: usize) -> &[ColumnCryptoMetaData] {
         let slot = self.0.encrypted.as_ref().and_then(|encrypted| encrypted.named_keys.get(leaf));
         let Some(slot) = slot else { return &[] };
@@ -70,7 +74,8 @@ impl FileMetaData {
         })
     }
 
-    /// Which key a chunk is under, given what it `says`.
+    /// Returns which key a chunk is encrypted with. `says` is the chunk's own `crypto_metadata`,
+    /// which DuckDB omits although it encrypts every chunk with the footer key.
     pub(super) fn key_name(
         &self,
         says: Option<ColumnCryptoMetaData>,
@@ -79,7 +84,7 @@ impl FileMetaData {
         says.or(is_implied.then_some(ColumnCryptoMetaData::FooterKey(Empty {})))
     }
 
-    /// The keys of a leaf that have yet to be asked for.
+    /// Returns the leaf's keys that have not yet been requested from the key source.
     #[cfg(all(feature = "async", feature = "encryption"))]
     pub(crate) fn unasked_keys(&self, leaf: usize) -> Vec<Arc<crate::format::encryption::KeySlot>> {
         let Some(keys) = self.keys() else { return Vec::new() };
@@ -89,12 +94,13 @@ impl FileMetaData {
 }
 
 impl<'a> RowGroupMetaData<'a> {
-    /// The Thrift of the chunk of `leaf`.
+    /// Returns the serialized Thrift `ColumnChunk` of `leaf`.
     pub(super) fn chunk_bytes(self, leaf: usize) -> &'a [u8] {
         &self.file.0.clear_bytes[self.stored().columns[leaf].range()]
     }
 
-    /// This asks for the key if it has to.
+    /// Returns the cipher for the chunk of `leaf`, requesting the key from the key source if
+    /// needed.
     pub(super) fn chunk_cipher(
         self,
         leaf: usize,

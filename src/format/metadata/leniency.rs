@@ -1,4 +1,7 @@
-/// The checks that a caller has waived, and the claims that it wants ignored. By default, none.
+//! The options that relax how a file is checked and interpreted.
+
+/// The checks that the caller has turned off, and the metadata that the caller wants ignored. By
+/// default, every check runs and nothing is ignored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Leniency {
     pub(crate) skips_checksums: bool,
@@ -8,7 +11,7 @@ pub(crate) struct Leniency {
     pub(crate) dates: Dates,
 }
 
-/// What scans and statistics make of values in the legacy calendar.
+/// Whether scans and statistics rebase legacy-calendar values to the Gregorian calendar.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Dates {
     #[default]

@@ -1,16 +1,18 @@
-//! What a parsed footer holds in memory.
+//! Estimates the memory that a parsed footer uses.
 
 use marquetry_format::{self as format, Span};
 
 use super::{ChunkSlots, FileMetaData, Footer, StoredChunk};
 use crate::model::schema::{ColumnDescriptor, Field, Node};
 
-/// What a leaf's descriptor, paths and layers take beside its node and field, at a usual depth.
+/// The approximate size of a leaf's descriptor, paths and layers at a typical nesting depth.
+/// `tree_size` counts the leaf's node and field.
 const LEAF_BYTES: usize = size_of::<ColumnDescriptor>() + size_of::<Field>() + 128;
 
 impl FileMetaData {
-    /// About how many bytes it holds in memory, for a cache of footers to count. It grows as chunks
-    /// are parsed, and clones share it all. The call takes a look at each chunk's slot.
+    /// Returns an estimate of the footer's memory use in bytes, for weighing entries in a cache of
+    /// footers. The size grows as chunks are parsed, and clones share all of the memory. The call
+    /// visits the cache slot of every chunk.
     pub fn memory_size(&self) -> usize {
         let Footer { bytes, stored, schema, key_values, chunks, .. } = &*self.0;
         let entries = key_values.iter().map(|entry| {
@@ -41,7 +43,8 @@ fn parsed_size(slots: &ChunkSlots, spans: &[Span]) -> usize {
         let Some(chunk) = slot.get() else { continue };
         size += size_of::<StoredChunk>();
         if chunk.whole.get().is_some() {
-            // Its paths, bounds and lists are copies of the stored ones, with their own headers.
+            // The parsed paths, min/max values and lists copy the stored bytes and add `Vec`
+            // headers, so count the stored size twice.
             size += size_of::<format::ColumnChunk>() + 2 * span.range().len();
         }
     }

@@ -1,6 +1,18 @@
-//! The footer. A chunk's details are parsed when they are asked for, so opening a wide file costs
-//! little more than skipping over them.
+//! The file's footer: [`FileMetaData`], [`RowGroupMetaData`] and [`ColumnChunkMetaData`].
+//!
+//! A chunk's metadata is parsed on first use, so opening a wide file costs little more than
+//! skipping over those bytes.
 
+// A query on a wide file looks at few chunks, and filters on fewer. So the footer is kept as bytes
+// and parsed in three stages, each of which is cached in the shared `Footer`:
+//
+//   opening the file     the schema, the row groups, and each chunk's span of bytes  `parse`
+//   `column(i)`          one chunk's outline: offsets, sizes, codec and cipher       `parse_chunk`
+//   `raw_statistics()`   the rest of that chunk: statistics, encodings, key-values   `chunk`
+//
+// `row_counts` cross-checks the row counts on opening, and `leniency` has the checks that a caller
+// waived. `writers` lists known writer bugs, `calendar` detects legacy dates, `keys` finds each
+// chunk's encryption key, and `memory` estimates the footer's size for caches.
 mod calendar;
 mod chunk;
 mod keys;
@@ -48,71 +60,76 @@ pub const PARTITION_PREFIX_KEY: &str = "qh.rg_partition_prefix_len";
 pub struct FileMetaData(Arc<Footer>, Dates);
 
 struct Footer {
-    /// As they are in the file.
+    /// The footer's bytes as stored in the file.
     bytes: Bytes,
-    /// What the spans in `stored` point into: the same, unless the footer is encrypted.
+    /// The plaintext that the spans in `stored` point into. The same as `bytes`, unless the footer
+    /// is encrypted.
     clear_bytes: Bytes,
     encrypted: Option<Box<Encrypted>>,
     stored: format::FileMetaData<Span>,
     schema: Schema,
-    /// The number of each row group's first row, and then the number of rows.
+    /// The number of each row group's first row, followed by the file's total number of rows.
     first_rows: Vec<u64>,
     key_values: Vec<KeyValue>,
     limits: Limits,
     leniency: Leniency,
-    /// Where each chunk starts, in order. Only a chunk whose size is in doubt needs it.
+    /// The sorted start offsets of all chunks. Computed only when a chunk's size is in doubt.
     chunk_starts: OnceLock<Vec<u64>>,
-    /// For each row group that has been looked at, the chunks that have been parsed.
+    /// The cache of parsed chunks. A row group's slots are allocated when it is first used.
     chunks: Vec<OnceLock<ChunkSlots>>,
 }
 
-/// What only the footer of an encrypted file has.
+/// The extra state in the footer of an encrypted file.
 struct Encrypted {
     description: FileEncryption,
     keys: Option<FileKeys>,
-    /// For each leaf that has been looked at, the keys that its chunks name.
+    /// For each leaf, the keys that its chunks are encrypted with. Filled in on first use.
     named_keys: Vec<OnceLock<Vec<format::ColumnCryptoMetaData>>>,
 }
 
 type ChunkSlots = Box<[OnceLock<Arc<StoredChunk>>]>;
 
+/// A chunk's parsed metadata, as cached in the footer.
 #[derive(Debug)]
 struct StoredChunk {
-    /// Without its `meta_data`, which is in `details`.
+    /// The outline of the Thrift `ColumnChunk`. Its `meta_data` has been moved to `details`.
     outer: format::ColumnChunkOutline,
     details: format::ColumnMetaDataOutline,
-    /// `None` if it is not encrypted, and an error if its key is not to be had.
+    /// `Ok(None)` if the chunk is not encrypted, and an error if the chunk's key is unavailable.
     cipher: Result<Option<Arc<ChunkCipher>>>,
-    /// All of it. Few scans need more than the outline.
+    /// The complete Thrift `ColumnChunk`, parsed on first use. Few scans need more than the
+    /// outline.
     whole: OnceLock<Result<Box<format::ColumnChunk>, format::Error>>,
 }
 
-// The error that it may hold never changes.
+// The error that a `StoredChunk` may hold is never mutated, so a panic cannot leave it
+// inconsistent.
 impl std::panic::RefUnwindSafe for StoredChunk {}
 impl std::panic::UnwindSafe for StoredChunk {}
 
-/// An entry of a file's or a chunk's key-value metadata. Both are usually text, but not always.
+/// An entry of a file's or a chunk's key-value metadata. The key and the value are usually text,
+/// but not always.
 #[derive(Debug, Clone, PartialEq)]
 pub struct KeyValue(pub(crate) format::KeyValue);
 
 impl KeyValue {
-    /// An entry, which need not have a value.
+    /// Creates an entry. The value is optional.
     pub fn new(key: impl Into<Vec<u8>>, value: Option<Vec<u8>>) -> Self {
         Self(format::KeyValue { key: key.into(), value })
     }
 
-    /// Its key.
+    /// Returns the entry's key.
     pub fn key(&self) -> &[u8] {
         &self.0.key
     }
 
-    /// Its value.
+    /// Returns the entry's value, if there is one.
     pub fn value(&self) -> Option<&[u8]> {
         self.0.value.as_deref()
     }
 }
 
-/// The order in which a column's bounds were found.
+/// The sort order in which a column's min/max statistics were computed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ColumnOrder {
@@ -129,7 +146,8 @@ pub enum ColumnOrder {
 }
 
 impl FileMetaData {
-    /// The footer's own count of rows, which [`Self::num_rows`] does not rely on.
+    /// Returns the row count that the footer stores. [`Self::num_rows`] sums the row groups
+    /// instead.
     pub(crate) fn claimed_rows(&self) -> i64 {
         self.0.stored.num_rows
     }
@@ -142,61 +160,64 @@ impl FileMetaData {
         writers::is_known_for(self.0.stored.created_by.as_deref().unwrap_or_default(), fault)
     }
 
-    /// The bytes that it was parsed from, for caching or sending it. An encrypted footer's are
-    /// still encrypted.
+    /// Returns the bytes that the footer was parsed from, for caching or sending elsewhere. The
+    /// bytes of an encrypted footer are still encrypted.
     pub fn bytes(&self) -> &Bytes {
         &self.0.bytes
     }
 
-    /// The limits that it was parsed under, which its pages are held to as well.
+    /// Returns the limits that the footer was parsed under. They also apply to the file's pages.
     pub fn limits(&self) -> Limits {
         self.0.limits
     }
 
-    /// The file's schema.
+    /// Returns the file's schema.
     pub fn schema(&self) -> &Schema {
         &self.0.schema
     }
 
-    /// How many rows the file holds.
+    /// Returns the number of rows in the file.
     pub fn num_rows(&self) -> u64 {
         self.0.first_rows[self.0.stored.row_groups.len()]
     }
 
-    /// The format version that the file claims, which says nothing about its features.
+    /// Returns the format version that the file claims. The version says nothing about which
+    /// features the file uses.
     pub fn version(&self) -> i32 {
         self.0.stored.version
     }
 
-    /// The writer's name and version.
+    /// Returns the writer's name and version.
     pub fn created_by(&self) -> Option<Cow<'_, str>> {
         self.0.stored.created_by.as_deref().map(String::from_utf8_lossy)
     }
 
-    /// Whether its writer puts the entries of an ordered dictionary of this type into dictionary
-    /// pages in their order. If not, the file does not hold that order, whatever its keys claim.
+    /// Returns `true` unless the file's writer is known to reorder the entries of an ordered
+    /// dictionary of this type when it writes dictionary pages. If `false`, the file does not
+    /// preserve that order, whatever its key-value metadata claims.
     pub fn keeps_dictionary_order(&self, physical_type: PhysicalType) -> bool {
         let loses_this_type = physical_type != PhysicalType::ByteArray
             && self.writer_is_known_for(Fault::FixedWidthDictionaryOrder);
         !loses_this_type && !self.writer_is_known_for(Fault::DictionaryOrder)
     }
 
-    /// The key-value metadata as it is stored, in order. To copy it to a file of a scan's rows, see
-    /// [`Self::rebased_key_values`].
+    /// Returns the key-value metadata as stored, in order. Before copying it to a file of scanned
+    /// rows, see [`Self::rebased_key_values`].
     pub fn key_values(&self) -> &[KeyValue] {
         &self.0.key_values
     }
 
-    /// The value of the last entry with this key.
+    /// Returns the value of the last entry with this key.
     pub fn key_value(&self, key: &str) -> Option<&[u8]> {
         self.key_values().iter().rfind(|entry| entry.key() == key.as_bytes())?.value()
     }
 
-    /// How many leading sorting columns the file claims are constant within each row group.
+    /// Returns how many leading sorting columns the file claims are constant within each row group,
+    /// or 0 if the footer has no value for [`PARTITION_PREFIX_KEY`].
     ///
     /// # Errors
     ///
-    /// `Corrupt` if the value of [`PARTITION_PREFIX_KEY`] is not a count. Without one, it is 0.
+    /// `Corrupt` if the value of [`PARTITION_PREFIX_KEY`] is not a count.
     pub fn partition_prefix_len(&self) -> Result<usize> {
         let text = String::from_utf8_lossy(self.key_value(PARTITION_PREFIX_KEY).unwrap_or(b"0"));
         text.trim().parse().map_err(|_| {
@@ -204,10 +225,10 @@ impl FileMetaData {
         })
     }
 
-    /// The order of a column's bounds.
+    /// Returns the sort order of a column's min/max statistics.
     pub fn column_order(&self, column: &ColumnDescriptor) -> ColumnOrder {
         let Some(orders) = &self.0.stored.column_orders else { return ColumnOrder::Undefined };
-        // In a list of another length, no entry can be matched to its leaf.
+        // Unless there is exactly one order per leaf, no order can be matched to its leaf.
         if orders.len() != self.schema().columns().len() {
             return ColumnOrder::Unknown;
         }
@@ -223,7 +244,7 @@ impl FileMetaData {
         self.0.stored.column_orders.as_ref()
     }
 
-    /// A plan that reads every row.
+    /// Returns a plan that reads every row.
     pub fn access_plan(&self) -> AccessPlan {
         AccessPlan::new(self.0.stored.row_groups.iter().map(|group| group.num_rows as u64))
     }

@@ -12,17 +12,20 @@ use crate::format::encryption::{ClearFooter, Keyring};
 use crate::model::schema::Schema;
 
 impl FileMetaData {
-    /// Parses the bytes that [`footer_range`](crate::read::footer_range) names.
+    /// Parses a footer from the bytes in [`footer_range`](crate::read::footer_range).
     ///
     /// # Errors
     ///
-    /// `Corrupt` if the footer or its schema is damaged, or its counts of rows or chunks contradict
-    /// one another. `Limit` if it exceeds `footer_bytes`, `schema_width` or `schema_depth`.
-    /// `Unsupported` if it is encrypted: [`OpenOptions`](crate::OpenOptions::parse_metadata) takes keys.
+    /// `Corrupt` if the footer or the schema is damaged, or the counts of rows or chunks contradict
+    /// one another. `Limit` if the footer exceeds `footer_bytes`, `schema_width` or `schema_depth`.
+    /// `Unsupported` if the footer is encrypted: use
+    /// [`OpenOptions`](crate::OpenOptions::parse_metadata) to supply keys.
     pub fn parse(bytes: Bytes, limits: Limits) -> Result<Self> {
         Self::parse_at(bytes, 0, limits, Leniency::default(), None)
     }
 
+    /// Like [`Self::parse`], with options and keys. `offset` is the footer's position in the file,
+    /// for error messages.
     pub(crate) fn parse_at(
         bytes: Bytes,
         offset: u64,
@@ -67,8 +70,9 @@ impl FileMetaData {
     }
 }
 
-/// The number of each row group's first row, and then the number of rows. It refuses a row group
-/// without one chunk for each of the schema's `leaves`.
+/// Returns the number of each row group's first row, followed by the total number of rows. Fails if
+/// a row group does not have one chunk for each of the schema's `leaves`, or has an impossible row
+/// count.
 fn first_rows(row_groups: &[format::RowGroup<Span>], leaves: usize) -> Result<Vec<u64>> {
     let mut first_rows = vec![0];
     let mut total = 0i64;

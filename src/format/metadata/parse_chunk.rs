@@ -1,4 +1,4 @@
-//! From a chunk's bytes in the footer to what is kept of it.
+//! Parses a chunk's bytes in the footer into a `StoredChunk`, decrypting them if needed.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,6 +13,7 @@ pub(super) fn corrupt(error: &format::Error) -> Error {
     error!(Corrupt, "corrupt chunk metadata: {error}")
 }
 
+/// Parses a chunk's Thrift, with a cap on the memory that its lists may allocate.
 pub(super) fn decode_bounded<T: format::Wire>(bytes: &[u8]) -> Result<T, format::Error> {
     // Enough for the longest path and the histograms of the deepest leaf.
     let limits = format::ListLimits { spare_bytes: 16 << 10, schema_elements: 0 };
@@ -23,13 +24,15 @@ fn decode<T: format::Wire>(bytes: &[u8]) -> Result<T> {
     decode_bounded(bytes).map_err(|error| corrupt(&error))
 }
 
-/// Whether `error` leaves a column locked, and its clear copy of metadata usable.
+/// Returns `true` if `error` only means that the key is unavailable. The chunk is then locked, but
+/// the plaintext copy of its metadata is still usable.
 fn is_lack_of_key(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::MissingKey | ErrorKind::Unsupported | ErrorKind::Misuse)
 }
 
 impl RowGroupMetaData<'_> {
-    /// `find_cipher` is called only for an encrypted chunk.
+    /// Parses and validates the outline of the chunk of `leaf`. `find_cipher` is called only for an
+    /// encrypted chunk.
     pub(super) fn parse_chunk(
         self,
         leaf: usize,
@@ -44,6 +47,7 @@ impl RowGroupMetaData<'_> {
         match &cipher {
             Ok(None) => {}
             Ok(Some(cipher)) => {
+                // Fill `whole` at once, since its lazy parse would not decrypt the metadata.
                 let mut all: format::ColumnChunk = decode(bytes)?;
                 if let Some(sealed) = all.encrypted_column_metadata.take() {
                     let clear = cipher.open(Module::ColumnMetaData, &sealed)?;

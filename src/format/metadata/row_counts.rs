@@ -1,14 +1,16 @@
-//! Holding a footer's counts of rows against one another.
+//! Checks that the row counts of the file, the row groups and the chunks agree.
 
 use super::{FileMetaData, RowGroupMetaData};
 use crate::base::error::{Remedy, Result};
 
 impl FileMetaData {
-    /// Refuses counts that could lose or invent a row in a read that opens no page.
+    /// Rejects row counts that could lose or invent rows in a read that opens no page, such as a
+    /// count of the rows.
     pub(super) fn check_row_counts(&self) -> Result<()> {
         let claimed = self.claimed_rows();
         let total = self.num_rows() as i64;
-        // A count that is too low is common: zero from early writers, or stale after an append.
+        // A file total that is too low is common, and allowed: early writers stored zero, and an
+        // append can leave the total stale.
         if claimed > total && !self.0.leniency.ignores_row_count {
             let error = error!(
                 Corrupt,
@@ -16,7 +18,8 @@ impl FileMetaData {
             );
             return Err(error.with_remedy(Remedy::IgnoreRowCount));
         }
-        // No scan opens a row group that claims to be empty, so that claim needs a second witness too.
+        // If the totals disagree, a chunk must confirm each row group's count. So must it for a row
+        // group that claims to be empty, since no scan would open that group and notice.
         for group in self.row_groups() {
             if claimed != total || group.num_rows() == 0 {
                 group.check_against_chunks()?;
@@ -27,8 +30,9 @@ impl FileMetaData {
 }
 
 impl RowGroupMetaData<'_> {
-    /// Fails unless a chunk confirms its count of rows. A list's chunk only bounds that count, so it
-    /// is heard only where there is no other.
+    /// Fails unless some chunk's value count confirms the row group's row count. A repeated leaf's
+    /// value count is only an upper bound on the rows, so a higher count is accepted only if every
+    /// leaf is repeated.
     fn check_against_chunks(self) -> Result<()> {
         let rows = self.num_rows();
         let mut contradiction = None;

@@ -1,17 +1,19 @@
+//! The metadata of one row group.
+
 use marquetry_format::{self as format, Span};
 
 use super::FileMetaData;
 use crate::base::error::Result;
 use crate::model::ordering::Direction;
 
-/// A row group's part of the footer.
+/// The metadata of one row group, borrowed from the footer.
 #[derive(Debug, Clone, Copy)]
 pub struct RowGroupMetaData<'a> {
     pub(super) file: &'a FileMetaData,
     pub(super) index: usize,
 }
 
-/// One key of the order that a row group's rows are in.
+/// One of the sort keys of a row group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct SortingColumn {
     /// The leaf's index in the schema.
@@ -37,22 +39,22 @@ impl<'a> RowGroupMetaData<'a> {
         self.file
     }
 
-    /// Its place in the file.
+    /// Returns the row group's index in the file.
     pub fn index(self) -> usize {
         self.index
     }
 
-    /// How many rows it holds.
+    /// Returns the number of rows in the row group.
     pub fn num_rows(self) -> u64 {
         self.stored().num_rows as u64
     }
 
-    /// The number of its first row in the file.
+    /// Returns the number of the row group's first row, counted from the start of the file.
     pub fn first_row(self) -> u64 {
         self.file.0.first_rows[self.index]
     }
 
-    /// The order that it claims its rows are in, as far as the claim names real leaves.
+    /// Returns the sort keys that the row group claims, up to the first key that names no leaf.
     pub fn sorting_columns(self) -> Vec<SortingColumn> {
         let known = |key: &format::SortingColumn| {
             let column = usize::try_from(key.column_idx)
@@ -65,14 +67,14 @@ impl<'a> RowGroupMetaData<'a> {
 }
 
 impl FileMetaData {
-    /// Every row group in turn.
+    /// Iterates over the row groups in order.
     pub fn row_groups(
         &self,
     ) -> impl ExactSizeIterator<Item = RowGroupMetaData<'_>> + DoubleEndedIterator + Clone {
         (0..self.0.stored.row_groups.len()).map(|index| RowGroupMetaData { file: self, index })
     }
 
-    /// The row group at `index`.
+    /// Returns the row group at `index`.
     ///
     /// # Errors
     ///

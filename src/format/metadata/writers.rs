@@ -1,33 +1,35 @@
-//! What particular writers are known to get wrong, where the file alone cannot show it. Faults that
-//! a file does show are tolerated from any writer, and need no entry here.
+//! The table of known bugs in particular writers.
+//!
+//! The table lists only bugs that cannot be detected from the file's contents. A bug that can be
+//! detected is tolerated from any writer, and needs no entry here.
 
-/// A claim that is set aside because of who made it.
+/// A piece of metadata that is ignored because the file's writer is known to get it wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fault {
-    /// The bounds of decimals that are stored as bytes.
+    /// The min/max of decimals that are stored as byte arrays.
     DecimalBounds,
-    /// The offset index, and with it the column index.
+    /// The offset index, and therefore the column index too.
     OffsetIndex,
-    /// The column index's upper bounds of strings and bytes.
+    /// The column index's max values for strings and binary values.
     PageMaxima,
-    /// The total length of values that are DELTA_BYTE_ARRAY.
+    /// The `unencoded_byte_array_data_bytes` of DELTA_BYTE_ARRAY values.
     DeltaValueBytes,
     /// The order of a dictionary that the Arrow schema calls ordered.
     DictionaryOrder,
-    /// The same, but not for byte arrays.
+    /// Like `DictionaryOrder`, but only for types other than BYTE_ARRAY.
     FixedWidthDictionaryOrder,
 }
 
-/// How each writer's `created_by` starts.
+/// Each bug, with the prefix of `created_by` that identifies the writer.
 const KNOWN: [(&str, Fault); 8] = [
-    // These cut a long maximum short without rounding it up.
+    // These writers truncate a long max without rounding it up.
     ("github.com/segmentio/parquet-go", Fault::PageMaxima),
     ("github.com/parquet-go/parquet-go", Fault::PageMaxima),
-    // It compared them as unsigned bytes. Its successor is "parquet-cpp-arrow".
+    // This writer compared decimals as unsigned bytes. Its successor is "parquet-cpp-arrow".
     ("parquet-cpp version", Fault::DecimalBounds),
-    // It leaves out the prefixes that values share.
+    // This writer does not count the prefixes that values share.
     ("parquet-cpp-arrow", Fault::DeltaValueBytes),
-    // These build a dictionary anew, in the order in which values first appear.
+    // These writers rebuild a dictionary in the order in which values first appear.
     ("parquet-cpp-arrow", Fault::FixedWidthDictionaryOrder),
     ("parquet-rs", Fault::DictionaryOrder),
     ("datafusion", Fault::DictionaryOrder),
