@@ -6,7 +6,8 @@ use crate::base::types::Bytes;
 use crate::format::encryption::{ChunkCipher, module_len};
 use crate::format::modules::Module;
 
-/// The module that holds the body of a page with `ordinal` data pages before it.
+/// Returns the encryption module for a page's body. `ordinal` is the number of data pages before
+/// the page.
 pub(super) fn module_of(header: &PageHeader, ordinal: usize) -> Module {
     match header.kind() {
         PageKind::Dictionary => Module::DictionaryPage,
@@ -14,7 +15,7 @@ pub(super) fn module_of(header: &PageHeader, ordinal: usize) -> Module {
     }
 }
 
-/// Returns the compressed bytes in `body`, and whether all of them were authenticated.
+/// Decrypts `body`. Returns the compressed bytes, and whether all of them were authenticated.
 pub(super) fn decrypt_body(
     header: &PageHeader,
     body: &[u8],
@@ -33,15 +34,18 @@ fn is_one_module(bytes: &[u8]) -> bool {
     module_len(bytes) == Some(bytes.len())
 }
 
-/// parquet-java leaves the levels of a V2 page in plaintext, before the module. Other writers put them
-/// inside it. The two differ only in where the module's length is.
+/// Returns how many bytes of plaintext levels come before the encrypted module in `body`.
+///
+/// parquet-java leaves the levels of a V2 page in plaintext, before the module. Other writers
+/// encrypt the levels inside the module. The only way to tell the two layouts apart is by where the
+/// module's length prefix is.
 fn plaintext_levels_len(header: &PageHeader, body: &[u8]) -> usize {
     let Some(v2) = header.v2() else { return 0 };
     let lengths = [v2.repetition_levels_byte_length, v2.definition_levels_byte_length];
     let len = lengths.iter().map(|&len| len.max(0) as usize).sum();
     let follows_levels = body.get(len..).is_some_and(is_one_module);
-    // If both readings fit, prefer parquet-java's: levels match a length by chance far more easily
-    // than a random nonce does.
+    // If both layouts fit, prefer parquet-java's: levels look like a valid length prefix by chance
+    // far more often than a random nonce does.
     let is_past_length = len >= size_of::<u32>();
     if follows_levels && (is_past_length || !is_one_module(body)) { len } else { 0 }
 }

@@ -1,3 +1,5 @@
+//! Parses, validates and builds page headers.
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,45 +11,47 @@ use crate::format::encoding::Encoding;
 use crate::format::encryption::ChunkCipher;
 use crate::model::schema::ColumnDescriptor;
 
-/// What a page holds, and in which layout.
+/// The type of a page: a dictionary page, or one of the two versions of data page.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PageKind {
     /// A chunk's dictionary.
     Dictionary,
-    /// Levels and values, compressed together.
+    /// A V1 data page, whose levels and values are compressed together.
     DataV1,
-    /// Levels, then values that are compressed apart from them.
+    /// A V2 data page, whose levels are uncompressed and come before the compressed values.
     DataV2,
 }
 
-/// What a page says about itself, and where it was found.
+/// A page's header, and the page's position in the file.
 #[derive(Debug, Clone)]
-pub struct PageHeader(Arc<Parts>);
+pub struct PageHeader(Arc<HeaderFields>);
 
-/// Behind a pointer, since a page is moved many times on its way, and that tells on small ones.
+/// The fields of a [`PageHeader`]. They are behind a pointer because a page is moved many times on
+/// the way to a decoder, and copying them would be a noticeable cost for small pages.
 #[derive(Debug, Clone)]
-struct Parts {
+struct HeaderFields {
     stored: format::PageHeader,
     place: Place,
-    /// The bytes that it took in its file.
+    /// The size of the header in the file.
     len: usize,
     kind: PageKind,
     encoding: Encoding,
     num_values: usize,
 }
 
+/// Where a page is in its file, and the limits and cipher with which to read it.
 #[derive(Debug, Clone)]
 pub(crate) struct Place {
     pub(crate) column: ColumnDescriptor,
     pub(crate) row_group: usize,
-    /// How many data pages come before it in its chunk.
+    /// The number of data pages before this page in the chunk.
     pub(crate) ordinal: usize,
     pub(crate) offset: u64,
     pub(crate) limits: Limits,
-    /// The rows that start in it, if it was found by an offset index.
+    /// The rows that start in the page, if the page was found through an offset index.
     pub(crate) rows: Option<Range<u64>>,
-    /// What its chunk is encrypted with.
+    /// The cipher of the page's chunk, if the chunk is encrypted.
     pub(crate) cipher: Option<Arc<ChunkCipher>>,
 }
 
@@ -60,10 +64,10 @@ impl Place {
     }
 }
 
-/// The outcome of reading a header from bytes that may not hold all of it.
+/// The result of parsing a header from bytes that may end before the header does.
 pub(crate) enum Parsed {
     Incomplete,
-    /// `header` is `None` for a kind of page that is only to be skipped.
+    /// `header` is `None` for a type of page that readers skip, such as an index page.
     Complete {
         header: Option<PageHeader>,
         header_len: usize,
@@ -71,7 +75,7 @@ pub(crate) enum Parsed {
     },
 }
 
-/// A header and the bytes that it takes, or `None` if there are too few.
+/// A Thrift header and its size in the file, or `None` if more bytes are needed.
 type Decoded = Option<(format::PageHeader, usize)>;
 
 fn decode(bytes: &[u8]) -> Result<Decoded> {
@@ -82,6 +86,7 @@ fn decode(bytes: &[u8]) -> Result<Decoded> {
     }
 }
 
+/// Decrypts and parses the header at the start of `bytes`.
 #[cfg(feature = "encryption")]
 fn decrypt(bytes: &[u8], cipher: &ChunkCipher, ordinal: usize) -> Result<Decoded> {
     use crate::format::encryption::module_len;
@@ -89,13 +94,16 @@ fn decrypt(bytes: &[u8], cipher: &ChunkCipher, ordinal: usize) -> Result<Decoded
 
     let Some(len) = module_len(bytes).filter(|&len| len <= bytes.len()) else { return Ok(None) };
     let clear = match cipher.open(Module::DataPageHeader { ordinal }, bytes) {
-        // Writers get the dictionary's offset wrong, so only its tag tells what comes first.
+        // Writers get the dictionary page's offset wrong, so the only way to learn whether a chunk
+        // starts with a dictionary page is to see which module type authenticates.
         Err(_) if ordinal == 0 => cipher.open(Module::DictionaryPageHeader, bytes),
         opened => opened,
     };
     let Some((mut stored, _)) = decode(&clear?)? else {
         bail!(Corrupt, "the page header is cut short")
     };
+    // In DuckDB's files, `compressed_page_size` may be the size before encryption. Replace it with
+    // the size of the body's module if the two correspond.
     if cipher.has_clear_page_sizes() {
         let Some(body_len) = module_len(&bytes[len..]) else { return Ok(None) };
         let clear_len = stored.compressed_page_size.max(0) as usize;
@@ -107,6 +115,8 @@ fn decrypt(bytes: &[u8], cipher: &ChunkCipher, ordinal: usize) -> Result<Decoded
 }
 
 impl PageHeader {
+    /// Parses the header at the start of `bytes`, decrypting it if needed, and checks the page's
+    /// sizes against the `page_bytes` limit.
     pub(crate) fn parse(bytes: &[u8], place: &Place) -> Result<Parsed> {
         let decoded = match &place.cipher {
             #[cfg(feature = "encryption")]
@@ -123,6 +133,8 @@ impl PageHeader {
         Ok(Parsed::Complete { header, header_len, body_len })
     }
 
+    /// Validates a Thrift header that takes `len` bytes in the file. Returns `None` for a type of
+    /// page that readers skip.
     pub(crate) fn new(
         stored: format::PageHeader,
         place: Place,
@@ -149,7 +161,7 @@ impl PageHeader {
         ensure!(num_values >= 0, Corrupt, "the page claims {num_values} values");
         let encoding = Encoding::from_thrift(encoding);
         let num_values = num_values as usize;
-        Ok(Some(Self(Arc::new(Parts { stored, place, len, kind, encoding, num_values }))))
+        Ok(Some(Self(Arc::new(HeaderFields { stored, place, len, kind, encoding, num_values }))))
     }
 
     pub(crate) fn stored(&self) -> &format::PageHeader {
@@ -160,7 +172,7 @@ impl PageHeader {
         &self.0.place.limits
     }
 
-    /// Where the page is in its file, this header included.
+    /// Returns the page's byte range in the file, header included.
     pub(crate) fn byte_range(&self) -> Range<u64> {
         self.offset()..self.offset() + (self.0.len + self.compressed_size()) as u64
     }
@@ -173,7 +185,8 @@ impl PageHeader {
         self.0.place.cipher.as_ref()
     }
 
-    /// The header of the same page, once its body is `len` bytes under `cipher`, or in the clear.
+    /// Returns a copy of the header for a new body of `len` bytes, which is encrypted with
+    /// `cipher`, or is plaintext if `cipher` is `None`.
     #[cfg(feature = "encryption")]
     pub(super) fn for_body(
         &self,
@@ -181,20 +194,20 @@ impl PageHeader {
         checksum: Option<u32>,
         cipher: Option<Arc<ChunkCipher>>,
     ) -> Result<Self> {
-        let mut parts = Parts::clone(&self.0);
+        let mut parts = HeaderFields::clone(&self.0);
         parts.stored.compressed_page_size = to_i32(len)?;
         parts.stored.crc = checksum.map(|crc| crc as i32);
         parts.place.cipher = cipher;
         Ok(Self(Arc::new(parts)))
     }
 
-    /// What the page holds.
+    /// Returns the type of the page.
     pub fn kind(&self) -> PageKind {
         self.0.kind
     }
 
-    /// The rows that start in it, numbered from its row group's first, if it was read
-    /// [by its location](crate::read::PageIterator::only).
+    /// Returns the rows that start in the page, numbered from the row group's first. They are known
+    /// only if the page was read [by its location](crate::read::PageIterator::only).
     pub fn rows(&self) -> Option<Range<u64>> {
         self.0.place.rows.clone()
     }
@@ -203,12 +216,12 @@ impl PageHeader {
         self.0.stored.compressed_page_size as usize
     }
 
-    /// The encoding of its values.
+    /// Returns the encoding of the page's values.
     pub fn encoding(&self) -> Encoding {
         self.0.encoding
     }
 
-    /// The encodings of its repetition levels and its definition levels.
+    /// Returns the encodings of the repetition levels and the definition levels, in that order.
     pub fn level_encodings(&self) -> [Encoding; 2] {
         match &self.0.stored.data_page_header {
             Some(v1) if self.0.kind == PageKind::DataV1 => {
@@ -219,37 +232,37 @@ impl PageHeader {
         }
     }
 
-    /// How many values it holds, counting nulls and empty lists.
+    /// Returns the number of values in the page, counting nulls and empty lists.
     pub fn num_values(&self) -> usize {
         self.0.num_values
     }
 
-    /// The size of its body before compression.
+    /// Returns the size of the page's body before compression.
     pub fn uncompressed_size(&self) -> usize {
         self.0.stored.uncompressed_page_size as usize
     }
 
-    /// The CRC-32 of its body as stored.
+    /// Returns the CRC-32 of the page's body as stored, if the header has one.
     pub fn checksum(&self) -> Option<u32> {
         self.0.stored.crc.map(|crc| crc as u32)
     }
 
-    /// Its leaf.
+    /// Returns the leaf column that the page belongs to.
     pub fn column(&self) -> &ColumnDescriptor {
         &self.0.place.column
     }
 
-    /// Its row group.
+    /// Returns the index of the page's row group.
     pub fn row_group(&self) -> usize {
         self.0.place.row_group
     }
 
-    /// How many data pages come before it in its chunk.
+    /// The number of data pages before this page in the chunk.
     pub fn ordinal(&self) -> usize {
         self.0.place.ordinal
     }
 
-    /// Where its header starts in the file.
+    /// Returns the file offset at which the page's header starts.
     pub fn offset(&self) -> u64 {
         self.0.place.offset
     }
@@ -268,14 +281,15 @@ impl PageHeader {
     }
 }
 
-/// A size or count for one of the format's 32-bit fields.
+/// Converts a size or count for one of the format's 32-bit fields. Fails with `Limit` on overflow.
 pub(crate) fn to_i32(number: usize) -> Result<i32> {
     number
         .try_into()
         .map_err(|_| error!(Limit, "a size or count of {number} does not fit the format's 32 bits"))
 }
 
-/// A header without its sizes, and for a V2 page without its other counts.
+/// Builds a Thrift header. The caller fills in the sizes and, for a V2 page, the counts of rows and
+/// nulls and the lengths of the levels.
 pub(crate) fn draft_header(
     kind: PageKind,
     encoding: Encoding,

@@ -1,5 +1,16 @@
-//! Pages, as they are stored and once decompressed. Both kinds are owned, `Send` and cheap to clone.
+//! Pages, as stored ([`CompressedPage`]) and decompressed ([`Page`]). Both types are owned, `Send`
+//! and cheap to clone.
 
+// A page is read in two steps:
+//
+//   bytes --PageHeader::parse--> CompressedPage --decompress--> Page
+//
+// `io` parses and decrypts the header, because the header gives the page's length. The expensive
+// work is on the body: verifying, decrypting, decompressing, and splitting levels from values.
+// All of that waits for `decompress`, so that it can run on a worker.
+//
+// `header` has the header, `decrypt` decrypts a body, and `encrypted` converts a whole page to or
+// from its encrypted form.
 #[cfg(feature = "encryption")]
 mod decrypt;
 #[cfg(feature = "encryption")]
@@ -16,7 +27,7 @@ use crate::format::compression::{self, Compression};
 use crate::format::encoding::{Encoding, bit_width};
 use crate::model::schema::ColumnDescriptor;
 
-/// A page as it is stored.
+/// A page as stored in a file: compressed, and possibly encrypted.
 #[derive(Debug, Clone)]
 pub struct CompressedPage {
     pub(crate) header: PageHeader,
@@ -24,7 +35,8 @@ pub struct CompressedPage {
     pub(crate) data: Bytes,
 }
 
-/// A decompressed page, split into its parts. A part that it lacks is empty.
+/// A decompressed page, split into repetition levels, definition levels and values. A section that
+/// the page does not have is empty.
 #[derive(Debug, Clone)]
 pub struct Page {
     header: PageHeader,
@@ -34,12 +46,13 @@ pub struct Page {
 }
 
 impl CompressedPage {
-    /// Compresses a page that was encoded elsewhere: a dictionary, or a V1 data page whose `body` is
-    /// its RLE levels, each after a four-byte length, and then its values.
+    /// Compresses a page that was encoded elsewhere: a dictionary page or a V1 data page. The
+    /// `body` of a data page is the RLE repetition and definition levels, each after a four-byte
+    /// length, and then the values.
     ///
     /// # Errors
     ///
-    /// `Misuse` for a V2 page, `Limit` if it is too large for the format, and otherwise as
+    /// `Misuse` for a V2 page, `Limit` if the page is too large for the format, and the errors of
     /// [`compress`](compression::compress).
     pub fn new(
         column: &ColumnDescriptor,
@@ -66,7 +79,7 @@ impl CompressedPage {
         )
     }
 
-    /// Completes a header with its page's sizes and checksum.
+    /// Builds a page from compressed `data`, and fills in the header's sizes and optional checksum.
     pub(crate) fn assemble(
         column: &ColumnDescriptor,
         mut stored: marquetry_format::PageHeader,
@@ -92,36 +105,37 @@ impl CompressedPage {
         Ok(Self { header, compression, data })
     }
 
-    /// Its header.
+    /// Returns the page's header.
     pub fn header(&self) -> &PageHeader {
         &self.header
     }
 
-    /// Its chunk's codec.
+    /// Returns the compression codec of the page's chunk.
     pub fn compression(&self) -> Compression {
         self.compression
     }
 
-    /// The bytes after the header, which may be [encrypted](Self::is_encrypted).
+    /// Returns the bytes after the header, which may be [encrypted](Self::is_encrypted).
     pub fn data(&self) -> &Bytes {
         &self.data
     }
 
-    /// Drops its checksum, so that [`Self::decompress`] does not verify it.
+    /// Removes the page's checksum, so that [`Self::decompress`] skips verification.
     #[must_use]
     pub fn without_checksum(mut self) -> Self {
         self.header.drop_checksum();
         self
     }
 
-    /// Verifies its checksum, if it has one other than zero, decrypts it if need be, and
-    /// decompresses it.
+    /// Verifies the page's checksum, decrypts the page if needed, and decompresses it. A checksum
+    /// that is missing or zero is not verified, nor is that of a page which decryption
+    /// authenticates in full.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if it is damaged, `Unsupported` if this build lacks its codec or its levels'
-    /// encoding, and `Limit` if the memory cannot be allocated. `Authentication` if it is encrypted
-    /// and was changed.
+    /// `Corrupt` if the page is damaged, `Unsupported` if this build lacks the codec or the
+    /// encoding of the levels, and `Limit` if the memory cannot be allocated. `Authentication` if
+    /// the page is encrypted and was modified.
     pub fn decompress(&self) -> Result<Page> {
         self.split().map_err(|error| self.header.locate(error))
     }
@@ -139,17 +153,19 @@ impl CompressedPage {
         Err(error.with_remedy(Remedy::SkipChecksums))
     }
 
-    /// Some writers put zero where they computed no checksum.
+    /// Returns `true` if the checksum is zero, which some writers store when they computed none.
     pub(crate) fn has_blank_checksum(&self) -> bool {
         self.header.checksum() == Some(0)
     }
 
-    /// Whether its [data](Self::data) is encrypted. It then holds its chunk's key.
+    /// Returns `true` if the page's [data](Self::data) is encrypted. Such a page holds its chunk's
+    /// key.
     pub fn is_encrypted(&self) -> bool {
         self.header.cipher().is_some()
     }
 
-    /// Its compressed bytes, decrypted if need be, once they have passed their tag or their checksum.
+    /// Returns the compressed bytes, decrypted if needed. They are verified by the GCM tag if that
+    /// covers them all, and otherwise by the checksum, if there is one.
     fn clear_data(&self) -> Result<Bytes> {
         let (data, is_authenticated) = match self.header.cipher() {
             #[cfg(feature = "encryption")]
@@ -162,6 +178,8 @@ impl CompressedPage {
         Ok(data)
     }
 
+    /// Decompresses the body, and splits it into levels and values. V2 levels are stored
+    /// uncompressed with their lengths in the header, and V1 levels are compressed with the values.
     fn split(&self) -> Result<Page> {
         let header = self.header.clone();
         let mut data = self.clear_data()?;
@@ -181,7 +199,8 @@ impl CompressedPage {
                 *part = data.split_to(len as usize);
                 size -= len as usize;
             }
-            // Early pyarrow compressed these pages and said that it had not.
+            // Early pyarrow compressed these pages but set `is_compressed` to false, so the flag is
+            // trusted only if the sizes agree.
             if v2.is_compressed == Some(false) && data.len() == size {
                 codec = Compression::Uncompressed;
             }
@@ -224,29 +243,30 @@ fn split_off(data: &mut Bytes, len: usize) -> Result<Bytes> {
     Ok(data.split_to(len))
 }
 
-/// Takes the bytes that a four-byte length announces.
+/// Removes a four-byte little-endian length from the front of `data`, then removes and returns that
+/// many bytes.
 pub(crate) fn split_prefixed(data: &mut Bytes) -> Result<Bytes> {
     let len: u32 = bytemuck::pod_read_unaligned(&split_off(data, 4)?);
     split_off(data, len as usize)
 }
 
 impl Page {
-    /// Its header.
+    /// Returns the page's header.
     pub fn header(&self) -> &PageHeader {
         &self.header
     }
 
-    /// Its encoded repetition levels, without a length prefix.
+    /// Returns the encoded repetition levels, without a length prefix.
     pub fn repetition_levels(&self) -> &Bytes {
         &self.repetition_levels
     }
 
-    /// Its encoded definition levels, without a length prefix.
+    /// Returns the encoded definition levels, without a length prefix.
     pub fn definition_levels(&self) -> &Bytes {
         &self.definition_levels
     }
 
-    /// Its encoded values.
+    /// Returns the encoded values.
     pub fn values(&self) -> &Bytes {
         &self.values
     }
