@@ -1,17 +1,17 @@
-//! The statistics of row groups, pages or files, with an entry for each.
+//! [`Statistics`]: columns of min/max values and counts, with an entry per row group, page or file.
 
-use super::trust::{self, Believed, Entry};
+use super::trust::{self, Entry, TrustedStatistics};
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
 use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
 use crate::model::column::{Column, Data};
 use crate::model::schema::{ColumnDescriptor, DataType, Field};
 
-/// A field's statistics: columns of one length, with an entry for each row group or page.
+/// A field's statistics, as columns of equal length with an entry for each row group or page.
 ///
-/// Whatever is unknown, or cannot be trusted, is null; the stored form stays reachable through
-/// [`ColumnChunkMetaData::raw_statistics`]. A nested field gives the same nesting in each column,
-/// with one item in every list, and counts (`u64`) and flags at its leaves.
+/// A statistic that is unknown or cannot be trusted is null. The stored form is available from
+/// [`ColumnChunkMetaData::raw_statistics`]. For a nested field, each column has the field's
+/// nesting, with one item in every list, and the bounds, counts (`u64`) or flags at the leaves.
 ///
 /// ```
 /// use marquetry::{ParquetFile, statistics::Statistics};
@@ -22,16 +22,16 @@ use crate::model::schema::{ColumnDescriptor, DataType, Field};
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 #[derive(Debug, Clone)]
-pub struct Statistics(Believed);
+pub struct Statistics(TrustedStatistics);
 
 impl Statistics {
-    /// The statistics of `field`, which is part of the file's schema, for each row group. It parses
-    /// the metadata of each of the field's chunks, and reads nothing.
+    /// Returns the statistics of `field` for each row group. `field` must be part of the file's
+    /// schema. This parses the metadata of each of the field's chunks, and does no IO.
     ///
     /// # Errors
     ///
-    /// `Misuse` if `field` is from another file, `Corrupt` if a chunk's metadata is, and `Limit` if
-    /// a leaf's bounds would exceed `footer_bytes`.
+    /// `Misuse` if `field` is from another file, `Corrupt` if a chunk's metadata is damaged, and
+    /// `Limit` if a leaf's min/max values would exceed `footer_bytes`.
     pub fn of_row_groups(metadata: &FileMetaData, field: &Field) -> Result<Self> {
         let children = field.data_type().children();
         if !children.is_empty() {
@@ -42,7 +42,7 @@ impl Statistics {
             let nested = |column: fn(&Self) -> &Column| {
                 nest(field, parts.iter().map(column).cloned().collect())
             };
-            return Ok(Self(Believed {
+            return Ok(Self(TrustedStatistics {
                 min_value: nested(Self::min_value),
                 max_value: nested(Self::max_value),
                 null_count: nested(Self::null_count),
@@ -67,7 +67,7 @@ impl Statistics {
         Ok(Self(trust::leaf_statistics(metadata, leaf, entries)))
     }
 
-    /// The statistics of one chunk, as one entry.
+    /// Returns the statistics of one chunk, as a single entry.
     ///
     /// # Errors
     ///
@@ -77,9 +77,9 @@ impl Statistics {
         Ok(Self::of_entries(chunk, vec![Entry::of_chunk(chunk)]))
     }
 
-    /// A leaf's statistics that were kept elsewhere, as in a table's manifest, for
-    /// [`Test::may_match`](crate::predicate::Test::may_match). The bounds have the leaf's type, the
-    /// counts are `u64`, and a null stands for what is unknown.
+    /// Builds a leaf's statistics from values stored elsewhere, such as a table's manifest, for use
+    /// with [`Test::may_match`](crate::predicate::Test::may_match). The min/max values have the
+    /// leaf's type, the counts are `u64`, and a null means unknown.
     ///
     /// # Errors
     ///
@@ -101,7 +101,7 @@ impl Statistics {
             [&max_value, &null_count, &nan_count].iter().all(|column| column.len() == len);
         ensure!(lengths_fit, Misuse, "the bounds and the counts differ in length");
         let unknown = |data_type| Column::try_nulls(data_type, len);
-        Ok(Self(Believed {
+        Ok(Self(TrustedStatistics {
             min_value,
             max_value,
             null_count,
@@ -119,37 +119,37 @@ impl Statistics {
         Self(trust::leaf_statistics(chunk.file(), chunk.descriptor(), entries))
     }
 
-    /// A lower bound of the values, in the field's own type. NaN is left out.
+    /// Returns a lower bound of each entry's values, in the field's own type. NaN is excluded.
     pub fn min_value(&self) -> &Column {
         &self.0.min_value
     }
 
-    /// An upper bound of the values, in the field's own type. NaN is left out.
+    /// Returns an upper bound of each entry's values, in the field's own type. NaN is excluded.
     pub fn max_value(&self) -> &Column {
         &self.0.max_value
     }
 
-    /// How many entries have no value: nulls at any level, and empty lists.
+    /// Returns each entry's null count, which includes nulls at any level and empty lists.
     pub fn null_count(&self) -> &Column {
         &self.0.null_count
     }
 
-    /// How many different values there are.
+    /// Returns each entry's number of distinct values.
     pub fn distinct_count(&self) -> &Column {
         &self.0.distinct_count
     }
 
-    /// How many values are NaN.
+    /// Returns each entry's number of NaN values.
     pub fn nan_count(&self) -> &Column {
         &self.0.nan_count
     }
 
-    /// Whether the lower bound is a value that occurs.
+    /// Returns, for each entry, whether the min is a value that occurs, and not just a bound.
     pub fn is_min_exact(&self) -> &Column {
         &self.0.is_min_exact
     }
 
-    /// Whether the upper bound is a value that occurs.
+    /// Returns, for each entry, whether the max is a value that occurs, and not just a bound.
     pub fn is_max_exact(&self) -> &Column {
         &self.0.is_max_exact
     }
@@ -167,7 +167,8 @@ impl Statistics {
     }
 }
 
-/// An unknown bound takes a slot like any other, and a slot can be as wide as the file says.
+/// Checks that a column of `entries` bounds fits in the `footer_bytes` limit. Even an unknown bound
+/// takes a full slot, and a file can declare a fixed-length type of any width.
 pub(crate) fn check_room(
     file: &FileMetaData,
     leaf: &ColumnDescriptor,

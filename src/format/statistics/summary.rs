@@ -1,4 +1,4 @@
-//! What a footer says of a whole file, as a table format keeps it for each of its files.
+//! Aggregates a footer's statistics for the whole file, as a table format records for each file.
 
 use super::Statistics;
 use crate::base::error::Result;
@@ -6,7 +6,7 @@ use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
 use crate::model::column::{Column, Value};
 use crate::model::schema::ColumnDescriptor;
 
-/// The sizes, counts and bounds of a whole file.
+/// The sizes, counts and min/max values of a whole file.
 ///
 /// ```
 /// use marquetry::{ParquetFile, statistics::FileSummary};
@@ -25,8 +25,8 @@ pub struct FileSummary {
     columns: Vec<ColumnSummary>,
 }
 
-/// One leaf's part of a [`FileSummary`]. What any row group leaves unknown, or says in a way that
-/// [cannot be trusted](Statistics), is unknown for the file.
+/// The summary of one leaf in a [`FileSummary`]. A statistic that is missing or [cannot be
+/// trusted](Statistics) in any row group is unknown for the file.
 #[derive(Debug, Clone)]
 pub struct ColumnSummary {
     descriptor: ColumnDescriptor,
@@ -40,11 +40,11 @@ pub struct ColumnSummary {
 }
 
 impl FileSummary {
-    /// Parses the metadata of every chunk, and reads nothing.
+    /// Summarises a file. This parses the metadata of every chunk, and does no IO.
     ///
     /// # Errors
     ///
-    /// As [`Statistics::of_row_groups`].
+    /// The same as [`Statistics::of_row_groups`].
     pub fn new(metadata: &FileMetaData) -> Result<Self> {
         let mut row_group_offsets = Vec::new();
         for group in metadata.row_groups() {
@@ -61,28 +61,28 @@ impl FileSummary {
         })
     }
 
-    /// How many rows the file holds.
+    /// Returns the number of rows in the file.
     pub fn num_rows(&self) -> u64 {
         self.num_rows
     }
 
-    /// Where each row group's first page is in the file.
+    /// Returns the file offset of each row group's first page.
     pub fn row_group_offsets(&self) -> &[u64] {
         &self.row_group_offsets
     }
 
-    /// One for each leaf of the schema.
+    /// Returns a summary for each leaf of the schema.
     pub fn columns(&self) -> &[ColumnSummary] {
         &self.columns
     }
 }
 
 impl ColumnSummary {
-    /// As [`FileSummary::new`], for one `leaf` of the file's schema.
+    /// Like [`FileSummary::new`], but summarises only one `leaf` of the file's schema.
     ///
     /// # Errors
     ///
-    /// As [`Statistics::of_row_groups`].
+    /// The same as [`Statistics::of_row_groups`].
     pub fn new(metadata: &FileMetaData, leaf: &ColumnDescriptor) -> Result<Self> {
         let statistics = Statistics::of_row_groups(metadata, leaf.field())?;
         let chunks = metadata.row_groups().map(|group| group.column(leaf.index()));
@@ -104,49 +104,49 @@ impl ColumnSummary {
         })
     }
 
-    /// The leaf, with its path and its field id.
+    /// Returns the leaf's descriptor, which has the path and the field id.
     pub fn descriptor(&self) -> &ColumnDescriptor {
         &self.descriptor
     }
 
-    /// The bytes that its pages take in the file.
+    /// Returns the total size of the leaf's pages in the file.
     pub fn compressed_size(&self) -> u64 {
         self.compressed_size
     }
 
-    /// The bytes that its pages would take without compression.
+    /// Returns the total size of the leaf's pages before compression.
     pub fn uncompressed_size(&self) -> u64 {
         self.uncompressed_size
     }
 
-    /// How many values it holds, counting nulls and empty lists.
+    /// Returns the number of values in the leaf, counting nulls and empty lists.
     pub fn num_values(&self) -> u64 {
         self.num_values
     }
 
-    /// How many of those are nulls at any level, or empty lists.
+    /// Returns the number of nulls at any level and empty lists, if known.
     pub fn null_count(&self) -> Option<u64> {
         self.null_count
     }
 
-    /// How many are NaN.
+    /// Returns the number of NaN values, if known.
     pub fn nan_count(&self) -> Option<u64> {
         self.nan_count
     }
 
-    /// One slot of the leaf's type: a lower bound that leaves NaN out. It is null if that is unknown
-    /// or there is no value.
+    /// Returns a lower bound that excludes NaN, as a one-row column of the leaf's type. The row is
+    /// null if the bound is unknown or the leaf has no values.
     pub fn min_value(&self) -> &Column {
         &self.min_value
     }
 
-    /// As [`Self::min_value`], for the upper bound.
+    /// Like [`Self::min_value`], but returns the upper bound.
     pub fn max_value(&self) -> &Column {
         &self.max_value
     }
 }
 
-/// Of one chunk.
+/// The counts of one chunk.
 struct Counts {
     values: u64,
     nulls: Option<u64>,
@@ -154,7 +154,7 @@ struct Counts {
 }
 
 impl Counts {
-    /// `statistics` are those of all the leaf's row groups.
+    /// Looks up the counts of `chunk` in `statistics`, which has an entry for every row group.
     fn of(chunk: &ColumnChunkMetaData, statistics: &Statistics) -> Self {
         let group = chunk.row_group().index();
         let values = chunk.num_values();
@@ -168,7 +168,8 @@ impl Counts {
         Self { values, nulls, nans }
     }
 
-    /// A chunk of nothing but nulls and NaNs has no bounds, and needs none.
+    /// Returns `false` for a chunk of only nulls and NaNs. Such a chunk has no min/max, but that
+    /// does not make the file's min/max unknown.
     fn needs_bounds(&self) -> bool {
         self.nulls.unwrap_or(0).saturating_add(self.nans.unwrap_or(0)) != self.values
     }
@@ -178,7 +179,8 @@ fn sum(mut counts: impl Iterator<Item = Option<u64>>) -> Option<u64> {
     counts.try_fold(0u64, |sum, count| sum.checked_add(count?))
 }
 
-/// The least of the lower bounds, and the greatest of the upper.
+/// Returns the smallest min and the largest max of all row groups. Either is null if some row group
+/// needs that bound and lacks it.
 fn bounds(statistics: &Statistics, groups: &[Counts]) -> Result<[Column; 2]> {
     let extreme = |bounds: &Column, side: usize| {
         let mut groups = groups.iter().enumerate();

@@ -1,4 +1,4 @@
-//! Which stored statistics can be believed.
+//! Decides which stored statistics can be trusted, and decodes them into columns.
 
 use crate::base::error::Result;
 use crate::base::types::{Bitmap, Buffer, PhysicalType, Views};
@@ -9,9 +9,9 @@ use crate::model::column::{Column, Data, Value};
 use crate::model::ordering::{Key, is_ordered};
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-/// What is left of some entries once the doubtful is made null.
+/// The statistics of some chunks or pages, with every doubtful value replaced by null.
 #[derive(Debug, Clone)]
-pub(super) struct Believed {
+pub(super) struct TrustedStatistics {
     pub(super) min_value: Column,
     pub(super) max_value: Column,
     pub(super) null_count: Column,
@@ -19,15 +19,16 @@ pub(super) struct Believed {
     pub(super) nan_count: Column,
     pub(super) is_min_exact: Column,
     pub(super) is_max_exact: Column,
-    /// For a leaf: the entries known to hold nothing but nulls.
+    /// For a leaf: the entries known to contain only nulls.
     pub(super) all_null: Bitmap,
-    /// For a leaf: the entries whose stored bounds were set aside for being the wrong way round.
+    /// For a leaf: the entries whose stored min/max were ignored because min is greater than max.
     pub(super) inverted: Bitmap,
-    /// For a leaf of decimals: the entries whose stored bounds were ignored for having too many digits.
+    /// For a decimal leaf: the entries whose stored min/max were ignored for exceeding the
+    /// precision.
     pub(super) beyond_precision: Bitmap,
 }
 
-/// What is stored about one chunk or page.
+/// The stored statistics of one chunk or page.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Entry<'a> {
     pub(crate) raw: RawStatistics<'a>,
@@ -35,6 +36,7 @@ pub(crate) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// Takes a chunk's stored statistics, and drops any count that other metadata contradicts.
     pub(super) fn of_chunk(chunk: &'a ColumnChunkMetaData) -> Self {
         let mut raw = chunk.raw_statistics();
         let values = chunk.num_values() as i64;
@@ -45,8 +47,9 @@ impl<'a> Entry<'a> {
             .into_iter()
             .flatten()
             .any(|bound| !bound.is_empty());
+        // A chunk that has a min cannot be all null.
         raw.null_count.take_if(|nulls| *nulls == values && values > 0 && has_bounds);
-        // The histogram of definition levels counts the nulls a second time.
+        // The histogram of definition levels gives a second count of the nulls, which must agree.
         let histogram =
             chunk.size_statistics().and_then(|sizes| sizes.definition_level_histogram.as_ref());
         if let Some([below @ .., _]) = histogram.map(Vec::as_slice)
@@ -59,7 +62,8 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Whether the current bounds, and whether the deprecated ones, are in the column's own order.
+/// Returns whether `min_value`/`max_value`, and whether the deprecated `min`/`max`, were computed
+/// in the column's own sort order and so can be used.
 pub(crate) fn usable_bounds(file: &FileMetaData, column: &ColumnDescriptor) -> (bool, bool) {
     let data_type = column.data_type();
     let order = file.column_order(column);
@@ -81,14 +85,16 @@ pub(crate) fn usable_bounds(file: &FileMetaData, column: &ColumnDescriptor) -> (
         ColumnOrder::Int96Timestamp => *data_type == DataType::Int96,
         _ => false,
     };
+    // The deprecated pair was computed by signed comparison, which is wrong for these types.
     (current, !is_bytes && !data_type.is_unsigned() && *data_type != DataType::Int96)
 }
 
+/// Decodes the `entries` of one leaf into columns, with a null for whatever cannot be trusted.
 pub(super) fn leaf_statistics(
     file: &FileMetaData,
     column: &ColumnDescriptor,
     entries: Vec<Entry<'_>>,
-) -> Believed {
+) -> TrustedStatistics {
     let data_type = column.data_type();
     let [min, max] = stored_bounds(file, column, &entries);
 
@@ -112,6 +118,8 @@ pub(super) fn leaf_statistics(
 
     let mixes_zeros =
         data_type.is_float() && file.column_order(column) != ColumnOrder::Ieee754Total;
+    // Legacy-calendar bounds are rebased here, so that every pruner sees Gregorian values. A rebase
+    // preserves order, so the results are still bounds.
     let rebase = file.rebase(column);
     let believe = |bound: Column, is_lower: bool| {
         let bound = rebase.into_iter().fold(bound, |bound, rebase| rebase.where_exact(bound));
@@ -133,7 +141,7 @@ pub(super) fn leaf_statistics(
     let nulls = counts(raw().map(|raw| if can_be_null { raw.null_count } else { Some(0) }));
     let distinct = counts(raw().map(|raw| raw.distinct_count));
     let nans = counts(raw().map(|raw| if data_type.is_float() { raw.nan_count } else { Some(0) }));
-    Believed {
+    TrustedStatistics {
         min_value: min,
         max_value: max,
         null_count: nulls,
@@ -147,7 +155,7 @@ pub(super) fn leaf_statistics(
     }
 }
 
-/// Each entry's lower and upper bound, from whichever stored pair is in the column's order.
+/// Decodes each entry's min and max, from whichever stored pair is in the column's sort order.
 fn stored_bounds(
     file: &FileMetaData,
     column: &ColumnDescriptor,
@@ -155,7 +163,7 @@ fn stored_bounds(
 ) -> [Column; 2] {
     let (current, deprecated) = usable_bounds(file, column);
     let data_type = column.data_type();
-    // A shortened decimal or float is another number, not a bound.
+    // A truncated decimal or float is a different number, not a bound.
     let can_be_cut =
         data_type.is_ordered_as_bytes() || column.physical_type() != PhysicalType::ByteArray;
     let is_usable = |is_exact: Option<bool>| can_be_cut || is_exact != Some(false);
@@ -183,7 +191,7 @@ fn stored_bounds(
     [decode(column, &lower), decode(column, &upper)]
 }
 
-/// Null where a count is missing or negative.
+/// Builds a `u64` column of counts, with a null where a count is missing or negative.
 fn counts(stored: impl Iterator<Item = Option<i64>> + Clone) -> Column {
     let known = stored.map(|count| count.filter(|&count| count >= 0));
     let valid: Bitmap = known.clone().map(|count| count.is_some()).collect();
@@ -191,7 +199,8 @@ fn counts(stored: impl Iterator<Item = Option<i64>> + Clone) -> Column {
     Column::from_parts(DataType::UInt64, valid.len(), Some(valid), Data::Fixed(slots.into_bytes()))
 }
 
-/// Whether each of `bounds` occurs. A zero whose sign we chose may not.
+/// Builds the column that says whether each of `bounds` is exact. A zero whose sign was chosen by
+/// `sign_zeros` is not exact, since only the other zero may occur.
 fn exactness(
     bounds: &Column,
     stored: impl Iterator<Item = Option<bool>>,
@@ -208,8 +217,9 @@ fn exactness(
     Column::from_parts(DataType::Boolean, bounds.len(), Some(valid), Data::Boolean(exact))
 }
 
-/// Whether a bound is in a form that is tolerated in values. It was then found in another order
-/// than the column's, or stands for no bound.
+/// Returns `true` for a nonstandard form that is tolerated in values but makes a bound unusable. An
+/// 8-bit or 16-bit integer outside its type's range was compared in another order than the
+/// column's, and an empty decimal stands for no bound.
 fn is_in_another_form(bound: &[u8], data_type: &DataType) -> bool {
     let number = bound.try_into().map_or(0, i32::from_le_bytes);
     match data_type {
@@ -231,7 +241,8 @@ fn as_float(value: Value<'_>) -> Option<f64> {
     }
 }
 
-/// Writers did not tell the zeros apart, so a zero bound has to cover both.
+/// Makes every zero in `bound` -0.0 if `negative`, and +0.0 otherwise. Writers did not distinguish
+/// the two zeros, so a zero bound has to cover both.
 fn sign_zeros(bound: Column, negative: bool) -> Column {
     let width = bound.data_type().width().unwrap_or(1);
     let mut bytes = bound.fixed::<u8>().to_vec();
@@ -247,7 +258,8 @@ fn sign_zeros(bound: Column, negative: bool) -> Column {
     .unwrap_or(bound)
 }
 
-/// Stored bounds as a column, with nulls for those that are not values of its type.
+/// Decodes stored bounds into a column, with a null for each that is missing or is not a valid
+/// value of the column's type.
 fn decode(column: &ColumnDescriptor, bounds: &[Option<&[u8]>]) -> Column {
     let decode_known = |bounds: &[Option<&[u8]>]| {
         let values: Vec<&[u8]> = bounds.iter().flatten().copied().collect();
@@ -259,11 +271,12 @@ fn decode(column: &ColumnDescriptor, bounds: &[Option<&[u8]>]) -> Column {
             .map(|bound| bound.filter(|&bound| decode_bounds(column, &[bound]).is_ok()))
             .collect::<Vec<_>>()
     };
-    // One bad bound fails them all, and only then is each tried alone.
+    // One invalid bound fails the whole batch. Only then is each bound decoded separately.
     let decoded = decode_known(bounds).or_else(|_| decode_known(&each_alone()));
     decoded.unwrap_or_else(|_| Column::nulls(column.data_type().clone(), bounds.len()))
 }
 
+/// Decodes stored bounds into a column of the leaf's type. Fails if any bound is invalid.
 pub(crate) fn decode_bounds(column: &ColumnDescriptor, values: &[&[u8]]) -> Result<Column> {
     let storage = column.physical_type();
     let is_text = *column.data_type() == DataType::String;
