@@ -1,4 +1,4 @@
-//! The split-block bloom filter, which can tell that a chunk lacks a value.
+//! Parquet's split-block bloom filter, which can prove that a chunk does not contain a value.
 
 use marquetry_format::{
     self as format, BloomFilterAlgorithm, BloomFilterCompression, BloomFilterHash, Empty,
@@ -17,14 +17,16 @@ use crate::model::column::{Column, Data, Rebase};
 use crate::model::ordering::Key;
 use crate::model::schema::{ColumnDescriptor, DataType};
 
+/// The multipliers from the specification, one for each 32-bit word of a block.
 const SALTS: [u32; 8] = [
     0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d, 0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31,
 ];
 const BLOCK_BYTES: usize = 32;
-/// Other readers refuse larger filters.
-const MOST_BYTES: usize = 128 << 20;
+/// The size of the largest filter that is built. Other readers reject larger ones.
+const MAX_BYTES: usize = 128 << 20;
 
-/// One column's filter. Values are converted by the column's type before they are hashed.
+/// A bloom filter for one column. Values are converted to the column's physical type before they
+/// are hashed.
 ///
 /// ```
 /// use marquetry::{Column, bloom_filter::BloomFilter, schema::Schema};
@@ -39,10 +41,12 @@ const MOST_BYTES: usize = 128 << 20;
 pub struct BloomFilter {
     column: ColumnDescriptor,
     blocks: Vec<[u32; 8]>,
-    /// What a scan does to the stored values, which are those that were hashed.
+    /// The calendar rebase that a scan applies to this column, if any. The writer hashed the stored
+    /// values, not the rebased ones.
     rebase: Option<Rebase>,
 }
 
+/// Parses and validates the header at the start of `bytes`. Returns the byte range of the bitset.
 fn header(bytes: &[u8]) -> Result<std::ops::Range<usize>> {
     let (header, start) = format::decode::<format::BloomFilterHeader>(bytes)
         .map_err(|error| error!(Corrupt, "corrupt bloom filter: {error}"))?;
@@ -64,9 +68,10 @@ fn header(bytes: &[u8]) -> Result<std::ops::Range<usize>> {
     Ok(start..start + size as usize)
 }
 
-/// The share of absent values that pass when blocks hold `load` values on average.
+/// Returns the expected false-positive rate when each block holds `load` values on average.
 fn false_positive_rate(load: f64) -> f64 {
-    // Blocks fill unevenly, by a Poisson distribution.
+    // The number of values in a block follows a Poisson distribution. For each number, add its
+    // probability times the chance that the probed bit is set in all eight words of the block.
     let mut chance = (-load).exp();
     let mut rate = 0.0;
     for values in 1..1000 {
@@ -76,7 +81,7 @@ fn false_positive_rate(load: f64) -> f64 {
     rate
 }
 
-/// Calls `visit` with the hash of each value, given in its stored form.
+/// Calls `visit` with the hash of each value. `stored` must already have the physical type.
 pub(crate) fn hash_stored(stored: &Column, mut visit: impl FnMut(u64)) {
     match (stored.data(), stored.data_type().width()) {
         (Data::Fixed(bytes), Some(4)) => {
@@ -92,14 +97,14 @@ pub(crate) fn hash_stored(stored: &Column, mut visit: impl FnMut(u64)) {
 /// Values to look for, hashed once for any number of filters.
 #[derive(Debug)]
 pub(crate) enum Probe {
-    /// Of every form in which a writer may have stored them.
+    /// The hashes of every byte representation that a writer may have used for the values.
     Hashes(Vec<u64>),
-    /// One of them has too many stored forms to try.
+    /// Some value has too many possible representations to try, so no filter can rule it out.
     Undecidable,
 }
 
 impl Probe {
-    /// None of `values` is null.
+    /// Hashes `values` for a column of the physical type `storage`. `values` must have no nulls.
     pub(crate) fn new(values: &Column, storage: PhysicalType) -> Self {
         let data_type = values.data_type();
         let has_many_forms = matches!(
@@ -112,11 +117,12 @@ impl Probe {
             if has_many_forms || data_type.is_float() && values.value(index).to_string() == "NaN" {
                 return Self::Undecidable;
             }
-            // A value that does not fit the storage is in no chunk.
+            // A value that does not fit the physical type cannot be in any chunk.
             let Ok(stored) = values.sliced(index..index + 1).to_stored(storage) else { continue };
             let mut bytes = stored.bytes_at(0).to_vec();
             hashes.push(xxh64(&bytes, 0));
-            // Zero has two signs, and writers disagree on how to extend a narrow integer's top bit.
+            // Some values have a second representation. A float zero has two signs, and writers
+            // disagree on whether to sign-extend an 8-bit or 16-bit integer to INT32.
             match (data_type, values.key(index), &mut bytes[..]) {
                 (_, Some(Key::Int(0)), [.., sign]) if data_type.is_float() => *sign ^= 0x80,
                 (DataType::UInt8, _, [0x80..=0xff, high @ ..])
@@ -131,7 +137,8 @@ impl Probe {
     }
 }
 
-/// What a stored filter belongs to, for [`BloomFilter::parse`]. A reference to either converts to this.
+/// The chunk or column that a stored filter belongs to, for [`BloomFilter::parse`]. A reference to
+/// either converts into this type.
 #[derive(Debug, Clone, Copy)]
 pub enum FilterOwner<'a> {
     /// A chunk of a Parquet file.
@@ -153,8 +160,8 @@ impl<'a> From<&'a ColumnDescriptor> for FilterOwner<'a> {
 }
 
 impl BloomFilter {
-    /// An empty filter, sized to keep `false_positive_rate` with `distinct_count` values in it. It
-    /// takes at most 128 MiB.
+    /// Creates an empty filter, sized to meet `false_positive_rate` once it holds `distinct_count`
+    /// distinct values. The size is capped at 128 MiB.
     ///
     /// # Errors
     ///
@@ -172,8 +179,8 @@ impl BloomFilter {
         );
         // Any number of blocks is legal, but some readers insist on a power of two.
         let mut blocks =
-            narrow(distinct_count / 256).clamp(1, MOST_BYTES / BLOCK_BYTES).next_power_of_two();
-        while blocks < MOST_BYTES / BLOCK_BYTES
+            narrow(distinct_count / 256).clamp(1, MAX_BYTES / BLOCK_BYTES).next_power_of_two();
+        while blocks < MAX_BYTES / BLOCK_BYTES
             && self::false_positive_rate(distinct_count as f64 / blocks as f64) > rate
         {
             blocks *= 2;
@@ -181,25 +188,27 @@ impl BloomFilter {
         Ok(Self { column: column.clone(), blocks: vec![[0; 8]; blocks], rebase: None })
     }
 
-    /// The whole size of the stored filter whose header `bytes` starts with.
+    /// Returns the total size of a stored filter, header included. `bytes` must start with the
+    /// filter's header.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if the header is malformed or cut short, and `Unsupported` for a filter of an
-    /// unknown kind.
+    /// `Corrupt` if the header is malformed or truncated, and `Unsupported` for an unknown
+    /// algorithm, hash or compression.
     pub fn stored_size(bytes: &[u8]) -> Result<usize> {
         header(bytes).map(|bits| bits.end)
     }
 
-    /// Parses a stored filter, header included, and copies its bits.
+    /// Parses a stored filter, header included, and copies the bitset.
     ///
-    /// For a filter from a Parquet file, pass its chunk as `owner`, so that it is decrypted if the chunk
-    /// is encrypted. For one that you stored yourself with [`Self::to_bytes`], pass its column.
+    /// For a filter from a Parquet file, pass the chunk as `owner`, so that the filter is decrypted
+    /// if the chunk is encrypted. For a filter that you stored yourself with [`Self::to_bytes`],
+    /// pass the column.
     ///
     /// # Errors
     ///
-    /// As [`Self::stored_size`], `Corrupt` if the bits are cut short, and `Authentication` if an
-    /// encrypted filter was changed.
+    /// The errors of [`Self::stored_size`], `Corrupt` if the bitset is truncated, and
+    /// `Authentication` if an encrypted filter was modified.
     pub fn parse<'a>(owner: impl Into<FilterOwner<'a>>, bytes: &[u8]) -> Result<Self> {
         match owner.into() {
             FilterOwner::Column(column) => Self::parse_plain(column, bytes),
@@ -215,6 +224,8 @@ impl BloomFilter {
         Self::from_bits(column, bytes.get(bits))
     }
 
+    /// Parses the filter of `chunk`, and decrypts it first if the chunk is encrypted. The header
+    /// and the bitset are encrypted as two separate modules.
     fn decrypt(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
         #[cfg(feature = "encryption")]
         if let Some(cipher) = chunk.cipher() {
@@ -229,11 +240,13 @@ impl BloomFilter {
         Self::parse_plain(chunk.descriptor(), bytes)
     }
 
-    /// The size of the filter of `chunk`, as far as its first `bytes` tell.
+    /// Returns the stored size of the filter of `chunk`, as far as the filter's first `bytes` show.
+    /// For an encrypted filter this may be only a lower bound: read that much, and call again.
     pub(crate) fn least_size(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<usize> {
         #[cfg(feature = "encryption")]
         if chunk.is_encrypted() {
-            // The length in the footer is authenticated, and those of the two modules are not.
+            // Prefer the length in the footer. That length is authenticated, and the length
+            // prefixes of the two modules are not.
             let Some(header_len) = module_len(bytes).filter(|_| !chunk.has_bloom_filter_length())
             else {
                 return Ok(bytes.len());
@@ -252,11 +265,12 @@ impl BloomFilter {
         Ok(Self { column: column.clone(), blocks: blocks.collect(), rebase: None })
     }
 
-    /// The filter as it is stored, header included. It copies the bits.
+    /// Serializes the filter as a file stores it: the header, then a copy of the bitset.
     ///
     /// # Errors
     ///
-    /// `Limit` if the header has no Thrift form, which no filter's size brings about.
+    /// `Limit` if the header cannot be serialized as Thrift. No filter is large enough to cause
+    /// this.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let header = format::BloomFilterHeader {
             num_bytes: (self.blocks.len() * BLOCK_BYTES) as i32,
@@ -270,11 +284,11 @@ impl BloomFilter {
         Ok(bytes)
     }
 
-    /// Adds the non-null values of a column of the filter's type.
+    /// Inserts the non-null values of `values`, which must have the type of the filter's column.
     ///
     /// # Errors
     ///
-    /// `Misuse` if `values` is of another type, or one does not fit the column's storage.
+    /// `Misuse` if `values` has another type, or a value does not fit the column's physical type.
     pub fn insert(&mut self, values: &Column) -> Result<()> {
         let mut hashes = Vec::with_capacity(values.len());
         hash_stored(&self.present(values)?.to_stored(self.column.physical_type())?, |hash| {
@@ -295,8 +309,8 @@ impl BloomFilter {
         &self.column
     }
 
-    /// Whether the chunk may hold any non-null value of a column of the filter's type. Each call
-    /// hashes all of them.
+    /// Returns `true` if the chunk may contain any of the non-null `values`, which must have the
+    /// type of the filter's column. Each call hashes all the values.
     ///
     /// # Errors
     ///
@@ -307,7 +321,9 @@ impl BloomFilter {
             || self.may_match(&Probe::new(&values, self.column.physical_type())))
     }
 
-    /// Whether any of `values` was hashed as another number, being a date in the legacy calendar.
+    /// Returns `true` if any of `values` is a date or timestamp that the file's legacy calendar
+    /// stores as a different number. The writer hashed that number, so the filter cannot rule the
+    /// value out.
     pub(crate) fn hashed_others_for(&self, values: &Column) -> bool {
         self.rebase.is_some_and(|rebase| rebase.affects(values))
     }
@@ -319,7 +335,8 @@ impl BloomFilter {
         }
     }
 
-    /// The first of `values`, none of them null, that the filter wrongly rules out.
+    /// Returns the index of the first of `values` that the filter rules out. `verify` passes a
+    /// chunk's own values, so any such value is a false negative. `values` must have no nulls.
     pub(crate) fn first_absent(&self, values: &Column) -> Result<Option<usize>> {
         let stored = values.to_stored(self.column.physical_type())?;
         let is_absent = |&index: &usize| {
@@ -334,6 +351,7 @@ impl BloomFilter {
         self.blocks[block].iter().zip(bits).all(|(word, bit)| word & bit != 0)
     }
 
+    /// Checks that `values` has the type of the filter's column, and removes the nulls.
     fn present(&self, values: &Column) -> Result<Column> {
         let found = values.data_type();
         let wanted = self.column.data_type();
@@ -341,6 +359,8 @@ impl BloomFilter {
         values.validity().map_or_else(|| Ok(values.clone()), |valid| values.filter(valid))
     }
 
+    /// Returns the block that the high half of `hash` selects, and the one bit that the low half
+    /// selects in each of the block's eight words.
     #[inline(always)]
     fn bits_of(&self, hash: u64) -> (usize, [u32; 8]) {
         let block = ((hash >> 32) * self.blocks.len() as u64) >> 32;

@@ -1,4 +1,5 @@
-//! The page index: where a chunk's pages are, and what each holds.
+//! The page index. A chunk's [`OffsetIndex`] says where each data page is, and its [`ColumnIndex`]
+//! has each page's min/max and null count.
 //!
 //! ```
 //! let file = marquetry::ParquetFile::open("testdata/trips.parquet")?;
@@ -23,7 +24,7 @@ use crate::format::statistics::{Entry, Statistics};
 use crate::model::ordering::Key;
 use crate::model::selection::RowSelection;
 
-/// Where one data page is, and which rows start in it.
+/// The byte range of one data page, and the rows that start in that page.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct PageLocation {
@@ -33,12 +34,13 @@ pub struct PageLocation {
 }
 
 impl PageLocation {
-    /// Its bytes in the file, header included.
+    /// Returns the page's byte range in the file, header included.
     pub fn byte_range(&self) -> Range<u64> {
         self.bytes.clone()
     }
 
-    /// Its rows, numbered from the row group's first. An index that is not trusted may give it none.
+    /// Returns the page's rows, numbered from the row group's first. The range may be empty if the
+    /// index is not [trusted](OffsetIndex::is_trusted).
     pub fn rows(&self) -> Range<u64> {
         self.rows.clone()
     }
@@ -54,6 +56,7 @@ pub struct OffsetIndex {
     pub(crate) value_bytes: Option<Vec<i64>>,
 }
 
+/// Parses the Thrift of either index, and decrypts it first if the chunk is encrypted.
 fn parse<T: format::Wire>(module: Module, chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<T> {
     let (what, range) = match module {
         Module::OffsetIndex => ("offset index", chunk.offset_index_range()),
@@ -68,7 +71,7 @@ fn parse<T: format::Wire>(module: Module, chunk: &ColumnChunkMetaData, bytes: &[
 
 impl OffsetIndex {
     /// Parses the bytes of [`ColumnChunkMetaData::offset_index_range`], and checks that the pages
-    /// follow one another and cover the row group. It decrypts them if the chunk is encrypted.
+    /// are in order and cover the row group. The bytes are decrypted if the chunk is encrypted.
     pub fn parse(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
         let stored: format::OffsetIndex = parse(Module::OffsetIndex, chunk, bytes)?;
         let locations = &stored.page_locations;
@@ -106,26 +109,28 @@ impl OffsetIndex {
         })
     }
 
-    /// Whether rows may be looked up by it: each page starts a row, the pages fill the chunk, and
-    /// its writer is not known to get it wrong. A scan sets aside one that is not trusted.
+    /// Returns `true` if the index can be used to find rows: a row starts in every page, the pages
+    /// are contiguous up to the chunk's end, and the writer is not known to write wrong offset
+    /// indexes. A scan ignores an index that is not trusted.
     pub fn is_trusted(&self) -> bool {
         self.is_trusted
     }
 
-    /// The data pages, in order.
+    /// Returns the locations of the data pages, in order.
     pub fn pages(&self) -> &[PageLocation] {
         &self.pages
     }
 
-    /// The pages to read for `rows`, which are numbered from the row group's first. In a leaf of
-    /// lists that includes the page after a selected row that ends one, since some writers let a
-    /// list run on there.
+    /// Returns the pages to read for `rows`, which are numbered from the row group's first.
+    ///
+    /// In a repeated leaf, if the last row of a page is selected, the next page is included too.
+    /// Some writers let a list continue into the next page in spite of their offset index.
     pub fn pages_for(&self, rows: &RowSelection) -> Vec<PageLocation> {
         pages_for(&self.pages, rows, self.is_repeated)
     }
 }
 
-/// As [`OffsetIndex::pages_for`], among `all`.
+/// Like [`OffsetIndex::pages_for`], but chooses among the pages in `all`.
 pub(crate) fn pages_for(
     all: &[PageLocation],
     rows: &RowSelection,
@@ -149,8 +154,9 @@ pub(crate) fn pages_for(
     pages
 }
 
-/// Whether each page starts a row and ends where the next begins, up to the chunk's end. Writers
-/// have left headers out of the sizes, listed the dictionary, and started every page at row 0.
+/// Returns `true` if a row starts in every page, and each page ends where the next begins, up to
+/// the chunk's end. This catches writers that have left page headers out of the sizes, listed the
+/// dictionary page, or started every page at row 0.
 fn fills_chunk(pages: &[PageLocation], chunk: &ColumnChunkMetaData) -> bool {
     let declared_end = chunk.byte_range().end;
     pages.iter().all(|page| !page.rows.is_empty())
@@ -158,7 +164,7 @@ fn fills_chunk(pages: &[PageLocation], chunk: &ColumnChunkMetaData) -> bool {
         && pages.last().is_none_or(|last| last.bytes.end == declared_end)
 }
 
-/// Whether a column index's lower bounds, and also its upper ones, are in order.
+/// The order of a column index's min values, and also of its max values, from page to page.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum BoundaryOrder {
@@ -170,7 +176,7 @@ pub enum BoundaryOrder {
     Descending,
 }
 
-/// The bounds and counts of a chunk's data pages.
+/// The min/max values, null counts and NaN counts of a chunk's data pages.
 #[derive(Debug, Clone)]
 pub struct ColumnIndex {
     chunk: ColumnChunkMetaData,
@@ -178,8 +184,8 @@ pub struct ColumnIndex {
 }
 
 impl ColumnIndex {
-    /// Parses the bytes of [`ColumnChunkMetaData::column_index_range`], decrypting them if the chunk
-    /// is encrypted.
+    /// Parses the bytes of [`ColumnChunkMetaData::column_index_range`]. The bytes are decrypted if
+    /// the chunk is encrypted.
     pub fn parse(chunk: &ColumnChunkMetaData, bytes: &[u8]) -> Result<Self> {
         let stored: format::ColumnIndex = parse(Module::ColumnIndex, chunk, bytes)?;
         let counts = [&stored.null_counts, &stored.nan_counts].into_iter().flatten().map(Vec::len);
@@ -198,7 +204,7 @@ impl ColumnIndex {
         Ok(Self { chunk: chunk.clone(), stored })
     }
 
-    /// The order that it claims its bounds are in.
+    /// Returns the order that the index claims for its min/max values.
     pub fn boundary_order(&self) -> BoundaryOrder {
         match self.stored.boundary_order {
             format::BoundaryOrder::ASCENDING => BoundaryOrder::Ascending,
@@ -207,7 +213,7 @@ impl ColumnIndex {
         }
     }
 
-    /// Each page's entry as stored. A page marked as all null has no bounds.
+    /// Returns each page's statistics exactly as stored. A page marked as all null has no min/max.
     pub fn raw_statistics(&self) -> impl ExactSizeIterator<Item = RawStatistics<'_>> {
         let stored = &self.stored;
         stored.null_pages.iter().enumerate().map(|(page, &all_null)| RawStatistics {
@@ -219,8 +225,8 @@ impl ColumnIndex {
         })
     }
 
-    /// What can be trusted of it, with an entry for each page. An index that contradicts itself or
-    /// its chunk says nothing.
+    /// Returns the statistics that can be trusted, with an entry for each page. If the index
+    /// contradicts itself or the chunk's statistics, all that it stores is treated as unknown.
     pub fn statistics(&self) -> Statistics {
         let claimed = self.claimed_statistics();
         if !self.counts_are_sound() || !self.covers_chunk(&claimed) {
@@ -230,7 +236,8 @@ impl ColumnIndex {
         if !self.may_cut_maxima() {
             return claimed;
         }
-        // Those that were cut all have the writer's limit for their length.
+        // Every truncated max is as long as the writer's length limit, so only the longest ones are
+        // suspect. Drop those.
         let longest = self.stored.max_values.iter().map(Vec::len).max().unwrap_or(0);
         let entries = self.raw_statistics().map(|mut raw| {
             raw.max_value.take_if(|max| max.len() == longest);
@@ -239,24 +246,28 @@ impl ColumnIndex {
         Statistics::of_entries(&self.chunk, entries.collect())
     }
 
-    /// Whether its writer is known to cut a page's maximum short without rounding it up.
+    /// Returns `true` if the writer is known to truncate a page's max without rounding up, so that
+    /// the stored max may be less than the real one.
     pub(crate) fn may_cut_maxima(&self) -> bool {
         self.chunk.descriptor().data_type().is_ordered_as_bytes()
             && self.chunk.file().writer_is_known_for(Fault::PageMaxima)
     }
 
-    /// Whatever it says that the format lets a reader use.
+    /// Returns the statistics that the format lets a reader use, without the consistency checks of
+    /// [`Self::statistics`].
     pub(crate) fn claimed_statistics(&self) -> Statistics {
         let entries =
             self.raw_statistics().map(|raw| Entry { raw, all_null: raw.min_value.is_none() });
         Statistics::of_entries(&self.chunk, entries.collect())
     }
 
+    /// Returns `true` if the null counts are consistent: every page marked as all null can have
+    /// nulls, and the pages' counts add up to the chunk's count where both are known.
     fn counts_are_sound(&self) -> bool {
         let column = self.chunk.descriptor();
         let in_chunk = match column.max_definition_level() {
             0 => Some(0),
-            // Writers differ on which nulls of a list count.
+            // Writers differ on which nulls of a list they count.
             _ if column.max_repetition_level() > 0 => None,
             _ => self.chunk.raw_statistics().null_count.filter(|&nulls| nulls >= 0),
         };
@@ -271,14 +282,16 @@ impl ColumnIndex {
             && in_chunk.zip(in_pages).is_none_or(|(in_chunk, in_pages)| in_chunk == in_pages)
     }
 
-    /// Whether some page has room for each of the chunk's own least and greatest value.
+    /// Returns `true` if the chunk's min and the chunk's max each lie within some page's min/max. A
+    /// chunk bound that may be inexact is not checked, unless it shows that a page's max was
+    /// truncated.
     fn covers_chunk(&self, pages: &Statistics) -> bool {
         let Ok(chunk) = Statistics::of_chunk(&self.chunk) else { return true };
         let raw = self.chunk.raw_statistics();
-        // Only strings are cut short without a word.
+        // Only strings and binary values get truncated without being flagged as inexact.
         let is_whole = !self.chunk.descriptor().data_type().is_ordered_as_bytes();
         let least = chunk.min_value().key(0).filter(|_| raw.is_min_value_exact.unwrap_or(is_whole));
-        // A page's maximum that was cut short without being rounded up is a prefix of the chunk's.
+        // A page's max that was truncated without rounding up is a prefix of the chunk's max.
         let extends_a_page = |max: &[u8]| {
             self.raw_statistics().filter_map(|page| page.max_value).any(|cut| max.starts_with(cut))
         };
@@ -296,7 +309,8 @@ impl ColumnIndex {
         least.into_iter().chain(greatest).all(has_room_for)
     }
 
-    /// Whether it describes the pages that `offsets` lists.
+    /// Returns `true` if this index is consistent with `offsets`: both list the same number of
+    /// pages and, unless the leaf is repeated, each page's null count fits its row count.
     pub fn matches(&self, offsets: &OffsetIndex) -> bool {
         let is_list = self.chunk.descriptor().max_repetition_level() > 0;
         let fits = |(raw, page): (RawStatistics<'_>, &PageLocation)| {

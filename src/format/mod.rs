@@ -1,4 +1,18 @@
-//! What is stored: bytes in and typed views out, and the reverse. It imports `model` and `base`.
+//! The structures of the Parquet format: parses bytes into typed views, and serializes the reverse.
+//!
+//! This layer neither reads nor writes files, so blocking, async and push readers all share it. It
+//! imports only `model` and `base`.
+//!
+//! | Part of a file              | Modules                                       |
+//! |-----------------------------|-----------------------------------------------|
+//! | Footer                      | `thrift`, then `metadata`, then `statistics`  |
+//! | Page index, bloom filters   | `indexes`, `bloom_filter`                     |
+//! | Pages                       | `page`, then `compression`, then `encoding`   |
+//! | Encrypted parts             | `modules`, `encryption`                       |
+//! | Variant and geometry values | `variant`, `geometry`                         |
+//!
+//! When the Cargo feature of `encryption`, `geometry` or `variant` is off, a `no_*.rs` stub takes
+//! the module's place, so that most callers need no `cfg` attributes.
 
 #[cfg(feature = "bloom_filter")]
 pub mod bloom_filter;

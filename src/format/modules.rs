@@ -1,12 +1,12 @@
-//! What every build knows about encrypted files, so that it can recognise them and step over their
-//! encrypted columns. Decrypting and encrypting are in `encryption`.
+//! The parts of modular encryption that every build needs in order to recognise an encrypted file
+//! and skip its encrypted columns. Decrypting and encrypting are in `encryption`.
 
 use marquetry_format as format;
 
 use crate::base::error::{Error, Remedy};
 
-/// A *module* is a part of a chunk that is encrypted on its own. A data page's ordinal counts the data
-/// pages before it.
+/// A *module* is the format's term for a part of a chunk that is encrypted separately. A data
+/// page's `ordinal` is the number of data pages before it in the chunk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(feature = "encryption"), allow(dead_code))]
 pub(crate) enum Module {
@@ -21,19 +21,21 @@ pub(crate) enum Module {
     BloomFilterBits,
 }
 
-/// The error for a caller who gave no keys at all. `what` is the file or the column.
+/// Returns the error for a caller who gave no keys at all. `what` names the file or the column.
 pub(crate) fn no_keys(what: &str) -> Error {
     error!(Unsupported, "{what} is encrypted").with_remedy(Remedy::GiveKeys)
 }
 
-/// Whether `bytes` are an encrypted footer. The first Thrift field of a plaintext footer is a number,
-/// and that of an encrypted one is a struct.
+/// Returns `true` if `bytes` are an encrypted footer. The first Thrift field of a plaintext footer
+/// is an integer, and that of an encrypted footer is a struct.
 pub(crate) fn is_encrypted_footer(bytes: &[u8]) -> bool {
+    // A field header in Thrift's compact protocol: field id 1, type 12 (struct).
     const FIRST_FIELD_IS_A_STRUCT: u8 = 0x1c;
     bytes.first() == Some(&FIRST_FIELD_IS_A_STRUCT)
 }
 
-/// Reduces an encrypted chunk's metadata to what a reader needs to step over the chunk.
+/// Reduces an encrypted chunk's metadata to what a reader needs to skip the chunk. This drops the
+/// statistics, the key-value metadata and the bloom filter's location.
 pub(crate) fn strip_secrets(details: &mut format::ColumnMetaData) {
     let whole = std::mem::take(details);
     *details = format::ColumnMetaData {

@@ -1,6 +1,8 @@
-//! Stands in for the module `encryption` when its Cargo feature is off. It lists everything that the
-//! rest of the library asks of that module. There are no keys, so the types that would hold them have no
-//! values. The plain columns of a file with a plaintext footer can still be read.
+//! A stub that replaces the `encryption` module when its Cargo feature is off.
+//!
+//! The stub lists everything that the rest of the library uses from that module. No key can exist
+//! in such a build, so the types that would hold keys are empty enums. The unencrypted columns of a
+//! file with a plaintext footer can still be read.
 
 use std::sync::Arc;
 
@@ -14,6 +16,7 @@ use crate::format::metadata::KeyValue;
 use crate::format::modules::{Module, is_encrypted_footer, no_keys};
 use crate::model::schema::{ColumnDescriptor, Schema};
 
+/// Declares an empty enum with the given methods, which type-check but can never be called.
 macro_rules! uninhabited {
     ($name:ident { $(fn $method:ident($($argument:ty),*) -> $result:ty;)* }) => {
         #[derive(Debug, Clone)]
@@ -53,7 +56,7 @@ uninhabited!(Encryptor {
     fn keyring(&Schema) -> Arc<Keyring>;
 });
 
-/// Says that a file has a plaintext footer, which has not been verified.
+/// Marks an encrypted file with a plaintext footer, whose signature has not been verified.
 pub(crate) struct FileEncryption;
 
 impl FileEncryption {
@@ -66,6 +69,7 @@ impl FileEncryption {
     }
 }
 
+/// A plaintext footer, as bytes and as parsed Thrift.
 pub(crate) struct ClearFooter {
     pub(crate) bytes: Bytes,
     pub(crate) stored: format::FileMetaData<Span>,

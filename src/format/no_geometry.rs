@@ -1,5 +1,5 @@
-//! Stands in for the module `geometry` when its Cargo feature is off. Geospatial statistics are then
-//! neither written nor verified.
+//! A stub that replaces the `geometry` module when its Cargo feature is off. Geospatial statistics
+//! are then neither written nor verified.
 
 use marquetry_format::GeospatialStatistics;
 

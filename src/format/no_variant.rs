@@ -1,14 +1,14 @@
-//! Stands in for the module `variant` when its Cargo feature is off.
+//! A stub that replaces the `variant` module when its Cargo feature is off.
 
 use crate::base::error::Result;
 use crate::model::column::Column;
 use crate::model::schema::Field;
 
-/// No path can be made.
+/// An empty enum, since a Variant path cannot be built without the feature.
 #[derive(Debug, Clone)]
 pub(crate) enum VariantPath {}
 
-/// Leaves every column as it is.
+/// Always returns `None`, which means that the column is written unchanged.
 pub(crate) fn shred(_: &Field, _: &Column) -> Result<Option<Column>> {
     Ok(None)
 }

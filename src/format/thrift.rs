@@ -1,4 +1,4 @@
-//! Thrift's errors as the library's.
+//! Reads and writes Thrift structures, and converts Thrift errors to the library's [`Error`].
 
 use marquetry_format::{FileMetaData, ListLimits, Span};
 
@@ -6,14 +6,16 @@ use crate::base::error::{Error, ErrorKind, Remedy, Result};
 use crate::base::limits::Limits;
 
 impl Error {
-    /// A Thrift structure called `what`, which starts at `offset`, could not be read.
+    /// Builds the `Corrupt` error for a Thrift structure that could not be parsed. `what` names the
+    /// structure, and `offset` is the structure's position in the file.
     pub(crate) fn thrift(what: &str, offset: u64, error: marquetry_format::Error) -> Self {
         let offset = offset.saturating_add(error.offset() as u64);
         Self::wrap(ErrorKind::Corrupt, error).context(format_args!("corrupt {what}")).at(offset)
     }
 }
 
-/// Parses a footer that was stored at `offset`. No list is read before it is checked against `limits`.
+/// Parses a footer that was stored at `offset`. Each list's claimed length is checked against
+/// `limits` before the list is read.
 pub(crate) fn read_footer_thrift(
     bytes: &[u8],
     offset: u64,
@@ -35,9 +37,9 @@ pub(crate) fn read_footer_thrift(
     Err(Error::thrift("footer", offset, error))
 }
 
-/// Appends a Thrift structure.
+/// Appends a serialized Thrift structure to `out`.
 pub(crate) fn write_thrift(value: &impl marquetry_format::Wire, out: &mut Vec<u8>) -> Result<()> {
-    // It writes a byte at a time, and would grow an empty vector over and over.
+    // The encoder writes a byte at a time, and would reallocate an empty vector many times.
     out.reserve(256);
     marquetry_format::encode(value, out).map_err(|error| Error::wrap(ErrorKind::Limit, error))
 }
