@@ -1,15 +1,17 @@
-//! Dictionary lookups. Gather instructions are no faster than plain loads, so the gains are in the
-//! cases that need no load for each key.
+//! SIMD dictionary lookups. Gather instructions are no faster than plain loads, so the gains come
+//! from the cases that avoid a load for each key: small dictionaries, and runs of one key.
 
 use fearless_simd::prelude::*;
 
 use super::scalar::Vector;
 
+/// The number of keys that are looked up together.
 const BLOCK: usize = 64;
 
-/// The most entries of `width` bytes that shuffles of vectors of `len` bytes look up faster than
-/// loads do. Wider entries have more planes, and so leave each fewer registers.
-pub(super) const fn most_shuffled(len: usize, width: usize) -> usize {
+/// Returns the largest number of `width`-byte entries for which shuffling vectors of `len` bytes is
+/// faster than loads. Wider entries need more byte planes, which leaves fewer registers for each
+/// plane.
+pub(super) const fn max_shuffled(len: usize, width: usize) -> usize {
     match width {
         ..=4 => 4 * len,
         5..=8 if len >= 32 => len / 32 * len,
@@ -18,7 +20,8 @@ pub(super) const fn most_shuffled(len: usize, width: usize) -> usize {
 }
 
 impl<S: Simd> Vector<S> {
-    /// Looks up whole blocks of keys, and returns how many keys that was.
+    /// Looks up whole blocks of keys in a dictionary of `N`-byte entries. Returns the number of
+    /// keys done.
     #[inline(always)]
     pub(super) fn gather_blocks<const N: usize>(
         self,
@@ -30,7 +33,7 @@ impl<S: Simd> Vector<S> {
         let len = S::u8s::LEN;
         let blocks = keys.as_chunks::<BLOCK>().0;
         let entries = values.as_chunks::<N>().0;
-        let is_small = entries.len() <= most_shuffled(len, N);
+        let is_small = entries.len() <= max_shuffled(len, N);
         if N <= 8 && is_small && values.len() > len && blocks.len() >= 8 {
             let keys = blocks.as_flattened();
             match entries.len().div_ceil(len) {
@@ -52,7 +55,8 @@ impl<S: Simd> Vector<S> {
             } else if keys[0] == keys[BLOCK - 1]
                 && keys.iter().fold(0, |differs, key| differs | key ^ keys[0]) == 0
             {
-                // Sorted data has long runs of one key. The two ends rule most other blocks out.
+                // Sorted data has long runs of one key. Comparing the first and last keys first
+                // rejects most other blocks cheaply.
                 *out = [entries[keys[0] as usize]; BLOCK];
             } else {
                 // A fixed count of sixteen lets the compiler unroll the loads.
@@ -66,9 +70,9 @@ impl<S: Simd> Vector<S> {
         blocks.len() * BLOCK
     }
 
-    /// A small dictionary is split into planes, of each entry's first byte, its second and so on.
-    /// A plane fits a few registers, so a byte shuffle looks up a whole vector of keys in it. The
-    /// results are then joined as byte streams are.
+    /// Looks up keys in a small dictionary that is split into byte planes: plane `i` holds byte `i`
+    /// of every entry. A plane fits in `PARTS` registers, so byte shuffles look up a whole vector
+    /// of keys at once. The planes' results are then interleaved, as for `BYTE_STREAM_SPLIT`.
     #[inline(always)]
     fn shuffle_planes<const N: usize, const PARTS: usize>(
         self,
@@ -103,7 +107,7 @@ impl<S: Simd> Vector<S> {
         }
     }
 
-    /// A dictionary that fits one register is looked up by a byte shuffle.
+    /// Looks up keys with byte shuffles, in a dictionary that fits in one register.
     #[inline(always)]
     fn shuffle<const N: usize>(self, table: S::u8s, keys: &[u32; BLOCK], out: &mut [u8]) {
         let simd = self.0;
@@ -114,6 +118,8 @@ impl<S: Simd> Vector<S> {
             let starts = S::u8s::from_slice(simd, starts);
             let mut owners = S::u8s::from_fn(simd, |byte| (byte / N) as u8);
             for out in out.chunks_exact_mut(len) {
+                // `owners` says which key each output byte belongs to. The inner shuffle finds the
+                // start of that key's entry, and the outer one fetches the byte.
                 table.swizzle_dyn(starts.swizzle_dyn(owners) + within_value).store_slice(out);
                 owners += S::u8s::splat(simd, (len / N) as u8);
             }

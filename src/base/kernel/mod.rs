@@ -1,5 +1,18 @@
-//! The hot loops. Each has a scalar twin, which is its test oracle and the path for processors
-//! without AVX2, NEON or WebAssembly's SIMD128.
+//! The hot loops of decoding, encoding and filtering, and the only code that uses SIMD directly.
+//!
+//! Decoders compose small kernels (unpack, look up, expand, compress) instead of having one loop
+//! for each combination. Each kernel can then be tested alone, and works on a batch that is still
+//! in the CPU cache.
+//!
+//! The kernels are the methods of the trait [`Kernels`], which has two implementations:
+//!
+//! - [`Scalar`] uses the trait's plain default methods, in `scalar.rs`. These are the test oracle,
+//!   and the fallback for processors without AVX2, NEON or WebAssembly's SIMD128.
+//! - [`Vector`] overrides the methods with SIMD code that is generic over the instruction set, in
+//!   `vector.rs`, `lookup.rs` and `streams.rs`.
+//!
+//! `dispatch!` picks the implementation at run time, once for each page or batch, so users need no
+//! compiler flag. Setting `MARQUETRY_SIMD` to `avx2` or `scalar` selects a lower instruction set.
 #![cfg_attr(
     not(any(target_arch = "x86_64", target_arch = "aarch64", target_feature = "simd128")),
     allow(unused, reason = "this target has only the scalar path")
@@ -33,7 +46,7 @@ pub(crate) enum Isa {
 }
 
 impl Isa {
-    /// Those available, best first, by the names that `MARQUETRY_SIMD` takes.
+    /// Returns the available instruction sets, best first, each with its name for `MARQUETRY_SIMD`.
     fn available() -> impl Iterator<Item = (&'static str, Self)> {
         let level = fearless_simd::Level::new();
         let all = [
@@ -50,6 +63,8 @@ impl Isa {
         all.into_iter().flatten()
     }
 
+    /// Returns the instruction set that `MARQUETRY_SIMD` names if that one is available, and
+    /// otherwise the best available.
     #[inline]
     pub(crate) fn chosen() -> Self {
         static CHOSEN: LazyLock<Isa> = LazyLock::new(|| {
@@ -61,9 +76,13 @@ impl Isa {
     }
 }
 
-/// Compiles `body` once for each instruction set, and runs the best with `k` as its [`Kernels`].
-/// Whatever `body` calls must be `#[inline(always)]` to benefit. Use it per page or batch, and
-/// declare what a loop changes inside `body`: what it captures stays in memory.
+/// Compiles `body` once for each instruction set, and runs the chosen version with `k` bound to its
+/// [`Kernels`]. A body that ignores `k` still gets auto-vectorised for that instruction set.
+///
+/// - Functions that `body` calls must be `#[inline(always)]`, or they miss the instruction set.
+/// - Dispatch once for each page or batch, not for each value.
+/// - Declare a loop's mutable variables inside `body`. Captured variables stay in memory instead of
+///   in registers.
 macro_rules! dispatch {
     ($k:ident => $body:expr) => {
         $crate::base::kernel::dispatch!($crate::base::kernel::Isa::chosen(), $k => $body)
@@ -91,8 +110,8 @@ macro_rules! dispatch {
 }
 pub(crate) use dispatch;
 
-/// Runs `body` in a function with the features of `level`. The function is declared where it is
-/// used, so a profile names it after its caller: `Decoder::read::avx2`.
+/// Runs `body` in a function that has the target features of `level`. The function is declared at
+/// the call site, so a profiler names it after the caller, as in `Decoder::read::avx2`.
 macro_rules! enter {
     ($name:ident, $level:ident, $k:ident, $body:expr) => {{
         fearless_simd::kernel!(
@@ -100,7 +119,8 @@ macro_rules! enter {
                 body()
             }
         );
-        // Such a function can have no type parameter, and so cannot return the result.
+        // A `kernel!` function cannot have a type parameter for the result, so the result comes
+        // back through a captured slot.
         let mut result = None;
         let slot = &mut result;
         let body = $crate::base::kernel::once(
@@ -117,28 +137,31 @@ macro_rules! enter {
 }
 pub(crate) use enter;
 
-/// Lets a closure consume and change what it captures.
+/// Makes the compiler infer `FnOnce` for a closure, so that the closure may consume and mutate its
+/// captures.
 #[inline(always)]
 pub(crate) fn once<R, F: FnOnce() -> R>(body: F) -> F {
     body
 }
 
-/// Whether [`Kernels::gather`] looks up so few `entries` of `width` bytes by shuffles.
+/// Returns `true` if a dictionary with this many `entries` of `width` bytes is small enough for
+/// [`Kernels::gather`] to use register shuffles.
 pub(crate) fn is_shuffled(entries: usize, width: usize) -> bool {
     match Isa::chosen() {
         Isa::Scalar => false,
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx512(_) => entries <= lookup::most_shuffled(64, width),
+        Isa::Avx512(_) => entries <= lookup::max_shuffled(64, width),
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx2(_) => entries <= lookup::most_shuffled(32, width),
+        Isa::Avx2(_) => entries <= lookup::max_shuffled(32, width),
         #[cfg(target_arch = "aarch64")]
-        Isa::Neon(_) => entries <= lookup::most_shuffled(16, width),
+        Isa::Neon(_) => entries <= lookup::max_shuffled(16, width),
         #[cfg(target_feature = "simd128")]
-        Isa::Simd128(_) => entries <= lookup::most_shuffled(16, width),
+        Isa::Simd128(_) => entries <= lookup::max_shuffled(16, width),
     }
 }
 
-/// [`Kernels::gather`], compiled once.
+/// Dispatches [`Kernels::gather`] from one place, so that the kernel is not inlined into every
+/// caller.
 pub(crate) fn gather(values: &[u8], width: usize, keys: &[u32], out: &mut [u8]) {
     dispatch!(k => k.gather(values, width, keys, out));
 }

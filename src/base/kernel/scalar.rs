@@ -1,14 +1,14 @@
-//! What each kernel means, written plainly.
+//! The `Kernels` trait, whose plain scalar methods define what each kernel does, and bit helpers.
 
 use bytemuck::Pod;
 
-/// A word with its `count` lowest bits set, for `count` up to 64.
+/// Returns a word with the lowest `count` bits set, for `count` up to 64.
 #[inline(always)]
 pub(crate) const fn low_bits(count: usize) -> u64 {
     if count >= 64 { u64::MAX } else { (1 << count) - 1 }
 }
 
-/// The positions of a word's set bits.
+/// Iterates over the positions of the set bits of `word`.
 #[inline(always)]
 pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -18,10 +18,10 @@ pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Up to 64 bits of `bytes`, starting at bit `start`, with zeros past the end.
+/// Reads `count` bits (at most 64) of `bytes`, starting at bit `start`. Bits past the end are zero.
 #[inline(always)]
 pub(crate) fn read_bits(bytes: &[u8], start: usize, count: usize) -> u64 {
-    // Two words, not one `u128`, which the compiler would pass through memory.
+    // Use two overlapping words instead of one `u128`, which the compiler would spill to memory.
     let join = |window: &[u8; 9]| {
         let [low, high] = [window.first_chunk(), window.last_chunk()]
             .map(|word| word.map_or(0, |&word| u64::from_le_bytes(word)));
@@ -33,7 +33,7 @@ pub(crate) fn read_bits(bytes: &[u8], start: usize, count: usize) -> u64 {
     }
 }
 
-/// The few bytes from `start` to the end, and then zeros.
+/// Returns `bytes[start..]`, padded with zeros to `N` bytes. At most `N` bytes may remain.
 #[cold]
 pub(crate) fn zero_padded<const N: usize>(bytes: &[u8], start: usize) -> [u8; N] {
     let mut window = [0; N];
@@ -44,7 +44,7 @@ pub(crate) fn zero_padded<const N: usize>(bytes: &[u8], start: usize) -> [u8; N]
 
 /// An unsigned integer that kernels work on.
 pub trait Lane: Pod + Ord + Default + Send + Into<u64> {
-    /// The low bits of `value`.
+    /// Returns the low bits of `value`.
     fn truncate(value: u64) -> Self;
 }
 
@@ -60,9 +60,9 @@ macro_rules! lanes {
 }
 lanes!(u8, u32, u64);
 
-/// The kernels. The provided bodies are the scalar twins.
+/// The kernels. The default methods are the scalar versions, which SIMD versions must match.
 pub(crate) trait Kernels: Copy {
-    /// Gathers the bits of `word` that `mask` selects into the low end.
+    /// Packs the bits of `word` that `mask` selects into the low bits of the result.
     #[inline(always)]
     fn pext(self, word: u64, mask: u64) -> u64 {
         match mask {
@@ -71,7 +71,7 @@ pub(crate) trait Kernels: Copy {
         }
     }
 
-    /// Scatters the low bits of `word` to the places that `mask` selects.
+    /// Scatters the low bits of `word` to the positions that `mask` selects.
     #[inline(always)]
     fn pdep(self, word: u64, mask: u64) -> u64 {
         match mask {
@@ -80,8 +80,8 @@ pub(crate) trait Kernels: Copy {
         }
     }
 
-    /// Unpacks `count` values of `width` bits, from bit `start` on. The rest of `out` may be
-    /// overwritten, and the more input and output there is to spare, the faster it runs.
+    /// Unpacks `count` values of `width` bits, starting at bit `start`. The rest of `out` may be
+    /// overwritten. Spare room at the end of `bits` and `out` makes the SIMD versions faster.
     #[inline(always)]
     fn unpack<T: Lane>(self, bits: &[u8], start: usize, width: usize, count: usize, out: &mut [T]) {
         for (index, slot) in out[..count].iter_mut().enumerate() {
@@ -89,7 +89,8 @@ pub(crate) trait Kernels: Copy {
         }
     }
 
-    /// Packs `values`, which fit `width` bits, into the start of `out`. It needs 16 bytes to spare.
+    /// Bit-packs `values` into the start of `out`. Each value must fit in `width` bits, and `out`
+    /// needs 16 spare bytes after the packed data.
     #[inline(always)]
     fn pack<T: Lane>(self, values: &[T], width: usize, out: &mut [u8]) {
         let mut writer = BitWriter::new(out);
@@ -97,8 +98,8 @@ pub(crate) trait Kernels: Copy {
         writer.finish();
     }
 
-    /// Replaces each delta by `last` plus the sum of all so far, each raised by `least`. Returns
-    /// the last sum. All of it wraps.
+    /// Replaces each delta with a running sum that starts from `last` and adds `delta + least` at
+    /// each step. Returns the final sum. All arithmetic wraps.
     #[inline(always)]
     fn prefix_sum<T: Lane>(self, deltas: &mut [T], least: T, mut last: T) -> T {
         for delta in deltas {
@@ -109,7 +110,7 @@ pub(crate) trait Kernels: Copy {
         last
     }
 
-    /// Sets each bit of `out` to whether that value passes.
+    /// Sets bit `i` of `out` to `passes(values[i])`.
     #[inline(always)]
     fn test<T: Copy>(self, values: &[T], passes: impl Fn(T) -> bool, out: &mut [u64]) {
         for (word, values) in out.iter_mut().zip(values.chunks(64)) {
@@ -117,7 +118,7 @@ pub(crate) trait Kernels: Copy {
         }
     }
 
-    /// Which of the first 64 values equal the one after them.
+    /// Returns a word in which bit `i` is set if `values[i] == values[i + 1]`.
     #[inline(always)]
     fn equal_to_next<T: Lane>(self, values: &[T; 65]) -> u64 {
         values.array_windows().rev().fold(0, |word, [a, b]| word << 1 | u64::from(a == b))
@@ -158,7 +159,8 @@ pub(crate) trait Kernels: Copy {
         }
     }
 
-    /// Joins byte streams, which start `stride` apart, into values of `width` bytes.
+    /// Interleaves `width` byte streams, which start `stride` bytes apart, into values of `width`
+    /// bytes.
     #[inline(always)]
     fn join_streams(self, streams: &[u8], stride: usize, width: usize, out: &mut [u8]) {
         for (index, value) in out.chunks_exact_mut(width.max(1)).enumerate() {
@@ -168,7 +170,7 @@ pub(crate) trait Kernels: Copy {
         }
     }
 
-    /// The reverse of [`Self::join_streams`].
+    /// The inverse of [`Self::join_streams`].
     #[inline(always)]
     fn split_streams(self, values: &[u8], width: usize, stride: usize, out: &mut [u8]) {
         for (index, value) in values.chunks_exact(width.max(1)).enumerate() {
@@ -179,6 +181,7 @@ pub(crate) trait Kernels: Copy {
     }
 }
 
+/// The kernels without SIMD.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Scalar;
 
@@ -203,6 +206,7 @@ impl<'a> BitWriter<'a> {
         if self.used + count >= 64 {
             self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
             self.at += 8;
+            // Shift twice, since a single shift by 64 would overflow.
             self.pending = bits >> 1 >> (63 - self.used);
         }
         self.used = (self.used + count) % 64;
@@ -214,6 +218,6 @@ impl<'a> BitWriter<'a> {
     }
 }
 
-/// The kernels on the vector instruction set `S`. `vector.rs` implements them.
+/// The kernels for the SIMD instruction set `S`, implemented in `vector.rs`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Vector<S>(pub(crate) S);

@@ -1,11 +1,12 @@
-//! Between values and streams of their bytes.
+//! SIMD transposes between values and the byte streams of the `BYTE_STREAM_SPLIT` encoding.
 
 use fearless_simd::prelude::*;
 
 use super::scalar::Vector;
 
 impl<S: Simd> Vector<S> {
-    /// Joins whole vectors of each stream, and returns how many values that was.
+    /// Interleaves `N` byte streams into `N`-byte values, a whole vector of each stream at a time.
+    /// Returns the number of values done.
     #[inline(always)]
     pub(super) fn join<const N: usize>(
         self,
@@ -26,7 +27,7 @@ impl<S: Simd> Vector<S> {
         done
     }
 
-    /// A transpose by rounds of perfect shuffles.
+    /// Transposes `rows` into `out`, by log2(`N`) rounds of interleaving pairs of vectors.
     #[inline(always)]
     pub(super) fn store_joined<const N: usize>(self, mut rows: [S::u8s; N], out: &mut [u8]) {
         let len = S::u8s::LEN;
@@ -42,7 +43,7 @@ impl<S: Simd> Vector<S> {
         }
     }
 
-    /// The reverse of [`Self::join`].
+    /// The inverse of [`Self::join`].
     #[inline(always)]
     pub(super) fn split<const N: usize>(
         self,

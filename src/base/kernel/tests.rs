@@ -1,4 +1,4 @@
-//! Each kernel against its scalar twin, at every level that this machine has.
+//! Compares each kernel with its scalar version, on every instruction set that this machine has.
 
 use fastrand::Rng;
 

@@ -1,12 +1,13 @@
-//! The kernels on vector instructions: one source for every instruction set. Each leaves its tail
-//! to its scalar twin.
+//! The SIMD kernels, written once for all instruction sets. Each kernel processes whole vectors,
+//! and leaves the remaining values to the scalar version.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
 use super::scalar::{Kernels, Lane, Scalar, Vector, low_bits, read_bits, zero_padded};
 
-/// Bit extraction and deposit, which only x86 has instructions for.
+/// `pext` and `pdep`. Only x86 has instructions for these, so other targets use the scalar
+/// versions.
 pub(crate) trait BitOps: Simd {
     #[inline(always)]
     fn pext(self, word: u64, mask: u64) -> u64 {
@@ -102,20 +103,22 @@ impl<S: BitOps> Kernels for Vector<S> {
 
     #[inline(always)]
     fn pack<T: Lane>(self, values: &[T], width: usize, out: &mut [u8]) {
+        // The code below relies on a hardware `pext`.
         if !cfg!(target_arch = "x86_64") {
             return Scalar.pack(values, width, out);
         }
         if width > 32 {
             return Scalar.pack(values, width, out);
         }
-        // Eight values fill `width` whole bytes. Each group is stored whole, over what the one
-        // before had to spare, so nothing is carried between them.
+        // A group of eight values fills exactly `width` bytes, so no bits carry between groups.
+        // Each 16-byte store overwrites the excess bytes of the previous store.
         let (groups, rest) = values.as_chunks::<8>();
         let mut store =
             |at: usize, bits: u128| out[at..at + 16].copy_from_slice(&bits.to_le_bytes());
         let starts = (0..).map(|index| index * width);
         match width {
-            // Narrowed, they are one word or two, and `pext` squeezes out their spare bits.
+            // Narrowed to `u8` or `u16`, a group is one or two words, from which `pext` removes the
+            // unused bits.
             0..=8 => {
                 let mut narrow = [0; 256];
                 for (block, first) in groups.chunks(32).zip((0..).step_by(32)) {
@@ -141,7 +144,7 @@ impl<S: BitOps> Kernels for Vector<S> {
                     {
                         let [low, high] = bytemuck::cast::<_, [u64; 2]>(words);
                         let [low, high] = [self.pext(low, mask), self.pext(high, mask)];
-                        // Two shifts, since one of 64 would overflow.
+                        // Shift twice, since a single shift by 64 would overflow.
                         let first_word = low | high << 1 << (4 * width - 1);
                         let second_word = high >> (64 - 4 * width);
                         store(
@@ -263,6 +266,7 @@ impl<S: BitOps> Kernels for Vector<S> {
 }
 
 impl<S: BitOps> Vector<S> {
+    /// Packs the top bit of each byte into a word.
     #[inline(always)]
     fn high_bits(self, bytes: &[u8; 64]) -> u64 {
         let mut word = 0;
@@ -273,7 +277,8 @@ impl<S: BitOps> Vector<S> {
         word
     }
 
-    /// Levels, eight at a time: one deposit spreads them to a byte each.
+    /// Unpacks values of up to 8 bits, such as levels. One `pdep` spreads eight values to a byte
+    /// each. Returns the number of values written, which may exceed `count`.
     #[inline(always)]
     fn unpack_bytes(
         self,
@@ -283,6 +288,7 @@ impl<S: BitOps> Vector<S> {
         count: usize,
         out: &mut [u8],
     ) -> usize {
+        // The code below relies on a hardware `pdep`.
         if !cfg!(target_arch = "x86_64") {
             return 0;
         }
@@ -295,8 +301,9 @@ impl<S: BitOps> Vector<S> {
         done
     }
 
-    /// Shuffles each value's bytes into its lane, then shifts and masks. The shuffle is computed,
-    /// not looked up, so any width and starting bit take the same few instructions.
+    /// Unpacks by shuffling each value's bytes into a lane, then shifting and masking. The shuffle
+    /// is computed instead of looked up, so every width and starting bit takes the same few
+    /// instructions. Returns the number of values written, which may exceed `count`.
     #[inline(always)]
     fn unpack_lanes<V: Lanes<S>>(
         self,
@@ -311,12 +318,14 @@ impl<S: BitOps> Vector<S> {
         let mut outs = out.chunks_exact_mut(V::BYTES);
         let mut done = 0;
         if V::LEN >= 8 && width + 7 <= size_of::<V::Element>() * 8 {
-            // Eight values fill whole bytes, so one plan serves throughout, in a loop of few branches.
+            // Eight values fill whole bytes, so every vector starts at the same bit offset. One
+            // shuffle then serves the whole loop, which has few branches.
             let (shuffle, shifts) = self.plan_unpacking::<V>(start, width);
             let step = (V::LEN * width / 8).min(V::BYTES);
             let mut rest = bits.get(start / 8..).unwrap_or_default();
             let mut padded;
-            // Short runs then all take as many turns, and the loop's end is foreseen.
+            // Round up, so that all short runs take the same number of iterations and the loop's
+            // exit is predicted.
             let rounded = count.next_multiple_of(32);
             loop {
                 while done < rounded && rest.len() >= V::BYTES {
@@ -328,7 +337,8 @@ impl<S: BitOps> Vector<S> {
                 if done >= count {
                     return done;
                 }
-                // The last bytes go through the same loop, from a copy with room for a whole load.
+                // Run the last bytes through the same loop, from a copy that is padded for a full
+                // load.
                 padded = zero_padded::<128>(rest, 0);
                 rest = &padded;
             }
@@ -336,7 +346,8 @@ impl<S: BitOps> Vector<S> {
         for out in outs.take(count.div_ceil(V::LEN)) {
             let bit = start + done * width;
             let Some(window) = bits.get(bit / 8..=bit / 8 + V::BYTES) else { break };
-            // The widest values can reach into one byte more than their lane has.
+            // A very wide value that starts mid-byte can span one byte more than a lane holds, so a
+            // second load fetches the top bits.
             let (shuffle, shifts) = self.plan_unpacking::<V>(bit, width);
             let low = V::load(simd, window).swizzle_dyn(shuffle) >> shifts;
             let high =
@@ -347,7 +358,8 @@ impl<S: BitOps> Vector<S> {
         done
     }
 
-    /// The bytes that each lane takes and its shift, for values from `bit` on.
+    /// Returns the byte shuffle and the per-lane shifts that unpack one vector of values starting
+    /// at `bit`.
     #[inline(always)]
     fn plan_unpacking<V: Lanes<S>>(self, bit: usize, width: usize) -> (S::u8s, V) {
         let simd = self.0;
@@ -360,8 +372,8 @@ impl<S: BitOps> Vector<S> {
         (shuffle, starts & V::of(simd, 7))
     }
 
-    /// A running sum in each vector by doubling shifts. The carry is added last, so that only one
-    /// addition waits for the vector before.
+    /// Computes a prefix sum within each vector by shifting 1, 2, 4 and 8 lanes. The carry from
+    /// earlier vectors is added last, so that only one addition depends on the previous vector.
     #[inline(always)]
     fn sum_lanes<V: Lanes<S>>(self, deltas: &mut [u8], least: u64, last: u64) {
         let simd = self.0;
@@ -387,15 +399,16 @@ impl<S: BitOps> Vector<S> {
         }
     }
 
-    /// The lanes of one vector that the low bits of `word` select, for values of `WIDTH` bytes.
+    /// Converts the low bits of `word`, one for each value of `WIDTH` bytes, to a mask of lanes.
     #[inline(always)]
     fn lane_mask<V: Lanes<S>, const WIDTH: usize>(self, word: u64) -> V::Mask {
+        // A 16-byte value takes two lanes, so each bit is duplicated.
         let doubled = WIDTH > size_of::<V::Element>();
         V::Mask::from_bitmask(self.0, if doubled { self.pdep(word, 0x55) * 3 } else { word })
     }
 
-    /// One word of the mask at a time: a full one is a copy, and one too near the end for whole
-    /// loads is left to the scalar twin.
+    /// Expands 64 slots, one word of the mask, at a time. A word of all ones is a plain copy. A
+    /// word too close to the end for full vector loads goes to the scalar version.
     #[inline(always)]
     fn expand_lanes<V: Lanes<S>, const WIDTH: usize>(
         self,
@@ -404,7 +417,7 @@ impl<S: BitOps> Vector<S> {
         out: &mut [u8],
     ) {
         let step = V::BYTES / WIDTH;
-        // With fewer values than vectors, one long fill and a store for each is less work.
+        // If values are sparse, zeroing `out` once and storing each value is cheaper.
         if dense.len() * step.max(8) < out.len() {
             return Scalar.expand(dense, WIDTH, mask, out);
         }
@@ -428,7 +441,8 @@ impl<S: BitOps> Vector<S> {
         }
     }
 
-    /// Stores whole vectors, each over the unused lanes of the one before.
+    /// Compresses by storing whole vectors. Each store overwrites the unused lanes of the previous
+    /// one.
     #[inline(always)]
     fn compress_lanes<V: Lanes<S>, const WIDTH: usize>(
         self,
@@ -439,7 +453,7 @@ impl<S: BitOps> Vector<S> {
         let step = V::BYTES / WIDTH;
         for (&word, values) in mask.iter().zip(values.chunks(64 * WIDTH)) {
             let kept = word.count_ones() as usize;
-            // With fewer values than vectors, picking them out one by one is less work.
+            // With fewer selected values than vectors, copying the values one by one is cheaper.
             if kept > 64 / step
                 && values.len() == 64 * WIDTH
                 && out.len() >= kept * WIDTH + V::BYTES
