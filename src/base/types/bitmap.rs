@@ -1,10 +1,12 @@
+//! A growable bitmap whose operations work on 64 bits at a time.
+
 use std::fmt;
 use std::ops::{BitAndAssign, BitOrAssign, Not, Range};
 
 use crate::base::kernel::{Kernels, dispatch, low_bits, ones, read_bits};
 use crate::base::sizes::narrow;
 
-/// A sequence of bits in Arrow's layout: the first is the lowest bit of the first byte.
+/// A sequence of bits in Arrow's layout: bit 0 is the least significant bit of the first byte.
 ///
 /// ```
 /// let bits: marquetry::types::Bitmap = [true, false, true].into_iter().collect();
@@ -18,12 +20,13 @@ pub struct Bitmap {
 }
 
 impl Bitmap {
-    /// `len` copies of `bit`.
+    /// Creates a bitmap of `len` copies of `bit`.
     pub fn filled(bit: bool, len: usize) -> Self {
         Self::from_words(vec![if bit { u64::MAX } else { 0 }; len.div_ceil(64)], len)
     }
 
-    /// The first `len` bits of `words`; any that are lacking are zero.
+    /// Creates a bitmap from the first `len` bits of `words`, padded with zeros if `words` is too
+    /// short.
     pub fn from_words(mut words: Vec<u64>, len: usize) -> Self {
         words.resize(len.div_ceil(64), 0);
         if let Some(last) = words.last_mut() {
@@ -32,46 +35,46 @@ impl Bitmap {
         Self { words, len }
     }
 
-    /// The bits `range` of `bytes`; any that are lacking are zero.
+    /// Copies the bits of `bytes` that are in `range`. Bits past the end of `bytes` are zero.
     pub fn from_bytes(bytes: &[u8], range: Range<usize>) -> Self {
         let mut bitmap = Self::default();
         bitmap.extend_from_bytes(bytes, range);
         bitmap
     }
 
-    /// How many bits there are.
+    /// Returns the number of bits.
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Whether there are no bits.
+    /// Returns `true` if the bitmap has no bits.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// The bit at `index`, or `false` past the end.
+    /// Returns the bit at `index`, or `false` if `index` is past the end.
     #[inline]
     pub fn get(&self, index: usize) -> bool {
         self.words.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
     }
 
-    /// The bits, 64 to a word, with zeros after the last.
+    /// Returns the bits as 64-bit words. The unused bits of the last word are zero.
     pub fn words(&self) -> &[u64] {
         &self.words
     }
 
-    /// Every bit in turn.
+    /// Iterates over all bits.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = bool> + DoubleEndedIterator + '_ {
         (0..self.len).map(|index| self.get(index))
     }
 
-    /// The positions of the set bits.
+    /// Iterates over the positions of the set bits.
     pub fn ones(&self) -> impl Iterator<Item = usize> + '_ {
         (self.words.iter().enumerate())
             .flat_map(|(index, &word)| ones(word).map(move |bit| index * 64 + bit))
     }
 
-    /// How many bits are set.
+    /// Returns the number of set bits.
     pub fn count_ones(&self) -> usize {
         self.count_ones_in(0..self.len)
     }
@@ -116,7 +119,8 @@ impl Bitmap {
         })
     }
 
-    /// Where the `nth` bit equal to `bit` is, counting from zero and starting at `from`.
+    /// Returns the position of the `nth` bit (counting from zero) that equals `bit`, searching from
+    /// position `from`.
     pub(crate) fn find(&self, bit: bool, from: usize, nth: usize) -> Option<usize> {
         let flip = if bit { 0 } else { u64::MAX };
         let found = dispatch!(k => {
@@ -126,6 +130,7 @@ impl Bitmap {
                 let word = (word ^ flip) & wanted;
                 let count = word.count_ones() as usize;
                 if left < count {
+                    // `pdep` moves the single bit to the position of the word's `left`th set bit.
                     return Some(index * 64 + k.pdep(1 << left, word).trailing_zeros() as usize);
                 }
                 left -= count;
@@ -136,7 +141,7 @@ impl Bitmap {
         found.filter(|&index| index < self.len)
     }
 
-    /// The stretches of set bits.
+    /// Iterates over the runs of consecutive set bits.
     pub(crate) fn runs(&self) -> impl Iterator<Item = Range<usize>> + '_ {
         let mut end = 0;
         std::iter::from_fn(move || {
@@ -150,7 +155,7 @@ impl Bitmap {
         Self::from_bytes(self.as_bytes(), range)
     }
 
-    /// Appends `count` zeros, and returns where they start.
+    /// Appends `count` zeros, and returns the position of the first.
     #[inline]
     pub(crate) fn grow(&mut self, count: usize) -> usize {
         self.len += count;
@@ -168,7 +173,8 @@ impl Bitmap {
         self.change_range(range, |word, mask| *word ^= mask);
     }
 
-    /// Calls `change` with each word that `range` touches, and a mask of the bits that it covers.
+    /// Calls `change` with each word that overlaps `range`, and a mask of the word's bits that are
+    /// in `range`.
     #[inline(always)]
     fn change_range(&mut self, range: Range<usize>, change: impl Fn(&mut u64, u64)) {
         if range.is_empty() {
@@ -187,17 +193,18 @@ impl Bitmap {
         }
     }
 
-    /// Flips those of the 64 bits from `at` on that are set in `bits`. None may be past the end.
+    /// XORs `bits` into the 64 bits that start at position `at`. No set bit of `bits` may land past
+    /// the end of the bitmap.
     #[inline(always)]
     pub(crate) fn flip_word(&mut self, at: usize, bits: u64) {
         self.words[at / 64] ^= bits << (at % 64);
         if let Some(next) = self.words.get_mut(at / 64 + 1) {
-            // Two shifts, since one of 64 would overflow.
+            // Shift twice, since a single shift by 64 would overflow.
             *next ^= bits >> 1 >> (63 - at % 64);
         }
     }
 
-    /// Copies the bits `range` of `bytes` over those at `at`.
+    /// Overwrites the bits from position `at` with the bits of `bytes` that are in `range`.
     #[inline(always)]
     pub(crate) fn write_bytes(&mut self, mut at: usize, bytes: &[u8], mut range: Range<usize>) {
         while !range.is_empty() {
@@ -207,7 +214,7 @@ impl Bitmap {
                 at += count;
                 range.start += count;
             }
-            // What is left of this word, which also brings `at` to a boundary for the copy above.
+            // Fill the rest of the current word. That also aligns `at` for the bulk copy above.
             let count = range.len().min(64 - at % 64);
             if let Some(word) = self.words.get_mut(at / 64) {
                 *word &= !(low_bits(count) << (at % 64));
@@ -218,7 +225,7 @@ impl Bitmap {
         }
     }
 
-    /// Clears each set bit whose position `keep` refuses.
+    /// Clears each set bit for whose position `keep` returns `false`.
     #[inline(always)]
     pub(crate) fn retain(mut self, mut keep: impl FnMut(usize) -> bool) -> Self {
         for (index, word) in self.words.iter_mut().enumerate() {
@@ -245,7 +252,7 @@ impl Bitmap {
         }
     }
 
-    /// The bits at the places where `mask` is set.
+    /// Returns the bits at the positions where `mask` is set, packed together.
     pub(crate) fn filter(&self, mask: &Self) -> Self {
         if mask.len == self.len && mask.all() {
             return self.clone();
@@ -258,10 +265,10 @@ impl Bitmap {
                 let bits = k.pext(word, mask);
                 let used = len % 64;
                 let count = mask.count_ones() as usize;
-                // Storing each time spares a branch on whether the word is full.
+                // Storing on every iteration saves a branch on whether the word is full.
                 pending |= bits << used;
                 words[len / 64] = pending;
-                // Two shifts, since one of 64 would overflow.
+                // Shift twice, since a single shift by 64 would overflow.
                 let carried = bits >> 1 >> (63 - used);
                 pending = std::hint::select_unpredictable(used + count >= 64, carried, pending);
                 len += count;
@@ -271,7 +278,8 @@ impl Bitmap {
         })
     }
 
-    /// The reverse of [`Self::filter`]: our bits at the places where `mask` is set, else zeros.
+    /// The inverse of [`Self::filter`]: places the bits of `self`, in order, at the positions where
+    /// `mask` is set. All other bits are zero.
     pub(crate) fn spread(&self, mask: &Self) -> Self {
         let bytes = self.as_bytes();
         let mut spread = mask.clone();
@@ -286,13 +294,22 @@ impl Bitmap {
         spread
     }
 
-    /// Each of our bits, repeated from one set bit of `starts` up to the next. Places before the
-    /// first start get `before`.
+    /// Repeats the nth bit of `self` from the nth set bit of `starts` up to the next set bit.
+    /// Positions before the first start get `before`. This turns a mask of rows into a mask of list
+    /// items.
+    ///
+    /// ```text
+    /// self     1  0 1
+    /// starts   1001010
+    /// result   1110011
+    /// ```
     pub(crate) fn stretch(&self, starts: &Self, before: bool) -> Self {
         let mut stretched = self.spread(starts);
         let mut carry = before;
         for (word, &starts) in stretched.words.iter_mut().zip(&starts.words) {
-            // A one added just past a chosen start ripples through the places that follow it.
+            // `!starts` has a run of ones after each start. Adding 1 just after a start whose bit
+            // is set carries through that run and clears it, so the cleared bits are the ones to
+            // fill.
             let sum = (!starts).wrapping_add(*word << 1 | u64::from(carry));
             *word |= !starts & !sum;
             carry = *word >> 63 == 1;
@@ -300,7 +317,7 @@ impl Bitmap {
         Self::from_words(stretched.words, stretched.len)
     }
 
-    /// Whether each of `values` passes `test`.
+    /// Returns one bit for each of `values`, set if the value passes `test`.
     #[inline(always)]
     pub(crate) fn testing<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Self {
         let mut words = vec![0; values.len().div_ceil(64)];
@@ -309,7 +326,8 @@ impl Bitmap {
     }
 }
 
-/// Fills as many of `words` as it can from bit `start` on, in a loop that vectorises.
+/// Copies whole words from `bytes`, starting at bit `start`, in a loop that vectorises. Returns the
+/// number of words filled, which is less than `words.len()` if `bytes` runs out.
 fn copy_words(words: &mut [u64], bytes: &[u8], start: usize) -> usize {
     let [low, high] =
         [0, 1].map(|skip| bytes.get(start / 8 + skip..).unwrap_or_default().as_chunks().0);

@@ -1,3 +1,5 @@
+//! Typed buffers: the shared, immutable `Buffer`, and the growable `BufferMut` that builds one.
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
@@ -9,7 +11,7 @@ use bytes::Bytes;
 use super::pool::Block;
 use crate::base::error::{Error, Result};
 
-/// A shared, immutable slice of plain values. Cloning it copies nothing.
+/// A shared, immutable slice of plain values. Cloning a buffer does not copy the values.
 ///
 /// ```
 /// let buffer = marquetry::types::Buffer::from(vec![1, 2, 3]);
@@ -22,8 +24,8 @@ pub struct Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// Reads `bytes` as little-endian values, copying them only if they are not aligned. Bytes
-    /// after the last whole value are left out.
+    /// Reinterprets `bytes` as little-endian values. Copies only if `bytes` is not aligned for `T`.
+    /// Any bytes after the last whole value are dropped.
     pub fn from_bytes(mut bytes: Bytes) -> Self {
         bytes.truncate(bytes.len().checked_div(size_of::<T>()).unwrap_or(0) * size_of::<T>());
         if !bytes.is_empty() && !bytes.as_ptr().cast::<T>().is_aligned() {
@@ -32,7 +34,7 @@ impl<T: Pod> Buffer<T> {
         Self { bytes, element: PhantomData }
     }
 
-    /// The memory behind the values.
+    /// Returns the underlying bytes.
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
     }
@@ -48,8 +50,8 @@ impl<T: Pod> Buffer<T> {
 }
 
 impl<T: Pod + Send> Buffer<T> {
-    /// Few zeros are shared, and cost no stores. Many are not from the pool, since fresh zeros take
-    /// no memory until they are written.
+    /// Returns `len` zeros. Small buffers share one static block, so nothing is written. Large
+    /// buffers bypass the pool, because fresh zeroed pages use no physical memory until written.
     pub(crate) fn try_zeroed(len: usize) -> Result<Self> {
         static SHARED: LazyLock<Vec<u128>> = LazyLock::new(|| vec![0; 16 << 10]);
         let shared: &[u8] = bytemuck::cast_slice(&SHARED);
@@ -61,7 +63,7 @@ impl<T: Pod + Send> Buffer<T> {
     }
 }
 
-/// `size` zeros, aligned for any type.
+/// Returns `size` zero bytes, aligned for any type.
 pub(crate) fn try_zeros(size: usize) -> Result<Bytes> {
     let words = Buffer::<u128>::try_zeroed(size.div_ceil(size_of::<u128>()))?;
     Ok(words.bytes.slice(..size))
@@ -113,7 +115,8 @@ impl<T: Pod + fmt::Debug> fmt::Debug for Buffer<T> {
     }
 }
 
-/// A growable slice in pooled memory. New elements hold leftovers until they are written.
+/// A growable slice in pooled memory. New elements are not zeroed: until written, they hold
+/// whatever the memory's last user left there.
 #[derive(Debug)]
 pub(crate) struct BufferMut<T> {
     block: Block,
@@ -128,15 +131,18 @@ impl<T> Default for BufferMut<T> {
 }
 
 impl<T: Pod + Send> BufferMut<T> {
-    /// Bytes past the end that [`Self::grow_padded`] lends, for kernels that store whole vectors.
+    /// The number of bytes past the end that [`Self::grow_padded`] exposes, for kernels that store
+    /// whole vectors.
     const PADDING: usize = 128;
 
-    /// For a size that memory already held decides. Like a `Vec`, it does not survive a refusal.
+    /// Allocates `len` elements, and panics if the allocation fails. Use this only when `len`
+    /// derives from data that is already in memory.
     pub(crate) fn with_len(len: usize) -> Self {
-        Self::try_with_len(len).unwrap_or_else(|error| refused(&error))
+        Self::try_with_len(len).unwrap_or_else(|error| panic_with(&error))
     }
 
-    /// For a size that a file's claims decide.
+    /// Allocates `len` elements, or fails with a `Limit` error. Use this when `len` comes from a
+    /// file, and so may be false.
     pub(crate) fn try_with_len(len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
         match Block::try_new(bytes.saturating_add(Self::PADDING)) {
@@ -158,7 +164,8 @@ impl<T: Pod + Send> BufferMut<T> {
         }
     }
 
-    /// As [`Self::reserve`], for a size that a file's claims decide.
+    /// Like [`Self::reserve`], but returns an error if the allocation fails. Use this when `more`
+    /// comes from a file.
     #[inline]
     pub(crate) fn try_reserve(&mut self, more: usize) -> Result<()> {
         let bytes = self.len.saturating_add(more).saturating_mul(size_of::<T>());
@@ -170,7 +177,7 @@ impl<T: Pod + Send> BufferMut<T> {
 
     #[inline(never)]
     fn reallocate(&mut self, more: usize) {
-        self.try_reallocate(more).unwrap_or_else(|error| refused(&error));
+        self.try_reallocate(more).unwrap_or_else(|error| panic_with(&error));
     }
 
     #[inline(never)]
@@ -181,13 +188,14 @@ impl<T: Pod + Send> BufferMut<T> {
         Ok(())
     }
 
-    /// Adds `more` elements and returns them.
+    /// Appends `more` elements, and returns the new elements for the caller to fill.
     #[inline]
     pub(crate) fn grow(&mut self, more: usize) -> &mut [T] {
         &mut self.grow_padded(more)[..more]
     }
 
-    /// As [`Self::grow`], with room after the new elements that may be scribbled on.
+    /// Like [`Self::grow`], but the returned slice continues into padding that the caller may
+    /// overwrite.
     #[inline]
     pub(crate) fn grow_padded(&mut self, more: usize) -> &mut [T] {
         self.reserve(more);
@@ -221,7 +229,7 @@ fn out_of_memory(bytes: usize) -> Error {
 }
 
 #[cold]
-fn refused(error: &Error) -> ! {
+fn panic_with(error: &Error) -> ! {
     panic!("{error}")
 }
 

@@ -1,10 +1,10 @@
-//! Zeroed memory from the system.
+//! Allocates zeroed memory from the system, in huge pages where that helps.
 
 use std::ops::{Deref, DerefMut};
 
-/// From this size on, memory is asked for in huge pages. A fault then brings in 512 times as much,
-/// and a pass over it does not miss the TLB. DuckDB writes a whole chunk as one page, which is often
-/// this large.
+/// Allocations of at least this size ask for huge pages. One page fault then maps 512 times as much
+/// memory, and a pass over the buffer does not miss the TLB. This matters because DuckDB writes a
+/// whole chunk as one Parquet page, which is often this large.
 #[cfg(target_os = "linux")]
 const HUGE: usize = 4 << 20;
 
@@ -16,12 +16,12 @@ pub(super) enum Memory {
 }
 
 impl Memory {
-    /// Exactly `bytes`, or `None` if the system refuses them.
+    /// Allocates exactly `bytes` zeroed bytes. Returns `None` if the allocation fails.
     pub(super) fn try_new(bytes: usize) -> Option<Self> {
         #[cfg(target_os = "linux")]
         if bytes >= HUGE {
             let memory = memmap2::MmapMut::map_anon(bytes).ok()?;
-            // A kernel without huge pages turns the advice down, and the memory serves all the same.
+            // A kernel without huge pages rejects the advice, but the mapping still works.
             _ = memory.advise(memmap2::Advice::HugePage);
             return Some(Self::Mapped(memory));
         }

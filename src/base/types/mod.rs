@@ -1,4 +1,21 @@
-//! Physical types, the Rust types that hold values, and the memory that they live in.
+//! Parquet's physical types, and the containers that hold decoded values.
+//!
+//! | Type | Holds |
+//! |---|---|
+//! | [`Buffer`] | Fixed-width values |
+//! | [`Bitmap`] | Booleans, validity and row masks |
+//! | [`Views`] | Byte strings, as [`View`]s that can point straight into a page |
+//! | [`F16`], [`I256`], [`Int96`], [`Interval`] | Single values for which Rust has no type |
+//!
+//! The containers use Arrow's memory layout. The buffers that decoders fill are recycled through
+//! the [`BufferPool`].
+
+// A decoder fills a `BufferMut`, and freezes it into a `Buffer` without copying. When the last
+// clone is dropped, the memory goes back to the pool:
+//
+// system --> Memory --> Block --> BufferMut --> Buffer
+//                         ^                       |
+//                         +----- BufferPool <-----+
 
 mod bitmap;
 mod buffer;
@@ -34,16 +51,17 @@ pub enum PhysicalType {
     Float,
     /// A 64-bit float.
     Double,
-    /// Any number of bytes.
+    /// A byte string of any length.
     ByteArray,
-    /// This many bytes.
+    /// A byte string of the given length.
     FixedLenByteArray(usize),
-    /// A type from a later version of the format. Only reading its column fails.
+    /// A type from a later version of the format. The file opens, but reading this column fails.
     Unknown(i32),
 }
 
 impl PhysicalType {
-    /// The bytes in one value, if that is a fixed number.
+    /// Returns the size of one value in bytes, or `None` for booleans, byte arrays and unknown
+    /// types.
     pub fn width(self) -> Option<usize> {
         match self {
             Self::Int32 | Self::Float => Some(4),

@@ -1,4 +1,4 @@
-//! Numbers that Rust has no type for.
+//! Parquet's numeric types that have no equivalent in Rust.
 
 use std::fmt;
 
@@ -10,32 +10,35 @@ use bytemuck::{Pod, Zeroable};
 pub struct F16(u16);
 
 impl F16 {
-    /// The float with these bits.
+    /// Creates a float from its raw bits.
     pub const fn from_bits(bits: u16) -> Self {
         Self(bits)
     }
 
-    /// The float's bits.
+    /// Returns the raw bits.
     pub const fn to_bits(self) -> u16 {
         self.0
     }
 
-    /// The nearest half, with ties to even.
+    /// Rounds `value` to the nearest 16-bit float, with ties to even.
     pub fn from_f64(value: f64) -> Self {
         let sign = u16::from(value.is_sign_negative()) << 15;
         let magnitude = if value.is_nan() {
             0x7e00
         } else if value.abs() >= 65520.0 {
+            // Infinity. 65520 is halfway between the largest finite value and 2^16.
             0x7c00
         } else {
             let exponent = ((value.to_bits() >> 52 & 0x7ff) as i32 - 1023).max(-14);
             let steps = (value.abs() * 2f64.powi(10 - exponent)).round_ties_even();
+            // For a normal number, `steps` includes the implicit leading 1024, which brings the
+            // exponent's bias from 14 to 15.
             ((exponent + 14) as u16) * 1024 + steps as u16
         };
         Self(sign | magnitude)
     }
 
-    /// The same number, exactly.
+    /// Converts to an `f32`. The conversion is exact.
     pub fn to_f32(self) -> f32 {
         let exponent = i32::from(self.0 >> 10 & 31);
         let fraction = f32::from(self.0 & 1023);
@@ -49,7 +52,7 @@ impl F16 {
     }
 }
 
-/// The shortest decimal that reads back as the same half.
+/// Prints the shortest decimal that parses back to the same 16-bit float.
 impl fmt::Debug for F16 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let exact = f64::from(self.to_f32());
@@ -66,12 +69,12 @@ impl fmt::Debug for F16 {
 pub struct I256([u128; 2]);
 
 impl I256 {
-    /// The integer with these two's complement bytes.
+    /// Creates an integer from little-endian two's complement bytes.
     pub fn from_le_bytes(bytes: [u8; 32]) -> Self {
         bytemuck::cast(bytes)
     }
 
-    /// The integer's two's complement bytes.
+    /// Returns the little-endian two's complement bytes.
     pub fn to_le_bytes(self) -> [u8; 32] {
         bytemuck::cast(self)
     }
@@ -83,7 +86,8 @@ impl fmt::Debug for I256 {
     }
 }
 
-/// A legacy timestamp as it is stored: nanoseconds of the day, then a Julian day.
+/// A legacy INT96 timestamp in its stored form: nanoseconds within the day, then a Julian day
+/// number.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Int96([u8; 12]);
@@ -92,17 +96,20 @@ impl Int96 {
     const EPOCH_DAY: i128 = 2_440_588;
     const DAY: i128 = 86_400_000_000_000;
 
-    /// Nanoseconds since 1970, which need more than 64 bits outside the years 1677 to 2262.
+    /// Returns the nanoseconds since 1970. The result needs more than 64 bits outside the years
+    /// 1677 to 2262.
     pub fn to_nanos(self) -> i128 {
         let [low, high, day]: [u32; 3] = bytemuck::cast(self.0);
         let of_day = (u64::from(high) << 32 | u64::from(low)) as i64;
         let nanos = (i128::from(day as i32) - Self::EPOCH_DAY) * Self::DAY + i128::from(of_day);
-        // Spark adds the Julian epoch to 64-bit microseconds, which wraps for its latest dates.
+        // Spark adds the Julian epoch to 64-bit microseconds, which overflows for the latest dates
+        // that Spark supports. Undo that wraparound.
         let wrapped = of_day <= 0 && nanos < i128::from(i64::MIN) * 1000;
         if wrapped { nanos + (1000 << 64) } else { nanos }
     }
 
-    /// The timestamp `nanos` after 1970, if [`Self::to_nanos`] can give it back.
+    /// Creates the timestamp `nanos` nanoseconds after 1970. Returns `None` if the value would not
+    /// round-trip through [`Self::to_nanos`].
     pub fn from_nanos(nanos: i128) -> Option<Self> {
         let day = i32::try_from(nanos.div_euclid(Self::DAY) + Self::EPOCH_DAY).ok()?;
         let of_day = nanos.rem_euclid(Self::DAY) as u64;

@@ -1,4 +1,7 @@
-//! Recycles buffers, because page faults and zeroing cost more than decoding does.
+//! Recycles buffers, because page faults and zeroing are more expensive than decoding.
+//!
+//! There is one pool for the process, not one for each thread, because a buffer is often freed on a
+//! different thread from the one that allocated it.
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -7,9 +10,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::memory::Memory;
 
 const ALIGNMENT: usize = 64;
-/// Room past a round size, so that a kernel's overshoot does not need the next size class.
+/// Extra bytes after a class's size, so that a round size plus a kernel's padding does not need the
+/// next size class.
 const SLACK: usize = 512;
-/// What each allocation has beyond its round size.
+/// The bytes that each allocation has in addition to its class's size.
 const EXTRA: usize = SLACK + ALIGNMENT;
 const SMALLEST: usize = 256;
 const LARGEST: usize = 32 << 20;
@@ -17,14 +21,14 @@ const CLASSES: usize = Class::of(LARGEST).index + 1;
 
 static POOL: BufferPool = BufferPool::new();
 
-/// One of the round sizes in which buffers are kept. Each doubling has four.
+/// A size class. There are four classes between one power of two and the next.
 struct Class {
     index: usize,
     size: usize,
 }
 
 impl Class {
-    /// The smallest that holds `bytes`.
+    /// Returns the smallest class that holds `bytes`.
     const fn of(bytes: usize) -> Self {
         let last = if bytes > SMALLEST { bytes - 1 } else { SMALLEST - 1 };
         let shift = last.ilog2() as usize - 2;
@@ -33,9 +37,10 @@ impl Class {
     }
 }
 
-/// The process's store of buffers that were dropped and wait to be used again. It holds only idle
-/// memory, in buffers of up to 32 MiB: what a scan has in use is bounded by
-/// [`Limits`](crate::Limits).
+/// The process-wide pool of dropped buffers that are waiting to be reused.
+///
+/// The pool holds only idle memory, in buffers of up to 32 MiB. The memory that a scan is using is
+/// bounded by [`Limits`](crate::Limits) instead.
 ///
 /// ```
 /// use marquetry::{ParquetFile, types::BufferPool};
@@ -51,9 +56,10 @@ impl Class {
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 pub struct BufferPool {
-    /// For each class, the oldest first.
+    /// The idle buffers of each size class, oldest first.
     idle: [Mutex<Vec<Memory>>; CLASSES],
-    /// A buffer is counted before it joins its class, and until after it has left.
+    /// Increased before a buffer is added to `idle` and decreased after one is removed, so the
+    /// count never underflows.
     idle_bytes: AtomicUsize,
     capacity: AtomicUsize,
 }
@@ -67,34 +73,36 @@ impl BufferPool {
         }
     }
 
-    /// The pool that all files and threads share.
+    /// Returns the pool that all files and threads share.
     pub fn global() -> &'static Self {
         &POOL
     }
 
-    /// The most bytes that it keeps idle. Default: 64 MiB.
+    /// Returns the maximum number of idle bytes that the pool keeps. Default: 64 MiB.
     pub fn capacity(&self) -> usize {
         self.capacity.load(Relaxed)
     }
 
-    /// Keeps at most `bytes` idle from now on, and frees the excess. Zero switches it off, after
-    /// which each page and batch is allocated and zeroed afresh.
+    /// Sets the maximum number of idle bytes, and frees any excess. Zero disables the pool, so that
+    /// memory is allocated and zeroed for every page and batch.
     pub fn set_capacity(&self, bytes: usize) {
         self.capacity.store(bytes, Relaxed);
         while self.idle_bytes() > bytes && self.free_oldest(|count| count.div_ceil(2)) > 0 {}
     }
 
-    /// The bytes that it keeps now, leaving out about 600 of padding for each buffer.
+    /// Returns the number of idle bytes in the pool, not counting about 600 bytes of padding for
+    /// each buffer.
     pub fn idle_bytes(&self) -> usize {
         self.idle_bytes.load(Relaxed)
     }
 
-    /// Hands every idle buffer back to the system. The pool fills again as buffers are dropped.
+    /// Frees every idle buffer. The pool fills again as buffers are dropped.
     pub fn trim(&self) {
         self.free_oldest(|count| count);
     }
 
-    /// At least `bytes` after aligning, or `None` if the system refuses them.
+    /// Returns memory that has at least `bytes` after alignment, reusing an idle buffer if
+    /// possible. Returns `None` if the allocation fails.
     fn take(&self, bytes: usize) -> Option<Memory> {
         if bytes > LARGEST {
             return Memory::try_new(bytes.checked_add(EXTRA)?);
@@ -114,7 +122,8 @@ impl BufferPool {
             return;
         }
         if self.idle_bytes.fetch_add(size, Relaxed) + size > capacity {
-            // Half of every class, so that sizes no longer in use give way to those that are.
+            // Free half of every class, so that sizes that are out of use make room for sizes in
+            // use.
             self.free_oldest(|count| count.div_ceil(2));
             if self.idle_bytes() > capacity {
                 self.idle_bytes.fetch_sub(size, Relaxed);
@@ -124,7 +133,8 @@ impl BufferPool {
         self.lock(Class::of(size).index).push(storage);
     }
 
-    /// Frees a share of each class, given how many buffers it has. Returns the bytes freed.
+    /// Frees the oldest `share(count)` buffers of each class, where `count` is the number of
+    /// buffers in the class. Returns the number of bytes freed.
     #[cold]
     fn free_oldest(&self, share: fn(usize) -> usize) -> usize {
         let mut total = 0;
@@ -152,8 +162,8 @@ impl fmt::Debug for BufferPool {
     }
 }
 
-/// Aligned bytes with arbitrary contents. It goes back to the pool when dropped, if the pool keeps
-/// its size.
+/// Aligned bytes with arbitrary contents. A dropped block returns to the pool, unless the block is
+/// too large or the pool is full.
 #[derive(Debug, Default)]
 pub(super) struct Block {
     storage: Memory,
@@ -161,7 +171,7 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// At least `bytes`, or `None` if the system refuses them.
+    /// Returns a block of at least `bytes`, or `None` if the allocation fails.
     pub(super) fn try_new(bytes: usize) -> Option<Self> {
         let storage = POOL.take(bytes)?;
         let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;

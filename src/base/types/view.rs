@@ -1,3 +1,6 @@
+//! Byte strings in Arrow's view layout, which lets a decoder refer to strings inside a page without
+//! copying.
+
 use bytemuck::{Pod, Zeroable};
 use bytes::Bytes;
 
@@ -6,13 +9,20 @@ use crate::base::error::Result;
 use crate::base::kernel::{dispatch, zero_padded};
 use crate::base::sizes::narrow;
 
-/// A byte string in Arrow's 16-byte form: its length, then either its bytes (up to twelve) or its
-/// first four, a buffer's index and an offset.
+/// A byte string in Arrow's 16-byte view layout. A string of up to twelve bytes is stored inline. A
+/// longer string is stored in a separate buffer.
+///
+/// ```text
+/// bytes   0..4     4..8     8..12          12..16
+/// short   length   the string, padded with zeros
+/// long    length   prefix   buffer index   offset
+/// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct View([u64; 2]);
 
-/// For each length up to 13, the bits of a view that hold the length and the string's own bytes.
+/// For each length, a mask of the bits of a view that hold the length and the string's bytes. Index
+/// 13 stands for all long strings, and covers the length and the prefix.
 const OWN_BITS: [[u64; 2]; 14] = {
     let mut masks = [[u64::MAX, 0]; 14];
     let mut len = 0;
@@ -25,13 +35,15 @@ const OWN_BITS: [[u64; 2]; 14] = {
 };
 
 impl View {
+    /// The length of the longest string that is stored inline.
     pub(crate) const INLINE: usize = 12;
 
-    /// Views the `len` bytes at `start` in `buffer`, whose index is `index`.
+    /// Creates a view of the `len` bytes at `start` in `buffer`. `index` is the buffer's index.
     #[inline(always)]
     pub(crate) fn new(buffer: &[u8], index: u32, start: usize, len: usize) -> Self {
         let build = |&[a, b, c, d, ref rest @ ..]: &[u8; Self::INLINE]| {
-            // Masks and a select, because short and long strings alternate unpredictably.
+            // Use masks and a select instead of a branch, because short and long strings alternate
+            // unpredictably.
             let own = OWN_BITS[len.min(Self::INLINE + 1)];
             let head = (u64::from(u32::from_le_bytes([a, b, c, d])) << 32 | len as u64) & own[0];
             let place = (start as u64) << 32 | u64::from(index);
@@ -50,7 +62,7 @@ impl View {
         }
     }
 
-    /// As [`Self::new`], for a string that is known not to fit inline.
+    /// Like [`Self::new`], for a string that is known to be too long to store inline.
     #[inline(always)]
     pub(crate) fn of_long(buffer: &[u8], index: u32, start: usize, len: usize) -> Self {
         let head: u32 = bytemuck::pod_read_unaligned(&buffer[start..start + 4]);
@@ -62,13 +74,14 @@ impl View {
         self.0[0] as u32 as usize
     }
 
-    /// The length and the first four bytes, then the rest.
+    /// Returns the raw words. The first holds the length and the string's first four bytes.
     #[inline(always)]
     pub(crate) fn words(self) -> [u64; 2] {
         self.0
     }
 
-    /// The first four bytes, padded with zeros, as a number that is ordered as they are.
+    /// Returns the first four bytes, zero-padded, as a big-endian number, so that numeric order
+    /// matches byte order.
     #[inline(always)]
     pub(crate) fn prefix(self) -> u32 {
         ((self.0[0] >> 32) as u32).swap_bytes()
@@ -84,7 +97,7 @@ impl View {
         (self.0[1] >> 32) as usize
     }
 
-    /// The same string once `buffers` others come before its own.
+    /// Adds `buffers` to the buffer index of a long string. An inline view is unchanged.
     #[inline(always)]
     fn shifted(self, buffers: usize) -> Self {
         Self([self.0[0], self.0[1] + if self.len() > Self::INLINE { buffers as u64 } else { 0 }])
@@ -99,7 +112,8 @@ impl View {
     }
 }
 
-/// Byte strings as [`View`]s into shared buffers, such as the pages that they came from.
+/// Byte strings, stored as [`View`]s into shared buffers. The buffers are often the pages from
+/// which the strings were decoded.
 ///
 /// ```
 /// let names = marquetry::types::Views::copy_of(["Oslo", "Llanfairpwllgwyngyll"])?;
@@ -113,18 +127,18 @@ pub struct Views {
 }
 
 impl Views {
-    /// Takes views made elsewhere, and checks that each is well formed and within its buffer. It
-    /// looks at each view, and copies no string.
+    /// Creates strings from existing views and buffers. Checks that every view is well formed and
+    /// within its buffer, but copies no string.
     ///
     /// # Errors
     ///
-    /// `Misuse` if one is not.
+    /// `Misuse` if a view is malformed or out of bounds.
     pub fn new(views: Buffer<View>, buffers: Vec<Bytes>) -> Result<Self> {
         let strings = Self { views, buffers };
         strings.check().map(|()| strings)
     }
 
-    /// The length of the longest string, and the bits that are set in any view of a short one.
+    /// Returns the length of the longest string, and the bitwise OR of all inline views.
     pub(crate) fn survey(&self) -> (usize, [u64; 2]) {
         let views = &self.views[..];
         dispatch!(_k => {
@@ -140,9 +154,9 @@ impl Views {
         })
     }
 
-    /// Whether all strings are short, with zeros after them. Shifts stand in for [`OWN_BITS`],
-    /// since they run on vectors.
-    fn are_inline_and_sound(views: &[View]) -> bool {
+    /// Returns `true` if all strings are inline and padded with zeros. Uses shifts instead of
+    /// [`OWN_BITS`], because shifts vectorise and table lookups do not.
+    fn are_inline_and_valid(views: &[View]) -> bool {
         dispatch!(_k => {
             let mut faults = 0;
             for view in views {
@@ -150,6 +164,7 @@ impl Views {
                 let [head, tail] = view.0;
                 faults |= u64::from(len > View::INLINE as u64);
                 faults |= head >> 32 >> (8 * len.min(4));
+                // Shift twice, since a single shift by 64 would overflow.
                 let half_of_tail = 4 * (len.clamp(4, 12) - 4);
                 faults |= tail >> half_of_tail >> half_of_tail;
             }
@@ -158,11 +173,11 @@ impl Views {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.views.chunks(512).all(Self::are_inline_and_sound) {
+        if self.views.chunks(512).all(Self::are_inline_and_valid) {
             return Ok(());
         }
         let slices: Vec<&[u8]> = self.buffers.iter().map(|buffer| &buffer[..]).collect();
-        let is_sound = |view: &View| match view.len() {
+        let is_valid = |view: &View| match view.len() {
             len @ ..=View::INLINE => {
                 view.0[0] & !OWN_BITS[len][0] | view.0[1] & !OWN_BITS[len][1] == 0
             }
@@ -170,17 +185,17 @@ impl Views {
                 .and_then(|buffer| buffer.get(view.offset()..)?.get(..len))
                 .is_some_and(|bytes| bytes[..4] == bytemuck::bytes_of(view)[4..8]),
         };
-        match self.views.iter().position(|view| !is_sound(view)) {
+        match self.views.iter().position(|view| !is_valid(view)) {
             Some(index) => bail!(Misuse, "view {index} does not match its buffer"),
             None => Ok(()),
         }
     }
 
-    /// Copies `strings`, each of which must be under 2 GiB.
+    /// Copies `strings` into new buffers.
     ///
     /// # Errors
     ///
-    /// `Misuse` if one is not.
+    /// `Misuse` if a string is 2 GiB or longer.
     pub fn copy_of(strings: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Self> {
         let mut builder = ViewsBuilder::default();
         let mut buffer = Vec::new();
@@ -199,33 +214,36 @@ impl Views {
         Ok(builder.finish())
     }
 
-    /// How many strings there are.
+    /// Returns the number of strings.
     pub fn len(&self) -> usize {
         self.views.len()
     }
 
-    /// Whether there are no strings.
+    /// Returns `true` if there are no strings.
     pub fn is_empty(&self) -> bool {
         self.views.is_empty()
     }
 
-    /// Every string in turn.
+    /// Iterates over the strings.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
         self.views.iter().map(|view| view.resolve(&self.buffers))
     }
 
-    /// One view for each string.
+    /// Returns the views, one for each string.
     pub fn views(&self) -> &Buffer<View> {
         &self.views
     }
 
-    /// The buffers that the views point into.
+    /// Returns the buffers that the views point into.
     pub fn buffers(&self) -> &[Bytes] {
         &self.buffers
     }
 
-    /// Other views into the same buffers. If those outnumber the views, it keeps only the ones in use,
-    /// or cutting a join of many batches into short slices would take quadratic time.
+    /// Pairs `views` with the buffers of `self`.
+    ///
+    /// If there are more than 16 buffers and more buffers than views, only the buffers in use are
+    /// kept. Otherwise, cutting a concatenation of many batches into short slices would take
+    /// quadratic time.
     pub(crate) fn with_views(&self, views: Buffer<View>) -> Self {
         if self.buffers.len() <= views.len().max(16) {
             return Self { views, buffers: self.buffers.clone() };
@@ -262,7 +280,8 @@ pub(crate) struct ViewsBuilder {
 }
 
 impl ViewsBuilder {
-    /// The index by which views can refer to `buffer`.
+    /// Returns the index by which views can refer to `buffer`. Adds the buffer unless it is already
+    /// the last one.
     pub(crate) fn share(&mut self, buffer: &Bytes) -> u32 {
         if !self.buffers.last().is_some_and(|last| std::ptr::eq(&**last, &**buffer)) {
             self.buffers.push(buffer.clone());
