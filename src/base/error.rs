@@ -6,7 +6,10 @@ use std::sync::Arc;
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, and where. It prints with its [`Remedy`], which `{:#}` leaves out.
+/// An error, with its cause and its location in the file.
+///
+/// The message ends with the error's [`Remedy`], if there is one. Format with `{:#}` to omit the
+/// remedy.
 ///
 /// ```
 /// use marquetry::{ParquetFile, error::ErrorKind};
@@ -25,50 +28,51 @@ pub enum ErrorKind {
     Io,
     /// The bytes are not a Parquet file.
     NotParquet,
-    /// The file breaks the format, or contradicts itself.
+    /// The file violates the Parquet format, or is inconsistent.
     Corrupt,
-    /// The file uses something that this build cannot read.
+    /// The file uses a feature that this build cannot read.
     Unsupported,
-    /// The file needs more than [`Limits`](crate::Limits) allow.
+    /// Reading the file would exceed the [`Limits`](crate::Limits), or memory could not be
+    /// allocated.
     Limit,
-    /// The caller asked for something that cannot be done.
+    /// The caller's request is invalid.
     Misuse,
     /// Keys were given, but not the one that a footer or a column needs.
     MissingKey,
-    /// A key or an AAD prefix is wrong, or the file is not as its writer sealed it.
+    /// A key or an AAD prefix is wrong, or the file was modified after being encrypted or signed.
     Authentication,
 }
 
-/// An option that gets past a refusal, for a caller who accepts what it costs.
+/// An option that avoids an error, for a caller who accepts the consequences.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Remedy {
-    /// [`OpenOptions::verify_checksums`](crate::OpenOptions::verify_checksums), turned off.
+    /// Turn off [`OpenOptions::verify_checksums`](crate::OpenOptions::verify_checksums).
     SkipChecksums,
-    /// [`OpenOptions::string_as_binary`](crate::OpenOptions::string_as_binary).
+    /// Turn on [`OpenOptions::string_as_binary`](crate::OpenOptions::string_as_binary).
     StringAsBinary,
-    /// [`OpenOptions::check_row_count`](crate::OpenOptions::check_row_count), turned off.
+    /// Turn off [`OpenOptions::check_row_count`](crate::OpenOptions::check_row_count).
     IgnoreRowCount,
-    /// [`OpenOptions::use_page_index`](crate::OpenOptions::use_page_index), turned off.
+    /// Turn off [`OpenOptions::use_page_index`](crate::OpenOptions::use_page_index).
     IgnorePageIndex,
-    /// Higher [`Limits`](crate::Limits).
+    /// Raise the [`Limits`](crate::Limits).
     RaiseLimit,
-    /// A coarser `ReadOptions::int96_unit`, in `marquetry-arrow`.
+    /// Choose a coarser `ReadOptions::int96_unit`, in `marquetry-arrow`.
     CoarserInt96Unit,
-    /// `ReadOptions::use_stored_schema`, in `marquetry-arrow`, turned off.
+    /// Turn off `ReadOptions::use_stored_schema`, in `marquetry-arrow`.
     IgnoreArrowSchema,
-    /// `OpenOptions::decryption`, under the Cargo feature `encryption`.
+    /// Pass keys to `OpenOptions::decryption`, which needs the Cargo feature `encryption`.
     GiveKeys,
-    /// `Decryption::aad_prefix`.
+    /// Set `Decryption::aad_prefix`.
     GiveAadPrefix,
-    /// `Decryption::allow_plain_files`.
+    /// Turn on `Decryption::allow_plain_files`.
     AllowPlainFiles,
-    /// `WriteOptions::allow_decryption`.
+    /// Turn on `WriteOptions::allow_decryption`.
     AllowDecryption,
-    /// [`OpenOptions::rebase_calendar`](crate::OpenOptions::rebase_calendar), turned off.
+    /// Turn off [`OpenOptions::rebase_calendar`](crate::OpenOptions::rebase_calendar).
     KeepStoredCalendar,
-    /// [`WriteOptions::remove_key_value`](crate::write::WriteOptions::remove_key_value), with the key
-    /// that the error names.
+    /// Call [`WriteOptions::remove_key_value`](crate::write::WriteOptions::remove_key_value) with
+    /// the metadata key that the error names.
     RemoveKey,
 }
 
@@ -92,6 +96,7 @@ impl fmt::Display for Remedy {
     }
 }
 
+/// The contents of an [`Error`], boxed to keep every `Result` small.
 #[derive(Clone)]
 struct Details {
     kind: ErrorKind,
@@ -106,7 +111,7 @@ struct Details {
 }
 
 impl Error {
-    /// An error of the caller's own, for sources, pruners and filters.
+    /// Creates an error. Use this in your own sources, pruners and filters.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self(Box::new(Details {
@@ -122,7 +127,8 @@ impl Error {
         }))
     }
 
-    /// An error with the message of `source`, which stays reachable.
+    /// Creates an error with the message of `source`, and keeps `source` as the error's
+    /// [source](std::error::Error::source).
     #[cold]
     pub fn wrap(kind: ErrorKind, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         let mut error = Self::new(kind, &source);
@@ -130,70 +136,74 @@ impl Error {
         error
     }
 
-    /// The broad cause.
+    /// Returns the broad cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
-    /// The option that gets past it, if there is one.
+    /// Returns the option that avoids this error, if there is one.
     pub fn remedy(&self) -> Option<Remedy> {
         self.0.remedy
     }
 
-    /// Names the option that gets past it.
+    /// Sets the option that avoids this error.
     #[must_use]
     pub fn with_remedy(mut self, remedy: Remedy) -> Self {
         self.0.remedy = Some(remedy);
         self
     }
 
-    /// Whether an index or a filter that gave it may be done without. One that could not be read may
-    /// be sound, and one that was tampered with must not go unnoticed.
+    /// Returns `true` if a reader may carry on without the optional structure, such as an index or
+    /// a bloom filter, that caused this error.
+    ///
+    /// That excludes IO errors, since the structure itself may be valid, and authentication
+    /// failures, since tampering must not go unnoticed.
     pub(crate) fn may_be_ignored(&self) -> bool {
         !matches!(self.0.kind, ErrorKind::Io | ErrorKind::Authentication)
     }
 
-    /// The row group in which it happened.
+    /// Returns the row group in which the error occurred, if known.
     pub fn row_group(&self) -> Option<usize> {
         self.0.row_group
     }
 
-    /// The path of the column in which it happened.
+    /// Returns the path of the column in which the error occurred, if known.
     pub fn column(&self) -> Option<&str> {
         self.0.column.as_deref()
     }
 
-    /// The ordinal of the data page in which it happened.
+    /// Returns the ordinal of the data page in which the error occurred, if known.
     pub fn page(&self) -> Option<usize> {
         self.0.page
     }
 
-    /// The file offset of the page or structure in which it happened.
+    /// Returns the file offset of the page or structure in which the error occurred, if known.
     pub fn offset(&self) -> Option<u64> {
         self.0.offset
     }
 
-    /// Names the file, unless one is named already.
+    /// Adds the file's name, unless the error already has one.
     #[must_use]
     pub fn in_file(mut self, name: impl fmt::Display) -> Self {
         self.0.file.get_or_insert_with(|| name.to_string());
         self
     }
 
-    /// Names the row group that it is about, unless it names one already.
+    /// Adds the row group's index, unless the error already has one.
     #[must_use]
     pub fn in_row_group(mut self, row_group: usize) -> Self {
         self.0.row_group.get_or_insert(row_group);
         self
     }
 
-    /// Names the column that it is about, unless it names one already.
+    /// Adds the column's path, unless the error already has one.
     #[must_use]
     pub fn in_column(mut self, path: impl fmt::Display) -> Self {
         self.0.column.get_or_insert_with(|| path.to_string());
         self
     }
 
+    /// Adds a page ordinal and a file offset, unless the error already has either.
     pub(crate) fn in_page(mut self, page: Option<usize>, offset: Option<u64>) -> Self {
         if self.0.offset.is_none() && self.0.page.is_none() {
             self.0.page = page;
@@ -206,14 +216,14 @@ impl Error {
         self.in_page(None, Some(offset))
     }
 
-    /// Puts `doing` and a colon before its message.
+    /// Prefixes the message with `doing` and a colon.
     #[must_use]
     pub fn context(mut self, doing: impl fmt::Display) -> Self {
         self.0.message = format!("{doing}: {}", self.0.message);
         self
     }
 
-    /// The offset index says something that the pages contradict.
+    /// Creates the error for an offset index that does not match the pages.
     pub(crate) fn bad_index(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Corrupt, message).with_remedy(Remedy::IgnorePageIndex)
     }
@@ -257,7 +267,8 @@ impl std::error::Error for Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        // A source can only say so in this way when no buffer is to be had for a range.
+        // A source can return only an `io::Error`. If it cannot allocate a buffer for a range, it
+        // wraps our `Limit` error in an `OutOfMemory` one. Restore the kind here.
         let is_refusal = error.kind() == std::io::ErrorKind::OutOfMemory
             && error.get_ref().is_some_and(|cause| cause.is::<Self>());
         Self::wrap(if is_refusal { ErrorKind::Limit } else { ErrorKind::Io }, error)

@@ -1,21 +1,24 @@
-//! What the schema, path and filter parsers share: a cursor over text that users type.
+//! The tokenizer shared by the parsers of schemas, column paths and filters.
 
 use std::fmt;
 
 use crate::base::error::{Error, Result};
 
+/// A cursor over text that a user typed. Whitespace after each token is skipped.
 #[derive(Debug, Clone)]
 pub(crate) struct Lexer<'a> {
     text: &'a str,
     rest: &'a str,
 }
 
+/// Returns `true` if `c` can be part of an unquoted name: a letter, a digit, `_`, or any non-ASCII
+/// character other than whitespace and control characters.
 fn is_word(c: char) -> bool {
-    let is_sign = c.is_ascii() || c.is_whitespace() || c.is_control();
-    c.is_alphanumeric() || c == '_' || !is_sign
+    let is_ascii_or_blank = c.is_ascii() || c.is_whitespace() || c.is_control();
+    c.is_alphanumeric() || c == '_' || !is_ascii_or_blank
 }
 
-/// What word processors put in the place of `'` and `"`.
+/// The quotes that word processors substitute for `'` and `"`.
 const CURLY_QUOTES: [char; 5] = ['‘', '’', '“', '”', '„'];
 
 impl<'a> Lexer<'a> {
@@ -23,7 +26,7 @@ impl<'a> Lexer<'a> {
         Self { text, rest: text.trim_start_matches('\u{feff}').trim_start() }
     }
 
-    /// Where the next token starts.
+    /// Returns the byte offset of the next token.
     pub(crate) fn position(&self) -> usize {
         self.text.len() - self.rest.len()
     }
@@ -42,7 +45,8 @@ impl<'a> Lexer<'a> {
         self.take(self.rest.find(|c| !belongs(c)).unwrap_or(self.rest.len()))
     }
 
-    /// Takes whatever could be a number.
+    /// Consumes the characters that could belong to a number. The caller parses and validates the
+    /// result.
     pub(crate) fn number(&mut self) -> &'a str {
         self.take_while(|c| c.is_alphanumeric() || "+-._".contains(c))
     }
@@ -51,7 +55,8 @@ impl<'a> Lexer<'a> {
         self.take_while(is_word)
     }
 
-    /// Takes a symbol, or a keyword in any letter case, if it comes next.
+    /// Consumes `token` and returns `true` if it comes next. A keyword matches in any letter case,
+    /// but only as a whole word.
     pub(crate) fn eat(&mut self, token: &str) -> bool {
         let found = self.rest.split_at_checked(token.len()).is_some_and(|(head, tail)| {
             head.eq_ignore_ascii_case(token)
@@ -71,7 +76,8 @@ impl<'a> Lexer<'a> {
         if self.rest.is_empty() { Ok(()) } else { Err(self.expected(otherwise)) }
     }
 
-    /// Takes text between two `quote`s, in which a doubled one stands for itself.
+    /// Consumes the text between two `quote`s, where a doubled quote is an escaped quote. Returns
+    /// `None` if the next character is not `quote`.
     pub(crate) fn quoted(&mut self, quote: char) -> Result<Option<String>> {
         let Some(mut rest) = self.rest.strip_prefix(quote) else { return Ok(None) };
         let mut content = String::new();
@@ -87,7 +93,7 @@ impl<'a> Lexer<'a> {
         Err(self.point(self.position(), error!(Misuse, "this quote is never closed")))
     }
 
-    /// Takes a word, or any name in double quotes.
+    /// Consumes a name: either a word, or any text in double quotes.
     pub(crate) fn name(&mut self) -> Result<String> {
         match self.quoted('"')? {
             Some(name) => Ok(name),
@@ -98,6 +104,8 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// Creates an "expected `what`" error that points at the next token, with a hint for common
+    /// quoting mistakes.
     pub(crate) fn expected(&self, what: impl fmt::Display) -> Error {
         let cause = match self.rest.chars().next() {
             Some('`' | '[') if what.to_string() == "a name" => {
@@ -114,7 +122,8 @@ impl<'a> Lexer<'a> {
     }
 }
 
-/// Adds the line of `text` that holds `position`, with a caret under that place.
+/// Appends to the error's message the line of `text` that contains `position`, with a caret under
+/// that position.
 pub(crate) fn point_at(text: &str, position: usize, error: Error) -> Error {
     const CONTEXT: usize = 60;
     let (before, after) = text.split_at(position);
@@ -125,7 +134,7 @@ pub(crate) fn point_at(text: &str, position: usize, error: Error) -> Error {
     Error::new(error.kind(), format_args!("{error}\n  {line}\n  {}^", " ".repeat(before.len())))
 }
 
-/// Prints a name so that [`Lexer::name`] reads it back.
+/// Displays a name, in double quotes if [`Lexer::name`] could not otherwise parse it.
 pub(crate) struct Name<'a>(pub(crate) &'a str);
 
 impl fmt::Display for Name<'_> {

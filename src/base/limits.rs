@@ -1,8 +1,10 @@
+//! Limits on the memory that a corrupt or hostile file can make the reader allocate.
+
 use crate::base::error::{Remedy, Result};
 use crate::base::sizes::narrow;
 
-/// Ceilings on what a file can make the reader allocate. The defaults are above what real files
-/// need, and a refusal names the limit.
+/// Limits on the memory that a file can make the reader allocate. The defaults are above what real
+/// files need. The error for an exceeded limit names that limit.
 ///
 /// ```
 /// use marquetry::{Limits, OpenOptions, error::ErrorKind};
@@ -23,6 +25,7 @@ pub struct Limits {
     pub(crate) scan_bytes: Limit,
 }
 
+/// One limit, with the name that its error shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Limit {
     name: &'static str,
@@ -30,7 +33,7 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
-    /// For work on values that the caller already holds.
+    /// No limit. Used for work on values that are already in memory.
     pub(crate) const NONE: Self = Self { name: "", most: usize::MAX };
 
     #[inline]
@@ -62,7 +65,7 @@ impl Budget {
     }
 }
 
-/// A default for 64-bit targets, or for those that have 4 GiB in all.
+/// Returns `large` on 64-bit targets, and `small` on targets with a 4 GiB address space.
 fn by_target(large: u64, small: u64) -> usize {
     narrow(if usize::BITS == 64 { large } else { small })
 }
@@ -81,43 +84,49 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// The size of the footer, of each index and bloom filter, and of a leaf's bounds. Default: 256 MiB,
-    /// or 32 MiB on a 32-bit target.
+    /// Sets the maximum size of the footer, of each index and bloom filter, and of a leaf's min/max
+    /// values. Default: 256 MiB, or 32 MiB on a 32-bit target.
     pub fn footer_bytes(mut self, bytes: usize) -> Self {
         self.footer_bytes.most = bytes;
         self
     }
 
-    /// How deeply groups may nest. Default: 128. Levels are bytes, so more than 255 counts as 255.
+    /// Sets how deeply groups may nest. Default: 128. Repetition and definition levels are held in
+    /// one byte each, so a depth above 255 is treated as 255.
     pub fn schema_depth(mut self, depth: usize) -> Self {
         self.schema_depth.most = depth.min(255);
         self
     }
 
-    /// How many groups and leaves a schema may have, where a leaf counts once for every eight
-    /// levels of its depth. Default: 1,048,576.
+    /// Sets the maximum number of groups and leaves in a schema. Each leaf stores its whole path,
+    /// so the sum of the leaves' depths, divided by eight, must also be within this limit. Default:
+    /// 1,048,576.
     pub fn schema_width(mut self, nodes: usize) -> Self {
         self.schema_width.most = nodes;
         self
     }
 
-    /// The size of a page, before or after decompression. Default: 1.5 GiB, or 256 MiB on a 32-bit
-    /// target, where most encodings can have no more.
+    /// Sets the maximum size of a page, compressed or uncompressed. Default: 1.5 GiB, or 256 MiB on
+    /// a 32-bit target, where most decoders cannot handle a larger page.
     pub fn page_bytes(mut self, bytes: usize) -> Self {
         self.page_bytes.most = bytes;
         self
     }
 
-    /// What one leaf column may decode to in one row or one dictionary, not counting strings that
-    /// stay in their pages. A scan ends its batches early to stay within it. Default: 1 GiB, or
-    /// 256 MiB on a 32-bit target.
+    /// Sets the maximum decoded size of one row, or of one dictionary, of a leaf column. Strings
+    /// that are not copied out of their pages do not count. A scan ends a batch early to stay
+    /// within this limit. Default: 1 GiB, or 256 MiB on a 32-bit target.
     pub fn batch_bytes(mut self, bytes: usize) -> Self {
         self.batch_bytes.most = bytes;
         self
     }
 
-    /// What a scan may hold in all its columns together for each morsel under way: their open
-    /// pages, their dictionaries and their decoded rows. Default: 4 GiB, or 1 GiB on a 32-bit target.
+    /// Sets the maximum memory for each morsel that a scan has in progress: the open pages,
+    /// dictionaries and decoded rows of all columns together. Default: 4 GiB, or 1 GiB on a 32-bit
+    /// target.
+    ///
+    /// The limit is per morsel because, with a limit on the whole scan, whether a file fails would
+    /// depend on the number and timing of the threads.
     pub fn scan_bytes(mut self, bytes: usize) -> Self {
         self.scan_bytes.most = bytes;
         self

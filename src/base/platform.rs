@@ -1,5 +1,4 @@
-//! What differs in WebAssembly, which has one thread, and where the standard library panics if it is
-//! asked about the process.
+//! Hides the differences of WebAssembly, which has one thread, and where `std::process::id` panics.
 
 pub(crate) const IS_WASM: bool = cfg!(target_family = "wasm");
 
@@ -16,7 +15,8 @@ mod sending {
     pub(crate) use std::marker::{Send as MaybeSend, Sync as MaybeSync};
 }
 
-/// A browser's objects and futures are not `Send`, and here nothing is ever sent.
+/// A browser's objects and futures are not `Send`. With only one thread, they can safely be wrapped
+/// to pass for `Send`, and the scan then needs only one set of trait bounds for all targets.
 #[cfg(all(feature = "async", target_family = "wasm"))]
 mod sending {
     /// `Send`, except in WebAssembly.

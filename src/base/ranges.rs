@@ -1,16 +1,17 @@
-//! Ranges of rows or bytes.
+//! Merges ranges of rows or bytes, and lets a parser ask for a range of bytes.
 
 use std::ops::Range;
 
-/// How far a parser that does no IO has come.
+/// The result of a parser that does no IO.
 #[derive(Debug)]
 pub(crate) enum Loading<T> {
     Ready(T),
-    /// It is to be called again once these bytes have been fetched.
+    /// Fetch these bytes, and then call the parser again.
     Needs(Range<u64>),
 }
 
-/// Sorts `ranges`, and joins those at most `gap` apart as long as the result is within `longest`.
+/// Sorts `ranges`, and merges neighbours that are at most `gap` apart, unless the merged range
+/// would be longer than `longest`. Empty ranges, and ranges that lie inside another, are dropped.
 pub(crate) fn merge_ranges(
     ranges: impl IntoIterator<Item = Range<u64>>,
     gap: u64,

@@ -1,23 +1,26 @@
-//! Sizes that may not fit a `usize`, which has 32 bits on some targets.
+//! Converts 64-bit sizes to `usize`, which has 32 bits on some targets.
 //!
-//! What does not fit becomes `usize::MAX`, which no limit allows and no allocation grants. It thus
-//! ends as a `Limit` error, where a cast would give a small and wrong size.
+//! A size that does not fit saturates to `usize::MAX`. The limit, bounds check or allocation that
+//! follows then fails with an error, whereas a cast would silently give a small, wrong size.
 
 use super::error::Result;
 
-/// The only way from 64 bits to a `usize`: `scripts/wasm.sh` has clippy refuse a cast.
+/// Converts `size` to a `usize`, saturating. Always use this instead of a cast: `scripts/wasm.sh`
+/// has clippy reject such casts.
 #[inline(always)]
 pub(crate) fn narrow(size: u64) -> usize {
     usize::try_from(size).unwrap_or(usize::MAX)
 }
 
-/// For sizes that need not all be in memory at once, such as those of a dictionary entry's uses.
+/// Sums `sizes` in 64 bits, and saturates the result. A sum can overflow a `usize` when the values
+/// are not all in memory at once, as when one dictionary entry is used many times.
 #[inline(always)]
 pub(crate) fn total(sizes: impl IntoIterator<Item = usize>) -> usize {
     narrow(sizes.into_iter().fold(0, |total, size| total + size as u64))
 }
 
-/// Fails unless a `usize` can count the bits of `bytes`, with room to spare.
+/// Fails unless the number of bits in `bytes` fits a `usize`, with room to spare. Decoders that
+/// track a position in bits call this first.
 pub(crate) fn check_bits_of(bytes: &[u8]) -> Result<()> {
     let len = bytes.len();
     ensure!(len <= 1 << (usize::BITS - 4), Limit, "{len} bytes are too many for this target");

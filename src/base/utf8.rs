@@ -1,4 +1,4 @@
-//! Validating many strings at once.
+//! Validates the UTF-8 of many strings at once, which is much faster than one string at a time.
 
 use crate::base::error::{Remedy, Result};
 use crate::base::kernel::dispatch;
@@ -6,7 +6,7 @@ use crate::base::sizes::{self, narrow};
 use crate::base::types::{BufferMut, View, Views};
 
 fn is_ascii(bytes: &[u8]) -> bool {
-    // A piece has no early exit, so it runs on vectors; between pieces there is one.
+    // The fold over one piece has no early exit, so it vectorises. Exit early between pieces.
     dispatch!(_k => {
         for piece in bytes.chunks(1024) {
             if piece.iter().fold(0, |bits, byte| bits | byte) >= 0x80 {
@@ -17,28 +17,33 @@ fn is_ascii(bytes: &[u8]) -> bool {
     })
 }
 
-/// Whether `bytes` are UTF-8 made only of characters whose first byte allows any continuation: all
-/// below U+0800, and most below U+10000. It has no branch on the data, whereas a full validator
-/// keeps guessing wrong on text that is nearly all ASCII.
+/// Returns `true` if `bytes` are valid UTF-8 and use only lead bytes that allow any continuation
+/// byte. That covers all characters below U+0800, and most below U+10000. `false` does not mean
+/// that the text is invalid.
+///
+/// This check never branches on the data, whereas a full validator keeps mispredicting on text that
+/// is nearly all ASCII.
 fn is_simple_text(bytes: &[u8]) -> bool {
     #[inline(always)]
     fn is_faulty(two_back: u8, one_back: u8, byte: u8) -> bool {
         let must_continue = (one_back >= 0xc0) | (two_back >= 0xe0);
-        let has_rules = (byte & 0xfe == 0xc0) | (byte == 0xe0) | (byte == 0xed) | (byte >= 0xf0);
-        has_rules | (must_continue != (byte & 0xc0 == 0x80))
+        // Lead bytes that are invalid, restrict the next byte, or start a four-byte character.
+        let is_special_lead =
+            (byte & 0xfe == 0xc0) | (byte == 0xe0) | (byte == 0xed) | (byte >= 0xf0);
+        is_special_lead | (must_continue != (byte & 0xc0 == 0x80))
     }
     let &[first, second, ..] = bytes else { return false };
     let &[.., before_last, last] = bytes else { return false };
     let triples = bytes.iter().zip(&bytes[1..]).zip(&bytes[2..]);
-    // The triples that reach past either end, with ASCII standing in for what is not there.
+    // The triples that extend past either end of `bytes`, padded with ASCII zeros.
     let ends = [[0, 0, first], [0, first, second], [before_last, last, 0]];
     !ends.into_iter().any(|[a, b, c]| is_faulty(a, b, c))
         && dispatch!(_k => triples.fold(0, |faults, ((&a, &b), &c)| faults | u8::from(is_faulty(a, b, c))))
             == 0
 }
 
-/// Checks strings that lie back to back in `bytes` and begin at `starts`. Valid text can still be
-/// cut inside a character, so each start is checked too.
+/// Validates strings that are stored back to back in `bytes` and begin at `starts`. Even if `bytes`
+/// are valid as a whole, a string could begin inside a character, so each start is checked too.
 pub(crate) fn check_utf8(bytes: &[u8], mut starts: impl Iterator<Item = usize>) -> Result<()> {
     let valid = is_ascii(bytes)
         || (is_simple_text(bytes) || simdutf8::basic::from_utf8(bytes).is_ok())
@@ -50,40 +55,44 @@ pub(crate) fn check_utf8(bytes: &[u8], mut starts: impl Iterator<Item = usize>) 
     Ok(())
 }
 
-/// Checks strings wherever they lie.
+/// Validates strings that are stored as views, inline or anywhere in their buffers.
 pub(crate) fn check_views(strings: &Views) -> Result<()> {
     let (longest, [head_bits, tail_bits]) = strings.survey();
     let inline_is_ascii = (head_bits | tail_bits) & 0x8080_8080_8080_8080 == 0;
-    if inline_is_ascii && (longest <= View::INLINE || lie_in_ascii(strings)) {
+    if inline_is_ascii && (longest <= View::INLINE || long_spans_are_ascii(strings)) {
         return Ok(());
     }
-    if inline_is_ascii && share_valid_text(strings) {
+    if inline_is_ascii && share_valid_buffers(strings) {
         return Ok(());
     }
-    // A call for each short string would cost more than lining them up, with a zero after each.
-    let mut line = BufferMut::<u8>::default();
+    // Copying short strings into one buffer is cheaper than a validator call for each. The zero
+    // after each string stops an incomplete character from continuing into the next string.
+    let mut scratch = BufferMut::<u8>::default();
     let buffers = &strings.buffers[..];
     for view in strings.views.iter() {
         match view.resolve(buffers) {
             long if long.len() >= 512 => check_utf8(long, std::iter::empty())?,
             short if short.len() <= View::INLINE && inline_is_ascii => {}
             short => {
-                let room = line.grow(short.len() + 1);
+                let room = scratch.grow(short.len() + 1);
                 room[..short.len()].copy_from_slice(short);
                 room[short.len()] = 0;
             }
         }
-        if line.len() >= 16 << 10 {
-            check_utf8(&line, std::iter::empty())?;
-            line.truncate(0);
+        if scratch.len() >= 16 << 10 {
+            check_utf8(&scratch, std::iter::empty())?;
+            scratch.truncate(0);
         }
     }
-    check_utf8(&line, std::iter::empty())
+    check_utf8(&scratch, std::iter::empty())
 }
 
-/// Whether the long strings outweigh their buffers, as after a join, and are whole characters of
-/// those, which are valid. Looking at each string would then cost far more.
-fn share_valid_text(strings: &Views) -> bool {
+/// A shortcut for long strings that share their bytes, as after a join, where validating each
+/// string would be far more expensive than validating the buffers.
+///
+/// Returns `true` if the long strings total more than twice the size of the buffers, the buffers
+/// are valid UTF-8, and every long string starts and ends on a character boundary.
+fn share_valid_buffers(strings: &Views) -> bool {
     let buffers = &strings.buffers[..];
     let mut long = strings.views.iter().filter(|view| view.len() > View::INLINE);
     let stored: usize = buffers.iter().map(|buffer| buffer.len()).sum();
@@ -97,10 +106,13 @@ fn share_valid_text(strings: &Views) -> bool {
         })
 }
 
-/// Whether the long strings are in stretches of ASCII that are not much larger than they are.
-fn lie_in_ascii(strings: &Views) -> bool {
+/// Returns `true` if, in each buffer, the span that covers the long strings is all ASCII. Gives up
+/// and returns `false` if a span is much larger than the strings, or if there are many buffers.
+/// There must be at least one long string.
+fn long_spans_are_ascii(strings: &Views) -> bool {
     let views = &strings.views[..];
-    // A pass for each buffer has no branch, and so runs on vectors. There is seldom more than one.
+    // One pass over the views for each buffer is branch-free, so it vectorises. There is seldom
+    // more than one buffer.
     let (first, last, total) = dispatch!(_k => {
         let mut first = u64::MAX;
         let mut last = 0;
