@@ -1,18 +1,19 @@
-//! What is known of one leaf.
+//! Describes one leaf column: its paths, types and maximum levels.
 
 use std::sync::Arc;
 
 use super::{ColumnPath, DataType, Field};
 use crate::base::types::PhysicalType;
 
-/// What one field on the way to a leaf adds to its levels.
+/// What one field on the path to a leaf adds to the leaf's maximum levels. Being nullable adds a
+/// definition level. Being a list or a map adds a definition level and a repetition level.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Layer {
     pub(crate) nullable: bool,
     pub(crate) is_list: bool,
 }
 
-/// A leaf of the schema: all that is needed to decode its pages. Cheap to clone.
+/// A leaf of the schema, with everything needed to decode the leaf's pages. Cheap to clone.
 #[derive(Debug, Clone)]
 pub struct ColumnDescriptor(pub(super) Arc<DescriptorParts>);
 
@@ -29,58 +30,60 @@ pub(super) struct DescriptorParts {
 }
 
 impl ColumnDescriptor {
-    /// Its place among the schema's leaves.
+    /// Returns the leaf's index among the schema's leaves.
     pub fn index(&self) -> usize {
         self.0.field.leaves().start
     }
 
-    /// The path by which it is selected, such as `items.price`.
+    /// Returns the path that selects this leaf, such as `items.price`.
     pub fn path(&self) -> &ColumnPath {
         &self.0.path
     }
 
-    /// The path through the stored tree, such as `items.list.element.price`.
+    /// Returns the path through the stored tree, such as `items.list.element.price`.
     pub fn stored_path(&self) -> &ColumnPath {
         &self.0.stored_path
     }
 
-    /// The leaf as a field.
+    /// Returns the leaf as a field.
     pub fn field(&self) -> &Field {
         &self.0.field
     }
 
-    /// What its values mean.
+    /// Returns the type of the decoded values.
     pub fn data_type(&self) -> &DataType {
         self.0.field.data_type()
     }
 
-    /// How its values are stored.
+    /// Returns the type in which the values are stored.
     pub fn physical_type(&self) -> PhysicalType {
         self.0.physical_type
     }
 
-    /// Whether it is of fixed length, but its file does not say which. Only nulls can be read.
+    /// Returns `true` for a `FIXED_LEN_BYTE_ARRAY` leaf whose length the file omits. Only nulls can
+    /// be read from such a leaf.
     pub(crate) fn lacks_length(&self) -> bool {
         self.0.lacks_length
     }
 
-    /// The definition level of a value that is present.
+    /// Returns the maximum definition level, which is the level of a non-null value.
     pub fn max_definition_level(&self) -> u8 {
         self.0.max_definition_level
     }
 
-    /// How many lists it lies within.
+    /// Returns the maximum repetition level, which is the number of lists and maps around the leaf.
     pub fn max_repetition_level(&self) -> u8 {
         self.0.max_repetition_level
     }
 
-    /// Whether pages of one can be read as pages of the other.
+    /// Returns `true` if both leaves have the same physical type, nesting and nullability, so that
+    /// pages of one can be read as pages of the other.
     pub fn is_stored_like(&self, other: &Self) -> bool {
         (self.physical_type(), self.layers()) == (other.physical_type(), other.layers())
     }
 
-    /// Its type and how it is stored, with all that [`Self::is_stored_like`] compares. It is for
-    /// messages, and its wording may change.
+    /// Describes the leaf's data type, and everything that [`Self::is_stored_like`] compares. The
+    /// text is meant for messages, and its wording may change.
     pub fn describe_storage(&self) -> String {
         let describe = |layer: &Layer| match (layer.nullable, layer.is_list) {
             (true, true) => "optional list",
@@ -92,12 +95,12 @@ impl ColumnDescriptor {
         format!("{} stored as {layers} {}", self.data_type(), self.physical_type())
     }
 
-    /// Whether it is in no struct, list or map.
+    /// Returns `true` if the leaf is not inside a struct, list or map.
     pub(crate) fn is_top_level(&self) -> bool {
         self.layers().len() == 1
     }
 
-    /// One layer for each field from the top down to the leaf itself.
+    /// Returns one layer for each field from the top level down to the leaf itself.
     pub(crate) fn layers(&self) -> &[Layer] {
         &self.0.layers
     }

@@ -1,4 +1,4 @@
-//! What values mean, apart from how they are stored.
+//! Data types and fields, which describe decoded values independently of their Parquet storage.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -9,7 +9,8 @@ use super::{LogicalType, TimeUnit};
 use crate::base::lexer::Name;
 use crate::base::types::PhysicalType;
 
-/// The type of a [`Column`](crate::Column). Each variant names the Rust type that holds it.
+/// The type of a [`Column`](crate::Column). Each variant's documentation names the Rust type that
+/// holds the values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are those of `LogicalType`")]
@@ -47,7 +48,7 @@ pub enum DataType {
     Date,
     /// Time since midnight: `i32` milliseconds, or `i64` for finer units.
     Time { unit: TimeUnit, utc: bool },
-    /// `i64` steps since 1970.
+    /// `i64` time since 1970, counted in `unit`.
     Timestamp { unit: TimeUnit, utc: bool },
     /// A legacy timestamp, as `i128` nanoseconds since 1970.
     Int96,
@@ -59,25 +60,26 @@ pub enum DataType {
     String,
     /// `[u8]`.
     Binary,
-    /// This many bytes.
+    /// A byte string of the given length.
     FixedBinary(usize),
-    /// A list of this item.
+    /// A list. The field describes the items.
     List(Arc<Field>),
-    /// A list of this entry, which is a struct of a key and a value.
+    /// A map, held as a list of entries. The field describes an entry: a struct of a key and a
+    /// value.
     Map(Arc<Field>),
-    /// One value for each of these fields.
+    /// A struct with these fields.
     Struct(Fields),
-    /// `i128` steps since 1970, stored in twelve bytes.
+    /// `i128` time since 1970, counted in `unit`. The file stores each value in twelve bytes.
     WideTimestamp { unit: TimeUnit, utc: bool },
 }
 
 impl DataType {
-    /// A list whose items have this type.
+    /// Creates a list type whose items have the type `item`.
     pub fn list(item: Self, items_nullable: bool) -> Self {
         Self::List(Arc::new(Field::new("element", item, items_nullable)))
     }
 
-    /// A map whose keys and values have these types.
+    /// Creates a map type with the given key and value types.
     pub fn map(key: Self, value: Self, values_nullable: bool) -> Self {
         let entry = [Field::new("key", key, false), Field::new("value", value, values_nullable)];
         Self::Map(Arc::new(Field::new(
@@ -87,7 +89,7 @@ impl DataType {
         )))
     }
 
-    /// A struct's fields, a list's item or a map's entry.
+    /// Returns a struct's fields, a list's item or a map's entry. Other types have no children.
     pub fn children(&self) -> &[Field] {
         match self {
             Self::List(item) | Self::Map(item) => std::slice::from_ref(item),
@@ -96,12 +98,13 @@ impl DataType {
         }
     }
 
-    /// Whether it is a list, a map or a struct.
+    /// Returns `true` for a list, a map or a struct.
     pub fn is_nested(&self) -> bool {
         matches!(self, Self::List(_) | Self::Map(_) | Self::Struct(_))
     }
 
-    /// The bytes that one value takes in a column, if that is a fixed number.
+    /// Returns the number of bytes that one value takes in a column, or `None` if that is not a
+    /// fixed number.
     pub fn width(&self) -> Option<usize> {
         Some(match self {
             Self::Int8 | Self::UInt8 => 1,
@@ -132,12 +135,12 @@ impl DataType {
         matches!(self, Self::UInt8 | Self::UInt16 | Self::UInt32 | Self::UInt64)
     }
 
-    /// Whether values are byte strings of any length.
+    /// Returns `true` if values are variable-length byte strings.
     pub(crate) fn is_variable(&self) -> bool {
         matches!(self, Self::String | Self::Binary | Self::Decimal { precision: 77.., .. })
     }
 
-    /// It and `other` as text, in enough detail to show how they differ.
+    /// Formats `self` and `other` for an error message, in enough detail to show the difference.
     pub(crate) fn contrast(&self, other: &Self) -> (String, String) {
         if self.to_string() == other.to_string() {
             (format!("{self:#}"), format!("{other:#}"))
@@ -146,7 +149,8 @@ impl DataType {
         }
     }
 
-    /// Whether two types differ at most in what is nullable, and in what a list calls its items.
+    /// Returns `true` if two types differ at most in nullability and in the names of list items.
+    /// Maps must be exactly equal.
     pub(crate) fn is_alike(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::List(one), Self::List(other)) => one.data_type.is_alike(&other.data_type),
@@ -160,7 +164,7 @@ impl DataType {
         }
     }
 
-    /// The same kind of nesting around other children.
+    /// Returns the same kind of nested type (list, map or struct) with different children.
     pub(crate) fn with_children(&self, mut children: Vec<Field>) -> Self {
         match self {
             Self::List(_) => Self::List(Arc::new(children.swap_remove(0))),
@@ -170,7 +174,8 @@ impl DataType {
     }
 }
 
-/// `{:#}` also shows what lists and maps call their parts, and which parts cannot be null.
+/// `{:#}` also shows the names of the children of lists and maps, and which children cannot be
+/// null.
 impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if f.alternate() && self.is_nested() {
@@ -212,7 +217,8 @@ impl fmt::Display for DataType {
     }
 }
 
-/// A named, typed column or part of one. Equality compares the name, type and nullability.
+/// A named, typed column, or a child of a nested column. Equality compares only the name, type and
+/// nullability.
 #[derive(Debug, Clone)]
 pub struct Field {
     pub(super) name: Arc<str>,
@@ -226,7 +232,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// A field that is stored in the usual way for its type.
+    /// Creates a field that is written with the default physical and logical type for `data_type`.
     pub fn new(name: impl Into<Arc<str>>, data_type: DataType, nullable: bool) -> Self {
         Self {
             name: name.into(),
@@ -240,74 +246,78 @@ impl Field {
         }
     }
 
-    /// Gives it a field id.
+    /// Sets the field id.
     #[must_use]
     pub fn with_id(self, id: i32) -> Self {
         Self { id: Some(id), ..self }
     }
 
-    /// Annotates it, where the type leaves a choice: JSON for a string, say.
+    /// Sets the logical type annotation, where the data type allows a choice. For example, a string
+    /// can be annotated as JSON.
     #[must_use]
     pub fn with_logical_type(self, logical_type: LogicalType) -> Self {
         Self { logical_type: Some(logical_type), unknown_annotation: None, ..self }
     }
 
-    /// Chooses its storage, where the type leaves a choice, as a decimal does. One that is too small
-    /// for the precision is passed over.
+    /// Sets the physical type, where the data type allows a choice, as a decimal does. A physical
+    /// type that is too small for the decimal's precision is ignored.
     #[must_use]
     pub fn with_physical_type(self, physical_type: PhysicalType) -> Self {
         Self { physical_type: Some(physical_type), ..self }
     }
 
-    /// Its name.
+    /// Returns the field's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Its type.
+    /// Returns the field's data type.
     pub fn data_type(&self) -> &DataType {
         &self.data_type
     }
 
-    /// Whether it can be null where its parent is not.
+    /// Returns `true` if the field can be null even where its parent is not null.
     pub fn is_nullable(&self) -> bool {
         self.nullable
     }
 
-    /// Its field id.
+    /// Returns the field id, if there is one.
     pub fn id(&self) -> Option<i32> {
         self.id
     }
 
-    /// Its annotation, for a field of a [`Schema`](super::Schema).
+    /// Returns the logical type annotation. A field has one only if it comes from a
+    /// [`Schema`](super::Schema), or from [`Self::with_logical_type`].
     pub fn logical_type(&self) -> Option<&LogicalType> {
         self.logical_type.as_ref()
     }
 
-    /// The Thrift of an annotation from a later version of the format. It is written back as it is.
+    /// Returns the Thrift bytes of an annotation from a later version of the format. A writer
+    /// writes such an annotation back unchanged.
     pub fn unknown_annotation(&self) -> Option<&[u8]> {
         self.unknown_annotation.as_deref()
     }
 
-    /// Whether it is a group that is annotated as a Variant.
+    /// Returns `true` if the field is a group that is annotated as a Variant.
     pub(crate) fn is_variant(&self) -> bool {
         matches!(self.logical_type, Some(LogicalType::Variant { .. }))
             && matches!(self.data_type, DataType::Struct(_))
     }
 
-    /// The indexes of the leaves beneath it in its [`Schema`](super::Schema).
+    /// Returns the indexes of the field's leaves in its [`Schema`](super::Schema).
     pub fn leaves(&self) -> Range<usize> {
         self.leaves.clone()
     }
 
-    /// The same name, id and annotations, with another type and nullability.
+    /// Returns a field with the same name, id and annotations, but another type and nullability.
     #[must_use]
     pub fn retyped(&self, data_type: DataType, nullable: bool) -> Self {
-        // Other types have only one storage, which the old one need not be.
+        // Only decimals and nulls have a choice of physical type. For any other new data type, the
+        // old physical type may be wrong.
         let has_choice = matches!(data_type, DataType::Decimal { .. } | DataType::Null);
         let physical_type =
             self.physical_type.filter(|_| has_choice || data_type == self.data_type);
-        // An unknown annotation may be defined for one storage alone.
+        // An unknown annotation may be valid for only one physical type.
         let keeps_storage = data_type.is_nested() || data_type == self.data_type;
         let unknown_annotation = self.unknown_annotation.clone().filter(|_| keeps_storage);
         Self { data_type, nullable, physical_type, unknown_annotation, ..self.clone() }
@@ -330,7 +340,8 @@ pub struct Fields(Arc<(Vec<Field>, OnceLock<NameIndex>)>);
 type NameIndex = HashMap<Arc<str>, Vec<usize>>;
 
 impl Fields {
-    /// The positions of the fields called `name`: usually one, but names may repeat.
+    /// Returns the positions of the fields called `name`. There is usually one, but Parquet allows
+    /// duplicate names.
     pub fn positions(&self, name: &str) -> &[usize] {
         let index = self.0.1.get_or_init(|| {
             let mut index = NameIndex::with_capacity(self.len());
@@ -342,7 +353,8 @@ impl Fields {
         index.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// The position of the only field whose name is `name` in some letter case.
+    /// Returns the position of the field called `name`, ignoring letter case. Returns `None` unless
+    /// exactly one field matches.
     pub(super) fn position_in_any_case(&self, name: &str) -> Option<usize> {
         let name = name.to_lowercase();
         let mut found =
@@ -350,8 +362,9 @@ impl Fields {
         found.next().filter(|_| found.next().is_none())
     }
 
-    /// As [`Self::matching`]. A target and a field that are both left over then match if their names
-    /// differ only in letter case, and no other that is left over has that name.
+    /// Like [`Self::matching`], but then pairs the unmatched targets and fields while ignoring
+    /// letter case. A pair is made only if exactly one unmatched target and one unmatched field
+    /// have the name.
     pub(crate) fn matching_in_any_case(&self, targets: &[Field]) -> Vec<Option<usize>> {
         let mut matches = Vec::from_iter(self.matching(targets));
         let taken = HashSet::<usize>::from_iter(matches.iter().flatten().copied());
@@ -373,14 +386,15 @@ impl Fields {
         matches
     }
 
-    /// For each of `targets`, the position of the field of its name. Where a name repeats, the
-    /// nth target of that name gets the nth field.
+    /// For each of `targets`, yields the position of the field with the same name. Where a name
+    /// repeats, the nth target of that name gets the nth field of that name.
     pub(crate) fn matching<'a>(
         &'a self,
         targets: &'a [Field],
     ) -> impl Iterator<Item = Option<usize>> + 'a {
         let mut seen = HashMap::<&str, usize>::new();
-        // The usual case needs no index of names.
+        // Usually the names are the same and in the same order, which saves building the name
+        // index.
         let is_in_order = self.iter().map(Field::name).eq(targets.iter().map(Field::name));
         targets.iter().enumerate().map(move |(position, target)| {
             if is_in_order {

@@ -1,4 +1,5 @@
-//! From the stored tree to fields: the rules for annotations, lists and maps, old forms included.
+//! Derives fields and leaves from the stored tree, by the format's rules for annotations, lists and
+//! maps. That includes the backward-compatibility rules for legacy lists and maps.
 
 use std::sync::Arc;
 
@@ -16,7 +17,10 @@ pub(super) fn interpret(root: &Node) -> (Fields, Vec<ColumnDescriptor>) {
     (fields, walk.columns)
 }
 
-/// Walks the stored tree, and knows the way from its root to the node at hand.
+/// Walks the stored tree depth first, tracking the path from the root to the current node.
+///
+/// The methods return `None` for a group that contains no leaf, which drops the group from the
+/// fields.
 #[derive(Default)]
 struct Interpreter {
     path: Vec<Arc<str>>,
@@ -36,6 +40,7 @@ impl Interpreter {
         group.children.iter().filter_map(member).collect()
     }
 
+    /// Calls `visit` with `node` appended to the stored path.
     fn inside<T>(&mut self, node: &Node, visit: impl FnOnce(&mut Self) -> T) -> T {
         self.stored_path.push(node.name.clone());
         let visited = visit(self);
@@ -47,6 +52,8 @@ impl Interpreter {
         if node.repetition != Repetition::Repeated {
             return self.single(node, node.repetition == Repetition::Optional);
         }
+        // A repeated node that is not the middle level of a list or map is a required list of
+        // required items.
         let list = self.layer(node, Layer { nullable: false, is_list: true }, |walk| {
             let item = walk.single(node, false)?;
             Some(DataType::List(Arc::new(Field { id: None, ..item })))
@@ -54,7 +61,7 @@ impl Interpreter {
         Some(Field { physical_type: None, ..list.with_logical_type(LogicalType::List) })
     }
 
-    /// One occurrence of `node`, whatever its repetition.
+    /// Returns the field for one occurrence of `node`, ignoring the node's repetition.
     fn single(&mut self, node: &Node, nullable: bool) -> Option<Field> {
         if let Some(physical_type) = node.physical_type {
             return Some(self.leaf(node, physical_type, nullable));
@@ -79,6 +86,8 @@ impl Interpreter {
         }
     }
 
+    /// Interprets the repeated group of a map. Anything but a key and a value, such as a key alone,
+    /// becomes a list.
     fn map(&mut self, entries: &Node) -> Option<DataType> {
         let entry = match &entries.children[..] {
             [] => self.single(entries, false)?,
@@ -96,6 +105,8 @@ impl Interpreter {
         })
     }
 
+    /// Builds the field for a nested `node`, with `layer` applied to every leaf that `contents`
+    /// visits.
     fn layer(
         &mut self,
         node: &Node,
@@ -154,7 +165,8 @@ fn field_of(
     }
 }
 
-/// The element of a three-level list, or `None` if the repeated node is itself the element.
+/// Returns the element of a three-level list, or `None` for a legacy two-level list, in which the
+/// repeated node is itself the element.
 fn element_of<'a>(list: &Node, repeated: &'a Node) -> Option<&'a Node> {
     let legacy_name =
         &*repeated.name == "array" || repeated.name.strip_suffix("_tuple") == Some(&list.name);
@@ -164,6 +176,7 @@ fn element_of<'a>(list: &Node, repeated: &'a Node) -> Option<&'a Node> {
     }
 }
 
+/// Returns the data type of a leaf that has no annotation.
 pub(super) fn plain_type(physical_type: PhysicalType) -> DataType {
     match physical_type {
         PhysicalType::Boolean => DataType::Boolean,
@@ -177,7 +190,8 @@ pub(super) fn plain_type(physical_type: PhysicalType) -> DataType {
     }
 }
 
-/// What the annotation makes of this storage, or `None` if it does not fit it.
+/// Returns the data type of an annotated leaf, or `None` if the annotation is not valid for the
+/// physical type.
 pub(super) fn annotated_type(
     logical_type: &LogicalType,
     physical_type: PhysicalType,
@@ -225,7 +239,8 @@ pub(super) fn annotated_type(
 }
 
 impl ColumnDescriptor {
-    /// Whether the leaf has an annotation that was set aside, as unknown or as not fitting.
+    /// Returns `true` if the leaf's annotation is ignored, because the annotation is unknown or not
+    /// valid for the physical type.
     pub fn has_ignored_annotation(&self) -> bool {
         let annotation = self.field().logical_type();
         annotation

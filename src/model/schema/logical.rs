@@ -1,4 +1,5 @@
-//! Annotations, and their two spellings in the footer.
+//! Logical type annotations, and their two encodings in the footer: `LogicalType` and the legacy
+//! `ConvertedType`.
 
 use std::sync::Arc;
 
@@ -7,15 +8,16 @@ use marquetry_format::{
     self as format, ConvertedType, Empty, LogicalType as Stored, SchemaElement,
 };
 
-/// No text could usefully show more digits of a decimal, and a file may claim billions.
+/// The largest supported decimal precision. A file may claim billions of digits, which could not
+/// usefully be printed.
 pub(super) const MOST_DIGITS: u32 = 10_000;
 
-/// The fewest bytes that hold every decimal of this precision.
+/// Returns the fewest bytes that hold every decimal of this precision, including the sign bit.
 pub(super) fn decimal_bytes(precision: u32) -> usize {
     narrow(((f64::from(precision) * std::f64::consts::LOG2_10 + 1.0) / 8.0).ceil() as u64)
 }
 
-/// The step in which a time or a timestamp counts.
+/// The unit of a time or a timestamp.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TimeUnit {
@@ -28,7 +30,7 @@ pub enum TimeUnit {
 }
 
 impl TimeUnit {
-    /// The nanoseconds in one step.
+    /// Returns the number of nanoseconds in one unit.
     pub fn nanos(self) -> i64 {
         match self {
             Self::Millis => 1_000_000,
@@ -38,11 +40,13 @@ impl TimeUnit {
     }
 }
 
-/// How a geography's edges run between its points, by the format's number for the method.
+/// The algorithm that interpolates a geography's edges, as a value of the format's
+/// `EdgeInterpolationAlgorithm` enum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct EdgeAlgorithm(pub i32);
 
-/// What a node's annotation says that it means. Converted types are read as these too.
+/// A node's annotation, which says how to interpret the stored values. Legacy converted types are
+/// mapped to logical types on reading.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are the format's parameters, under its names")]
@@ -59,7 +63,8 @@ pub enum LogicalType {
     Uuid,
     /// An integer of 8, 16, 32 or 64 bits.
     Integer { bits: u8, signed: bool },
-    /// An integer of up to `precision` digits, the last `scale` of them after the point.
+    /// A decimal of up to `precision` digits, of which the last `scale` are after the decimal
+    /// point.
     Decimal { precision: u32, scale: u32 },
     /// A 16-bit float.
     Float16,
@@ -67,32 +72,33 @@ pub enum LogicalType {
     Date,
     /// Time since midnight.
     Time { unit: TimeUnit, utc: bool },
-    /// Time since 1970: an instant if `utc`, and otherwise a wall clock's reading.
+    /// Time since 1970: an instant if `utc`, and otherwise a local date and time.
     Timestamp { unit: TimeUnit, utc: bool },
     /// Months, days and milliseconds.
     Interval,
-    /// Always null. The format calls it `UNKNOWN`.
+    /// Always null. The format calls this type `UNKNOWN`.
     Null,
     /// A group that is a list.
     List,
     /// A group that is a map.
     Map,
-    /// An old mark for a map, or for its entries.
+    /// A legacy annotation for a map, or for a map's entries.
     MapKeyValue,
     /// A group that holds semi-structured values.
     Variant { version: Option<i8> },
-    /// A shape on a plane, in WKB.
+    /// A geometry on a plane, in WKB.
     Geometry { crs: Option<String> },
-    /// A shape on the globe, in WKB.
+    /// A geometry on the Earth's surface, in WKB.
     Geography { crs: Option<String>, algorithm: Option<EdgeAlgorithm> },
     /// A group that refers to a file, or holds one.
     File,
-    /// An annotation that this version does not know. The node reads as it is stored, and a writer that
-    /// is given its field writes the annotation back.
+    /// An annotation that this version does not know. The node is read as if it had no annotation.
+    /// A writer that is given the node's field writes the annotation back.
     Unrecognized,
 }
 
-/// The annotations that a converted type spells in full.
+/// The logical type of each converted type. `DECIMAL` is absent because it also needs a precision
+/// and a scale.
 const CONVERTED: [(ConvertedType, LogicalType); 21] = {
     use {ConvertedType as C, LogicalType as L, TimeUnit::*};
     [
@@ -128,6 +134,8 @@ fn copy_annotation(from: SchemaElement, to: &mut SchemaElement) {
 }
 
 impl LogicalType {
+    /// Reads the annotation of `element`. A known logical type takes precedence over the converted
+    /// type.
     pub(super) fn read(element: &SchemaElement) -> Option<Self> {
         let converted = || match element.converted_type? {
             ConvertedType::DECIMAL => Self::decimal(element.precision?, element.scale.unwrap_or(0)),
@@ -135,7 +143,8 @@ impl LogicalType {
         };
         let annotated = element.logical_type.is_some() || element.converted_type.is_some();
         let known = match element.logical_type.as_ref().and_then(Self::from_thrift) {
-            // parquet-java fills in UNKNOWN beside the converted types that have no logical one.
+            // parquet-java writes the logical type UNKNOWN alongside converted types that have no
+            // logical equivalent.
             Some(Self::Null) => converted()
                 .filter(|converted| matches!(converted, Self::Interval | Self::MapKeyValue))
                 .or(Some(Self::Null)),
@@ -144,9 +153,11 @@ impl LogicalType {
         annotated.then(|| known.unwrap_or(Self::Unrecognized))
     }
 
-    /// The annotation of `element` as Thrift, if this version does not know it.
+    /// Serializes the annotation of `element` as Thrift if this version does not know the
+    /// annotation, so that a writer can preserve it.
     pub(super) fn keep_unknown(element: &SchemaElement) -> Option<Arc<[u8]>> {
         let is_unknown = match &element.logical_type {
+            // An empty union or an invalid decimal is malformed, not a type from a later version.
             Some(Stored::Unrecognized(0, _) | Stored::Decimal(_)) => false,
             Some(stored) => Self::from_thrift(stored).is_none(),
             None => element.converted_type.is_some_and(|id| id.0 > ConvertedType::INTERVAL.0),
@@ -159,7 +170,7 @@ impl LogicalType {
         })?
     }
 
-    /// Gives `element` the annotation that [`Self::keep_unknown`] kept.
+    /// Copies to `element` an annotation that [`Self::keep_unknown`] serialized.
     pub(super) fn restore_unknown(kept: &[u8], element: &mut SchemaElement) {
         if let Ok((annotation, _)) = format::decode(kept) {
             copy_annotation(annotation, element);
@@ -197,24 +208,27 @@ impl LogicalType {
             Stored::Uuid(_) => Self::Uuid,
             Stored::Float16(_) => Self::Float16,
             Stored::Variant(variant) => Self::Variant { version: variant.specification_version },
-            Stored::Geometry(shape) => Self::Geometry { crs: shape.crs.clone() },
-            Stored::Geography(shape) => Self::Geography {
-                crs: shape.crs.clone(),
-                algorithm: shape.algorithm.map(|algorithm| EdgeAlgorithm(algorithm.0)),
+            Stored::Geometry(geo) => Self::Geometry { crs: geo.crs.clone() },
+            Stored::Geography(geo) => Self::Geography {
+                crs: geo.crs.clone(),
+                algorithm: geo.algorithm.map(|algorithm| EdgeAlgorithm(algorithm.0)),
             },
             Stored::File(_) => Self::File,
             _ => return None,
         })
     }
 
-    /// Writes both spellings, since old readers know only the converted type.
+    /// Sets both the logical and the converted type, since old readers know only the converted
+    /// type.
     pub(super) fn write(&self, element: &mut SchemaElement) {
         let mut converted = self.clone();
+        // The format asks for local times to get the same converted type as UTC times.
         if let Self::Time { utc, .. } | Self::Timestamp { utc, .. } = &mut converted {
             *utc = true;
         }
         element.converted_type =
             CONVERTED.into_iter().find(|entry| entry.1 == converted).map(|entry| entry.0);
+        // The converted timestamp types are valid only for INT64.
         let is_wide = element.physical_type == Some(format::Type::FIXED_LEN_BYTE_ARRAY);
         if is_wide && matches!(self, Self::Timestamp { .. }) {
             element.converted_type = None;

@@ -1,5 +1,21 @@
-//! A file's schema, in two forms: the tree of [`Node`]s that is stored, and the [`Field`]s that it
-//! means once the rules for lists and maps are applied.
+//! A file's schema.
+//!
+//! A [`Schema`] offers three views of the same columns:
+//!
+//! - [`Schema::root`] is the tree of [`Node`]s exactly as the footer stores it, with repeated
+//!   groups and physical types.
+//! - [`Schema::fields`] are the [`Field`]s that result from applying the format's rules for
+//!   annotations, lists and maps, including the legacy forms. Each has a [`DataType`].
+//! - [`Schema::columns`] are the leaves, one for each chunk of a row group. Each
+//!   [`ColumnDescriptor`] has the path and the maximum repetition and definition levels.
+
+// Every schema is built from a tree of nodes, so the fields and leaves are derived in one way only:
+//
+// footer -- node.rs -------+
+// text ---- text.rs -------+--> Node tree -- interpret.rs --> Fields, ColumnDescriptors
+// Fields -- standard.rs ---+
+//
+// `path.rs` finds fields by name. `promotion.rs` and `union.rs` handle schema evolution.
 
 mod descriptor;
 mod field;
@@ -25,7 +41,7 @@ use std::sync::{Arc, OnceLock};
 use crate::base::error::Result;
 use crate::base::limits::Limits;
 
-/// A file's schema. Cheap to clone. It prints as, and parses from, the `message { … }` form.
+/// A file's schema. Cheap to clone. `Display` and `FromStr` use the `message { … }` text form.
 ///
 /// ```
 /// use marquetry::schema::{DataType, Schema};
@@ -47,12 +63,12 @@ struct Parts {
 }
 
 impl Schema {
-    /// A schema that stores `fields`, with lists and maps in their standard form.
+    /// Creates a schema from `fields`. Lists and maps get the standard three-level form.
     ///
     /// # Errors
     ///
-    /// `Misuse` if a field cannot be stored, as an empty struct cannot, and `Limit` if fields nest
-    /// more deeply than the default [`Limits`] allow.
+    /// `Misuse` if a field cannot be stored in Parquet, such as an empty struct. `Limit` if fields
+    /// nest more deeply than the default [`Limits`] allow.
     pub fn new(fields: impl IntoIterator<Item = Field>) -> Result<Self> {
         let nodes = fields.into_iter().map(|field| standard::node_of(&field, 0));
         Ok(Self::from_root(Node::group(
@@ -69,7 +85,7 @@ impl Schema {
     ) -> Result<Self> {
         let mut root = Node::from_thrift(elements, limits)?;
         if string_as_binary {
-            root.unmark_text();
+            root.strip_string_annotations();
         }
         Ok(Self::from_root(root))
     }
@@ -79,26 +95,27 @@ impl Schema {
         Self(Arc::new(Parts { root, fields, columns, by_id: OnceLock::new() }))
     }
 
-    /// The tree as it is stored.
+    /// Returns the root of the schema tree, as stored in the footer.
     pub fn root(&self) -> &Node {
         &self.0.root
     }
 
-    /// The top-level fields. Groups with no leaf beneath them are left out.
+    /// Returns the top-level fields. Groups that contain no leaf are omitted.
     pub fn fields(&self) -> &Fields {
         &self.0.fields
     }
 
-    /// The leaves, in the order of a row group's chunks.
+    /// Returns the leaves, in the order of a row group's chunks.
     pub fn columns(&self) -> &[ColumnDescriptor] {
         &self.0.columns
     }
 
-    /// The field at `path`.
+    /// Returns the field at `path`.
     ///
     /// # Errors
     ///
-    /// `Misuse` if there is none, with the nearest name, or if there is more than one.
+    /// `Misuse` if several fields match, or if none does. In the latter case, the message suggests
+    /// the nearest name.
     pub fn field(&self, path: impl Into<ColumnPath>) -> Result<&Field> {
         let path = path.into();
         match self.fields().find(&path)?[..] {
@@ -107,11 +124,12 @@ impl Schema {
         }
     }
 
-    /// The leaf at `path`, or the only leaf beneath it.
+    /// Returns the leaf at `path`. If `path` names a nested field with only one leaf, returns that
+    /// leaf.
     ///
     /// # Errors
     ///
-    /// As [`Self::field`], and `Misuse` if there are several leaves beneath it.
+    /// The errors of [`Self::field`], and `Misuse` if the field has several leaves.
     pub fn column(&self, path: impl Into<ColumnPath>) -> Result<&ColumnDescriptor> {
         let path = path.into();
         match &self.columns()[self.field(path.clone())?.leaves()] {
@@ -122,8 +140,8 @@ impl Schema {
         }
     }
 
-    /// The leaves at or beneath `path`. Other writers name a leaf by its stored path, so that serves
-    /// too.
+    /// Returns the indexes of the leaves at or beneath `path`. A leaf's stored path is accepted
+    /// too, since other writers name leaves that way.
     #[cfg(feature = "encryption")]
     pub(crate) fn leaves_at(&self, path: &ColumnPath) -> Result<Vec<usize>> {
         match self.fields().find(path) {
@@ -135,9 +153,11 @@ impl Schema {
         }
     }
 
-    /// The fields that lead from the top to `field`, which is one of its own, and that field.
+    /// Returns the chain of fields from the top level down to and including `field`, which must
+    /// belong to this schema.
     pub(crate) fn fields_down_to(&self, field: &Field) -> Vec<&Field> {
-        // A field and its only child have the same leaves, but not the same depth beneath them.
+        // A field and its only child have the same leaves, so tell the two apart by the depth of
+        // nesting below each.
         let depth = |field: &Field| {
             std::iter::successors(Some(field), |above| above.data_type().children().first()).count()
         };
@@ -156,7 +176,7 @@ impl Schema {
         fields
     }
 
-    /// The first field, at any depth, that has this id.
+    /// Returns the first field, at any depth, that has this field id.
     pub fn field_by_id(&self, id: i32) -> Option<&Field> {
         fn index(fields: &[Field], by_id: &mut HashMap<i32, Field>) {
             for field in fields {
@@ -175,7 +195,7 @@ impl Schema {
     }
 }
 
-/// Compares the stored trees, apart from the root's name.
+/// Compares the stored trees, ignoring the root's name.
 impl PartialEq for Schema {
     fn eq(&self, other: &Self) -> bool {
         self.root().children() == other.root().children()

@@ -28,10 +28,12 @@ pub struct Node {
     pub(super) repetition: Repetition,
     pub(super) id: Option<i32>,
     pub(super) logical_type: Option<LogicalType>,
-    /// An annotation that this version does not know, as a schema element that has nothing else.
+    /// An annotation that this version does not know, serialized as a Thrift schema element that
+    /// holds only the annotation.
     pub(super) unknown_annotation: Option<Arc<[u8]>>,
     pub(super) physical_type: Option<PhysicalType>,
-    /// Whether the length in `physical_type` is ours, since the file gave none.
+    /// Whether the file omits the length of a `FIXED_LEN_BYTE_ARRAY`. The length in `physical_type`
+    /// is then a placeholder.
     pub(super) lacks_length: bool,
     pub(super) children: Vec<Node>,
 }
@@ -50,36 +52,37 @@ impl Node {
         }
     }
 
-    /// Its name.
+    /// Returns the node's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// How often it occurs.
+    /// Returns how often the node occurs in its parent.
     pub fn repetition(&self) -> Repetition {
         self.repetition
     }
 
-    /// Its field id.
+    /// Returns the field id, if there is one.
     pub fn id(&self) -> Option<i32> {
         self.id
     }
 
-    /// Its annotation.
+    /// Returns the logical type annotation, if there is one.
     pub fn logical_type(&self) -> Option<&LogicalType> {
         self.logical_type.as_ref()
     }
 
-    /// A leaf's storage, or `None` for a group.
+    /// Returns a leaf's physical type, or `None` for a group.
     pub fn physical_type(&self) -> Option<PhysicalType> {
         self.physical_type
     }
 
-    /// A group's children.
+    /// Returns a group's children. A leaf has none.
     pub fn children(&self) -> &[Self] {
         &self.children
     }
 
+    /// Rebuilds the tree from the footer's depth-first list of elements.
     pub(super) fn from_thrift(elements: Vec<SchemaElement>, limits: &Limits) -> Result<Self> {
         let mut elements = elements.into_iter();
         let root = Self::read(&mut elements, 0, limits)?;
@@ -89,11 +92,12 @@ impl Node {
             "the schema has {} nodes outside its root",
             elements.len()
         );
-        // Each leaf keeps its whole path.
+        // Each leaf stores its whole path, so memory grows with the sum of the leaves' depths.
         limits.schema_width.check(root.total_depth(0) / 8)?;
         Ok(root)
     }
 
+    /// Returns the sum of the depths of the leaves at or beneath this node, which is at `depth`.
     fn total_depth(&self, depth: usize) -> usize {
         self.children.iter().map(|child| child.total_depth(depth + 1)).sum::<usize>().max(depth)
     }
@@ -118,9 +122,11 @@ impl Node {
         let count = element.num_children.unwrap_or(0);
         ensure!(count >= 0, Corrupt, "group {name:?} has {count} children");
         let logical_type = LogicalType::read(&element);
+        // The root and any node with children are groups, even if the writer gave them a physical
+        // type.
         let stored_type = element.physical_type.filter(|_| count == 0 && depth > 0);
         let length = element.type_length.filter(|&length| length > 0).map(|length| length as usize);
-        let width = length.unwrap_or_else(|| fitting_length(logical_type.as_ref()));
+        let width = length.unwrap_or_else(|| placeholder_length(logical_type.as_ref()));
         let children =
             (0..count).map(|_| Self::read(elements, depth + 1, limits)).collect::<Result<_>>()?;
         Ok(Self {
@@ -135,16 +141,17 @@ impl Node {
         })
     }
 
-    /// Takes away every annotation that says that bytes are text.
-    pub(super) fn unmark_text(&mut self) {
+    /// Removes the `STRING`, `ENUM` and `JSON` annotations throughout the tree, so that strings are
+    /// read as binary.
+    pub(super) fn strip_string_annotations(&mut self) {
         use LogicalType::{Enum, Json, String};
         self.logical_type.take_if(|annotation| matches!(annotation, String | Enum | Json));
         for child in &mut self.children {
-            child.unmark_text();
+            child.strip_string_annotations();
         }
     }
 
-    /// The tree, flattened depth first, for a node that is the root.
+    /// Flattens the tree depth first, as the footer stores it. `self` must be the root.
     pub(crate) fn to_thrift(&self) -> Vec<SchemaElement> {
         let mut elements = Vec::new();
         self.write(&mut elements);
@@ -181,8 +188,9 @@ impl Node {
     }
 }
 
-/// A length for a fixed-length leaf that has none.
-fn fitting_length(logical_type: Option<&LogicalType>) -> usize {
+/// Returns a placeholder length that suits the annotation, for a `FIXED_LEN_BYTE_ARRAY` whose
+/// length the file omits.
+fn placeholder_length(logical_type: Option<&LogicalType>) -> usize {
     match logical_type {
         Some(&LogicalType::Decimal { precision, .. }) => decimal_bytes(precision.min(MOST_DIGITS)),
         Some(LogicalType::Uuid) => 16,

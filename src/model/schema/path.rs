@@ -1,4 +1,4 @@
-//! Naming a field inside others.
+//! Column paths, and the lookup of a field by its path.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -8,8 +8,11 @@ use super::{DataType, Field, Fields};
 use crate::base::error::Result;
 use crate::base::lexer::{Lexer, Name};
 
-/// The names that lead to a field. Lists add no name of their own: `items.price` is the price of
-/// each item. In text, `s.v` is a struct's field and `"a.b"` is one name.
+/// The names that lead to a field, from the top level down.
+///
+/// A list's inner levels add no names: `items.price` is the price of each item in the list `items`.
+/// In text, dots separate names and double quotes escape dots: `s.v` is the field `v` of the struct
+/// `s`, and `"a.b"` is a single name.
 ///
 /// ```
 /// use marquetry::schema::ColumnPath;
@@ -22,7 +25,7 @@ pub struct ColumnPath {
     ignores_case: bool,
 }
 
-/// Compares the names.
+/// Compares only the names, ignoring the setting of [`ColumnPath::ignoring_case`].
 impl PartialEq for ColumnPath {
     fn eq(&self, other: &Self) -> bool {
         self.names == other.names
@@ -38,19 +41,20 @@ impl Hash for ColumnPath {
 }
 
 impl ColumnPath {
-    /// The path of exactly these names.
+    /// Creates a path of exactly these names, without parsing dots or quotes.
     pub fn new(names: impl IntoIterator<Item: Into<Arc<str>>>) -> Self {
         Self { names: names.into_iter().map(Into::into).collect(), ignores_case: false }
     }
 
-    /// For a path that a person typed: where no field has one of its names, the one field that
-    /// differs only in letter case is meant.
+    /// Makes lookups fall back to ignoring letter case, which suits a path that a person typed. If
+    /// no field matches a name exactly, and just one field differs only in case, that field is
+    /// used.
     #[must_use]
     pub fn ignoring_case(self) -> Self {
         Self { ignores_case: true, ..self }
     }
 
-    /// The names, from the top down.
+    /// Iterates over the names, from the top level down.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.names.iter().map(|name| &**name)
     }
@@ -105,7 +109,7 @@ impl fmt::Display for ColumnPath {
     }
 }
 
-/// The fields that a path can name next, looking through lists and maps.
+/// Returns the fields that the next name of a path can refer to, looking through lists and maps.
 fn named_children(field: &Field) -> Option<&Fields> {
     match field.data_type() {
         DataType::Struct(fields) => Some(fields),
@@ -115,14 +119,15 @@ fn named_children(field: &Field) -> Option<&Fields> {
 }
 
 impl Fields {
-    /// Every field at `path`, or an error that suggests the nearest name.
+    /// Returns every field at `path`. If there is none, the error suggests the nearest name.
     pub(crate) fn find(&self, path: &ColumnPath) -> Result<Vec<&Field>> {
         let mut scopes = vec![self];
         let mut found = Vec::new();
         for (depth, name) in path.names().enumerate() {
             found = scopes.iter().flat_map(|scope| scope.named(name, path.ignores_case)).collect();
             if found.is_empty() {
-                // Nobody has to quote a top-level name with a dot unless it is ambiguous.
+                // Try the whole path as one top-level name, so that a name with a dot needs quotes
+                // only if it is ambiguous.
                 found = self.named(&path.names.join("."), path.ignores_case).collect();
                 if found.is_empty() {
                     bail!(Misuse, "there is no column {path}{}", suggestion(&scopes, path, depth));
@@ -143,6 +148,8 @@ impl Fields {
     }
 }
 
+/// Returns the end of an error message that suggests the field in `scopes` nearest to the name at
+/// `depth` in `path`.
 fn suggestion(scopes: &[&Fields], path: &ColumnPath, depth: usize) -> String {
     let wanted: String = path.names[depth].to_lowercase().chars().take(200).collect();
     let distance = |field: &&Field| strsim::osa_distance(&wanted, &field.name().to_lowercase());
@@ -154,7 +161,8 @@ fn suggestion(scopes: &[&Fields], path: &ColumnPath, depth: usize) -> String {
     if typed.is_ascii() && nearest.name.is_ascii() {
         return format!("; the nearest is {suggested}");
     }
-    // A combining accent or an invisible mark makes two names look alike.
+    // A combining accent or an invisible character can make different names look the same, so show
+    // both names escaped.
     format!(
         "; the nearest is {suggested} ({}, and not {})",
         nearest.name.escape_default(),

@@ -1,30 +1,40 @@
-//! Which types can be read as which others with no value lost.
+//! Type promotion: which types can be read as which other types without losing information.
 
 use std::ops::RangeInclusive;
 
 use super::DataType;
 use crate::model::column::calendar;
 
-/// How values of one leaf type become those of another. Each keeps the order of values.
+/// How to convert values from one leaf type to another. Every promotion preserves the sort order,
+/// so min/max statistics stay valid.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Promotion {
-    /// The slots stay as they are.
+    /// Only the type changes. The bytes of the values stay the same.
     Relabel,
-    /// Each whole number is multiplied by `factor`, and has to divide by `divisor`.
-    Rescale {
-        factor: i128,
-        divisor: i128,
-    },
-    /// To a decimal of more than 38 digits, at the same scale.
+    /// Each integer is multiplied by `factor` and divided by `divisor`. The division must be exact.
+    Rescale { factor: i128, divisor: i128 },
+    /// A decimal is widened to more than 38 digits, at the same scale.
     ToBigDecimal,
+    /// An integer or a float is converted to a float type that represents every value exactly.
     ToFloat,
 }
 
 impl DataType {
-    /// Whether a leaf of this type can be read as `target` with nothing lost. That is so for a number
-    /// that `target` has room for whatever its value, for a finer unit of time, and for a date or
-    /// INT96 as a timestamp. Text and bytes pass for each other, as do a UUID and sixteen bytes, and
-    /// the null type for anything. A timestamp, and bytes as text, can still fail by their values.
+    /// Returns `true` if a leaf of this type can be read as `target` without losing information.
+    /// Besides reading a type as itself, these promotions are allowed:
+    ///
+    /// - An integer to any integer, `Float32`, `Float64` or decimal of up to 38 digits that holds
+    ///   every possible value.
+    /// - A float to a wider float.
+    /// - A decimal to one with at least as many digits before and after the point. If the target
+    ///   has more than 38 digits, the scale must stay the same.
+    /// - A time or a timestamp to a finer unit. A time may also change `utc`, but a timestamp may
+    ///   not.
+    /// - A date to a local timestamp, and INT96 to any timestamp.
+    /// - A string to binary and back, and a UUID to sixteen fixed bytes and back.
+    /// - The null type to any type.
+    ///
+    /// Converting to a timestamp, or from binary to a string, can still fail for particular values.
     pub fn promotes_to(&self, target: &Self) -> bool {
         *self == Self::Null || self.promotion_to(target).is_some()
     }
@@ -46,7 +56,7 @@ impl DataType {
             }
             (_, Decimal { .. }) => self.promotion_to_decimal(target),
             (Time { unit: from, .. }, Time { unit: to, .. }) if from.nanos() >= to.nanos() => {
-                // Old writers had no way to say that a time is local, so the flag is not compared.
+                // Old writers could not mark a time as local, so `utc` is not compared.
                 Some(rescale(from.nanos().into(), to.nanos().into()))
             }
             (Timestamp { unit: from, utc }, Timestamp { unit: to, utc: wanted })
@@ -85,10 +95,10 @@ impl DataType {
         }
     }
 
-    /// The narrowest type that it and `other` both promote to.
+    /// Returns the narrowest type that both `self` and `other` promote to.
     pub(crate) fn common_type(&self, other: &Self) -> Option<Self> {
         use DataType::*;
-        // Text is always bytes, but bytes need not be text.
+        // Each promotes to the other, but only binary is safe, since bytes need not be valid UTF-8.
         if matches!((self, other), (String, Binary) | (Binary, String)) {
             return Some(Binary);
         }
@@ -101,7 +111,7 @@ impl DataType {
         candidates.into_iter().find(|common| self.promotes_to(common) && other.promotes_to(common))
     }
 
-    /// The values of a plain integer type.
+    /// Returns the range of values of an integer type, or `None` for any other type.
     pub(crate) fn integer_range(&self) -> Option<RangeInclusive<i128>> {
         use DataType::*;
         let bits = 8 * self.width()?;
@@ -122,7 +132,7 @@ impl DataType {
     }
 }
 
-/// How many decimal digits an exact number has before its point, and after it.
+/// The number of digits that an integer or decimal type has before and after the decimal point.
 #[derive(Clone, Copy)]
 struct Digits {
     whole: u32,

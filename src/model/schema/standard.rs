@@ -1,4 +1,4 @@
-//! From fields to the stored tree, in the form that writers should use.
+//! Builds the stored tree from fields, in the standard form that the format tells writers to use.
 
 use super::interpret::{annotated_type, plain_type};
 use super::logical::decimal_bytes;
@@ -62,6 +62,8 @@ pub(super) fn node_of(field: &Field, depth: usize) -> Result<Node> {
     })
 }
 
+/// Chooses a leaf's physical and logical type: the field's own choices where they suit the data
+/// type, and otherwise the defaults.
 fn storage_of(field: &Field) -> Result<(PhysicalType, Option<LogicalType>)> {
     let Field { name, data_type, .. } = field;
     let (usual_storage, usual_annotation) = usual_storage(data_type);
@@ -87,7 +89,8 @@ fn storage_of(field: &Field) -> Result<(PhysicalType, Option<LogicalType>)> {
 }
 
 impl DataType {
-    /// Whether the format lets `storage` have this precision. Reading is more lenient.
+    /// Returns `false` if `self` is a decimal whose precision is too large for `storage`. The
+    /// format forbids that, so the writer checks. The reader is more lenient.
     pub(crate) fn has_room_in(&self, storage: PhysicalType) -> bool {
         let (&Self::Decimal { precision, .. }, Some(width)) = (self, storage.width()) else {
             return true;
@@ -96,6 +99,7 @@ impl DataType {
     }
 }
 
+/// Returns the default physical and logical type for a leaf of `data_type`.
 fn usual_storage(data_type: &DataType) -> (PhysicalType, Option<LogicalType>) {
     use {LogicalType as L, PhysicalType as P};
     let integer = |bits, signed| {

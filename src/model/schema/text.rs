@@ -1,4 +1,4 @@
-//! The `message { … }` form, printed and parsed.
+//! Prints and parses the `message { … }` text form of a schema.
 
 use std::fmt;
 use std::str::FromStr;
@@ -38,7 +38,8 @@ const PLAIN_ANNOTATIONS: [(&str, LogicalType); 14] = [
     ("FILE", LogicalType::File),
     ("UNRECOGNIZED", LogicalType::Unrecognized),
 ];
-/// Spellings that are read but not printed, by the number of their converted type.
+/// Names of legacy converted types, with their Thrift enum values. These are parsed but never
+/// printed.
 const CONVERTED_NAMES: [(&str, i32); 13] = [
     ("UTF8", 0),
     ("TIME_MILLIS", 7),
@@ -131,12 +132,13 @@ fn print_children(group: &Node, indent: usize, f: &mut fmt::Formatter<'_>) -> fm
     write!(f, "{:indent$}}}", "")
 }
 
-/// Reads the `message name { … }` form that a schema prints as.
+/// Parses the `message name { … }` form that a schema's `Display` prints.
 ///
 /// # Errors
 ///
-/// `Misuse`, pointing at the place, if the text is not a schema or an annotation does not fit its
-/// storage. `Limit` if groups nest more deeply than the default [`Limits`] allow.
+/// `Misuse` if the text is not a schema, or if an annotation is not valid for its physical type.
+/// The message points at the position. `Limit` if groups nest more deeply than the default
+/// [`Limits`] allow.
 impl FromStr for Schema {
     type Err = Error;
 
@@ -239,12 +241,13 @@ impl Parser<'_> {
         if !self.0.eat(",") {
             return Ok((crs, None));
         }
-        // An algorithm that has no name here is given by its number.
+        // An algorithm that `ALGORITHMS` does not name is written as a number.
         let id = self.one_of(&ALGORITHMS, "").or_else(|_| self.number())?;
         Ok((crs, Some(EdgeAlgorithm(id))))
     }
 
-    /// Other tools print names without quotes, so a bare one runs up to a space or a delimiter.
+    /// Parses a name. Other tools print any name without quotes, so an unquoted name extends to the
+    /// next space or delimiter.
     fn name(&mut self) -> Result<String> {
         if let Some(name) = self.0.quoted('"')? {
             return Ok(name);

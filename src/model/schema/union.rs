@@ -1,4 +1,4 @@
-//! One schema for files whose columns differ.
+//! Merges the schemas of files whose columns differ.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,11 +6,16 @@ use super::{ColumnPath, DataType, Field, Fields, LogicalType, Schema};
 use crate::base::error::Result;
 
 impl Schema {
-    /// A schema that files of both can be [read as](crate::evolution::Target::by_name). It has
-    /// this one's fields and then the further ones of `other`, at any depth. What either lacks is
-    /// nullable, and two types become the narrowest that holds the values of both. Names that differ
-    /// only in letter case are one column, and a Variant keeps this one's shredding. A field id is
-    /// dropped if the two contradict each other in it.
+    /// Returns a schema that files of either schema can be [read
+    /// as](crate::evolution::Target::by_name). These rules apply at every depth:
+    ///
+    /// - The fields of `self` come first, followed by the fields that only `other` has.
+    /// - A field that is missing from either schema becomes nullable.
+    /// - Two different types become the narrowest type that holds the values of both.
+    /// - Names that differ only in letter case are one column.
+    /// - A Variant keeps the shredding that it has in `self`.
+    /// - A field id is dropped if the schemas give one field different ids, or if several fields
+    ///   would share the id.
     ///
     /// ```
     /// use marquetry::schema::Schema;
@@ -23,7 +28,8 @@ impl Schema {
     ///
     /// # Errors
     ///
-    /// `Misuse`, naming the column, if no type holds both of its types. Otherwise as [`Self::new`].
+    /// `Misuse`, naming the column, if a column's two types have no common type, or if a column is
+    /// a Variant in only one schema. Otherwise, the errors of [`Self::new`].
     pub fn union_by_name(&self, other: &Self) -> Result<Self> {
         let mut union = Union::default();
         let fields = union.members(self.fields(), other.fields())?;
@@ -46,12 +52,12 @@ struct Union<'a> {
 }
 
 impl<'a> Union<'a> {
-    fn members(&mut self, held: &'a Fields, new: &'a Fields) -> Result<Vec<Field>> {
+    fn members(&mut self, old: &'a Fields, new: &'a Fields) -> Result<Vec<Field>> {
         let nullable = |field: &Field| Field { nullable: true, ..field.clone() };
         let mut fields = Vec::new();
-        let matches = new.matching_in_any_case(held);
+        let matches = new.matching_in_any_case(old);
         let matched = HashSet::<usize>::from_iter(matches.iter().flatten().copied());
-        for (field, position) in held.iter().zip(matches) {
+        for (field, position) in old.iter().zip(matches) {
             self.path.push(field.name());
             fields.push(match position {
                 Some(position) => self.field(field, &new[position])?,
@@ -59,52 +65,53 @@ impl<'a> Union<'a> {
             });
             self.path.pop();
         }
-        let further = (0..new.len()).filter(|position| !matched.contains(position));
-        fields.extend(further.map(|position| nullable(&new[position])));
+        let added = (0..new.len()).filter(|position| !matched.contains(position));
+        fields.extend(added.map(|position| nullable(&new[position])));
         Ok(fields)
     }
 
-    fn field(&mut self, held: &'a Field, new: &'a Field) -> Result<Field> {
-        let data_type = match (held.data_type(), new.data_type()) {
+    fn field(&mut self, old: &'a Field, new: &'a Field) -> Result<Field> {
+        let data_type = match (old.data_type(), new.data_type()) {
             (DataType::Null, _) => return Ok(Field { nullable: true, ..new.clone() }),
-            (_, DataType::Null) => return Ok(Field { nullable: true, ..held.clone() }),
-            // A Variant's leaves mean nothing alone, so a target converts it as a whole.
-            (shredded, _) if held.is_variant() && new.is_variant() => shredded.clone(),
-            _ if held.is_variant() || new.is_variant() => {
+            (_, DataType::Null) => return Ok(Field { nullable: true, ..old.clone() }),
+            // A Variant's leaves are meaningless on their own, so they are not merged. A target
+            // converts the Variant as a whole.
+            (shredded, _) if old.is_variant() && new.is_variant() => shredded.clone(),
+            _ if old.is_variant() || new.is_variant() => {
                 let path = ColumnPath::new(self.path.iter().copied());
                 bail!(Misuse, "column {path} is a Variant in only one of the schemas");
             }
-            (DataType::Struct(held), DataType::Struct(new)) => {
-                DataType::Struct(self.members(held, new)?.into_iter().collect())
+            (DataType::Struct(old), DataType::Struct(new)) => {
+                DataType::Struct(self.members(old, new)?.into_iter().collect())
             }
-            (DataType::List(held), DataType::List(new)) => {
-                DataType::List(self.field(held, new)?.into())
+            (DataType::List(old), DataType::List(new)) => {
+                DataType::List(self.field(old, new)?.into())
             }
             (DataType::Map(entry), DataType::Map(new)) => {
-                // Keys and values go by position, whatever they are called.
+                // Keys and values are matched by position, not by name.
                 let pairs = entry.data_type().children().iter().zip(new.data_type().children());
-                let parts = pairs.map(|(held, new)| self.field(held, new));
+                let parts = pairs.map(|(old, new)| self.field(old, new));
                 let parts = DataType::Struct(parts.collect::<Result<_>>()?);
                 DataType::Map(entry.retyped(parts, false).into())
             }
-            (held, new) if let Some(common) = held.common_type(new) => common,
-            (held, new) => {
+            (old, new) if let Some(common) = old.common_type(new) => common,
+            (old, new) => {
                 let path = ColumnPath::new(self.path.iter().copied());
-                bail!(Misuse, "no type holds column {path} both as {held} and as {new}");
+                bail!(Misuse, "no type holds column {path} both as {old} and as {new}");
             }
         };
-        if let Some((held, new)) = held.id.zip(new.id).filter(|(held, new)| held != new) {
-            self.disputed_ids.extend([held, new]);
+        if let Some((old, new)) = old.id.zip(new.id).filter(|(old, new)| old != new) {
+            self.disputed_ids.extend([old, new]);
         }
-        let says_the_same =
-            |annotation: &LogicalType| held.is_variant() || new.logical_type() == Some(annotation);
-        let is_shared = held.unknown_annotation == new.unknown_annotation;
+        let is_agreed =
+            |annotation: &LogicalType| old.is_variant() || new.logical_type() == Some(annotation);
+        let is_shared = old.unknown_annotation == new.unknown_annotation;
         Ok(Field {
-            id: held.id.or(new.id),
-            logical_type: held.logical_type.clone().filter(says_the_same),
-            unknown_annotation: held.unknown_annotation.clone().filter(|_| is_shared),
-            physical_type: held.physical_type.filter(|_| data_type == held.data_type),
-            ..held.retyped(data_type, held.nullable || new.nullable)
+            id: old.id.or(new.id),
+            logical_type: old.logical_type.clone().filter(is_agreed),
+            unknown_annotation: old.unknown_annotation.clone().filter(|_| is_shared),
+            physical_type: old.physical_type.filter(|_| data_type == old.data_type),
+            ..old.retyped(data_type, old.nullable || new.nullable)
         })
     }
 }
