@@ -1,4 +1,4 @@
-//! Finding the least and the greatest of many values.
+//! Finds the min and max of a column.
 
 use std::ops::{BitAnd, BitXor, Shr};
 
@@ -11,15 +11,15 @@ use crate::base::types::{Buffer, Bytes, Views};
 use crate::model::column::{Column, Data};
 use crate::model::schema::DataType;
 
-/// A least or a greatest value. Floats are keyed by IEEE total order here, so that each zero and
-/// NaN keeps its place.
+/// A min or max value. For floats, `key` follows the IEEE 754 total order, which distinguishes -0
+/// from +0, and one NaN from another.
 #[derive(Debug, Clone)]
 pub(crate) struct Extreme {
     pub(crate) key: Key,
     pub(crate) stored: Vec<u8>,
 }
 
-/// The extremes of floats, with the NaNs apart from the numbers.
+/// The min and max of a float column, kept separately for NaNs and for all other values.
 pub(crate) struct FloatExtremes {
     pub(crate) numbers: Option<[Extreme; 2]>,
     pub(crate) nans: Option<[Extreme; 2]>,
@@ -27,25 +27,28 @@ pub(crate) struct FloatExtremes {
 }
 
 impl Column {
-    /// The slots of the least and the greatest value of a leaf, in the order that filters use. Of
-    /// equal values, it gives the first of the least and the last of the greatest.
+    /// Returns the indexes of the min and the max of a leaf column, in the sort order that filters
+    /// use. On ties, returns the first min and the last max.
+    ///
+    /// Nulls are ignored. Returns `None` if the column is nested or has no non-null value.
     pub fn extremes(&self) -> Option<[usize; 2]> {
         if self.data_type().is_nested() {
             return None;
         }
         if self.validity().is_none()
-            && let Some(ends) = self.integer_ends()
+            && let Some(ends) = self.integer_min_max()
         {
+            // The vectorised search finds only the values, so look for their positions.
             let holds = |slot: usize, end: usize| self.bytes_at(slot) == ends.bytes_at(end);
             let least = (0..self.len()).find(|&slot| holds(slot, 0))?;
             let greatest = (0..self.len()).rfind(|&slot| holds(slot, 1))?;
             return Some([least, greatest]);
         }
-        self.end_slots()
+        self.min_max_slots()
     }
 
-    /// A column of the least and the greatest value, for a leaf with no nulls. It is slow for floats
-    /// and for keys.
+    /// Returns a two-row column of the min and the max, for a leaf with no nulls. This is slow for
+    /// floats and for columns of dictionary keys.
     pub(crate) fn ends(&self) -> Result<Option<Self>> {
         if self.is_empty() {
             return Ok(None);
@@ -53,14 +56,15 @@ impl Column {
         if let Data::Boolean(bits) = self.data() {
             return Self::from_values([bits.all(), bits.any()]).map(Some);
         }
-        if let Some(ends) = self.integer_ends() {
+        if let Some(ends) = self.integer_min_max() {
             return Ok(Some(ends));
         }
-        let Some([least, greatest]) = self.end_slots() else { return Ok(None) };
+        let Some([least, greatest]) = self.min_max_slots() else { return Ok(None) };
         self.taken(&[least as u32, greatest as u32]).map(Some)
     }
 
-    /// `None` unless it is a column of floats. It must have no nulls and no keys.
+    /// Returns the min and max of a float column, or `None` for any other type. The column must
+    /// have no nulls and no dictionary keys.
     pub(crate) fn float_extremes(&self) -> Option<FloatExtremes> {
         match self.data_type() {
             DataType::Float16 => Some(float_extremes::<i16>(self.fixed())),
@@ -70,42 +74,43 @@ impl Column {
         }
     }
 
-    /// As [`Self::ends`], if its slots are ordered as integers of up to 16 bytes.
-    fn integer_ends(&self) -> Option<Self> {
+    /// The fast path of [`Self::ends`], for values that are ordered as integers of up to 16 bytes.
+    /// Returns `None` for other types, for dictionary keys and for an empty column.
+    fn integer_min_max(&self) -> Option<Self> {
         let data_type = self.data_type();
         if data_type.is_float() || data_type.is_ordered_as_bytes() {
             return None;
         }
         let ends = match (data_type.width()?, data_type.is_unsigned()) {
-            (1, false) => integer_ends::<i8>(self.fixed()),
-            (2, false) => integer_ends::<i16>(self.fixed()),
-            (4, false) => integer_ends::<i32>(self.fixed()),
-            (8, false) => integer_ends::<i64>(self.fixed()),
-            (16, false) => integer_ends::<i128>(self.fixed()),
-            (1, true) => integer_ends::<u8>(self.fixed()),
-            (2, true) => integer_ends::<u16>(self.fixed()),
-            (4, true) => integer_ends::<u32>(self.fixed()),
-            (8, true) => integer_ends::<u64>(self.fixed()),
+            (1, false) => integer_min_max::<i8>(self.fixed()),
+            (2, false) => integer_min_max::<i16>(self.fixed()),
+            (4, false) => integer_min_max::<i32>(self.fixed()),
+            (8, false) => integer_min_max::<i64>(self.fixed()),
+            (16, false) => integer_min_max::<i128>(self.fixed()),
+            (1, true) => integer_min_max::<u8>(self.fixed()),
+            (2, true) => integer_min_max::<u16>(self.fixed()),
+            (4, true) => integer_min_max::<u32>(self.fixed()),
+            (8, true) => integer_min_max::<u64>(self.fixed()),
             _ => None,
         };
         Some(Self::from_parts(data_type.clone(), 2, None, Data::Fixed(ends?)))
     }
 
-    /// As [`Self::extremes`], comparing one value at a time.
-    fn end_slots(&self) -> Option<[usize; 2]> {
+    /// The general path of [`Self::extremes`], which compares one value at a time.
+    fn min_max_slots(&self) -> Option<[usize; 2]> {
         let slots = (0..self.len()).filter(|&slot| self.is_valid(slot));
         if !self.data_type().is_ordered_as_bytes() {
-            return ends_by(slots, |slot| self.key(slot));
+            return min_max_by(slots, |slot| self.key(slot));
         }
         match (self.data(), self.validity()) {
-            (Data::Views(strings), None) => ends_of_views(strings),
-            (Data::Offsets { offsets, bytes }, None) => ends_of_offsets(offsets, bytes),
-            _ => ends_by(slots, |slot| self.bytes_at(slot)),
+            (Data::Views(strings), None) => views_min_max(strings),
+            (Data::Offsets { offsets, bytes }, None) => offsets_min_max(offsets, bytes),
+            _ => min_max_by(slots, |slot| self.bytes_at(slot)),
         }
     }
 }
 
-fn ends_by<K: Ord>(
+fn min_max_by<K: Ord>(
     slots: impl Iterator<Item = usize> + Clone,
     key: impl Fn(usize) -> K,
 ) -> Option<[usize; 2]> {
@@ -114,7 +119,7 @@ fn ends_by<K: Ord>(
     Some([least, greatest])
 }
 
-/// The least and the greatest key. Keeping no positions lets the loop run on vectors.
+/// Returns the min and max of `key` over `values`. The loop tracks no positions, so it vectorises.
 fn key_range<T: Copy + Ord>(values: &[T], key: impl Fn(T) -> T) -> Option<[T; 2]> {
     let first = key(*values.first()?);
     Some(dispatch!(_k => {
@@ -128,7 +133,7 @@ fn key_range<T: Copy + Ord>(values: &[T], key: impl Fn(T) -> T) -> Option<[T; 2]
     }))
 }
 
-fn integer_ends<T: Pod + Ord + Send + Sync>(values: &[T]) -> Option<Bytes> {
+fn integer_min_max<T: Pod + Ord + Send + Sync>(values: &[T]) -> Option<Bytes> {
     let ends = key_range(values, |value| value)?;
     Some(Buffer::from(ends.to_vec()).into_bytes())
 }
@@ -141,7 +146,8 @@ trait FloatBits:
     const MAGNITUDE: Self;
     const INFINITY: Self;
 
-    /// Its place in IEEE total order. The same step leads from a place back to the bits.
+    /// Maps the bits to an integer that sorts in IEEE 754 total order, by flipping the magnitude of
+    /// negative floats. The mapping is its own inverse.
     #[inline(always)]
     fn total_order(self) -> Self {
         let sign = self >> (8 * size_of::<Self>() - 1);
@@ -176,7 +182,8 @@ fn float_extremes<T: FloatBits>(values: &[T]) -> FloatExtremes {
     };
     let extremes = |ends: Option<[T; 2]>| ends.map(|ends| ends.map(extreme));
 
-    // In total order a NaN is always at one end, so most batches need no second look.
+    // In total order, NaNs sort below or above all numbers. If neither the min nor the max is NaN,
+    // there are no NaNs, so most batches need no second pass.
     let ends = ends_of(values);
     if !ends.into_iter().flatten().any(T::is_nan) {
         return FloatExtremes { numbers: extremes(ends), nans: None, nan_count: 0 };
@@ -189,45 +196,45 @@ fn float_extremes<T: FloatBits>(values: &[T]) -> FloatExtremes {
     }
 }
 
-fn ends_of_views(strings: &Views) -> Option<[usize; 2]> {
+fn views_min_max(strings: &Views) -> Option<[usize; 2]> {
     let views = &strings.views[..];
     let buffers = &strings.buffers[..];
-    string_ends(views.iter().map(|view| view.prefix()), |slot| views[slot].resolve(buffers))
+    string_min_max(views.iter().map(|view| view.prefix()), |slot| views[slot].resolve(buffers))
 }
 
-fn ends_of_offsets(offsets: &[i32], bytes: &[u8]) -> Option<[usize; 2]> {
+fn offsets_min_max(offsets: &[i32], bytes: &[u8]) -> Option<[usize; 2]> {
     let prefix = |&[start, end]: &[i32; 2]| {
         let tail = &bytes[start as usize..];
         let head = tail.first_chunk().copied().unwrap_or_else(|| zero_padded(tail, 0));
-        // What follows a short string is masked off, since a branch on its length would mispredict.
+        // Mask off the bytes after a short string, since a branch on the length would mispredict.
         let beyond = u64::from(u32::MAX) >> (8 * (end - start).min(4));
         u32::from_be_bytes(head) & !(beyond as u32)
     };
     let string = |slot: usize| &bytes[offsets[slot] as usize..offsets[slot + 1] as usize];
-    string_ends(offsets.array_windows().map(prefix), string)
+    string_min_max(offsets.array_windows().map(prefix), string)
 }
 
-/// The least or the greatest string so far.
+/// The min or the max string so far.
 #[derive(Clone, Copy)]
-struct StringEnd<'a> {
+struct Candidate<'a> {
     prefix: u32,
     bytes: &'a [u8],
     slot: usize,
 }
 
-/// The slots of the least and the greatest string. `prefixes` are each one's first four bytes,
-/// big-endian and padded with zeros, which settle most comparisons without a call to `memcmp`.
-fn string_ends<'a>(
+/// Returns the indexes of the min and the max string. `prefixes` yields each string's first four
+/// bytes, big-endian and zero-padded, which decide most comparisons without a call to `memcmp`.
+fn string_min_max<'a>(
     mut prefixes: impl Iterator<Item = u32>,
     string: impl Fn(usize) -> &'a [u8],
 ) -> Option<[usize; 2]> {
-    let mut least = StringEnd { prefix: prefixes.next()?, bytes: string(0), slot: 0 };
+    let mut least = Candidate { prefix: prefixes.next()?, bytes: string(0), slot: 0 };
     let mut greatest = least;
     for (prefix, slot) in prefixes.zip(1..) {
         if prefix <= least.prefix && string(slot) < least.bytes {
-            least = StringEnd { prefix, bytes: string(slot), slot };
+            least = Candidate { prefix, bytes: string(slot), slot };
         } else if prefix >= greatest.prefix && string(slot) >= greatest.bytes {
-            greatest = StringEnd { prefix, bytes: string(slot), slot };
+            greatest = Candidate { prefix, bytes: string(slot), slot };
         }
     }
     Some([least.slot, greatest.slot])

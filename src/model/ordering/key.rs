@@ -1,4 +1,4 @@
-//! Each value's place in its type's order.
+//! Maps each value to a key that sorts in the order of the value's type.
 
 use num_bigint::BigInt;
 
@@ -6,7 +6,7 @@ use crate::base::types::PhysicalType;
 use crate::model::column::{Column, Value};
 use crate::model::schema::{ColumnDescriptor, DataType, LogicalType};
 
-/// A value's place in its type's order. All keys of one type use one variant.
+/// A comparable form of a value. All keys of one data type use the same variant.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Key {
     Int(i128),
@@ -25,8 +25,8 @@ impl Key {
     }
 }
 
-/// The place of a float with these `bits`, sign-extended. Both zeros share one, and every NaN
-/// comes straight after infinity.
+/// Returns the sort key of a `BITS`-bit float, given the float's sign-extended `bits`. Both zeros
+/// have the same key. All NaNs have the same key, just above positive infinity.
 #[inline(always)]
 pub(crate) fn float_key<const BITS: u32>(bits: i64) -> i64 {
     let infinity = match BITS {
@@ -41,19 +41,19 @@ pub(crate) fn float_key<const BITS: u32>(bits: i64) -> i64 {
     }
 }
 
-/// Whether the format gives the column's values an order at all.
+/// Returns `true` if the Parquet format defines a sort order for the column's values.
 pub(crate) fn is_ordered(column: &ColumnDescriptor) -> bool {
-    let is_shape = matches!(
+    let is_geo = matches!(
         column.field().logical_type(),
         Some(LogicalType::Geometry { .. } | LogicalType::Geography { .. })
     );
     let is_unknown = column.has_ignored_annotation()
         || matches!(column.physical_type(), PhysicalType::Unknown(_));
-    !(is_shape || is_unknown || matches!(column.data_type(), DataType::Interval | DataType::Null))
+    !(is_geo || is_unknown || matches!(column.data_type(), DataType::Interval | DataType::Null))
 }
 
 impl Column {
-    /// The key of a leaf's slot, or `None` if it is null.
+    /// Returns the key of the value at `index` in a leaf column, or `None` if the value is null.
     pub(crate) fn key(&self, index: usize) -> Option<Key> {
         let bytes = self.is_valid(index).then(|| self.bytes_at(index))?;
         let integer = || {
@@ -80,6 +80,7 @@ impl Column {
 }
 
 impl DataType {
+    /// Returns `true` if values compare lexicographically, as unsigned bytes.
     pub(crate) fn is_ordered_as_bytes(&self) -> bool {
         matches!(
             self,

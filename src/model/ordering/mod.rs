@@ -1,5 +1,13 @@
-//! One order for every type, shared by filters, statistics, sorted writing and merging, so that they
-//! cannot disagree.
+//! Defines the sort order of each type. Filters, statistics, sorted writing and merging all use
+//! this one definition, so they cannot disagree.
+//!
+//! - `key` maps a value to a [`Key`], whose `Ord` is the type's order. This is the definition.
+//! - `extremes` finds a column's min and max.
+//! - `rows` compares rows by several sort keys, and checks that batches arrive in order.
+//! - `sort` sorts rows.
+//!
+//! Building a `Key` for each value is slow, so the last three work directly on the values of common
+//! types, and fall back to `Key` for the rest.
 
 mod extremes;
 mod key;

@@ -1,4 +1,4 @@
-//! Comparing rows by sort keys.
+//! Compares rows by their sort keys, and checks that a sequence of batches is sorted.
 
 use std::cmp::Ordering;
 
@@ -21,13 +21,14 @@ pub struct KeyDifference {
 }
 
 impl KeyDifference {
-    /// The key's position among the sort keys, which need not be its leaf's index.
+    /// Returns the key's position in the list of sort keys. This need not be the index of the key's
+    /// leaf.
     pub fn key(self) -> usize {
         self.key
     }
 
-    /// `Less` if the first row comes before the second in the declared order, and otherwise
-    /// `Greater`.
+    /// Returns `Less` if the first row comes before the second in the declared order, and `Greater`
+    /// otherwise.
     pub fn ordering(self) -> Ordering {
         self.ordering
     }
@@ -35,7 +36,8 @@ impl KeyDifference {
 
 type Comparator<'a> = Box<dyn Fn(usize, usize) -> Ordering + 'a>;
 
-/// Compares a slot of `a` with one of `b`. Both are flat leaves of one type.
+/// Returns a function that compares a value of `a` with a value of `b`, by index. Both columns must
+/// be leaves of the same type, without dictionary keys.
 fn comparator<'a>(a: &'a Column, b: &'a Column, direction: Direction) -> Comparator<'a> {
     fn by<'a, K: Ord>(
         a: &'a Column,
@@ -74,7 +76,8 @@ fn comparator<'a>(a: &'a Column, b: &'a Column, direction: Direction) -> Compara
     }
 }
 
-/// Compares a row of the keys `a` with one of `b`: the first key that differs, and how.
+/// Returns a function that compares a row of the key columns `a` with a row of `b`. The function
+/// gives the first key that differs, or `None` if the rows are equal.
 pub(crate) fn row_comparator<'a>(
     a: &'a [Column],
     b: &'a [Column],
@@ -93,19 +96,19 @@ pub(crate) fn row_comparator<'a>(
     }
 }
 
-/// Follows the order of rows from one batch to the next.
+/// Checks that rows are sorted, both within a batch and from one batch to the next.
 #[derive(Debug, Clone)]
 pub(crate) struct OrderCheck {
     directions: Vec<Direction>,
     last_row: Option<Vec<Column>>,
 }
 
-/// Rows that differ from the row before them.
+/// The rows of a batch whose sort keys differ from the previous row's in a way that matters.
 #[derive(Debug, Default)]
 pub(crate) struct Changes {
-    /// Those that should have come before it, each with the key that says so.
+    /// Each row that sorts before the previous row, with the position of the deciding sort key.
     pub(crate) out_of_order: Vec<(usize, usize)>,
-    /// Those that differ within the prefix.
+    /// The rows that differ from the previous row in one of the first `prefix_len` sort keys.
     pub(crate) new_prefix: Vec<usize>,
 }
 
@@ -114,7 +117,8 @@ impl OrderCheck {
         Self { directions: directions.collect(), last_row: None }
     }
 
-    /// Looks at the next rows' keys, without yet accepting them.
+    /// Compares each row of a batch's `keys` with the previous row. The state does not advance
+    /// until [`Self::accept`] is called.
     pub(crate) fn examine(&self, keys: &[Column], prefix_len: usize) -> Changes {
         let mut changes = Changes::default();
         let len = keys.first().map_or(0, Column::len);
@@ -139,7 +143,7 @@ impl OrderCheck {
         changes
     }
 
-    /// Makes the last row of `keys` the one that the next batch is held against.
+    /// Remembers the last row of `keys`, to compare with the first row of the next batch.
     pub(crate) fn accept(&mut self, keys: &[Column]) -> Result<()> {
         if let Some(last) = keys.first().and_then(|key| key.len().checked_sub(1)) {
             self.last_row =

@@ -1,7 +1,8 @@
-//! Putting rows in the order of their keys.
+//! Sorts rows by their sort keys.
 //!
-//! Comparing two rows through their columns costs a call and two cache misses. So each key is cut
-//! down to a number beside its row, those pairs are sorted, and only ties go on to the next key.
+//! Comparing two rows through their columns costs a call and two cache misses. So each value of the
+//! first key is reduced to a 64-bit *rank*, and the `(rank, row)` pairs are sorted. Only rows with
+//! tied ranks go on to the next key, or to a full comparison.
 
 use super::rows::{Direction, row_comparator};
 use super::{Key, float_key};
@@ -9,10 +10,11 @@ use crate::base::kernel::zero_padded;
 use crate::model::column::Column;
 use crate::model::schema::DataType;
 
-/// Fewer tied rows than this are not worth cutting their keys down.
+/// With fewer tied rows than this, a full comparison is cheaper than ranking the next key.
 const FEW_ROWS: usize = 16;
 
-/// The rows of the flat `keys` in order. Equal rows keep theirs.
+/// Returns the row numbers in sorted order. The sort is stable. The columns in `keys` must be
+/// leaves without dictionary keys.
 pub(crate) fn sorted_rows(keys: &[Column], directions: &[Direction], len: u32) -> Vec<u32> {
     let mut entries = Vec::from_iter((0..len).map(|row| Entry { rank: 0, row }));
     let compare = row_comparator(keys, keys, directions);
@@ -20,7 +22,8 @@ pub(crate) fn sorted_rows(keys: &[Column], directions: &[Direction], len: u32) -
         Some(difference) => difference.ordering(),
         None => a.row.cmp(&b.row),
     };
-    // Stretches of entries that are equal in all keys before the one given with them.
+    // Each item is a range of entries that are tied so far, and the index of the next key to sort
+    // by.
     let mut pending = vec![(0..entries.len(), 0)];
     while let Some((range, key)) = pending.pop() {
         let tied = &mut entries[range.clone()];
@@ -31,7 +34,8 @@ pub(crate) fn sorted_rows(keys: &[Column], directions: &[Direction], len: u32) -
         tied.sort_unstable();
         let mut start = range.start;
         for run in tied.chunk_by_mut(|a, b| a.rank == b.rank) {
-            // Nulls share a rank with the most extreme value.
+            // Ranks 0 and `u64::MAX` do not prove equality: nulls share them with the most extreme
+            // values.
             let are_equal =
                 is_exact && !matches!(run[0].rank, 0 | u64::MAX) || are_all_null(run, &keys[key]);
             if are_equal && run.len() >= FEW_ROWS {
@@ -47,7 +51,8 @@ pub(crate) fn sorted_rows(keys: &[Column], directions: &[Direction], len: u32) -
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
-    /// Never greater than that of a row that comes later.
+    /// An order-preserving summary of one key. A lower rank sorts first, but different values may
+    /// have the same rank.
     rank: u64,
     row: u32,
 }
@@ -56,7 +61,8 @@ fn are_all_null(entries: &[Entry], key: &Column) -> bool {
     entries.iter().all(|entry| !key.is_valid(entry.row as usize))
 }
 
-/// Returns whether values of one rank are equal, but for the lowest and the highest rank.
+/// Sets each entry's rank from `key`. Returns `true` if equal ranks imply equal values, except at
+/// ranks 0 and `u64::MAX`.
 fn set_ranks(entries: &mut [Entry], key: &Column, direction: Direction) -> bool {
     let of_null = if direction.nulls_first { 0 } else { u64::MAX };
     let flip = if direction.descending { u64::MAX } else { 0 };
@@ -66,6 +72,7 @@ fn set_ranks(entries: &mut [Entry], key: &Column, direction: Direction) -> bool 
             entry.rank = if key.is_valid(row) { rank_of(row) ^ flip } else { of_null };
         }
     };
+    // Flipping the sign bit maps signed order to unsigned order.
     let signed = |value: i64| value as u64 ^ 1 << 63;
     let data_type = key.data_type();
     match data_type {
