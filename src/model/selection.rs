@@ -1,4 +1,7 @@
-//! Which rows to read.
+//! Describes which rows to read.
+//!
+//! A [`RowSelection`] is a set of row numbers. An [`AccessPlan`] says, for each row group of a
+//! file, whether to read all rows, no rows or a selection.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,26 +26,24 @@ pub struct RowSelection(Form);
 
 #[derive(Debug, Clone)]
 enum Form {
-    /// In order, not empty, and not touching.
+    /// Sorted, non-empty ranges that neither overlap nor touch.
     Ranges(Arc<[Range<u64>]>),
-    Bits {
-        first: u64,
-        bits: Arc<Bitmap>,
-    },
+    /// Bit `i` stands for row `first + i`.
+    Bits { first: u64, bits: Arc<Bitmap> },
 }
 
 impl RowSelection {
-    /// The rows in any of `ranges`, which may overlap and come in any order.
+    /// Selects the rows in any of `ranges`, which may overlap and come in any order.
     pub fn from_ranges(ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
         Self(Form::Ranges(merge_ranges(ranges, 0, u64::MAX).into()))
     }
 
-    /// The rows whose bits are set.
+    /// Selects the rows whose bits are set.
     pub fn from_bitmap(bits: Bitmap) -> Self {
         Self::from_bitmap_at(0, bits)
     }
 
-    /// The rows whose bits are set, where bit 0 stands for row `first`.
+    /// Selects the rows whose bits are set, where bit 0 stands for row `first`.
     pub(crate) fn from_bitmap_at(first: u64, bits: Bitmap) -> Self {
         Self(Form::Bits { first, bits: Arc::new(bits) })
     }
@@ -55,17 +56,17 @@ impl RowSelection {
         Self::from_ranges(std::iter::once(range))
     }
 
-    /// How many rows are selected.
+    /// Returns the number of selected rows.
     pub fn count(&self) -> u64 {
         self.count_in(0..u64::MAX)
     }
 
-    /// Whether no row is selected.
+    /// Returns `true` if no row is selected.
     pub fn is_empty(&self) -> bool {
         self.next_from(0).is_none()
     }
 
-    /// The selected rows, in order and in the fewest ranges.
+    /// Iterates over the selected rows as sorted ranges. Adjacent rows are always in one range.
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> + '_ {
         let ranges: Box<dyn Iterator<Item = Range<u64>>> = match &self.0 {
             Form::Ranges(ranges) => Box::new(ranges.iter().cloned()),
@@ -76,7 +77,7 @@ impl RowSelection {
         ranges
     }
 
-    /// The rows in both.
+    /// Returns the rows that are in both `self` and `other`.
     #[must_use]
     pub fn intersection(&self, other: &Self) -> Self {
         match (&self.0, &other.0) {
@@ -92,13 +93,13 @@ impl RowSelection {
         }
     }
 
-    /// The rows in either.
+    /// Returns the rows that are in `self` or `other`.
     #[must_use]
     pub fn union(&self, other: &Self) -> Self {
         Self::from_ranges(self.ranges().chain(other.ranges()))
     }
 
-    /// The rows that are not in `other`.
+    /// Returns the rows that are in `self` but not in `other`.
     #[must_use]
     pub fn difference(&self, other: &Self) -> Self {
         let mut start = 0;
@@ -111,12 +112,12 @@ impl RowSelection {
         self.intersection(&Self::from_ranges(gaps))
     }
 
-    /// These rows, which may repeat and come in any order.
+    /// Selects `rows`, which may repeat and come in any order.
     pub(crate) fn from_rows(rows: &[u64]) -> Self {
         Self::from_ranges(rows.iter().map(|&row| row..row.saturating_add(1)))
     }
 
-    /// The selected rows among `rows`, renumbered so that row `origin` becomes row 0.
+    /// Returns the selected rows within `rows`, renumbered so that row `origin` becomes row 0.
     pub(crate) fn slice(&self, rows: Range<u64>, origin: u64) -> Self {
         match &self.0 {
             Form::Ranges(ranges) => Self::from_ranges(
@@ -139,12 +140,12 @@ impl RowSelection {
         }
     }
 
-    /// The first selected row that is not before `row`.
+    /// Returns the first selected row at or after `row`.
     pub(crate) fn next_from(&self, row: u64) -> Option<u64> {
         self.nth_from(row, 0)
     }
 
-    /// The selected row that has `nth` others between `row` and itself.
+    /// Returns the `nth` selected row (counting from zero) at or after `row`.
     pub(crate) fn nth_from(&self, row: u64, mut nth: u64) -> Option<u64> {
         match &self.0 {
             Form::Ranges(ranges) => clipped(ranges, row..u64::MAX).find_map(|range| {
@@ -159,7 +160,7 @@ impl RowSelection {
         }
     }
 
-    /// The first row after the selected `row` that is not selected.
+    /// Returns the first unselected row after `row`, which must be selected.
     pub(crate) fn run_end(&self, row: u64) -> u64 {
         match &self.0 {
             Form::Ranges(ranges) => {
@@ -172,7 +173,7 @@ impl RowSelection {
         }
     }
 
-    /// One bit for each of `rows`.
+    /// Returns one bit for each of `rows`, set if the row is selected.
     pub(crate) fn mask(&self, rows: Range<u64>) -> Bitmap {
         let mut mask = Bitmap::filled(false, narrow(rows.end - rows.start));
         let place = |row: u64| narrow(row.saturating_sub(rows.start));
@@ -189,7 +190,7 @@ impl RowSelection {
     }
 }
 
-/// The parts of sorted `ranges` that lie within `rows`.
+/// Returns the pieces of the sorted `ranges` that lie within `rows`.
 fn clipped(ranges: &[Range<u64>], rows: Range<u64>) -> impl Iterator<Item = Range<u64>> + '_ {
     let overlapping = ranges[ranges.partition_point(|range| range.end <= rows.start)..].iter();
     overlapping
@@ -197,6 +198,7 @@ fn clipped(ranges: &[Range<u64>], rows: Range<u64>) -> impl Iterator<Item = Rang
         .take_while(|range| !range.is_empty())
 }
 
+/// Converts `rows` to positions in `bits`, whose bit 0 is row `first`. Clamps to the bitmap.
 fn bit_range(first: u64, bits: &Bitmap, rows: &Range<u64>) -> Range<usize> {
     let place = |row: u64| narrow(row.saturating_sub(first)).min(bits.len());
     place(rows.start)..place(rows.end)
@@ -222,22 +224,23 @@ impl From<RowSelection> for Vec<Range<u64>> {
     }
 }
 
-/// What to read of one row group.
+/// Which rows of one row group to read.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Access {
-    /// Nothing.
+    /// Read no rows.
     Skip,
-    /// Every row.
+    /// Read every row.
     Scan,
-    /// These rows, numbered from the row group's first.
+    /// Read these rows, numbered from the start of the row group.
     Select(RowSelection),
 }
 
-/// What to read of each row group. It only ever narrows. Get one that reads everything from
+/// Which rows of each row group to read. Rows can be removed from a plan, but never added. Get a
+/// plan that reads everything from
 /// [`FileMetaData::access_plan`](crate::metadata::FileMetaData::access_plan).
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AccessPlan {
-    /// The rows in each row group, and which of them to read.
+    /// Each row group's row count, and which rows to read.
     row_groups: Vec<(u64, Access)>,
 }
 
@@ -250,22 +253,22 @@ impl AccessPlan {
         }
     }
 
-    /// What is read of a row group. One that the file lacks is skipped.
+    /// Returns how a row group is read, or [`Access::Skip`] if the file has no such row group.
     pub fn access(&self, row_group: usize) -> &Access {
         self.row_groups.get(row_group).map_or(&Access::Skip, |entry| &entry.1)
     }
 
-    /// The row groups that are not skipped.
+    /// Iterates over the indexes of the row groups that are not skipped.
     pub fn row_groups(&self) -> impl DoubleEndedIterator<Item = usize> + '_ {
         (0..self.row_groups.len()).filter(|&index| !matches!(self.access(index), Access::Skip))
     }
 
-    /// How many rows are read.
+    /// Returns the number of rows that the plan reads.
     pub fn count(&self) -> u64 {
         self.row_groups().map(|index| self.rows(index).count()).sum()
     }
 
-    /// The rows that are read of a row group.
+    /// Returns the rows that the plan reads from a row group.
     pub fn rows(&self, row_group: usize) -> RowSelection {
         match self.access(row_group) {
             Access::Skip => RowSelection::from_range(0..0),
@@ -274,12 +277,13 @@ impl AccessPlan {
         }
     }
 
-    /// Reads nothing of a row group.
+    /// Skips a whole row group.
     pub fn skip(&mut self, row_group: usize) {
         self.select(row_group, &RowSelection::from_range(0..0));
     }
 
-    /// Keeps only those of a row group's rows that are also in `rows`, numbered from its first.
+    /// Restricts a row group to the rows that are also in `rows`, numbered from the start of the
+    /// row group.
     pub fn select(&mut self, row_group: usize, rows: &RowSelection) {
         let kept = self.rows(row_group).intersection(rows);
         if let Some((total, access)) = self.row_groups.get_mut(row_group) {
@@ -291,7 +295,11 @@ impl AccessPlan {
         }
     }
 
-    /// Keeps only those rows that are also in `rows`, numbered from the file's first.
+    /// Restricts the plan to the rows that are also in `rows`, numbered from the start of the file.
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` if `rows` selects a row past the end of the file.
     pub fn select_file_rows(&mut self, rows: &RowSelection) -> Result<()> {
         let total = self.row_groups.iter().map(|entry| entry.0).sum();
         if let Some(row) = rows.next_from(total) {
@@ -306,7 +314,8 @@ impl AccessPlan {
         Ok(())
     }
 
-    /// Keeps only these rows of these row groups.
+    /// Restricts the plan to the given rows of the given row groups. A row group may be listed more
+    /// than once. Unlisted row groups are skipped.
     pub(crate) fn only<'a>(
         mut self,
         kept: impl Iterator<Item = (usize, &'a RowSelection)>,
@@ -326,7 +335,7 @@ impl AccessPlan {
         self
     }
 
-    /// Keeps what `other` also reads.
+    /// Restricts the plan to the rows that `other` also reads.
     pub(crate) fn intersect(&mut self, other: &Self) -> Result<()> {
         let same_file = self
             .row_groups
@@ -338,8 +347,8 @@ impl AccessPlan {
         Ok(())
     }
 
-    /// Keeps only the rows whose places among those it reads are in `places`, counted from the
-    /// first or from the last.
+    /// Applies an offset and a limit: numbers the plan's rows from zero, backwards if `from_end`,
+    /// and keeps the rows whose numbers are in `places`.
     pub(crate) fn keep_places(&mut self, places: Range<u64>, from_end: bool) {
         let total = self.count();
         let Range { mut start, mut end } = match from_end {
