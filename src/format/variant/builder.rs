@@ -1,4 +1,4 @@
-//! Making a value.
+//! The public API for building a Variant value.
 
 use super::encoder::{Container, Encoder};
 use super::json::read_json;
@@ -28,11 +28,11 @@ pub struct VariantBuf {
 }
 
 impl VariantBuf {
-    /// Makes what `fill` puts in the slot, or Variant's null if it puts nothing.
+    /// Builds the value that `fill` writes to the slot, or a Variant null if `fill` writes nothing.
     ///
     /// # Errors
     ///
-    /// That of `fill`, and `Limit` beyond 4 GiB.
+    /// Any error from `fill`, and `Limit` if the value exceeds 4 GiB.
     pub fn build(fill: impl FnOnce(Slot<'_>) -> Result<()>) -> Result<Self> {
         let mut encoder = Encoder::default();
         fill(Slot { encoder: &mut encoder, name: None })?;
@@ -44,26 +44,26 @@ impl VariantBuf {
         Ok(Self { metadata, value: encoder.out })
     }
 
-    /// As [`Slot::json`].
+    /// Parses JSON `text` into a value, by the rules of [`Slot::json`].
     ///
     /// # Errors
     ///
-    /// As there.
+    /// The same as [`Slot::json`].
     pub fn from_json(text: &str) -> Result<Self> {
         Self::build(|slot| slot.json(text))
     }
 
-    /// A view of it.
+    /// Borrows the value as a [`Variant`].
     pub fn as_variant(&self) -> Variant<'_> {
         Variant::with_names(Names::new(&self.metadata).unwrap_or_default(), &self.value)
     }
 }
 
-/// The place for one value. One that is dropped, or whose method fails, adds nothing.
+/// The destination for one value. Nothing is added if the slot is dropped or its method fails.
 ///
 /// # Errors
 ///
-/// Its methods fail with `Limit` beyond a depth of 128 or a size of 4 GiB.
+/// Every method fails with `Limit` beyond a depth of 128 or a size of 4 GiB.
 #[derive(Debug)]
 #[must_use]
 pub struct Slot<'a> {
@@ -71,40 +71,45 @@ pub struct Slot<'a> {
     name: Option<&'a str>,
 }
 
-/// The fields of an object in the making. They may come in any order.
+/// Adds fields to an object that is being built. Fields may be added in any order.
 #[derive(Debug)]
 pub struct ObjectBuilder<'a>(&'a mut Encoder);
 
-/// The items of an array in the making.
+/// Adds items to an array that is being built.
 #[derive(Debug)]
 pub struct ArrayBuilder<'a>(&'a mut Encoder);
 
 impl Slot<'_> {
-    /// Puts a scalar here. `Misuse` for an object or an array, which [`Self::variant`] copies, for a
-    /// decimal of over 38 digits, and for a timestamp in milliseconds.
+    /// Writes a scalar. Fails with `Misuse` for an object or an array (copy those with
+    /// [`Self::variant`]), a decimal of over 38 digits, or a timestamp in milliseconds.
     pub fn scalar<'a>(self, value: impl Into<Content<'a>>) -> Result<()> {
         let scalar = value.into();
         self.encoder.member(self.name, |encoder| write_scalar(scalar, &mut encoder.out))
     }
 
-    /// Puts a copy of `value` here, and fails as [`Variant::validate`] does.
+    /// Writes a copy of `value`. Fails if [`Variant::validate`] would.
     pub fn variant(self, value: Variant<'_>) -> Result<()> {
         self.encoder.member(self.name, |encoder| encoder.copy(value))
     }
 
-    /// Puts what the JSON `text` says here. A whole number becomes the narrowest integer that holds
-    /// it, or a decimal up to 38 digits, and any other number a double. `Misuse` if the text is not
-    /// JSON, has a name twice in one object, or has a number beyond a double.
+    /// Parses JSON `text` and writes the resulting value.
+    ///
+    /// An integer becomes the narrowest integer type that fits, or else a decimal of up to 38
+    /// digits. Any other number becomes a double if that preserves its digits, and otherwise a
+    /// decimal.
+    ///
+    /// Fails with `Misuse` if the text is not JSON, has a duplicate key in an object, or has a
+    /// number that neither a double nor a decimal can preserve.
     pub fn json(self, text: &str) -> Result<()> {
         self.encoder.member(self.name, |encoder| read_json(text, encoder))
     }
 
-    /// Puts an object here. `Misuse` if `fill` gives it a name twice.
+    /// Writes an object with the fields that `fill` adds. Fails with `Misuse` on a duplicate name.
     pub fn object(self, fill: impl FnOnce(&mut ObjectBuilder<'_>) -> Result<()>) -> Result<()> {
         self.container(Container::Object, |encoder| fill(&mut ObjectBuilder(encoder)))
     }
 
-    /// Puts an array here.
+    /// Writes an array with the items that `fill` adds.
     pub fn array(self, fill: impl FnOnce(&mut ArrayBuilder<'_>) -> Result<()>) -> Result<()> {
         self.container(Container::Array, |encoder| fill(&mut ArrayBuilder(encoder)))
     }
@@ -119,14 +124,14 @@ impl Slot<'_> {
 }
 
 impl ObjectBuilder<'_> {
-    /// The place for the field called `name`.
+    /// Returns the slot for the field called `name`.
     pub fn field<'a>(&'a mut self, name: &'a str) -> Slot<'a> {
         Slot { encoder: self.0, name: Some(name) }
     }
 }
 
 impl ArrayBuilder<'_> {
-    /// The place for the next item.
+    /// Returns the slot for the next item.
     pub fn item(&mut self) -> Slot<'_> {
         Slot { encoder: self.0, name: None }
     }

@@ -1,11 +1,11 @@
-//! The numbers and tables of which both the metadata and a value are made.
+//! Reads and writes the little-endian integers and offset tables of Variant metadata and values.
 
 use crate::base::error::{Error, Result};
 
-/// The most objects and arrays around a value. Whatever walks one recurses.
-pub(super) const MOST_DEPTH: usize = 128;
+/// The maximum nesting of objects and arrays. Traversals recurse, so this bounds their stack use.
+pub(super) const MAX_DEPTH: usize = 128;
 
-/// A value's kind, in the low two bits of its first byte.
+/// A value's basic type, which is stored in the low two bits of its first byte.
 pub(super) mod kind {
     pub const PRIMITIVE: u8 = 0;
     pub const SHORT_STRING: u8 = 1;
@@ -19,7 +19,7 @@ pub(super) fn malformed(cause: impl std::fmt::Display) -> Error {
 }
 
 pub(super) fn check_depth(depth: usize) -> Result<()> {
-    ensure!(depth <= MOST_DEPTH, Limit, "a Variant nests more than {MOST_DEPTH} deep");
+    ensure!(depth <= MAX_DEPTH, Limit, "a Variant nests more than {MAX_DEPTH} deep");
     Ok(())
 }
 
@@ -42,7 +42,7 @@ pub(super) fn text(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| malformed("a string is not valid UTF-8"))
 }
 
-/// Unsigned numbers of one to four bytes each.
+/// An array of little-endian unsigned integers, each `width` (one to four) bytes long.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Table<'a> {
     bytes: &'a [u8],
@@ -54,14 +54,15 @@ impl<'a> Table<'a> {
         Ok(Self { bytes: take(rest, len.saturating_mul(width))?, width })
     }
 
-    /// For an `index` below its length.
+    /// Returns the integer at `index`. Panics if `index` is out of bounds.
     #[inline]
     pub(super) fn get(self, index: usize) -> usize {
         number(&self.bytes[index * self.width..][..self.width])
     }
 }
 
-/// The fewest bytes that hold every number up to `greatest`.
+/// Returns the fewest bytes that can store every number up to `greatest`. Fails if that is more
+/// than four, so callers also use this function to check the 4 GiB limit.
 pub(super) fn width_for(greatest: usize) -> Result<usize> {
     ensure!(u32::try_from(greatest).is_ok(), Limit, "a Variant cannot take more than 4 GiB");
     Ok(greatest.max(1).ilog2() as usize / 8 + 1)

@@ -1,4 +1,4 @@
-//! Columns of whole values: structs of a `metadata` and a `value`.
+//! Builds and reads columns of whole (unshredded) Variants: structs of a `metadata` and a `value`.
 
 use super::bytes::malformed;
 use super::encoder::Encoder;
@@ -12,7 +12,7 @@ use crate::base::types::Bitmap;
 use crate::model::column::{Column, Data};
 use crate::model::schema::{DataType, Field};
 
-/// Whether `field` is annotated as a Variant, shredded or not.
+/// Returns `true` if `field` is annotated as a Variant, shredded or not.
 pub fn is_variant(field: &Field) -> bool {
     field.is_variant()
 }
@@ -22,7 +22,7 @@ pub(super) fn whole_type() -> DataType {
     DataType::Struct(fields.into_iter().collect())
 }
 
-/// Names the row that `error` is about, unless it is the only one of `rows`.
+/// Adds the row number to `error`, unless the column has only one row.
 pub(super) fn in_row(error: Error, row: usize, rows: usize) -> Error {
     if rows > 1 { error.context(format_args!("row {row}")) } else { error }
 }
@@ -31,7 +31,8 @@ pub(super) fn metadata_of(column: &Column) -> Result<&Column> {
     binary(column, METADATA)?.ok_or_else(|| malformed("its group has no metadata"))
 }
 
-/// Makes a column of what `write` appends for each of `rows`. It says whether that is a value.
+/// Builds a column by calling `write` for each of `rows`. `write` either appends a value and
+/// returns `true`, or returns `false` for a null.
 fn build<T>(
     rows: impl ExactSizeIterator<Item = T>,
     mut write: impl FnMut(T, &mut Encoder) -> Result<bool>,
@@ -53,11 +54,12 @@ fn build<T>(
     Column::new(whole_type(), len, Some(validity), Data::Struct(members))
 }
 
-/// A column of whole values, with a null for each `None`.
+/// Builds a column of whole values, with a null for each `None`.
 ///
 /// # Errors
 ///
-/// As [`Variant::validate`], with the row named, and `Limit` if they take more than 2 GiB.
+/// The errors of [`Variant::validate`], with the row number, and `Limit` if the values exceed 2
+/// GiB.
 pub fn from_values<'a>(
     values: impl IntoIterator<Item = Option<Variant<'a>>, IntoIter: ExactSizeIterator>,
 ) -> Result<Column> {
@@ -66,11 +68,12 @@ pub fn from_values<'a>(
     })
 }
 
-/// A column of whole values, from one of JSON strings. A null stays a null.
+/// Parses a column of JSON strings into a column of whole values. Nulls stay null.
 ///
 /// # Errors
 ///
-/// `Misuse` if they are not strings, and as [`Slot::json`](super::Slot::json), with the row named.
+/// `Misuse` if `texts` is not a string column, and the errors of [`Slot::json`](super::Slot::json),
+/// with the row number.
 pub fn from_json(texts: &Column) -> Result<Column> {
     let texts = Vec::from_iter(texts.iter::<&str>()?);
     build(texts.into_iter(), |text, out| {
@@ -78,12 +81,12 @@ pub fn from_json(texts: &Column) -> Result<Column> {
     })
 }
 
-/// A column of whole values, from one that is shredded in any way or in none. It checks them all.
+/// Converts a Variant column, shredded or not, to a column of whole values. Validates every value.
 ///
 /// # Errors
 ///
-/// As [`Variant::validate`], with the row named. `Corrupt` too if the shredding breaks the format's
-/// rules, and `Unsupported` if it has a type that Variant lacks.
+/// The errors of [`Variant::validate`], with the row number. Also `Corrupt` if the shredding breaks
+/// the format's rules, and `Unsupported` if a typed leaf has a type that Variant lacks.
 pub fn unshred(column: &Column) -> Result<Column> {
     let metadata = metadata_of(column)?;
     let group = Group::new(column)?;
@@ -95,12 +98,15 @@ pub fn unshred(column: &Column) -> Result<Column> {
     })
 }
 
-/// Checks the shredding of each row. A reader can put an object together whose remainder holds one
-/// of its shredded fields, but a filter looks for that field in its own column alone.
+/// Checks that every row is shredded correctly.
+///
+/// This is stricter than [`unshred`], which accepts an object that keeps a shredded field in its
+/// remainder instead of in the field's own columns. A filter looks only in those columns, and would
+/// miss the value.
 ///
 /// # Errors
 ///
-/// `Corrupt`, with the row named, for such a remainder. Otherwise as [`unshred`].
+/// `Corrupt`, with the row number, for such a remainder. Otherwise the same as [`unshred`].
 pub fn verify(column: &Column) -> Result<()> {
     unshred(column)?;
     let metadata = metadata_of(column)?;
@@ -112,11 +118,12 @@ pub fn verify(column: &Column) -> Result<()> {
     Ok(())
 }
 
-/// Each row of a column of whole values, with no copy.
+/// Iterates over the rows of a column of whole values, without copying.
 ///
 /// # Errors
 ///
-/// `Misuse` if it is shredded, `Corrupt` if it lacks a part, and for a row as [`Variant::new`].
+/// `Misuse` if the column is shredded, and `Corrupt` if `metadata` or `value` is missing. Each row
+/// has the errors of [`Variant::new`].
 pub fn values(
     column: &Column,
 ) -> Result<impl ExactSizeIterator<Item = Result<Option<Variant<'_>>>>> {
@@ -134,7 +141,8 @@ pub fn values(
     }))
 }
 
-/// Shows `visit` each row's whole value, which has passed [`Variant::validate`].
+/// Calls `visit` with each row's whole value, or `None` for a null. Unshreds the column if
+/// necessary, and runs [`Variant::validate`] on each value first.
 pub(super) fn for_each_valid(
     column: &Column,
     mut visit: impl FnMut(Option<Variant<'_>>) -> Result<()>,
@@ -142,7 +150,7 @@ pub(super) fn for_each_valid(
     let column = if member(column, TYPED_VALUE).is_some() { &unshred(column)? } else { column };
     for (row, value) in values(column)?.enumerate() {
         let check = |value: Option<Variant<'_>>| {
-            // Unshredding checks the parts, but not how large the names make the whole.
+            // Unshredding validates each piece, but not how far field names expand the whole value.
             value.map(Variant::validate).transpose()?;
             visit(value)
         };
@@ -151,11 +159,11 @@ pub(super) fn for_each_valid(
     Ok(())
 }
 
-/// A column of JSON strings, from Variants that are shredded or not. A null stays a null.
+/// Formats a Variant column, shredded or not, as a column of JSON strings. Nulls stay null.
 ///
 /// # Errors
 ///
-/// As [`unshred`].
+/// The same as [`unshred`].
 pub fn to_json(column: &Column) -> Result<Column> {
     let mut texts = TypedBuilder::new(DataType::String);
     for_each_valid(column, |value| {

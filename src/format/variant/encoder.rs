@@ -1,4 +1,7 @@
-//! Laying values out. An object's or an array's header is known last, and is moved in front.
+//! Encodes Variant objects and arrays.
+//!
+//! A container's header depends on the number and size of its members. So the members are written
+//! first, and the header is then appended and rotated to the front.
 
 use super::bytes::{check_depth, kind, push_number, width_for};
 use super::names::NamesBuilder;
@@ -6,12 +9,12 @@ use super::scalar::write_scalar;
 use super::value::{Content, Variant};
 use crate::base::error::Result;
 
-/// A field or an item of an open object or array.
+/// A field or an item of an object or array that is still being written.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Member {
-    /// Of a field's name.
+    /// The metadata id of a field's name, or 0 for an array item.
     pub(super) id: usize,
-    /// Where its value starts in the output.
+    /// Where the member's value starts in the output.
     pub(super) start: usize,
 }
 
@@ -21,7 +24,8 @@ pub(super) enum Container {
     Array,
 }
 
-/// Makes a container of `members`, whose values are all that `out` has from `start` on.
+/// Turns `out[start..]`, which holds exactly the values of `members`, into an object or an array by
+/// inserting the header at `start`.
 pub(super) fn prepend_header(
     container: Container,
     members: &[Member],
@@ -49,23 +53,25 @@ pub(super) fn prepend_header(
     Ok(())
 }
 
-/// Appends one value after another, each with metadata of its own.
+/// Encodes one value after another, each with its own metadata.
 #[derive(Debug, Default)]
 pub(super) struct Encoder {
     pub(super) out: Vec<u8>,
     pub(super) names: NamesBuilder,
-    /// Of all the open containers, the innermost last.
+    /// The members of all the unfinished containers, with those of the innermost last.
     members: Vec<Member>,
     depth: usize,
 }
 
 impl Encoder {
-    /// Copies a value that has other metadata, and checks all of it.
+    /// Validates `value` and appends a copy, re-encoding field names against this encoder's
+    /// metadata.
     pub(super) fn copy(&mut self, value: Variant<'_>) -> Result<()> {
         value.validate()?;
         self.copy_valid(value.content()?)
     }
 
+    /// Like [`Self::copy`], for a scalar or for content that has already been validated.
     pub(super) fn copy_valid(&mut self, content: Content<'_>) -> Result<()> {
         match content {
             Content::Object(object) => self.container(Container::Object, |encoder| {
@@ -85,7 +91,8 @@ impl Encoder {
         }
     }
 
-    /// Adds the one value that `write` gives to the open container, unless that fails.
+    /// Adds the single value that `write` appends to the innermost unfinished container. If `write`
+    /// fails, no member is added.
     pub(super) fn member(
         &mut self,
         name: Option<&str>,
@@ -99,7 +106,7 @@ impl Encoder {
         Ok(())
     }
 
-    /// Writes a container of the members that `fill` adds, or on an error nothing.
+    /// Writes a container with the members that `fill` adds. Writes nothing on an error.
     pub(super) fn container(
         &mut self,
         container: Container,
@@ -118,6 +125,7 @@ impl Encoder {
     fn close(&mut self, container: Container, first: usize, start: usize) -> Result<()> {
         let members = &mut self.members[first..];
         if container == Container::Object {
+            // The format requires ids and offsets in name order. The values may stay as written.
             members.sort_unstable_by_key(|member| self.names.get(member.id));
             if let Some([twice, _]) = members.array_windows().find(|[a, b]| a.id == b.id) {
                 bail!(Misuse, "an object has the name {:?} twice", self.names.get(twice.id));

@@ -1,4 +1,4 @@
-//! Putting a value back together from the `value` and the `typed_value` that it was shredded into.
+//! Unshreds: reassembles a Variant from the `value` and `typed_value` columns that store it.
 
 use std::collections::BTreeMap;
 
@@ -15,12 +15,14 @@ pub(super) const METADATA: &str = "metadata";
 pub(super) const VALUE: &str = "value";
 pub(super) const TYPED_VALUE: &str = "typed_value";
 
-/// A struct's field, which the format has found by name and not by place.
+/// Returns the struct field called `name`. The format identifies a Variant's fields by name, not by
+/// position.
 pub(super) fn child<'a>(group: &'a DataType, name: &str) -> Option<&'a Field> {
     let DataType::Struct(fields) = group else { return None };
     fields.positions(name).first().map(|&position| &fields[position])
 }
 
+/// Like [`child`], for a struct column.
 pub(super) fn member<'a>(group: &'a Column, name: &str) -> Option<&'a Column> {
     let (DataType::Struct(fields), Data::Struct(members)) = (group.data_type(), group.data())
     else {
@@ -29,7 +31,7 @@ pub(super) fn member<'a>(group: &'a Column, name: &str) -> Option<&'a Column> {
     fields.positions(name).first().map(|&position| &members[position])
 }
 
-/// The member called `name`, if there is one. It has to be bytes.
+/// Returns the member called `name`, if there is one. Fails if the member is not binary.
 pub(super) fn binary<'a>(group: &'a Column, name: &str) -> Result<Option<&'a Column>> {
     match member(group, name) {
         Some(other) if *other.data_type() != DataType::Binary => {
@@ -39,8 +41,10 @@ pub(super) fn binary<'a>(group: &'a Column, name: &str) -> Result<Option<&'a Col
     }
 }
 
-/// The columns that hold one place in each row's value.
+/// The `value` and `typed_value` columns for one path in a Variant: the top level, a shredded
+/// field, or the items of a shredded array.
 pub(super) struct Group<'a> {
+    /// The struct column that contains the other two.
     whole: &'a Column,
     value: Option<&'a Column>,
     typed: Option<(&'a Column, Typed<'a>)>,
@@ -63,13 +67,15 @@ impl<'a> Group<'a> {
         Ok(Self { whole, value, typed: typed.transpose()? })
     }
 
+    /// Returns `true` if `slot` has no value at all, which is how an absent object field is stored.
+    /// A Variant null is a value.
     fn is_missing(&self, slot: usize) -> bool {
         let has_value = self.value.is_some_and(|value| value.is_valid(slot));
         let is_typed = self.typed.as_ref().is_some_and(|(column, _)| column.is_valid(slot));
         !self.whole.is_valid(slot) || !has_value && !is_typed
     }
 
-    /// Fails if the remainder of an object at or beneath `slot` has a field that is shredded.
+    /// Fails if the remainder of an object at or beneath `slot` contains a shredded field.
     pub(super) fn check_remainders(&self, slot: usize, names: Names<'_>) -> Result<()> {
         match self.typed.as_ref().filter(|(column, _)| column.is_valid(slot)) {
             Some((_, Typed::Object(fields))) => {
@@ -96,7 +102,7 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// Appends the value at `slot`, or Variant's null if it is missing.
+    /// Appends the value at `slot` to `out`, or a Variant null if the value is missing.
     pub(super) fn write(&self, slot: usize, names: Names<'_>, out: &mut Encoder) -> Result<()> {
         let value = self.value.filter(|value| value.is_valid(slot));
         let value = value.map(|value| Variant::with_names(names, value.bytes_at(slot)));
@@ -118,6 +124,8 @@ impl<'a> Group<'a> {
     }
 }
 
+/// Writes the fields of a shredded object: first the `shredded` ones, then those of the remainder
+/// `rest`.
 fn write_fields(
     shredded: &BTreeMap<&str, Group<'_>>,
     rest: Option<Variant<'_>>,

@@ -1,4 +1,4 @@
-//! Choosing how to shred from a sample of values.
+//! Infers a shredding shape from a sample of Variant values.
 
 use std::collections::BTreeMap;
 
@@ -9,52 +9,54 @@ use crate::base::error::Result;
 use crate::model::column::Column;
 use crate::model::schema::{DataType, Field};
 
-/// A field is shredded if one in this many of its objects has it.
+/// A field is shredded if at least one in this many of the objects at its path has the field.
 const RAREST: usize = 10;
-/// Each takes two leaves.
-const MOST_SCALARS: usize = 256;
-const MOST_DEPTH: usize = 16;
-/// Names beyond this many in one place are data, as in a map, and are not counted.
-const MOST_NAMES: usize = 1024;
+/// The maximum number of scalars in a shape. Each takes two leaves: `value` and `typed_value`.
+const MAX_SCALARS: usize = 256;
+const MAX_DEPTH: usize = 16;
+/// The maximum number of field names counted at one path. Any more are probably data, like the keys
+/// of a map, and are ignored.
+const MAX_NAMES: usize = 1024;
 
-/// A shape for [`field`](super::field) that suits `sample`, such as the first batch to be written.
-/// Each place gets its most common type, and an object the fields that a tenth of its kind have.
-/// `None` if there is nothing to shred.
+/// Infers a shape for [`field`](super::field) from `sample`, such as the first batch to be written.
+///
+/// Each path gets its most common type. An object gets the fields that appear in at least a tenth
+/// of the objects at that path. Returns `None` if there is nothing to shred.
 ///
 /// # Errors
 ///
-/// As [`unshred`](super::unshred).
+/// The same as [`unshred`](super::unshred).
 pub fn infer_shape(sample: &Column) -> Result<Option<DataType>> {
-    let mut census = Census::default();
-    for_each_valid(sample, |value| value.map_or(Ok(()), |value| census.add(value, 0)))?;
-    Ok(census.shape(&mut { MOST_SCALARS }))
+    let mut counts = TypeCounts::default();
+    for_each_valid(sample, |value| value.map_or(Ok(()), |value| counts.add(value, 0)))?;
+    Ok(counts.shape(&mut { MAX_SCALARS }))
 }
 
-/// What has been seen in one place.
+/// Counts of the values seen at one path, by type.
 #[derive(Default)]
-struct Census {
+struct TypeCounts {
     values: usize,
     scalars: Vec<(DataType, usize)>,
     objects: usize,
-    fields: BTreeMap<String, Census>,
+    fields: BTreeMap<String, TypeCounts>,
     arrays: usize,
-    items: Option<Box<Census>>,
+    items: Option<Box<TypeCounts>>,
 }
 
-impl Census {
+impl TypeCounts {
     fn add(&mut self, value: Variant<'_>, depth: usize) -> Result<()> {
         self.values += 1;
         match value.content()? {
-            Content::Object(object) if depth < MOST_DEPTH => {
+            Content::Object(object) if depth < MAX_DEPTH => {
                 self.objects += 1;
                 for field in object.iter() {
                     let (name, value) = field?;
-                    if self.fields.len() < MOST_NAMES || self.fields.contains_key(name) {
+                    if self.fields.len() < MAX_NAMES || self.fields.contains_key(name) {
                         self.fields.entry(name.into()).or_default().add(value, depth + 1)?;
                     }
                 }
             }
-            Content::Array(array) if depth < MOST_DEPTH => {
+            Content::Array(array) if depth < MAX_DEPTH => {
                 self.arrays += 1;
                 let items = self.items.get_or_insert_default();
                 array.iter().try_for_each(|item| items.add(item?, depth + 1))?;
@@ -71,6 +73,7 @@ impl Census {
         }
     }
 
+    /// Returns the shape for this path. Each scalar in the shape uses up one of `scalars_left`.
     fn shape(&self, scalars_left: &mut usize) -> Option<DataType> {
         let commonest = self.scalars.iter().max_by_key(|(_, count)| *count);
         if let Some((data_type, count)) = commonest
@@ -82,7 +85,7 @@ impl Census {
         if self.arrays > self.objects {
             return Some(DataType::list(self.items.as_ref()?.shape(scalars_left)?, true));
         }
-        // Some readers take names that differ only in letter case for one column.
+        // Some readers treat names that differ only in letter case as the same column.
         let mut taken = std::collections::BTreeSet::new();
         let common = self.fields.iter().filter(|(name, field)| {
             field.values * RAREST >= self.objects

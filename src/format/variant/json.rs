@@ -1,4 +1,4 @@
-//! Between a value and JSON.
+//! Converts between Variant values and JSON text.
 
 use base64::Engine;
 use json_event_parser::{JsonEvent, SliceJsonParser, WriterJsonSerializer};
@@ -8,12 +8,12 @@ use super::value::{Content, Variant, decimal};
 use crate::base::error::{Error, Result};
 use crate::model::column::{Decimal, Value};
 
-/// Appends the value that `text` says, or on an error nothing.
+/// Parses `text` and appends the value to `encoder`. Appends nothing on an error.
 pub(super) fn read_json(text: &str, encoder: &mut Encoder) -> Result<()> {
     let start = encoder.out.len();
     let mut parser = SliceJsonParser::new(text.as_bytes());
     let outcome = next_event(&mut parser).and_then(|first| read(first, &mut parser, encoder));
-    // The parser refuses whatever follows the value.
+    // Asking for one more event makes the parser reject any text after the value.
     let outcome = outcome.and_then(|()| parser.next().transpose().map(drop).map_err(not_json));
     outcome.inspect_err(|_| encoder.out.truncate(start))
 }
@@ -34,7 +34,7 @@ fn read(first: JsonEvent<'_>, parser: &mut SliceJsonParser<'_>, out: &mut Encode
         JsonEvent::Number(digits) => out.copy_valid(number(&digits)?),
         JsonEvent::String(text) => out.copy_valid(Content::String(&text)),
         JsonEvent::StartObject => out.container(Container::Object, |out| {
-            // The parser checks the syntax, so what is not a key is the object's end.
+            // The parser checks the syntax, so any event but a key is the end of the object.
             while let JsonEvent::ObjectKey(name) = next_event(parser)? {
                 out.member(Some(&name), |out| read(next_event(parser)?, parser, out))?;
             }
@@ -52,7 +52,8 @@ fn read(first: JsonEvent<'_>, parser: &mut SliceJsonParser<'_>, out: &mut Encode
     }
 }
 
-/// The narrowest integer, or else a double if that gives the same digits back, or else a decimal.
+/// Converts a JSON number without losing digits. An integer gets the narrowest integer type, or
+/// else a decimal. Any other number becomes a double if that round-trips, or else a decimal.
 fn number(digits: &str) -> Result<Content<'static>> {
     if let Ok(whole) = digits.parse::<i128>() {
         let narrowest = (whole.try_into().map(Content::Int8))
@@ -71,15 +72,16 @@ fn number(digits: &str) -> Result<Content<'static>> {
     })
 }
 
-/// A number's digits, without its sign, point, exponent and outer zeros.
+/// Returns a number's digits, without the sign, point, exponent, or leading and trailing zeros.
 fn significant_digits(number: &str) -> String {
     let mantissa = number.split(['e', 'E']).next().unwrap_or(number);
     mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
 }
 
-/// Whether `written` is `double` in its shortest form, or correctly rounded to up to 17 digits.
+/// Returns `true` if `written` has the digits of `double`, either in the shortest form or correctly
+/// rounded to at most 17 digits.
 fn has_digits(double: f64, written: &str) -> bool {
-    // A double keeps any 15 digits.
+    // Any number of up to 15 digits round-trips through a normal double.
     if double.is_normal() && written.len() <= 15 {
         return true;
     }
@@ -100,13 +102,14 @@ fn exact_decimal(written: &str) -> Option<Content<'static>> {
 }
 
 impl Variant<'_> {
-    /// It as JSON. Dates, times, UUIDs and floats that are not finite become their text, and bytes
-    /// become base 64. It fails as [`Self::validate`] does.
+    /// Formats the value as JSON. Dates, times, UUIDs and non-finite floats become strings, and
+    /// binaries become base64 strings. Fails if [`Self::validate`] would.
     pub fn to_json(self) -> Result<String> {
         self.validate()?;
         self.json_of_valid()
     }
 
+    /// Like [`Self::to_json`], for a value that has already been validated.
     pub(super) fn json_of_valid(self) -> Result<String> {
         let mut out = WriterJsonSerializer::new(Vec::new());
         write(self, &mut out)?;
@@ -120,7 +123,7 @@ fn write(value: Variant<'_>, out: &mut WriterJsonSerializer<Vec<u8>>) -> Result<
     let last = match value.content()? {
         Content::Object(object) => {
             out.serialize_event(JsonEvent::StartObject)?;
-            // Not all writers keep to the format's order.
+            // Not all writers sort the fields as the format requires.
             let mut fields = object.iter().collect::<Result<Vec<_>>>()?;
             fields.sort_unstable_by_key(|&(name, _)| name);
             for (name, value) in fields {

@@ -1,4 +1,4 @@
-//! A Variant's metadata, which is the dictionary of its objects' field names.
+//! Reads and writes a Variant's metadata, which is the dictionary of its objects' field names.
 
 use std::collections::HashMap;
 
@@ -6,10 +6,11 @@ use super::bytes::{Table, malformed, push_number, take, take_number, text, width
 use crate::base::error::Result;
 
 const VERSION: u8 = 1;
-/// Names from earlier values are kept up to this many, so that those that recur cost no allocation.
-const MOST_REMEMBERED: usize = 4096;
+/// The builder keeps up to this many names from earlier values, so that a recurring name needs no
+/// allocation.
+const MAX_CACHED: usize = 4096;
 
-/// The default has no names.
+/// A view of a Variant's metadata. The default is an empty dictionary.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Names<'a> {
     pub(super) metadata: &'a [u8],
@@ -44,13 +45,16 @@ impl<'a> Names<'a> {
     }
 }
 
-/// Gives ids to the names of one value after another.
+/// Builds the metadata of one value after another, assigning ids to names in order of first use.
 #[derive(Debug, Default)]
 pub(super) struct NamesBuilder {
     text: String,
+    /// Where each name of the current value ends in `text`, indexed by id.
     ends: Vec<usize>,
-    /// For each name, the number of the last value that had it, and its id there.
+    /// For each name, the ordinal of the last value that used the name, and the name's id in that
+    /// value.
     seen: HashMap<Box<str>, (u64, usize)>,
+    /// The number of values finished so far, which is also the ordinal of the current value.
     finished: u64,
 }
 
@@ -72,7 +76,7 @@ impl NamesBuilder {
         &self.text[start..self.ends[id]]
     }
 
-    /// Appends the metadata, and starts on the next value.
+    /// Appends the current value's metadata to `out`, and resets the builder for the next value.
     pub(super) fn finish(&mut self, out: &mut Vec<u8>) -> Result<()> {
         let width = width_for(self.text.len().max(self.ends.len()))?;
         out.push((width as u8 - 1) << 6 | VERSION);
@@ -82,7 +86,7 @@ impl NamesBuilder {
         out.extend_from_slice(self.text.as_bytes());
         self.text.clear();
         self.finished += 1;
-        if self.seen.len() > MOST_REMEMBERED {
+        if self.seen.len() > MAX_CACHED {
             self.seen = HashMap::new();
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Naming a place inside a value.
+//! Paths into a Variant value, and their text syntax.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,8 +6,10 @@ use std::str::FromStr;
 use crate::base::error::{Error, Result};
 use crate::base::lexer::{Lexer, Name};
 
-/// The steps to a place inside a Variant. In text, `user.tags[0]` is the first item of a field of a
-/// field, and `"a.b"` is one name. The default has no steps, and is the whole value.
+/// A path to a value nested inside a Variant.
+///
+/// In text, `user.tags[0]` is the first item of the field `tags` of the field `user`, and `"a.b"`
+/// is a single field name. The default path is empty, and refers to the whole value.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct VariantPath(pub(super) Vec<Step>);
@@ -19,19 +21,19 @@ pub(super) enum Step {
 }
 
 impl VariantPath {
-    /// Goes on to an object's field.
+    /// Appends a step into the object field called `name`.
     pub fn field(mut self, name: impl Into<String>) -> Self {
         self.0.push(Step::Field(name.into()));
         self
     }
 
-    /// Goes on to an array's item, counted from 0.
+    /// Appends a step into the array item at `index`, counted from 0.
     pub fn index(mut self, index: usize) -> Self {
         self.0.push(Step::Index(index));
         self
     }
 
-    /// Takes one of at least one step.
+    /// Parses a path of at least one step from `lexer`, leaving any text that follows.
     pub(crate) fn take(lexer: &mut Lexer<'_>) -> Result<Self> {
         let mut path = Self::default();
         loop {
@@ -51,7 +53,7 @@ impl VariantPath {
 
 /// # Errors
 ///
-/// `Misuse`, pointing at the place, if the text is not a path.
+/// `Misuse`, with the position of the mistake, if the text is not a path.
 impl FromStr for VariantPath {
     type Err = Error;
 

@@ -1,4 +1,4 @@
-//! Where one file keeps what lies at a path.
+//! Resolves a Variant path against one file's shredding, and reads the values at that path.
 
 use super::column::{in_row, is_variant, metadata_of};
 use super::encoder::Encoder;
@@ -12,20 +12,24 @@ use crate::base::types::Bitmap;
 use crate::model::column::Column;
 use crate::model::schema::{DataType, Field};
 
-/// A path, as far as it runs through shredded objects and from there on. The format has an object
-/// go into its `typed_value` if there is one, so no `value` on the way need be read.
+/// Where a file stores the values at a path. The path is split into a prefix that runs through
+/// shredded objects, and the rest, which is looked up in each row's value.
+///
+/// The format requires an object to go into `typed_value` if that is shredded as an object, so no
+/// `value` column before the end of the prefix has to be read.
 #[derive(Debug, Clone)]
 pub(crate) struct Route {
-    /// The names that lead from the Variant's group to the last group on the way.
+    /// The field names that lead from the Variant's group to the last group of the prefix.
     shredded: Vec<String>,
+    /// The steps that follow the prefix.
     rest: Vec<Step>,
-    /// That group's `typed_value`, if the path ends there.
+    /// The last group's `typed_value`, if the path ends at that group.
     pub(crate) typed: Option<Field>,
-    /// That group's `value`.
+    /// The last group's `value`.
     pub(crate) value: Option<Field>,
-    /// Whether the path goes on into a shredded array, which is then put back together.
+    /// Whether the path continues into a shredded array, which then has to be unshredded.
     pub(crate) enters_array: bool,
-    /// All that [`Self::for_each_untyped`] needs.
+    /// The leaves that [`Self::for_each_untyped`] reads.
     pub(crate) untyped_leaves: Vec<usize>,
 }
 
@@ -56,7 +60,7 @@ impl Route {
         let enters_array = matches!(rest, [Step::Index(_), ..])
             && typed.is_some_and(|typed| matches!(typed.data_type(), DataType::List(_)));
         let read = if enters_array { Some(group) } else { value };
-        // A scalar needs no names.
+        // The metadata is needed only to follow further steps: a scalar has no field names.
         let metadata = metadata.filter(|_| read.is_some() && !rest.is_empty());
         Ok(Self {
             shredded,
@@ -68,7 +72,7 @@ impl Route {
         })
     }
 
-    /// [`Self::typed`], if it is a leaf.
+    /// Returns [`Self::typed`] if that field is a leaf.
     pub(crate) fn typed_leaf(&self) -> Option<&Field> {
         self.typed.as_ref().filter(|typed| !typed.data_type().is_nested())
     }
@@ -77,8 +81,8 @@ impl Route {
         self.shredded.iter().try_fold(variant, |above, name| member(above, name))
     }
 
-    /// Shows `visit` each row of `variant` that has something at the path outside [`Self::typed`].
-    /// An error comes with its row.
+    /// Calls `visit` with the row number and the value, for each row of `variant` whose value at
+    /// the path is stored outside [`Self::typed`]. Errors include the row number.
     pub(crate) fn for_each_untyped(
         &self,
         variant: &Column,
@@ -120,8 +124,8 @@ impl Route {
         }
     }
 
-    /// What lies at the path outside [`Self::typed`] in each row of `variant`, or null where that is
-    /// no value of `wanted`.
+    /// Returns the values that [`Self::for_each_untyped`] finds, as a column of type `wanted`. A
+    /// row is null if it has no such value, or if `wanted` cannot represent the value exactly.
     pub(crate) fn untyped_as(&self, variant: &Column, wanted: &DataType) -> Result<Column> {
         let mut values = TypedBuilder::new(wanted.clone());
         let mut is_found = Bitmap::filled(false, variant.len());
@@ -134,7 +138,7 @@ impl Route {
     }
 }
 
-/// The values of a `typed` leaf as `wanted`, and null where they are none of that type.
+/// Converts a `typed` leaf to `wanted`. Values that `wanted` cannot represent exactly become null.
 pub(crate) fn typed_as(typed: Column, wanted: &DataType) -> Result<Column> {
     use DataType::{Int8, Int16, Int32, Int64};
     match (typed.data_type(), wanted) {

@@ -1,12 +1,14 @@
-//! The bytes of a value that is neither an object nor an array.
+//! Encodes a scalar: a Variant value that is neither an object nor an array.
 
 use super::bytes::{kind, push_number, width_for};
 use super::value::{Content, decimal, id};
 use crate::base::error::Result;
 use crate::model::schema::TimeUnit;
 
+/// A short string stores its length in the upper six bits of its first byte.
 const LONGEST_SHORT_STRING: usize = 63;
 
+/// Appends the encoding of `content` to `out`. Appends nothing on an error.
 pub(super) fn write_scalar(content: Content<'_>, out: &mut Vec<u8>) -> Result<()> {
     let mut primitive = |id: u8, bytes: &[u8]| {
         out.push(id << 2 | kind::PRIMITIVE);
@@ -57,6 +59,7 @@ pub(super) fn write_scalar(content: Content<'_>, out: &mut Vec<u8>) -> Result<()
     Ok(())
 }
 
+/// Appends a primitive whose bytes are preceded by a four-byte length.
 fn write_sized(id: u8, bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
     width_for(bytes.len())?;
     out.push(id << 2 | kind::PRIMITIVE);

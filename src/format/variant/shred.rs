@@ -1,4 +1,4 @@
-//! Taking whole values apart into typed leaves.
+//! Shreds whole Variant values into typed leaves, and builds the schema for a shredded column.
 
 use std::sync::Arc;
 
@@ -12,14 +12,16 @@ use crate::base::types::Bitmap;
 use crate::model::column::{Column, Data};
 use crate::model::schema::{DataType, Field, Fields, LogicalType};
 
-/// A nullable Variant field for a writer's schema. The writer takes whole values for it, and puts
-/// what fits `shape` into typed leaves: a struct stands for an object's fields, and a list for an
-/// array. With no shape it is not shredded.
+/// Returns a nullable Variant field for a writer's schema.
+///
+/// The writer accepts whole values for this field, and shreds whatever matches `shape` into typed
+/// leaves. In `shape`, a struct stands for an object's fields, and a list for an array. If `shape`
+/// is `None`, the field is not shredded.
 ///
 /// # Errors
 ///
-/// `Unsupported` if `shape` has a type that Variant lacks, such as a map or an unsigned integer, and
-/// `Misuse` if it has a name twice.
+/// `Unsupported` if `shape` has a type that Variant lacks, such as a map or an unsigned integer,
+/// and `Misuse` if a struct in `shape` has a duplicate field name.
 pub fn field(name: &str, shape: Option<&DataType>) -> Result<Field> {
     let data_type = match shape {
         Some(shape) => {
@@ -32,6 +34,7 @@ pub fn field(name: &str, shape: Option<&DataType>) -> Result<Field> {
     Ok(Field::new(name, data_type, true).with_logical_type(annotation))
 }
 
+/// Returns the `value` and `typed_value` fields that store values of `shape`.
 fn value_fields(shape: &DataType) -> Result<[Field; 2]> {
     let group = |field: &Field| {
         let fields = value_fields(field.data_type())?.into_iter().collect();
@@ -53,8 +56,8 @@ fn value_fields(shape: &DataType) -> Result<[Field; 2]> {
     Ok([Field::new(VALUE, DataType::Binary, true), Field::new(TYPED_VALUE, typed, true)])
 }
 
-/// Shreds the Variants of `column` as `field` stores them. `None` if they are so already, or if
-/// either is something else.
+/// Shreds the Variants in `column` to match the type of `field`. Returns `None` if `column` already
+/// has that type, or if `field` or `column` is not a Variant.
 pub(crate) fn shred(field: &Field, column: &Column) -> Result<Option<Column>> {
     let stored = field.data_type();
     let has_variants = is_variant(field) && child(column.data_type(), METADATA).is_some();
@@ -71,14 +74,14 @@ pub(crate) fn shred(field: &Field, column: &Column) -> Result<Option<Column>> {
     shredder.finish(Some(metadata.finish()?), column.validity().cloned()).map(Some)
 }
 
-/// Fills one group of a `value` and a `typed_value`.
+/// Builds the `value` and `typed_value` columns of one group.
 struct Shredder {
     stored: DataType,
-    /// Whether the schema has a place for `value`.
+    /// Whether the group has a `value` field in the schema.
     has_value: bool,
     value: TypedBuilder,
     typed: Typed,
-    /// Of a `typed` object or array.
+    /// Which slots have a `typed_value`. Becomes the validity of a shredded object or array.
     validity: Bitmap,
 }
 
@@ -114,7 +117,7 @@ impl Shredder {
         })
     }
 
-    /// Adds a slot, in which the value is missing if there is none.
+    /// Appends a slot. `None` is a missing value: both `value` and `typed_value` are null.
     fn push(&mut self, value: Option<Variant<'_>>) -> Result<()> {
         let start = self.value.bytes.len();
         let is_typed = match value {
@@ -136,7 +139,8 @@ impl Shredder {
         Ok(())
     }
 
-    /// Returns whether `typed_value` took it.
+    /// Appends `content` to `typed_value` if the types match, and returns whether they did. The
+    /// fields of an object that are not shredded go to `value`.
     fn push_typed(&mut self, content: Content<'_>) -> Result<bool> {
         match (&mut self.typed, content) {
             (Typed::Scalar(leaf), _) => {
@@ -156,6 +160,7 @@ impl Shredder {
         Ok(true)
     }
 
+    /// Appends a null to `typed_value`.
     fn push_untyped(&mut self) -> Result<()> {
         match &mut self.typed {
             Typed::Absent => {}
@@ -198,7 +203,8 @@ impl Shredder {
     }
 }
 
-/// A leaf may widen an integer, but must not turn 1 into 1.00, or the reverse.
+/// Returns `true` if `content` and `leaf` have the same decimal scale. Shredding may widen an
+/// integer, but must not turn 1 into 1.00, or the reverse.
 fn reads_back_alike(content: Content<'_>, leaf: &DataType) -> bool {
     let scale = |data_type: &DataType| match data_type {
         DataType::Decimal { scale, .. } => *scale,
@@ -207,8 +213,8 @@ fn reads_back_alike(content: Content<'_>, leaf: &DataType) -> bool {
     type_of(content).is_some_and(|own| scale(&own) == scale(leaf))
 }
 
-/// Returns the value of each of `shredded`. The other fields go to `rest` as an object, if there are
-/// any.
+/// Returns the object's value for each of the `shredded` fields. Appends the other fields, if there
+/// are any, to `rest` as an object that refers to the same metadata.
 fn split_object<'a>(
     object: Object<'a>,
     shredded: &Fields,

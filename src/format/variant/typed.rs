@@ -1,21 +1,21 @@
-//! Between scalars and typed leaves.
+//! Converts between Variant scalars and the values of typed leaves.
 
 use bytemuck::pod_read_unaligned as read;
 
 use super::bytes::text;
-use super::value::{Content, MOST_DIGITS, decimal};
+use super::value::{Content, MAX_DIGITS, decimal};
 use crate::base::error::Result;
 use crate::base::types::Bitmap;
 use crate::model::column::{Column, Data};
 use crate::model::schema::{DataType, TimeUnit};
 
-/// Fails unless Variant has a scalar of this type.
+/// Fails with `Unsupported` unless Variant has a scalar of type `data_type`.
 pub(crate) fn check_typed(data_type: &DataType) -> Result<()> {
     use DataType::*;
     let is_typed = match *data_type {
         Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Date | Uuid => true,
         String | Binary => true,
-        Decimal { precision, scale } => precision.max(scale) <= MOST_DIGITS.into(),
+        Decimal { precision, scale } => precision.max(scale) <= MAX_DIGITS.into(),
         Time { unit, utc } => unit == TimeUnit::Micros && !utc,
         Timestamp { unit, .. } => unit != TimeUnit::Millis,
         _ => false,
@@ -24,7 +24,8 @@ pub(crate) fn check_typed(data_type: &DataType) -> Result<()> {
     Ok(())
 }
 
-/// A type that holds `content` and all values like it. `None` for null, an object and an array.
+/// Returns a leaf type wide enough for `content` and for similar values: `Int64` for any integer,
+/// and 38 digits for any decimal. Returns `None` for a null, an object or an array.
 pub(crate) fn type_of(content: Content<'_>) -> Option<DataType> {
     Some(match content {
         Content::Null | Content::Object(_) | Content::Array(_) => return None,
@@ -35,7 +36,7 @@ pub(crate) fn type_of(content: Content<'_>) -> Option<DataType> {
         Content::Float32(_) => DataType::Float32,
         Content::Float64(_) => DataType::Float64,
         Content::Decimal { scale, .. } => {
-            DataType::Decimal { precision: MOST_DIGITS.into(), scale: scale.into() }
+            DataType::Decimal { precision: MAX_DIGITS.into(), scale: scale.into() }
         }
         Content::Date(_) => DataType::Date,
         Content::Time(_) => DataType::Time { unit: TimeUnit::Micros, utc: false },
@@ -46,7 +47,7 @@ pub(crate) fn type_of(content: Content<'_>) -> Option<DataType> {
     })
 }
 
-/// The slot at `index` of a leaf that has passed [`check_typed`].
+/// Returns the value at `index` of a leaf whose type has passed [`check_typed`].
 pub(super) fn content_at(leaf: &Column, index: usize) -> Result<Content<'_>> {
     let bytes = leaf.bytes_at(index);
     Ok(match *leaf.data_type() {
@@ -67,7 +68,8 @@ pub(super) fn content_at(leaf: &Column, index: usize) -> Result<Content<'_>> {
     })
 }
 
-/// An integer or a decimal, as a count of steps with this many digits after the point.
+/// Returns an integer or a decimal as an unscaled value at the scale `wanted`. Returns `None` if
+/// that would lose digits or overflow, or if `content` has another type.
 fn exact_at_scale(content: Content<'_>, wanted: u32) -> Option<i128> {
     let (unscaled, scale) = match content {
         Content::Int8(value) => (value.into(), 0),
@@ -83,7 +85,8 @@ fn exact_at_scale(content: Content<'_>, wanted: u32) -> Option<i128> {
     rescaled(unscaled, 10i128.checked_pow(wanted)?, 10i128.checked_pow(scale)?)
 }
 
-/// `number * times / over`, if that is whole. One of the two divides the other.
+/// Returns `number * times / over` if the result is an integer and does not overflow. One of
+/// `times` and `over` must be a multiple of the other.
 fn rescaled(number: i128, times: i128, over: i128) -> Option<i128> {
     if times >= over {
         return number.checked_mul(times / over);
@@ -92,14 +95,14 @@ fn rescaled(number: i128, times: i128, over: i128) -> Option<i128> {
     (number % divisor == 0).then_some(number / divisor)
 }
 
-/// Makes a leaf, slot by slot.
+/// Builds a leaf column, one slot at a time.
 #[derive(Debug)]
 pub(crate) struct TypedBuilder {
     data_type: DataType,
     validity: Bitmap,
-    /// The slots back to back. A boolean takes a byte.
+    /// The values, back to back. A boolean takes one byte.
     pub(super) bytes: Vec<u8>,
-    /// Where each slot of a string or a binary ends, after a first 0.
+    /// For a string or binary column, 0 followed by the end offset of each slot.
     offsets: Vec<i32>,
 }
 
@@ -112,8 +115,8 @@ impl TypedBuilder {
         &self.data_type
     }
 
-    /// Adds `content` if the type holds that very value, and says whether it does. Integers and
-    /// decimals are one class, and so are timestamps of either unit.
+    /// Appends `content` if the column's type can represent the value exactly, and returns whether
+    /// it was appended. Integers and decimals convert to one another, and so do timestamp units.
     pub(crate) fn try_push(&mut self, content: Content<'_>) -> bool {
         let fits = self.append(content).is_some();
         if fits {
@@ -160,7 +163,7 @@ impl TypedBuilder {
         self.end_slot(false);
     }
 
-    /// Makes a slot of what has been added to `bytes` since the last.
+    /// Ends a slot, which consists of the bytes added to `bytes` since the previous slot.
     pub(super) fn end_slot(&mut self, is_valid: bool) {
         self.validity.push(is_valid);
         if self.data_type.is_variable() {
@@ -168,7 +171,7 @@ impl TypedBuilder {
         }
     }
 
-    /// Fails once it holds more than a column can.
+    /// Fails if the bytes exceed 2 GiB, the limit of a column's 32-bit offsets.
     pub(super) fn check_size(&self) -> Result<()> {
         let size = self.bytes.len();
         ensure!(i32::try_from(size).is_ok(), Limit, "{size} bytes are too many for one batch");

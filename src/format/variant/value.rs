@@ -1,4 +1,4 @@
-//! Looking inside a value. Each step checks the bytes that it touches, and no others.
+//! Reads one Variant value. Parsing is lazy: each step checks only the bytes that it touches.
 
 use super::bytes::{Table, check_depth, kind, malformed, take, take_number, text};
 use super::names::Names;
@@ -6,12 +6,14 @@ use super::path::{Step, VariantPath};
 use crate::base::error::Result;
 use crate::model::schema::TimeUnit;
 
-/// Fields may share bytes, so the values in a walk may come to this many times those that are stored.
-const MOST_REUSE: usize = 16;
-/// A name stands once and is used many times. In a walk they may come to this many times the values.
-const MOST_NAME_BYTES: usize = 1024;
+/// Fields may point at the same bytes, so a small value can expand exponentially when traversed.
+/// Validation allows the values visited to total this many times the stored size.
+const MAX_REUSE: usize = 16;
+/// A field name is stored once but may be used many times. Validation allows the names visited to
+/// total this many times the value's stored size, plus the size of the metadata.
+const MAX_NAME_BYTES: usize = 1024;
 
-/// A primitive's type, in the upper six bits of its first byte.
+/// The type ids of primitives, which are stored in the upper six bits of a value's first byte.
 pub(super) mod id {
     pub const NULL: u8 = 0;
     pub const TRUE: u8 = 1;
@@ -40,16 +42,16 @@ pub(super) mod id {
 ///
 /// # Errors
 ///
-/// Its methods, and those of [`Object`] and [`Array`], fail with `Corrupt` on bytes that are
-/// malformed, and with `Unsupported` on a type from a later version of the format.
+/// The methods of this type, [`Object`] and [`Array`] fail with `Corrupt` on malformed bytes, and
+/// with `Unsupported` on a type from a later version of the format.
 #[derive(Debug, Clone, Copy)]
 pub struct Variant<'a> {
     names: Names<'a>,
-    /// It starts here, and its header says where it ends.
+    /// Starts with the value, and may have trailing bytes. The value's header gives the length.
     bytes: &'a [u8],
 }
 
-/// What a [`Variant`] is.
+/// The type and contents of a [`Variant`].
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each holds a value of the `DataType` of that name")]
@@ -62,7 +64,7 @@ pub enum Content<'a> {
     Int64(i64),
     Float32(f32),
     Float64(f64),
-    /// Of up to 38 digits, the last `scale` of them after the point.
+    /// A decimal of up to 38 digits, the last `scale` of which are after the point.
     Decimal {
         unscaled: i128,
         scale: u8,
@@ -84,24 +86,26 @@ pub enum Content<'a> {
     Array(Array<'a>),
 }
 
-/// A Variant's fields, which are listed by name.
+/// A Variant object: a collection of named fields.
 #[derive(Debug, Clone, Copy)]
 pub struct Object<'a> {
+    /// For each field, the id of its name in the metadata.
     ids: Table<'a>,
     values: Array<'a>,
 }
 
-/// A Variant's items.
+/// A Variant array: a sequence of items.
 #[derive(Debug, Clone, Copy)]
 pub struct Array<'a> {
     names: Names<'a>,
     len: usize,
+    /// Where each item starts in `data`, followed by the length of `data`.
     offsets: Table<'a>,
     data: &'a [u8],
 }
 
 impl<'a> Variant<'a> {
-    /// Takes the two binaries of a value. It looks only at the header of `metadata`.
+    /// Wraps the two binaries of a value. Only the header of `metadata` is checked.
     pub fn new(metadata: &'a [u8], value: &'a [u8]) -> Result<Self> {
         Ok(Self::with_names(Names::new(metadata)?, value))
     }
@@ -110,22 +114,22 @@ impl<'a> Variant<'a> {
         Self { names, bytes: value }
     }
 
-    /// The metadata, which it shares with all that is around it and inside it.
+    /// Returns the metadata, which is shared by a top-level value and everything nested in it.
     pub fn metadata(self) -> &'a [u8] {
         self.names.metadata
     }
 
-    /// The bytes of this value alone.
+    /// Returns the encoded bytes of this value alone.
     pub fn value(self) -> Result<&'a [u8]> {
         self.parse().map(|(_, len)| &self.bytes[..len])
     }
 
-    /// What it is. Nothing inside an object or an array is looked at.
+    /// Decodes the value's type and contents. The members of an object or array are not parsed.
     pub fn content(self) -> Result<Content<'a>> {
         self.parse().map(|(content, _)| content)
     }
 
-    /// What lies at `path`, or `None` if a step of it leads nowhere.
+    /// Returns the value at `path`, or `None` if the path does not exist in this value.
     pub fn get(self, path: &VariantPath) -> Result<Option<Self>> {
         self.follow(&path.0)
     }
@@ -143,13 +147,15 @@ impl<'a> Variant<'a> {
         Ok(Some(self))
     }
 
-    /// Checks all of it, and that no object has a name twice. `Limit` if it nests more than 128 deep,
-    /// or if its fields share so many bytes that it unfolds to over 16 times its size, or to over 1,024
-    /// times with their names.
+    /// Checks the whole value recursively, including that no object has a duplicate field name.
+    ///
+    /// Fails with `Limit` if the value nests more than 128 deep, or if fields share so many bytes
+    /// that the value expands to over 16 times its size, or to over 1,024 times counting field
+    /// names.
     pub fn validate(self) -> Result<()> {
         let size = self.value()?.len();
-        let names = size.saturating_mul(MOST_NAME_BYTES).saturating_add(self.metadata().len());
-        let values = size.saturating_mul(MOST_REUSE);
+        let names = size.saturating_mul(MAX_NAME_BYTES).saturating_add(self.metadata().len());
+        let values = size.saturating_mul(MAX_REUSE);
         self.check(0, &mut Budget { values, names: names.min(i32::MAX as usize) })
     }
 
@@ -179,11 +185,14 @@ impl<'a> Variant<'a> {
         }
     }
 
-    /// What it is, and how many bytes it takes.
+    /// Returns the value's content and encoded length in bytes.
     #[inline]
     fn parse(self) -> Result<(Content<'a>, usize)> {
         let rest = &mut { self.bytes };
         let first = take(rest, 1)?[0];
+        // The six header bits, from high to low, with each width stored minus one:
+        // - object: unused (1), is_large (1), id width (2), offset width (2)
+        // - array: unused (3), is_large (1), offset width (2)
         let header = first >> 2;
         let width_at = |bit: u8| usize::from(header >> bit & 3) + 1;
         let count_width = |large_bit: u8| if header >> large_bit & 1 == 1 { 4 } else { 1 };
@@ -209,7 +218,7 @@ impl<'a> Variant<'a> {
     }
 }
 
-/// The bytes that a walk may still meet.
+/// How many more bytes of values and of field names a validation may visit.
 struct Budget {
     values: usize,
     names: usize,
@@ -253,28 +262,30 @@ fn primitive<'a>(id: u8, rest: &mut &'a [u8]) -> Result<Content<'a>> {
     })
 }
 
-pub(super) const MOST_DIGITS: u8 = 38;
+pub(super) const MAX_DIGITS: u8 = 38;
 
 pub(super) fn decimal(scale: u8, unscaled: i128) -> Result<Content<'static>> {
-    if scale > MOST_DIGITS || unscaled.unsigned_abs() >= 10u128.pow(MOST_DIGITS.into()) {
-        return Err(malformed(format_args!("a decimal has more than {MOST_DIGITS} digits")));
+    if scale > MAX_DIGITS || unscaled.unsigned_abs() >= 10u128.pow(MAX_DIGITS.into()) {
+        return Err(malformed(format_args!("a decimal has more than {MAX_DIGITS} digits")));
     }
     Ok(Content::Decimal { unscaled, scale })
 }
 
 impl<'a> Object<'a> {
-    /// How many fields it has.
+    /// Returns the number of fields.
     pub fn len(self) -> usize {
         self.values.len
     }
 
-    /// Whether it has none.
+    /// Returns `true` if the object has no fields.
     pub fn is_empty(self) -> bool {
         self.len() == 0
     }
 
-    /// The field called `name`. A hit takes a binary search. A miss looks at every name, since not
-    /// all writers list them in the format's order.
+    /// Returns the field called `name`, if there is one.
+    ///
+    /// Tries a binary search first. A miss then checks every name, because not all writers sort the
+    /// fields as the format requires.
     pub fn get(self, name: &str) -> Result<Option<Variant<'a>>> {
         let name_at = |index| self.values.names.bytes_of(self.ids.get(index));
         let mut candidates = 0..self.len();
@@ -294,35 +305,35 @@ impl<'a> Object<'a> {
         Ok(None)
     }
 
-    /// Each field's name and value.
+    /// Iterates over the fields' names and values.
     pub fn iter(self) -> impl ExactSizeIterator<Item = Result<(&'a str, Variant<'a>)>> {
         let name_at = move |index| self.values.names.get(self.ids.get(index));
         (0..self.len()).map(move |index| Ok((name_at(index)?, self.values.at(index)?)))
     }
 
-    /// The place in the metadata of the name of the field at `index`.
+    /// Returns the metadata id of the name of the field at `index`.
     pub(super) fn id_at(self, index: usize) -> usize {
         self.ids.get(index)
     }
 }
 
 impl<'a> Array<'a> {
-    /// How many items it has.
+    /// Returns the number of items.
     pub fn len(self) -> usize {
         self.len
     }
 
-    /// Whether it has none.
+    /// Returns `true` if the array has no items.
     pub fn is_empty(self) -> bool {
         self.len == 0
     }
 
-    /// The item at `index`, if it has so many.
+    /// Returns the item at `index`, or `None` if `index` is out of bounds.
     pub fn get(self, index: usize) -> Result<Option<Variant<'a>>> {
         (index < self.len).then(|| self.at(index)).transpose()
     }
 
-    /// Each item.
+    /// Iterates over the items.
     pub fn iter(self) -> impl ExactSizeIterator<Item = Result<Variant<'a>>> {
         (0..self.len).map(move |index| self.at(index))
     }
