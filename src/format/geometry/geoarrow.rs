@@ -1,4 +1,5 @@
-//! Between an annotation and the metadata of the Arrow extension type `geoarrow.wkb`.
+//! Converts between Parquet's geospatial annotations and the metadata of the Arrow extension type
+//! `geoarrow.wkb`.
 
 use std::collections::BTreeMap;
 
@@ -6,15 +7,15 @@ use crate::base::error::Result;
 use crate::model::schema::{EdgeAlgorithm, LogicalType};
 use marquetry_footer::Json;
 
-/// In the order of the format's numbers for them.
+/// GeoArrow's names for the edge algorithms, indexed by Parquet's number for each.
 const EDGES: [&str; 5] = ["spherical", "vincenty", "thomas", "andoyer", "karney"];
-/// What an annotation means if it names no system.
+/// The coordinate reference system (CRS) of a Parquet annotation that names none.
 const DEFAULT_CRS: &str = "OGC:CRS84";
-/// What GeoArrow means if it names none.
+/// Parquet's name for an unknown CRS, which is what GeoArrow metadata without a CRS means.
 const UNKNOWN_CRS: &str = "srid:0";
 
-/// The metadata of `geoarrow.wkb` that says what `annotation` does. `None` if that is not one of
-/// shapes, or has edges of an unknown kind.
+/// Returns the `geoarrow.wkb` metadata equivalent to `annotation`. Returns `None` if the annotation
+/// is not a geometry or a geography, or has an unknown edge algorithm.
 pub fn to_geoarrow(annotation: &LogicalType) -> Option<String> {
     let mut metadata = Json::Object(BTreeMap::new());
     let mut set = |name: &str, text: &str| metadata.set(name, Json::Text(text.to_owned()));
@@ -33,17 +34,18 @@ pub fn to_geoarrow(annotation: &LogicalType) -> Option<String> {
             set("crs", id);
             set("crs_type", "srid");
         }
-        // Even PROJJSON goes as a string, so that it comes back letter for letter.
+        // Even PROJJSON is stored as a string, so that it round-trips exactly.
         crs => set("crs", crs),
     }
     Some(metadata.to_string())
 }
 
-/// The annotation that says what this `metadata` of `geoarrow.wkb` does.
+/// Returns the annotation equivalent to the `metadata` of a `geoarrow.wkb` field.
 ///
 /// # Errors
 ///
-/// `Unsupported` if it is neither empty nor a JSON object, or names edges of an unknown kind.
+/// `Unsupported` if `metadata` is neither empty nor a JSON object, or names an unknown edge
+/// algorithm.
 pub fn from_geoarrow(metadata: &str) -> Result<LogicalType> {
     let text = if metadata.is_empty() { "{}" } else { metadata };
     let Some(metadata @ Json::Object(_)) = Json::parse(text.as_bytes()) else {

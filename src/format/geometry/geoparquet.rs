@@ -1,23 +1,25 @@
-//! What GeoParquet's footer key says of columns that need not be annotated.
+//! Parses GeoParquet's footer key `geo`, which describes geometry columns with or without an
+//! annotation.
 
 use super::Surface;
 use crate::format::metadata::FileMetaData;
 use crate::model::schema::{ColumnDescriptor, ColumnPath, DataType};
 use marquetry_footer::Json;
 
-/// The names of the top-level columns that GeoParquet's key `geo` declares to hold WKB. Before its
-/// version 2, those are plain bytes in the schema.
+/// Returns the names of the top-level columns that GeoParquet's footer key `geo` declares as WKB.
+/// Before GeoParquet 2, the schema shows such columns as plain binary.
 pub fn geoparquet_columns(metadata: &FileMetaData) -> Vec<String> {
     GeoColumn::all(metadata).into_iter().map(|column| column.name).collect()
 }
 
+/// What the `geo` key says about one WKB column.
 pub(crate) struct GeoColumn {
     name: String,
     pub(crate) surface: Surface,
-    /// Whether the direction of a ring says which of its sides is inside.
+    /// Whether a ring's winding order determines which side is the interior.
     pub(crate) is_oriented: bool,
     pub(crate) has_only_points: bool,
-    /// The leaves with each row's least X, least Y, greatest X and greatest Y.
+    /// The leaves that store each row's bounding box: `xmin`, `ymin`, `xmax` and `ymax`.
     pub(crate) covering: Option<[ColumnDescriptor; 4]>,
 }
 
@@ -46,7 +48,8 @@ impl GeoColumn {
     }
 }
 
-/// `None` unless it names four leaves of floats that are outside lists, and need no further key.
+/// Resolves the paths of a covering. Returns `None` unless all four are float leaves that are not
+/// in a list and need no decryption key beyond the one that opened the file.
 fn covering_of(paths: &Json, metadata: &FileMetaData) -> Option<[ColumnDescriptor; 4]> {
     let leaf = |side: &str| {
         let names: Vec<_> = paths[side].items().iter().map(Json::text).collect::<Option<_>>()?;

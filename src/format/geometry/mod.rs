@@ -1,7 +1,8 @@
-//! Geometry and geography: their values, which are WKB, and their statistics.
+//! Geometry and geography columns: their values, which are well-known binary (WKB), and statistics.
 //!
-//! A column of them reads as bytes. [`Geometry`] looks inside one value, [`GeometryStatistics`] says
-//! what a chunk holds, and [`box_intersects`](crate::predicate::ColumnRef::box_intersects) filters.
+//! These columns are read as binary. [`Geometry`] parses one value, [`GeometryStatistics`] gives
+//! the bounding box and the geometry types of a chunk, and
+//! [`box_intersects`](crate::predicate::ColumnRef::box_intersects) filters rows.
 //!
 //! ```
 //! use marquetry::geometry::Geometry;
@@ -12,6 +13,17 @@
 //! assert_eq!(point.bounding_box().map(|bounds| bounds.y), Some((52.0, 52.0)));
 //! # Ok::<(), marquetry::Error>(())
 //! ```
+
+// Everything here needs only bounding boxes, types or text, so WKB is streamed as events and never
+// built into objects:
+//
+// ```text
+// wkb (events) --> value (box, WKT) --+--> statistics          collected on write, and verified
+//                                     +--> window <-- sphere   tested against a query's box
+// ```
+//
+// `sphere` bounds geographies, whose edges are curved. `geoparquet` and `geoarrow` handle the two
+// other ways of declaring a geometry column: a footer key, and an Arrow extension type.
 
 mod geoarrow;
 mod geoparquet;

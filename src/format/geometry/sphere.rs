@@ -1,17 +1,19 @@
-//! A box that is sure to hold a geography, whose edges are not straight in its coordinates.
+//! Computes a conservative bounding box for a geography, whose edges are curves in longitude and
+//! latitude.
 
 use super::Geometry;
 use super::wkb::Path;
 
-/// In degrees, and more than rounding can lose.
+/// Padding in degrees, larger than any rounding error.
 const MARGIN: f64 = 1e-9;
-/// Some data runs from 0 to 360. Far beyond that, rounding would lose where a path goes next.
+/// Some data uses longitudes from 0 to 360. Far beyond that, rounding would hide the direction of
+/// an edge, so a path with a larger longitude is bounded by the whole world.
 const FARTHEST_LONGITUDE: f64 = 360.0;
-/// A geodesic on the Earth's ellipsoid rises as a great circle does over a stretch of longitude that
-/// is longer by at most the flattening, 1/298.
+/// A geodesic on the Earth's ellipsoid bulges towards the pole like a great circle whose span of
+/// longitude is longer by at most the flattening, 1/298. Spans are multiplied by this factor.
 pub(super) const ELLIPSOID_STRETCH: f64 = 1.004;
 
-/// In degrees. Longitudes run on past ±180, so that `west` is never above `east`.
+/// A bounding box in degrees. Longitudes may go past ±180, so that `west` is never above `east`.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Region {
     pub(super) west: f64,
@@ -23,7 +25,7 @@ pub(super) struct Region {
 impl Region {
     const WORLD: Self = Self { west: -180.0, east: 180.0, south: -90.0, north: 90.0 };
 
-    /// A `west` above `east` wraps the antimeridian.
+    /// If `west` is greater than `east`, the box wraps around the antimeridian.
     pub(super) fn new((west, east): (f64, f64), (south, north): (f64, f64)) -> Self {
         if west > east {
             return Self { west: west.min(180.0), east: east.max(-180.0) + 360.0, south, north };
@@ -31,8 +33,11 @@ impl Region {
         Self { west, east, south, north }
     }
 
-    /// `None` if it is empty. Its edges rise as they would over `stretch` times their longitudes.
-    /// If it `is_oriented`, a polygon is what lies to the left of its shell, however large.
+    /// Returns a region that contains `geometry`, or `None` if the geometry is empty.
+    ///
+    /// Each edge is treated as a great circle over `stretch` times its span of longitude. If
+    /// `is_oriented`, a polygon's interior is to the left of its exterior ring, however large that
+    /// is.
     pub(super) fn around(geometry: &Geometry<'_>, stretch: f64, is_oriented: bool) -> Option<Self> {
         let mut whole: Option<Self> = None;
         geometry.for_each_path(|path| {
@@ -53,7 +58,7 @@ impl Region {
         for [x, y, ..] in vertices {
             let step = shorter_way(x - longitude);
             let span = step.abs() * stretch + MARGIN;
-            // Such an edge may pass over either pole.
+            // An edge that spans 180 degrees may cross either pole.
             if x.abs() > FARTHEST_LONGITUDE || span >= 180.0 {
                 return Some(Self::WORLD);
             }
@@ -68,11 +73,14 @@ impl Region {
         }
         let is_wide = region.east - region.west >= 180.0;
         let is_shell = path.is_ring() && !path.is_hole;
+        // The interior of an oriented ring that runs clockwise is the rest of the globe. The signed
+        // area gives the direction reliably only for a narrow ring.
         if is_oriented && is_shell && (is_wide || clockwise_area > 0.0) {
             return Some(Self::WORLD);
         }
-        // A ring encloses the smaller of its sides. That can hold a pole only if the ring goes half
-        // way around, and reaches into the pole's hemisphere.
+        // Without an orientation, a ring encloses the smaller of its two sides. That side can
+        // contain a pole only if the ring goes halfway around the globe and enters the pole's
+        // hemisphere.
         if is_shell && is_wide {
             let south = if region.south <= 0.0 { -90.0 } else { region.south };
             let north = if region.north >= 0.0 { 90.0 } else { region.north };
@@ -82,6 +90,7 @@ impl Region {
     }
 
     fn union(self, other: Self) -> Self {
+        // Shift `other` by whole turns to lie nearest to `self`, which keeps the union narrow.
         let turns = ((self.west - other.west) / 360.0).round() * 360.0;
         Self {
             west: self.west.min(other.west + turns),
@@ -107,12 +116,16 @@ impl Region {
     }
 }
 
+/// Normalizes a difference in longitude to the range from -180 to 180.
 fn shorter_way(degrees: f64) -> f64 {
     degrees - (degrees / 360.0).round() * 360.0
 }
 
-/// The latitude at which a great circle turns back between two ends that are `span` of longitude
-/// apart, if it does. Along it, the latitude's tangent is a sinusoid of the longitude.
+/// Returns the extreme latitude of a great-circle arc, if the arc reaches it between its endpoints.
+/// The endpoints are at the latitudes `start` and `end`, and are `span` degrees of longitude apart.
+///
+/// Along a great circle, the tangent of the latitude is a sinusoid of the longitude. The arc has an
+/// extreme if the slope changes sign, and the sinusoid's amplitude gives that extreme.
 fn turning_latitude(start: f64, end: f64, span: f64) -> Option<f64> {
     let (sine, cosine) = span.to_radians().sin_cos();
     let first = start.to_radians().tan();

@@ -1,18 +1,19 @@
-//! The box and the types of a chunk's shapes: read, gathered and checked.
+//! Reads, collects and verifies geospatial statistics: a chunk's bounding box and geometry types.
 
 use std::collections::BTreeSet;
 
 use marquetry_format as format;
 
 use super::value::Extent;
-use super::window::{Surface, stretches};
+use super::window::{Surface, x_intervals};
 use super::{Geometry, GeometryType};
 use crate::base::error::Result;
 use crate::format::metadata::{BoundingBox, ColumnChunkMetaData, FileMetaData};
 use crate::model::column::Column;
 use crate::model::schema::ColumnDescriptor;
 
-/// What can be trusted of what a footer says about the shapes of a chunk or a column.
+/// The geospatial statistics of a chunk or a column. Invalid statistics in the footer are treated
+/// as unknown.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct GeometryStatistics {
     bounding_box: Option<BoundingBox>,
@@ -20,7 +21,8 @@ pub struct GeometryStatistics {
 }
 
 impl GeometryStatistics {
-    /// Those of one chunk. A leaf that is not annotated as shapes has none.
+    /// Returns the statistics of one chunk. They are empty unless the leaf is annotated as a
+    /// geometry or a geography.
     pub fn of_chunk(chunk: &ColumnChunkMetaData) -> Self {
         if Surface::of(chunk.descriptor()).is_none() {
             return Self::default();
@@ -29,6 +31,7 @@ impl GeometryStatistics {
         let stored = chunk.extras().and_then(|extras| extras.geospatial_statistics.as_ref());
         let codes =
             stored.and_then(|stored| stored.geospatial_types.as_deref()).unwrap_or_default();
+        // One unknown code makes the whole list unknown, since a partial list would be false.
         let types: Option<BTreeSet<_>> = codes.iter().map(known).collect();
         Self {
             bounding_box: chunk.bounding_box().and_then(trusted),
@@ -36,12 +39,14 @@ impl GeometryStatistics {
         }
     }
 
-    /// Those of all of a leaf's chunks together. What one with values leaves unsaid is unknown, and
-    /// so is a box if one of several wraps.
+    /// Merges the statistics of all of a leaf's chunks.
+    ///
+    /// The bounding box or the list of types is unknown if any chunk with non-null values lacks it.
+    /// The box is also unknown if there are several boxes and one wraps around the antimeridian.
     ///
     /// # Errors
     ///
-    /// As [`RowGroupMetaData::column`](crate::metadata::RowGroupMetaData::column).
+    /// The same as [`RowGroupMetaData::column`](crate::metadata::RowGroupMetaData::column).
     pub fn of_column(metadata: &FileMetaData, leaf: &ColumnDescriptor) -> Result<Self> {
         let mut whole: Option<Self> = None;
         for group in metadata.row_groups() {
@@ -68,18 +73,19 @@ impl GeometryStatistics {
         }
     }
 
-    /// A box that holds every shape, if one is known.
+    /// Returns a box that contains every geometry, if one is known.
     pub fn bounding_box(&self) -> Option<BoundingBox> {
         self.bounding_box
     }
 
-    /// The types of the shapes, in the order of their codes. It is empty if they are not known.
+    /// Returns the geometry types, sorted by WKB code. The slice is empty if the types are unknown.
     pub fn types(&self) -> &[GeometryType] {
         &self.types
     }
 }
 
-/// An axis is void if it has a NaN, or is inverted and is not X.
+/// Drops the invalid ranges of a stored box, or the whole box if X or Y is invalid. A range is
+/// invalid if it has a NaN or if min exceeds max, except that X may be inverted to wrap around.
 fn trusted(stored: BoundingBox) -> Option<BoundingBox> {
     let optional = |axis| match axis {
         (Some(least), Some(greatest)) if least <= greatest => axis,
@@ -105,10 +111,11 @@ fn union_of_boxes(one: BoundingBox, other: BoundingBox) -> Option<BoundingBox> {
     })
 }
 
-/// Gathers the statistics of a chunk that is being written.
+/// Collects the geospatial statistics of a chunk that is being written.
 #[derive(Debug, Clone)]
 pub(crate) struct GeometryCollector {
-    /// `None` if the leaf holds no shapes, or once a value was not WKB.
+    /// `None` if the leaf is not a geometry or a geography, or once a value is not valid WKB. No
+    /// statistics are written in either case.
     surface: Option<Surface>,
     extent: Extent,
     types: BTreeSet<GeometryType>,
@@ -119,23 +126,24 @@ impl GeometryCollector {
         Self { surface: Surface::of(column), extent: Extent::EMPTY, types: BTreeSet::new() }
     }
 
-    /// Takes in values, none of them null.
+    /// Adds `values`, which must have no nulls.
     pub(crate) fn add(&mut self, values: &Column) {
         if self.surface.is_none() {
             return;
         }
         for index in 0..values.len() {
-            let Ok(shape) = Geometry::parse(values.bytes_at(index)) else {
+            let Ok(geometry) = Geometry::parse(values.bytes_at(index)) else {
                 self.surface = None;
                 return;
             };
-            self.extent.merge(shape.extent());
-            self.types.insert(shape.geometry_type());
+            self.extent.merge(geometry.extent());
+            self.types.insert(geometry.geometry_type());
         }
     }
 
     pub(crate) fn finish(self) -> Option<format::GeospatialStatistics> {
-        // A geography's edges run outside the box of its vertices.
+        // A geography's edges can curve outside the box of its vertices, so a geography gets a box
+        // only if all its values are points.
         let holds_all =
             self.surface? == Surface::Plane || self.types.iter().all(|kind| kind.is_points());
         let stored = |BoundingBox { x, y, z, m }| format::BoundingBox {
@@ -155,22 +163,22 @@ impl GeometryCollector {
     }
 }
 
-/// Fails if the chunk's statistics leave out the type or a vertex of one of `values`, none of which
-/// is null.
+/// Checks that the chunk's statistics cover the type and every vertex of each of `values`, which
+/// must have no nulls.
 pub(crate) fn verify_statistics(chunk: &ColumnChunkMetaData, values: &Column) -> Result<()> {
     let claims = GeometryStatistics::of_chunk(chunk);
     if claims == GeometryStatistics::default() {
         return Ok(());
     }
     for index in 0..values.len() {
-        let shape = Geometry::parse(values.bytes_at(index))?;
-        let found = shape.geometry_type();
+        let geometry = Geometry::parse(values.bytes_at(index))?;
+        let found = geometry.geometry_type();
         let is_listed = claims.types.is_empty() || claims.types.contains(&found);
         ensure!(is_listed, Corrupt, "the footer's list of types lacks {found}");
         let Some(bounds) = claims.bounding_box else { continue };
         let mut outside = None;
-        shape.for_each_path(|path| {
-            outside = outside.or_else(|| path.vertices().find(|&vertex| !holds(bounds, vertex)));
+        geometry.for_each_path(|path| {
+            outside = outside.or_else(|| path.vertices().find(|&vertex| !contains(bounds, vertex)));
         });
         if let Some([x, y, ..]) = outside {
             bail!(Corrupt, "the footer's bounding box leaves out the vertex at {x} {y}");
@@ -179,8 +187,8 @@ pub(crate) fn verify_statistics(chunk: &ColumnChunkMetaData, values: &Column) ->
     Ok(())
 }
 
-fn holds(bounds: BoundingBox, [x, y, z, m]: [f64; 4]) -> bool {
-    // Writers that work on the sphere go through radians, and round on the way back.
+fn contains(bounds: BoundingBox, [x, y, z, m]: [f64; 4]) -> bool {
+    // Writers that compute on the sphere convert to radians and back, which adds rounding error.
     const ROUNDING: f64 = 1e-9;
     let within = |(least, greatest): (f64, f64), coordinate: f64| {
         coordinate.is_nan() || (least - ROUNDING..=greatest + ROUNDING).contains(&coordinate)
@@ -188,9 +196,9 @@ fn holds(bounds: BoundingBox, [x, y, z, m]: [f64; 4]) -> bool {
     let within_optional = |(least, greatest): (Option<f64>, Option<f64>), coordinate| {
         least.zip(greatest).is_none_or(|axis| within(axis, coordinate))
     };
-    // On the antimeridian and at a pole, other longitudes name the same place.
+    // On the antimeridian and at a pole, different longitudes refer to the same point.
     let has_other_names = x.abs() == 180.0 || y.abs() == 90.0;
-    (has_other_names || stretches(bounds.x).any(|stretch| within(stretch, x)))
+    (has_other_names || x_intervals(bounds.x).any(|interval| within(interval, x)))
         && within(bounds.y, y)
         && within_optional(bounds.z, z)
         && within_optional(bounds.m, m)

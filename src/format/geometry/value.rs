@@ -1,4 +1,4 @@
-//! One value: its box and its text.
+//! One geometry value: its bounding box and its well-known text (WKT).
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use super::wkb::{Event, GeometryType, Path, walk};
 use crate::base::error::Result;
 use crate::format::metadata::BoundingBox;
 
-/// A value of a geometry or geography column. It prints as WKT.
+/// A value of a geometry or geography column. Displayed as WKT.
 #[derive(Debug, Clone, Copy)]
 pub struct Geometry<'a> {
     wkb: &'a [u8],
@@ -15,11 +15,11 @@ pub struct Geometry<'a> {
 }
 
 impl<'a> Geometry<'a> {
-    /// Checks all of `wkb`, in one pass that allocates nothing.
+    /// Parses and validates all of `wkb`, in one pass that allocates nothing.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if it is not exactly one shape in ISO WKB, and `Limit` if collections nest more
+    /// `Corrupt` if `wkb` is not exactly one ISO WKB geometry, and `Limit` if collections nest more
     /// than 64 deep.
     pub fn parse(wkb: &'a [u8]) -> Result<Self> {
         let mut extent = Extent::EMPTY;
@@ -31,13 +31,13 @@ impl<'a> Geometry<'a> {
         Ok(Self { wkb, geometry_type, extent })
     }
 
-    /// The type of the whole, which for a collection says nothing of its parts.
+    /// Returns the top-level type. For a collection, this says nothing about the members' types.
     pub fn geometry_type(&self) -> GeometryType {
         self.geometry_type
     }
 
-    /// The box of its vertices, leaving out NaN. `None` if it has no X or no Y, as when it is empty.
-    /// A geography's edges may run outside it.
+    /// Returns the bounding box of the vertices, ignoring NaN coordinates. Returns `None` if there
+    /// is no X or no Y, as in an empty geometry. A geography's edges may curve outside this box.
     pub fn bounding_box(&self) -> Option<BoundingBox> {
         self.extent.to_box()
     }
@@ -55,7 +55,7 @@ impl<'a> Geometry<'a> {
     }
 
     fn walk(&self, visit: impl FnMut(Event<'a>)) {
-        // It has been checked.
+        // This cannot fail: `parse` has validated the bytes.
         _ = walk(self.wkb, visit);
     }
 }
@@ -98,7 +98,7 @@ fn write_event(event: &Event<'_>, has_sibling: bool, f: &mut fmt::Formatter<'_>)
     }
 }
 
-/// The least and the greatest X, Y, Z and M. An axis with no value has NaN for both.
+/// The min and max of X, Y, Z and M. Both are NaN for a dimension that has no value.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Extent {
     least: [f64; 4],
@@ -108,7 +108,8 @@ pub(super) struct Extent {
 impl Extent {
     pub(super) const EMPTY: Self = Self { least: [f64::NAN; 4], greatest: [f64::NAN; 4] };
 
-    /// `min` and `max` pass over NaN, which is what the format asks for.
+    /// Extends the extent to `vertex`. `f64::min` and `f64::max` ignore NaN, as the format
+    /// requires.
     fn add(&mut self, vertex: [f64; 4]) {
         for (axis, coordinate) in vertex.into_iter().enumerate() {
             self.least[axis] = self.least[axis].min(coordinate);

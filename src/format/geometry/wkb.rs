@@ -1,11 +1,14 @@
-//! Walking ISO WKB. It allocates nothing, and its work is bounded by its input.
+//! Parses ISO WKB into a stream of events, in time linear in the input.
+//!
+//! The `wkb` crate is not used because this parser finds a bounding box in one pass with no
+//! allocation, and limits the nesting depth.
 
 use std::fmt;
 
 use crate::base::error::Result;
 
-/// Collections nest, and the walk recurses.
-const MOST_DEPTH: usize = 64;
+/// The maximum nesting of collections. The parser recurses, so this bounds its stack use.
+const MAX_DEPTH: usize = 64;
 
 const NAMES: [&str; 7] = [
     "Point",
@@ -22,7 +25,7 @@ const POLYGON: u32 = 3;
 const MULTI_POINT: u32 = 4;
 const COLLECTION: u32 = 7;
 
-/// A kind of shape and its axes. It prints as in `MultiPolygon Z`.
+/// A geometry's type and dimensions. Displayed like `MultiPolygon Z`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GeometryType(u32);
 
@@ -31,12 +34,12 @@ impl GeometryType {
         (code < 4000 && (POINT..=COLLECTION).contains(&(code % 1000))).then_some(Self(code))
     }
 
-    /// Its code in ISO WKB: 1 to 7, plus 1000 for Z, 2000 for M or 3000 for both.
+    /// Returns the ISO WKB type code: 1 to 7, plus 1000 for Z, 2000 for M or 3000 for both.
     pub fn code(self) -> u32 {
         self.0
     }
 
-    /// Whether it is a point or several, and so has no edges.
+    /// Returns `true` for a `Point` or a `MultiPoint`, which have no edges.
     pub fn is_points(self) -> bool {
         matches!(self.kind(), POINT | MULTI_POINT)
     }
@@ -69,10 +72,10 @@ impl fmt::Display for GeometryType {
     }
 }
 
-/// What a walk meets.
+/// What [`walk`] reports to its visitor.
 pub(super) enum Event<'a> {
-    /// A shape or a ring starts. It has a `tag` unless its parent implies its type. Unless it is
-    /// empty, its parts follow, and then `End`.
+    /// The start of a geometry or a ring. `tag` is `None` if the parent implies the type. Unless
+    /// `is_empty` is set, the contents follow, and then `End`.
     Start {
         tag: Option<GeometryType>,
         is_empty: bool,
@@ -94,7 +97,7 @@ impl Path<'_> {
         self.header.geometry_type.kind() == POLYGON
     }
 
-    /// Each vertex's coordinates, as many as it has.
+    /// Iterates over the vertices, giving the two to four coordinates that each stores.
     pub(super) fn coordinates(self) -> impl Iterator<Item = impl Iterator<Item = f64>> {
         let decode =
             if self.header.is_big_endian { f64::from_be_bytes } else { f64::from_le_bytes };
@@ -103,7 +106,7 @@ impl Path<'_> {
         vertices.map(move |vertex| vertex.iter().map(move |&number| decode(number)))
     }
 
-    /// Each vertex as X, Y, Z and M, with NaN for an axis that it lacks.
+    /// Iterates over the vertices as X, Y, Z and M, with NaN for a dimension that is not stored.
     pub(super) fn vertices(self) -> impl Iterator<Item = [f64; 4]> {
         let geometry_type = self.header.geometry_type;
         let has_axis = [true, true, geometry_type.has_z(), geometry_type.has_m()];
@@ -119,16 +122,17 @@ struct Header {
     is_big_endian: bool,
 }
 
-/// Shows `visit` all of one value, and returns its type. What it was shown is of no use on an error.
+/// Parses one WKB value, calling `visit` for each event, and returns the value's type. After an
+/// error, the caller must discard the events that it has received.
 pub(super) fn walk<'a>(wkb: &'a [u8], visit: impl FnMut(Event<'a>)) -> Result<GeometryType> {
     let mut walker = Walker { rest: wkb, visit };
-    let in_place = |walker: &Walker<'a, _>| wkb.len() - walker.rest.len();
-    let outcome = walker.shape(None, 0).and_then(|geometry_type| {
+    let position = |walker: &Walker<'a, _>| wkb.len() - walker.rest.len();
+    let outcome = walker.geometry(None, 0).and_then(|geometry_type| {
         ensure!(walker.rest.is_empty(), Corrupt, "more bytes follow the shape");
         Ok(geometry_type)
     });
     outcome
-        .map_err(|error| error.context(format_args!("malformed WKB at byte {}", in_place(&walker))))
+        .map_err(|error| error.context(format_args!("malformed WKB at byte {}", position(&walker))))
 }
 
 struct Walker<'a, V> {
@@ -152,15 +156,17 @@ impl<'a, V: FnMut(Event<'a>)> Walker<'a, V> {
         let is_big_endian = order == 0;
         let code = self.number(is_big_endian)?;
         let Some(geometry_type) = GeometryType::from_code(code) else {
+            // PostGIS's extended WKB keeps its Z, M and SRID flags in the top three bits.
             let remark = if code >> 29 != 0 { ", though it may be one of EWKB" } else { "" };
             bail!(Corrupt, "{code} is not a type of ISO WKB{remark}")
         };
         Ok(Header { geometry_type, is_big_endian })
     }
 
-    /// `within` is the type of a parent whose parts are all of one kind.
-    fn shape(&mut self, within: Option<GeometryType>, depth: usize) -> Result<GeometryType> {
-        ensure!(depth <= MOST_DEPTH, Limit, "collections nest more than {MOST_DEPTH} deep");
+    /// Parses one geometry. `within` is the parent's type if that is a `MultiPoint`,
+    /// `MultiLineString` or `MultiPolygon`, whose members must all be of the matching kind.
+    fn geometry(&mut self, within: Option<GeometryType>, depth: usize) -> Result<GeometryType> {
+        ensure!(depth <= MAX_DEPTH, Limit, "collections nest more than {MAX_DEPTH} deep");
         let header = self.header()?;
         let geometry_type = header.geometry_type;
         if let Some(parent) = within {
@@ -177,8 +183,8 @@ impl<'a, V: FnMut(Event<'a>)> Walker<'a, V> {
                 for part in 0..parts {
                     match kind {
                         POLYGON => self.line(header, None, part > 0)?,
-                        COLLECTION => _ = self.shape(None, depth + 1)?,
-                        _ => _ = self.shape(Some(geometry_type), depth + 1)?,
+                        COLLECTION => _ = self.geometry(None, depth + 1)?,
+                        _ => _ = self.geometry(Some(geometry_type), depth + 1)?,
                     }
                 }
                 if parts > 0 {
@@ -191,14 +197,15 @@ impl<'a, V: FnMut(Event<'a>)> Walker<'a, V> {
 
     fn point(&mut self, header: Header, tag: Option<GeometryType>) -> Result<()> {
         let path = self.path(header, 1)?;
-        self.show(path, tag, path.coordinates().flatten().all(f64::is_nan));
+        // WKB stores an empty point as a point whose coordinates are all NaN.
+        self.emit(path, tag, path.coordinates().flatten().all(f64::is_nan));
         Ok(())
     }
 
     fn line(&mut self, header: Header, tag: Option<GeometryType>, is_hole: bool) -> Result<()> {
         let vertices = self.number(header.is_big_endian)?;
         let path = self.path(header, vertices as usize)?;
-        self.show(Path { is_hole, ..path }, tag, vertices == 0);
+        self.emit(Path { is_hole, ..path }, tag, vertices == 0);
         Ok(())
     }
 
@@ -207,7 +214,7 @@ impl<'a, V: FnMut(Event<'a>)> Walker<'a, V> {
         Ok(Path { bytes: self.take(size)?, header, is_hole: false })
     }
 
-    fn show(&mut self, path: Path<'a>, tag: Option<GeometryType>, is_empty: bool) {
+    fn emit(&mut self, path: Path<'a>, tag: Option<GeometryType>, is_empty: bool) {
         (self.visit)(Event::Start { tag, is_empty });
         if !is_empty {
             (self.visit)(Event::Path(path));
