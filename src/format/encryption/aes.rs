@@ -1,4 +1,7 @@
-//! The ciphers and the system's randomness. No other file knows their crates.
+//! Wraps the cipher and random number crates. No other file uses those crates directly.
+//!
+//! The ciphers are RustCrypto's, because they cover every mode and key size of the format, wipe
+//! their keys, and need no C. `ring` has a faster GCM, but none of these properties.
 
 use aes::{Aes128, Aes192, Aes256};
 use aes_gcm::aead::consts::U12;
@@ -10,8 +13,8 @@ use zeroize::Zeroizing;
 
 use crate::base::error::Result;
 
-/// A key and its schedules, all wiped when dropped. Each call needs an `output` as long as its
-/// `input`, and gives `None` if it has another length.
+/// A key and its key schedules, all wiped on drop. Each cipher method returns `None` unless
+/// `output` is as long as `input`.
 pub(super) struct Aes {
     bytes: Zeroizing<Vec<u8>>,
     gcm: Gcm,
@@ -35,8 +38,8 @@ macro_rules! with_cipher {
 }
 
 impl Aes {
-    /// A key of the `len` bytes that `fill` writes, so that they are never in memory that is not
-    /// wiped.
+    /// Creates a key from the `len` bytes that `fill` writes. Filling in place keeps the key out of
+    /// memory that is not wiped.
     pub(super) fn new(len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
         let wrong_size = || error!(Misuse, "a key has 16, 24 or 32 bytes, not {len}");
         if ![16, 24, 32].contains(&len) {
@@ -56,7 +59,7 @@ impl Aes {
         &self.bytes
     }
 
-    /// Returns the tag.
+    /// Encrypts `input` into `output`, and returns the tag.
     pub(super) fn encrypt_gcm(
         &self,
         nonce: &[u8; 12],
@@ -70,7 +73,8 @@ impl Aes {
         tag.ok().map(Into::into)
     }
 
-    /// `None` unless `tag` is right, which is found out in constant time.
+    /// Decrypts `input` into `output`. Returns `None` if `tag` is wrong, which is checked in
+    /// constant time.
     pub(super) fn decrypt_gcm(
         &self,
         nonce: &[u8; 12],
@@ -85,7 +89,7 @@ impl Aes {
             .ok()
     }
 
-    /// Encrypts or decrypts, with a counter that starts at 1.
+    /// Encrypts or decrypts in CTR mode. The counter starts at 1, as the format requires.
     pub(super) fn apply_ctr(
         &self,
         nonce: &[u8; 12],
@@ -113,7 +117,7 @@ fn apply<C: KeyIvInit + StreamCipher>(
     C::new_from_slices(key, start).ok()?.try_apply_keystream_inout(buffer).ok()
 }
 
-/// Fills `bytes` from the operating system.
+/// Fills `bytes` from the operating system's random number generator.
 pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<()> {
     getrandom::fill(bytes).map_err(|error| error!(Io, "the system gives no random bytes: {error}"))
 }

@@ -1,4 +1,4 @@
-//! What a reader is given.
+//! The reader's decryption settings.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,8 +7,9 @@ use super::AesKey;
 use super::source::{AnySource, KeySource};
 use crate::model::schema::ColumnPath;
 
-/// The keys with which files are read, for [`OpenOptions::decryption`](crate::OpenOptions::decryption).
-/// One that is given directly comes before the source's.
+/// The keys for reading encrypted files. Pass this to
+/// [`OpenOptions::decryption`](crate::OpenOptions::decryption). A key that is given directly takes
+/// precedence over the key source.
 ///
 /// ```
 /// use marquetry::encryption::{AesKey, Decryption, KeyRequest};
@@ -31,23 +32,23 @@ pub struct Decryption {
 }
 
 impl Decryption {
-    /// The key of the footer, and of the columns that share it.
+    /// Sets the key for the footer, and for the columns that are encrypted with the footer key.
     pub fn footer_key(self, key: AesKey) -> Self {
         Self { footer_key: Some(key), ..self }
     }
 
-    /// The key of the leaves at or beneath `path`. A file need not have them.
+    /// Sets the key for the leaves at or beneath `path`. A path that a file lacks is ignored.
     pub fn column_key(mut self, path: impl Into<ColumnPath>, key: AesKey) -> Self {
         self.column_keys.push((path.into(), key));
         self
     }
 
-    /// What finds the other keys, in place of any earlier source.
+    /// Sets the source of all keys that are not given directly, replacing any earlier source.
     pub fn key_source(self, source: impl KeySource) -> Self {
         Self { source: Some(AnySource::Blocking(Arc::new(source))), ..self }
     }
 
-    /// As [`Self::key_source`], for files that are opened and read async.
+    /// Like [`Self::key_source`], for files that are opened and read asynchronously.
     #[cfg(feature = "async")]
     pub fn async_key_source(self, source: impl super::source::AsyncKeySource) -> Self {
         use futures_util::FutureExt;
@@ -61,15 +62,16 @@ impl Decryption {
         Self { source: Some(AnySource::Async(Arc::new(ask))), ..self }
     }
 
-    /// The prefix that the file must have been written with, whether or not it stores it. It may
-    /// also be followed by a slash and the file's name, as a
-    /// [`RollingWriter`](crate::write::RollingWriter) gives its parts. Default: whichever it stores.
+    /// Sets the AAD prefix that the file must have been written with, whether or not the file
+    /// stores the prefix. Also accepts `prefix` followed by a slash and the file's name, which is
+    /// what a [`RollingWriter`](crate::write::RollingWriter) uses. Default: any prefix that the
+    /// file stores.
     pub fn aad_prefix(self, prefix: impl Into<Vec<u8>>) -> Self {
         Self { aad_prefix: Some(prefix.into()), ..self }
     }
 
-    /// Whether a file that is not encrypted is read, and a plaintext footer whose key is missing.
-    /// Whoever can write the file can then choose what is read. Default: both are refused.
+    /// Sets whether to accept an unencrypted file, or a plaintext footer whose key is missing.
+    /// Anyone who can write the file can then control what is read. Default: `false`.
     pub fn allow_plain_files(self, allows: bool) -> Self {
         Self { allows_plain_files: allows, ..self }
     }

@@ -1,4 +1,4 @@
-//! Encrypting one file: a cipher for each chunk, and the footer.
+//! Encrypts one file as it is written: provides each chunk's cipher, and protects the footer.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use marquetry_format::{self as format, ColumnCryptoMetaData, EncryptionAlgorithm
 use super::aes::fill_random;
 use super::footer::{ID_BYTES, mark};
 use super::keyring::Keyring;
-use super::module::{Algorithm, ChunkCipher, FileCipher, MODULE_BYTES, MOST_ORDINALS};
+use super::module::{Algorithm, ChunkCipher, FileCipher, MAX_ORDINALS, MODULE_BYTES};
 use super::redact_geo::{GEO_KEY, protect_coverings, redact};
 use super::settings::{Encryption, LeafKey};
 use crate::base::error::Result;
@@ -16,16 +16,19 @@ use crate::format::modules::{Module, strip_secrets};
 use crate::format::thrift::write_thrift;
 use crate::model::schema::{Field, Schema};
 
+/// The encryption state of one file that is being written.
 pub(crate) struct Encryptor {
     settings: Encryption,
+    /// The file's unique id, which is part of every AAD.
     id: Vec<u8>,
     cipher: Arc<FileCipher>,
-    /// `None` for a leaf that is not encrypted.
+    /// The key of each leaf, or `None` for a leaf that is not encrypted.
     leaf_keys: Vec<Option<LeafKey>>,
 }
 
 impl Encryptor {
-    /// Extends `settings` to the covering columns that `key_values` name.
+    /// Starts a file with a new random id. Also updates `settings` to protect the GeoParquet
+    /// covering columns named in `key_values`.
     pub(crate) fn new(
         settings: &mut Encryption,
         schema: &Schema,
@@ -43,7 +46,8 @@ impl Encryptor {
         })
     }
 
-    /// Adds the file name of `path` to the AAD prefix. Nothing may have been encrypted yet.
+    /// Appends the file name of `path` to the AAD prefix. Must be called before anything is
+    /// encrypted.
     pub(crate) fn become_part(&mut self, path: &str) {
         self.settings = self.settings.clone().for_part(path);
         self.cipher = file_cipher(&self.settings, &self.id);
@@ -53,12 +57,12 @@ impl Encryptor {
         self.settings.aad_prefix.clone()
     }
 
-    /// The most data pages in a chunk. An AAD numbers them in 15 bits.
+    /// Returns the maximum number of data pages in a chunk. An AAD numbers pages in 15 bits.
     pub(crate) fn most_pages(&self) -> usize {
-        MOST_ORDINALS
+        MAX_ORDINALS
     }
 
-    /// `None` for a leaf that is not encrypted.
+    /// Returns the cipher for a chunk, or `None` if the leaf is not encrypted.
     pub(crate) fn chunk_cipher(&self, row_group: usize, leaf: usize) -> Option<Arc<ChunkCipher>> {
         let key = match self.leaf_keys[leaf].as_ref()? {
             LeafKey::Footer => self.settings.footer_key.clone(),
@@ -71,13 +75,13 @@ impl Encryptor {
         self.leaf_keys[leaf].is_some()
     }
 
-    /// The leaves whose pages get tags, which leave nothing for checksums to find.
+    /// Returns the leaves whose pages get GCM tags, which make page checksums redundant.
     pub(crate) fn authenticated_leaves(&self) -> impl Iterator<Item = usize> {
         let has_tags = self.settings.algorithm == Algorithm::AesGcm;
         (0..self.leaf_keys.len()).filter(move |&leaf| has_tags && self.encrypts(leaf))
     }
 
-    /// About what it adds to a chunk of so many `pages`.
+    /// Estimates the bytes that encryption adds to a chunk of `leaf` that has this many `pages`.
     pub(crate) fn added_bytes(&self, leaf: usize, pages: usize) -> usize {
         // A page and its header are two modules, and up to five more describe the chunk.
         let modules = (2 * pages + 5) * MODULE_BYTES;
@@ -88,7 +92,8 @@ impl Encryptor {
         }
     }
 
-    /// Names the key of a finished chunk, and seals its metadata unless the footer will.
+    /// Records which key encrypts a finished chunk. Also encrypts the chunk's metadata, unless the
+    /// footer will be encrypted with the same key.
     pub(crate) fn protect(
         &self,
         chunk: &mut format::ColumnChunk,
@@ -109,10 +114,12 @@ impl Encryptor {
         if !has_own_key && !is_plaintext {
             return Ok(());
         }
-        let mut clear = Vec::new();
-        write_thrift(details, &mut clear)?;
-        chunk.encrypted_column_metadata = Some(cipher.seal(Module::ColumnMetaData, &clear)?.into());
+        let mut plaintext = Vec::new();
+        write_thrift(details, &mut plaintext)?;
+        chunk.encrypted_column_metadata =
+            Some(cipher.seal(Module::ColumnMetaData, &plaintext)?.into());
         if is_plaintext {
+            // Readers without keys still need the chunk's position and sizes.
             strip_secrets(details);
         } else {
             chunk.meta_data = None;
@@ -120,7 +127,8 @@ impl Encryptor {
         Ok(())
     }
 
-    /// Fails if `entry` is a `geo` that names a covering with a weaker key than its geometry's.
+    /// Fails if `entry` is GeoParquet's `geo` and names a covering column that is less protected
+    /// than its geometry column.
     pub(crate) fn check_key_value(&self, entry: &KeyValue, schema: &Schema) -> Result<()> {
         if entry.key() != GEO_KEY {
             return Ok(());
@@ -135,7 +143,8 @@ impl Encryptor {
         Ok(())
     }
 
-    /// Removes from `key_values` what they say of geometries that the footer's readers may not see.
+    /// Removes from `key_values` the bounding boxes and types of the geometry columns that are
+    /// hidden from readers of the footer.
     pub(crate) fn redact(&self, key_values: &mut Vec<KeyValue>, schema: &Schema) -> Result<()> {
         let hidden_leaves = self.settings.leaves_hidden_from_footer(schema)?;
         let is_hidden = |field: &&Field| field.leaves().any(|leaf| hidden_leaves[leaf]);
@@ -150,7 +159,7 @@ impl Encryptor {
         self.settings.has_plaintext_footer()
     }
 
-    /// The footer as it is stored: signed, or encrypted.
+    /// Serializes the footer, and signs or encrypts the result.
     pub(crate) fn footer_bytes(&self, mut footer: format::FileMetaData) -> Result<Vec<u8>> {
         let key = &self.settings.footer_key;
         let mut bytes = Vec::new();
@@ -165,9 +174,9 @@ impl Encryptor {
                 key_metadata: key.metadata(),
             };
             write_thrift(&preamble, &mut bytes)?;
-            let mut clear = Vec::new();
-            write_thrift(&footer, &mut clear)?;
-            bytes.extend_from_slice(&self.cipher.seal_footer(key, &clear)?);
+            let mut plaintext = Vec::new();
+            write_thrift(&footer, &mut plaintext)?;
+            bytes.extend_from_slice(&self.cipher.encrypt_footer(key, &plaintext)?);
         }
         Ok(bytes)
     }
@@ -185,7 +194,7 @@ impl Encryptor {
         }
     }
 
-    /// The keys that open what it writes.
+    /// Returns a keyring that can decrypt the file being written.
     pub(crate) fn keyring(&self, schema: &Schema) -> Arc<Keyring> {
         Keyring::new(self.settings.to_decryption(&self.leaf_keys, schema), None)
     }

@@ -1,4 +1,4 @@
-//! Opening a footer that may be encrypted or signed, and finding each chunk's key from it.
+//! Decrypts or verifies a footer, and finds the key of each chunk.
 
 use std::collections::HashMap;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -17,11 +17,14 @@ use crate::format::modules::{is_encrypted_footer, no_keys};
 use crate::format::thrift::read_footer_thrift;
 use crate::model::schema::{ColumnDescriptor, Schema};
 
-/// The random part of the id of a file that we write.
+/// The length of the random part of the file id (`aad_file_unique`) that this library writes.
 pub(super) const ID_BYTES: usize = 16;
 
-/// Ends the id of each file that we write, and so is in every AAD. An encrypted footer names its
-/// algorithm where no tag covers it, and changing that to CTR would switch off the checks of pages.
+/// Returns the suffix that this library appends to a file id, which puts the algorithm in every
+/// AAD.
+///
+/// An encrypted footer names its algorithm in bytes that no tag covers. Without the suffix, an
+/// attacker could change that name to CTR and so turn off the authentication of pages.
 pub(super) fn mark(algorithm: Algorithm) -> &'static [u8; 8] {
     match algorithm {
         Algorithm::AesGcm => b"/all-gcm",
@@ -29,13 +32,15 @@ pub(super) fn mark(algorithm: Algorithm) -> &'static [u8; 8] {
     }
 }
 
-/// The AAD prefix of the part at `path`: that of all the parts, a slash, and the part's file name.
+/// Returns the AAD prefix for one file of a rolling writer: the common `prefix`, a slash, and the
+/// file name of `path`.
 pub(super) fn prefix_of_part(prefix: &[u8], path: &str) -> Vec<u8> {
     let name = path.rsplit(['/', std::path::MAIN_SEPARATOR]).next().unwrap_or(path);
     [prefix, b"/", name.as_bytes()].concat()
 }
 
-/// How a file is encrypted, from [`FileMetaData::encryption`](crate::metadata::FileMetaData::encryption).
+/// Describes how a file is encrypted. Returned by
+/// [`FileMetaData::encryption`](crate::metadata::FileMetaData::encryption).
 #[derive(Debug, Clone)]
 pub struct FileEncryption {
     algorithm: Option<Algorithm>,
@@ -56,28 +61,29 @@ impl FileEncryption {
         Self { algorithm, has_plaintext_footer, is_authenticated: false, parameters }
     }
 
-    /// `None` for one from a later version of the format.
+    /// Returns the algorithm, or `None` for an algorithm from a later version of the format.
     pub fn algorithm(&self) -> Option<Algorithm> {
         self.algorithm
     }
 
-    /// Whether the footer is signed and not encrypted.
+    /// Returns `true` if the footer is signed but not encrypted.
     pub fn has_plaintext_footer(&self) -> bool {
         self.has_plaintext_footer
     }
 
-    /// Whether the footer was held against its key. A plaintext one can be read without.
+    /// Returns `true` if the footer was verified with its key. A plaintext footer can be read
+    /// without the key, and is then unverified.
     pub fn is_authenticated(&self) -> bool {
         self.is_authenticated
     }
 
-    /// The AAD prefix, if the file stores one.
+    /// Returns the AAD prefix, if the file stores one.
     pub fn aad_prefix(&self) -> Option<&[u8]> {
         self.parameters.aad_prefix.as_deref()
     }
 
-    /// Tries `open` under the prefix that the caller gave, and then under the one that a part with
-    /// this file's name would have. If both fail, the error is the first one's.
+    /// Tries `open` with the caller's AAD prefix, and then with the prefix that a rolling writer
+    /// would derive from it for this file name. If both attempts fail, returns the first error.
     fn with_each_cipher<T>(
         &self,
         keyring: &Keyring,
@@ -102,7 +108,7 @@ impl FileEncryption {
         };
         let prefix = self.prefix(given_prefix)?;
         let Some(id) = &self.parameters.aad_file_unique else {
-            // DuckDB's files have no id, and no AAD that could bear a prefix out.
+            // DuckDB's files have no id and use no AAD, so a prefix could not be verified.
             let is_duckdb = !self.has_plaintext_footer && algorithm == Algorithm::AesGcm;
             ensure!(is_duckdb && prefix.is_empty(), Authentication, "the file's id is missing");
             return Ok(FileCipher { algorithm, identity: None });
@@ -115,13 +121,16 @@ impl FileEncryption {
                 Authentication,
                 "the file names {algorithm}, but was written with {real}"
             );
-            // An AAD does not show where the prefix ends, so "part-10" could pass for "part-1".
+            // An AAD does not show where the prefix ends and the id begins. Without this length
+            // check, moving a byte into the id would let "part-10" pass for "part-1".
             let is_whole = id.len() == ID_BYTES + mark(real).len();
             ensure!(is_whole, Authentication, "the file's id was changed");
         }
         Ok(FileCipher { algorithm, identity: Some(identity) })
     }
 
+    /// Chooses the AAD prefix from the stored one and the `given` one. Fails if the two disagree,
+    /// or if the file needs a prefix that neither supplies.
     fn prefix<'a>(&'a self, given: Option<&'a [u8]>) -> Result<&'a [u8]> {
         let is_withheld = self.parameters.supply_aad_prefix == Some(true);
         match (self.aad_prefix(), given) {
@@ -145,9 +154,9 @@ fn refusal(problem: &str) -> Error {
     error!(Authentication, "{problem}: the key or the AAD prefix is wrong, or the file was changed")
 }
 
-/// A footer, decrypted or verified as far as it and the caller's keys call for.
+/// A footer in plaintext, decrypted or verified as far as the file and the caller's keys allow.
 pub(crate) struct ClearFooter {
-    /// What the spans in `stored` point into.
+    /// The plaintext bytes, which the spans in `stored` point into.
     pub(crate) bytes: Bytes,
     pub(crate) stored: format::FileMetaData<Span>,
     pub(crate) encryption: Option<FileEncryption>,
@@ -155,7 +164,8 @@ pub(crate) struct ClearFooter {
 }
 
 impl ClearFooter {
-    /// `bytes` were stored at `offset`.
+    /// Parses the footer `bytes`, decrypting or verifying them if there is a `keyring`. `offset` is
+    /// the footer's position in the file, for error messages.
     pub(crate) fn open(
         bytes: &Bytes,
         offset: u64,
@@ -183,20 +193,20 @@ impl ClearFooter {
         let (preamble, len) = format::decode::<format::FileCryptoMetaData>(bytes)
             .map_err(|error| Error::thrift("encrypted footer", offset, error))?;
         let mut encryption = FileEncryption::new(&preamble.encryption_algorithm, false);
-        let (keys, clear) = encryption.with_each_cipher(keyring, |cipher| {
+        let (keys, plaintext) = encryption.with_each_cipher(keyring, |cipher| {
             let keys = FileKeys::new(cipher, preamble.key_metadata.as_deref(), keyring);
-            let clear = keys.cipher.open_footer(&keys.footer_key.clone()?, &bytes[len..]);
-            Ok((keys, clear.ok_or_else(|| refusal("the footer does not decrypt"))?))
+            let plaintext = keys.cipher.decrypt_footer(&keys.footer_key.clone()?, &bytes[len..]);
+            Ok((keys, plaintext.ok_or_else(|| refusal("the footer does not decrypt"))?))
         })?;
         encryption.is_authenticated = true;
-        let footer = Self::unchecked(clear, offset, limits)?;
+        let footer = Self::unchecked(plaintext, offset, limits)?;
         Ok(Self { encryption: Some(encryption), keys: Some(keys), ..footer })
     }
 
     fn verify(mut self, keyring: &Arc<Keyring>) -> Result<Self> {
         let allows_plain = keyring.given.allows_plain_files;
         let Some(encryption) = &mut self.encryption else {
-            // Otherwise, stripping a file of its encryption would go unseen.
+            // Otherwise an attacker could swap in an unencrypted file without being detected.
             let error = error!(Authentication, "keys were given, but the file is not encrypted");
             return if allows_plain {
                 Ok(self)
@@ -227,16 +237,18 @@ impl ClearFooter {
     }
 }
 
-/// What it takes to open the chunks of one file.
+/// The keys and parameters needed to decrypt the chunks of one file.
 pub(crate) struct FileKeys {
     cipher: Arc<FileCipher>,
     keyring: Arc<Keyring>,
+    /// An error if a plaintext footer was read without its key.
     footer_key: Result<AesKey>,
-    /// The keys that were given by their columns' paths, by leaf.
+    /// The keys that the caller gave by column path, indexed by leaf.
     column_keys: HashMap<usize, AesKey>,
 }
 
-// A footer crosses `catch_unwind`. A source of keys that panics leaves its slot empty, to be asked again.
+// A footer has to cross `catch_unwind`. That is safe: a key source that panics leaves the key's
+// slot empty, and is asked again.
 impl UnwindSafe for FileKeys {}
 impl RefUnwindSafe for FileKeys {}
 
@@ -254,7 +266,7 @@ impl FileKeys {
         self.footer_key.as_ref().is_ok_and(|key| key.secret_bytes() == other.secret_bytes())
     }
 
-    /// Finds the leaves of the keys that were given by path.
+    /// Resolves the column paths of the caller's keys to leaves of `schema`.
     pub(crate) fn bind(&mut self, schema: &Schema) {
         for (path, key) in &self.keyring.given.column_keys {
             let leaves = schema.leaves_at(path).unwrap_or_default();
@@ -262,12 +274,14 @@ impl FileKeys {
         }
     }
 
-    /// Whether every chunk is under the footer's key without saying so, as in DuckDB's files.
+    /// Returns `true` if chunks without crypto metadata are encrypted with the footer key, as in
+    /// DuckDB's files.
     pub(crate) fn covers_unmarked_chunks(&self) -> bool {
         self.cipher.identity.is_none()
     }
 
-    /// Where the key of a chunk is kept, if it has to be asked for.
+    /// Returns the slot of a chunk's key, or `None` unless the chunk has a column key that must
+    /// come from the key source.
     pub(crate) fn slot(
         &self,
         column: &ColumnDescriptor,

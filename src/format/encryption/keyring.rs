@@ -1,4 +1,4 @@
-//! The keys of one open file, each asked for once.
+//! Caches the keys of one open file, so that the key source is asked only once for each.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -9,16 +9,19 @@ use crate::base::error::{ErrorKind, Result};
 use crate::base::locks::lock;
 use crate::model::schema::ColumnPath;
 
+/// The caller's [`Decryption`], and a slot for each key that the file has needed from the source.
 pub(crate) struct Keyring {
     pub(super) given: Decryption,
     file: Option<Arc<str>>,
     slots: Mutex<HashMap<KeyName, Arc<KeySlot>>>,
 }
 
+/// Identifies a key within a file.
 #[derive(PartialEq, Eq, Hash)]
 enum KeyName {
     Metadata(Vec<u8>),
-    /// Without metadata, nothing says that two columns share a key.
+    /// A key without metadata is identified by its column (`None` for the footer), because nothing
+    /// shows whether two columns share the key.
     Owner(Option<ColumnPath>),
 }
 
@@ -31,7 +34,8 @@ impl Keyring {
         self.file.as_deref()
     }
 
-    /// The place of the key with this `metadata`, for a column or else for the footer.
+    /// Returns the slot for the key with this `metadata`, creating the slot on first use. `column`
+    /// is `None` for the footer.
     pub(super) fn slot(&self, metadata: &[u8], column: Option<&ColumnPath>) -> Arc<KeySlot> {
         let name = match metadata {
             [] => KeyName::Owner(column.cloned()),
@@ -55,7 +59,7 @@ impl Keyring {
         lock(&self.slots).entry(name).or_insert_with(new_slot).clone()
     }
 
-    /// The keys that have been wanted from an async source, and not yet loaded.
+    /// Returns the slots of the keys that are needed from an async source and are not yet loaded.
     #[cfg(feature = "async")]
     pub(crate) fn unloaded(&self) -> Vec<Arc<KeySlot>> {
         let slots = lock(&self.slots);
@@ -63,19 +67,19 @@ impl Keyring {
     }
 }
 
-/// One key, or why it is not to be had.
+/// One lazily fetched key, or the error that the key source returned.
 pub(crate) struct KeySlot {
     request: KeyRequest,
     source: Option<AnySource>,
     answer: OnceLock<Result<AesKey>>,
-    /// Held while the source is asked, so that a second caller waits for the first one's answer.
+    /// Held while the source is called, so that a second caller waits for the first one's answer.
     asking: Mutex<()>,
     #[cfg(feature = "async")]
     awaiting: futures_util::lock::Mutex<()>,
 }
 
 impl KeySlot {
-    /// Asks a blocking source if it has to.
+    /// Returns the key, calling a blocking source if no answer is cached.
     pub(crate) fn get(&self) -> Result<AesKey> {
         let _turn = lock(&self.asking);
         match (self.answer.get(), &self.source) {
@@ -92,7 +96,7 @@ impl KeySlot {
     }
 
     fn remember(&self, answer: Result<AesKey>) -> Result<AesKey> {
-        // A service that was out of reach may be back the next time.
+        // Do not cache an IO error: an unreachable service may be back next time.
         if !answer.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io) {
             _ = self.answer.set(answer.clone());
         }
@@ -110,12 +114,13 @@ impl KeySlot {
         self.source.is_some() && self.answer.get().is_none()
     }
 
-    /// To hold while asking, so that other tasks wait for the answer without taking a thread.
+    /// Takes the lock to hold while fetching the key, so that other tasks wait for the answer
+    /// without blocking a thread.
     pub(crate) async fn turn(&self) -> futures_util::lock::MutexGuard<'_, ()> {
         self.awaiting.lock().await
     }
 
-    /// Asks an async source if it has to.
+    /// Like [`Self::get`], but can also call an async source.
     pub(crate) async fn get_async(&self) -> Result<AesKey> {
         match (self.answer.get(), &self.source) {
             (None, Some(AnySource::Async(ask))) => self.remember(ask(self.request.clone()).await),

@@ -1,7 +1,8 @@
 //! Parquet modular encryption (Cargo feature `encryption`).
 //!
-//! Give an [`Encryption`] to the writer and a [`Decryption`] to the reader, and all else works as
-//! on a plain file. `docs/encryption.md` says what that protects against, and what it does not.
+//! Give an [`Encryption`] to the writer and a [`Decryption`] to the reader. Everything else works
+//! as for an unencrypted file. `docs/encryption.md` describes what encryption does and does not
+//! protect against.
 //!
 //! ```
 //! use marquetry::encryption::{AesKey, Decryption, Encryption};
@@ -19,6 +20,19 @@
 //! assert_eq!(options.open_source(bytes)?.metadata().num_rows(), 2);
 //! # Ok::<(), marquetry::Error>(())
 //! ```
+
+// The format encrypts each *module* separately: the footer, and each page, page header, index and
+// so on. Authenticating a module also covers its additional authenticated data (AAD), which names
+// the file and the module's position, so that modules cannot be swapped.
+//
+// ```text
+// write:  Encryption --> Encryptor ---------------------------+
+//                                                             +--> ChunkCipher --> AesKey --> aes
+// read:   Decryption --> Keyring --> ClearFooter --> FileKeys +
+// ```
+//
+// Code that reads or writes a chunk sees only a `ChunkCipher`. A reader asks for a column's key
+// when the column is first used, so a missing key leaves the other columns readable.
 
 mod aes;
 mod decryption;

@@ -1,4 +1,13 @@
-//! Modules: the parts of a file that are sealed one by one, each bound to its place by its AAD.
+//! Encrypts and decrypts modules: the pieces of a file that are encrypted separately.
+//!
+//! ```text
+//! GCM:  length (4) | nonce (12) | ciphertext | tag (16)
+//! CTR:  length (4) | nonce (12) | ciphertext
+//! AAD:  prefix | file id | module type (1) | row group (2) | leaf (2) | data page (2)
+//! ```
+//!
+//! The AAD is not stored. Both sides compute it, so a GCM module that is moved fails to decrypt.
+//! Only data pages and their headers have the last field, and the footer's AAD ends at the type.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,25 +19,26 @@ use crate::base::error::{Error, Result};
 use crate::base::types::{BufferMut, Bytes};
 use crate::format::modules::Module;
 
-/// A module starts with the length of the rest.
+/// The size of a module's length prefix. The length does not count the prefix itself.
 const LENGTH_BYTES: usize = 4;
-/// What a module takes beside its contents, at most.
+/// The maximum overhead of a module, beyond its plaintext.
 pub(super) const MODULE_BYTES: usize = LENGTH_BYTES + GCM_BYTES;
-/// How many row groups, leaves and data pages of a chunk an AAD can tell apart.
-pub(crate) const MOST_ORDINALS: usize = 1 << 15;
+/// The maximum number of row groups, of leaves, and of data pages in a chunk. The AAD stores each
+/// ordinal as an `i16`.
+pub(crate) const MAX_ORDINALS: usize = 1 << 15;
 
-/// How a file is encrypted.
+/// The encryption algorithm of a file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Algorithm {
-    /// `AES_GCM_V1`: any change to an encrypted part is noticed.
+    /// `AES_GCM_V1`: any change to encrypted data is detected.
     #[default]
     AesGcm,
-    /// `AES_GCM_CTR_V1`: quicker, but **a change to the body of a page may pass for values**.
+    /// `AES_GCM_CTR_V1`: faster, but **a modified page body may be read as valid values**.
     AesGcmCtr,
 }
 
-/// The format's own name for it.
+/// Writes the name that the Parquet format uses for the algorithm.
 impl fmt::Display for Algorithm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -39,7 +49,7 @@ impl fmt::Display for Algorithm {
 }
 
 impl Module {
-    /// Its type in an AAD. The footer's is 0.
+    /// Returns the module type that goes into the AAD. The footer's type is 0.
     fn code(self) -> u8 {
         match self {
             Self::ColumnMetaData => 1,
@@ -54,7 +64,9 @@ impl Module {
         }
     }
 
-    /// The error for one that is not as it was sealed.
+    /// Returns the error for a module that fails to decrypt. The kind is `Authentication`, so that
+    /// tampering is reported even for an index or a bloom filter, where plain corruption is
+    /// ignored.
     pub(crate) fn refusal(self) -> Error {
         let name = match self {
             Self::ColumnMetaData => "the chunk's metadata",
@@ -68,18 +80,19 @@ impl Module {
     }
 }
 
-/// The whole length of the module that `bytes` start with, if they are enough to tell.
+/// Returns the total length of the module at the start of `bytes`, or `None` if `bytes` is too
+/// short to hold the length prefix.
 pub(crate) fn module_len(bytes: &[u8]) -> Option<usize> {
     let rest = u32::from_le_bytes(*bytes.first_chunk()?);
     (rest as usize).checked_add(LENGTH_BYTES)
 }
 
-/// The module that `bytes` start with, without its length.
+/// Returns the module at the start of `bytes`, without the length prefix.
 fn contents(bytes: &[u8]) -> Option<&[u8]> {
     bytes.get(LENGTH_BYTES..module_len(bytes)?)
 }
 
-/// A module of `len` bytes after its length, which `fill` writes.
+/// Builds a module: a length prefix, followed by the `len` bytes that `fill` writes.
 fn frame(len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Bytes> {
     let Ok(stored_len) = i32::try_from(len) else {
         bail!(Limit, "{len} bytes are too many to encrypt as one")
@@ -91,11 +104,12 @@ fn frame(len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Bytes
     Ok(module.into_bytes())
 }
 
-/// What all the modules of one file share.
+/// The parameters shared by all the modules of one file.
 #[derive(Debug)]
 pub(super) struct FileCipher {
     pub(super) algorithm: Algorithm,
-    /// The AAD prefix and then the file's id. `None` in DuckDB's files, where every AAD is empty.
+    /// The AAD prefix followed by the file's id. `None` in DuckDB's files, where every AAD is
+    /// empty.
     pub(super) identity: Option<Vec<u8>>,
 }
 
@@ -104,19 +118,21 @@ impl FileCipher {
         self.identity.as_ref().map_or_else(Vec::new, |identity| [identity, &[0][..]].concat())
     }
 
-    pub(super) fn seal_footer(&self, key: &AesKey, clear: &[u8]) -> Result<Bytes> {
-        frame(clear.len() + GCM_BYTES, |sealed| key.seal(&self.footer_aad(), clear, sealed))
+    pub(super) fn encrypt_footer(&self, key: &AesKey, plaintext: &[u8]) -> Result<Bytes> {
+        frame(plaintext.len() + GCM_BYTES, |encrypted| {
+            key.encrypt_gcm(&self.footer_aad(), plaintext, encrypted)
+        })
     }
 
-    pub(super) fn open_footer(&self, key: &AesKey, module: &[u8]) -> Option<Bytes> {
-        let sealed = contents(module)?;
-        let mut clear = vec![0; sealed.len().checked_sub(GCM_BYTES)?];
-        key.open(&self.footer_aad(), sealed, &mut clear)?;
-        Some(clear.into())
+    pub(super) fn decrypt_footer(&self, key: &AesKey, module: &[u8]) -> Option<Bytes> {
+        let encrypted = contents(module)?;
+        let mut plaintext = vec![0; encrypted.len().checked_sub(GCM_BYTES)?];
+        key.decrypt_gcm(&self.footer_aad(), encrypted, &mut plaintext)?;
+        Some(plaintext.into())
     }
 }
 
-/// Seals and opens the modules of one chunk.
+/// Encrypts and decrypts the modules of one chunk.
 #[derive(Debug)]
 pub(crate) struct ChunkCipher {
     pub(super) file: Arc<FileCipher>,
@@ -139,32 +155,34 @@ impl ChunkCipher {
         Ok(aad)
     }
 
-    /// Whether a change to `module` is sure to be noticed.
+    /// Returns `true` if `module` has a GCM tag, so that any change is detected.
     pub(crate) fn authenticates(&self, module: Module) -> bool {
         let is_body = matches!(module, Module::DataPage { .. } | Module::DictionaryPage);
         !is_body || self.file.algorithm == Algorithm::AesGcm
     }
 
-    /// Whether a page's header may give its size as it was before it was encrypted.
+    /// Returns `true` if a page header may give the page's size before encryption, as in DuckDB's
+    /// files.
     pub(crate) fn has_clear_page_sizes(&self) -> bool {
         self.file.identity.is_none()
     }
 
-    /// The whole length of `module`, once it holds `len` bytes.
+    /// Returns the stored length of `module` for `len` bytes of plaintext.
     pub(crate) fn sealed_len(&self, module: Module, len: usize) -> usize {
         len + LENGTH_BYTES + if self.authenticates(module) { GCM_BYTES } else { NONCE_BYTES }
     }
 
-    pub(crate) fn seal(&self, module: Module, clear: &[u8]) -> Result<Bytes> {
+    /// Encrypts `plaintext` as `module`, including the length prefix.
+    pub(crate) fn seal(&self, module: Module, plaintext: &[u8]) -> Result<Bytes> {
         let aad = self.aad(module)?;
-        let seal = |sealed: &mut [u8]| match self.authenticates(module) {
-            true => self.key.seal(&aad, clear, sealed),
-            false => self.key.seal_ctr(clear, sealed),
+        let encrypt = |encrypted: &mut [u8]| match self.authenticates(module) {
+            true => self.key.encrypt_gcm(&aad, plaintext, encrypted),
+            false => self.key.encrypt_ctr(plaintext, encrypted),
         };
-        frame(self.sealed_len(module, clear.len()) - LENGTH_BYTES, seal)
+        frame(self.sealed_len(module, plaintext.len()) - LENGTH_BYTES, encrypt)
     }
 
-    /// A stored bloom filter as two modules: its header, and its bits.
+    /// Encrypts a serialized bloom filter as two modules: the header and the bitset.
     pub(crate) fn seal_bloom_filter(&self, filter: &[u8]) -> Result<Bytes> {
         let (_, header_len) = format::decode::<format::BloomFilterHeader>(filter)
             .map_err(|error| Error::thrift("bloom filter", 0, error))?;
@@ -174,31 +192,31 @@ impl ChunkCipher {
         Ok([header, bits].concat().into())
     }
 
-    /// The contents of the module that `bytes` start with.
+    /// Decrypts the module at the start of `bytes`.
     pub(crate) fn open(&self, module: Module, bytes: &[u8]) -> Result<Bytes> {
         self.open_after(&[], module, bytes)
     }
 
-    /// As [`Self::open`], with a copy of `front` before them.
+    /// Like [`Self::open`], but the result starts with a copy of `front`.
     pub(crate) fn open_after(&self, front: &[u8], module: Module, bytes: &[u8]) -> Result<Bytes> {
         let aad = self.aad(module)?;
-        let sealed = contents(bytes).ok_or_else(|| module.refusal())?;
-        let len = (LENGTH_BYTES + sealed.len()).saturating_sub(self.sealed_len(module, 0));
+        let encrypted = contents(bytes).ok_or_else(|| module.refusal())?;
+        let len = (LENGTH_BYTES + encrypted.len()).saturating_sub(self.sealed_len(module, 0));
         let mut output = BufferMut::try_with_len(front.len() + len)?;
-        let (copy, clear) = output.split_at_mut(front.len());
+        let (copy, plaintext) = output.split_at_mut(front.len());
         copy.copy_from_slice(front);
-        let opened = match self.authenticates(module) {
-            true => self.key.open(&aad, sealed, clear),
-            false => self.key.open_ctr(sealed, clear),
+        let decrypted = match self.authenticates(module) {
+            true => self.key.decrypt_gcm(&aad, encrypted, plaintext),
+            false => self.key.decrypt_ctr(encrypted, plaintext),
         };
-        opened.ok_or_else(|| module.refusal())?;
+        decrypted.ok_or_else(|| module.refusal())?;
         Ok(output.into_bytes())
     }
 }
 
 fn ordinal_bytes(ordinal: usize, things: &str) -> Result<[u8; 2]> {
     let Ok(ordinal) = i16::try_from(ordinal) else {
-        bail!(Limit, "encryption allows no more than {MOST_ORDINALS} {things}")
+        bail!(Limit, "encryption allows no more than {MAX_ORDINALS} {things}")
     };
     Ok(ordinal.to_le_bytes())
 }

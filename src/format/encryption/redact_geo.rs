@@ -1,5 +1,5 @@
-//! Keeps GeoParquet's bounding boxes from giving away encrypted geometries. There are boxes in the
-//! footer key `geo`, in the copy of that key within `ARROW:schema`, and in covering columns.
+//! Keeps GeoParquet's bounding boxes from leaking encrypted geometries. Boxes appear in the footer
+//! key `geo`, in the copy of that key within `ARROW:schema`, and in covering columns.
 
 use marquetry_footer::Json;
 use marquetry_footer::arrow::{self, ArrowSchema};
@@ -10,7 +10,7 @@ use crate::model::schema::ColumnPath;
 
 pub(super) const GEO_KEY: &[u8] = b"geo";
 
-/// Gives each covering column that `key_values` name as good a key as its geometry has.
+/// Protects each covering column named in `key_values` at least as well as its geometry column.
 pub(super) fn protect_coverings(mut encryption: Encryption, key_values: &[KeyValue]) -> Encryption {
     for entry in key_values.iter().filter(|entry| entry.key() == GEO_KEY) {
         let geo = entry.value().and_then(Json::parse).unwrap_or_default();
@@ -32,7 +32,7 @@ pub(super) fn redact(key_values: &mut Vec<KeyValue>, columns: &[&str]) {
         let redacted = if entry.key() == GEO_KEY {
             redacted_geo(value, columns)
         } else if entry.key() == arrow::KEY.as_bytes() {
-            // If the schema cannot be parsed, its copy of `geo` can only be removed along with it.
+            // An unparsable schema may contain a copy of `geo`, so drop the whole entry.
             let Some(schema) = ArrowSchema::parse(value) else { return !has_geo };
             redacted_arrow(schema, columns)
         } else {
@@ -51,7 +51,7 @@ fn redacted_geo(value: &[u8], columns: &[&str]) -> Option<Vec<u8>> {
     for (_, column) in described.iter_mut().filter(|(name, _)| columns.contains(&name.as_str())) {
         let Some(members) = column.members_mut() else { continue };
         members.remove("bbox");
-        // An empty list stands for any type.
+        // An empty list means that the types are unknown.
         members.insert("geometry_types".to_owned(), Json::Array(Vec::new()));
     }
     Some(geo.to_string().into())

@@ -1,12 +1,13 @@
-//! What a writer is given.
+//! The writer's encryption settings, and the choice of a key for each leaf.
 
 use super::footer::prefix_of_part;
 use super::{AesKey, Algorithm, Decryption};
 use crate::base::error::Result;
 use crate::model::schema::{ColumnDescriptor, ColumnPath, Field, Schema};
 
-/// How a file is encrypted, for [`WriteOptions::encryption`](crate::write::WriteOptions::encryption).
-/// Each key is stored by its [metadata](AesKey::with_metadata), if it has any.
+/// The settings for encrypting a file. Pass this to
+/// [`WriteOptions::encryption`](crate::write::WriteOptions::encryption). The file stores each key's
+/// [metadata](AesKey::with_metadata), if there is any.
 ///
 /// ```
 /// use marquetry::encryption::{AesKey, Encryption};
@@ -23,7 +24,7 @@ pub struct Encryption {
     pub(crate) footer_key: AesKey,
     column_keys: Vec<(ColumnPath, AesKey)>,
     plain_columns: Vec<ColumnPath>,
-    /// Columns, each with one that is derived from it and so has to be as well protected.
+    /// Pairs of a source column and a column derived from it, which must be as well protected.
     derived: Vec<(ColumnPath, ColumnPath)>,
     encrypts_all_columns: bool,
     pub(super) algorithm: Algorithm,
@@ -32,7 +33,7 @@ pub struct Encryption {
     pub(super) stores_aad_prefix: bool,
 }
 
-/// What encrypts a leaf.
+/// Which key encrypts a leaf.
 #[derive(Debug, Clone)]
 pub(crate) enum LeafKey {
     Footer,
@@ -55,72 +56,76 @@ impl Encryption {
         }
     }
 
-    /// Gives the leaves at or beneath `path` a key of their own. The footer's key encrypts the
-    /// others. The key also covers what would give those leaves away: the rest of their Variant, and
+    /// Encrypts the leaves at or beneath `path` with `key` instead of the footer key.
+    ///
+    /// The key also covers columns that would leak those leaves: the rest of the same Variant, and
     /// a geometry's GeoParquet covering.
     pub fn column_key(mut self, path: impl Into<ColumnPath>, key: AesKey) -> Self {
         self.column_keys.push((path.into(), key));
         self
     }
 
-    /// Leaves the leaves at or beneath `path` unencrypted. With a [plaintext
-    /// footer](Self::plaintext_footer), a reader with no keys can read them.
+    /// Stores the leaves at or beneath `path` unencrypted. With a [plaintext
+    /// footer](Self::plaintext_footer), those leaves can be read without any key.
     pub fn plain_column(mut self, path: impl Into<ColumnPath>) -> Self {
         self.plain_columns.push(path.into());
         self
     }
 
-    /// Whether the footer's key encrypts the columns that have none of their own. With `false`, once
-    /// any column has a key, **all the others are plain**, as in Spark and pyarrow. Default: it does.
+    /// Sets whether the footer key encrypts the columns that have no column key. With `false`, once
+    /// any column has a key, **all the others are unencrypted**, as in Spark and pyarrow. Default:
+    /// `true`.
     pub fn encrypt_all_columns(self, encrypts: bool) -> Self {
         Self { encrypts_all_columns: encrypts, ..self }
     }
 
-    /// Default: [`Algorithm::AesGcm`].
+    /// Sets the algorithm. Default: [`Algorithm::AesGcm`].
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm, ..self }
     }
 
-    /// Whether the footer is only signed, so that a reader with no keys can read the columns that
-    /// are not encrypted. The schema, the sizes and the key-value metadata then show. Default: it is
-    /// encrypted.
+    /// Sets whether the footer is signed instead of encrypted, so that a reader without keys can
+    /// read the unencrypted columns. This exposes the schema, the sizes and the key-value metadata.
+    /// Default: `false`.
     pub fn plaintext_footer(self, is_plaintext: bool) -> Self {
         Self { has_plaintext_footer: is_plaintext, ..self }
     }
 
-    /// Says which file this is, so that a reader who [expects](Decryption::aad_prefix) it notices
-    /// another in its place. A [`RollingWriter`](crate::write::RollingWriter) adds each part's name.
+    /// Sets the AAD prefix, which identifies the file. A reader that
+    /// [expects](Decryption::aad_prefix) the prefix detects a substituted file. A
+    /// [`RollingWriter`](crate::write::RollingWriter) appends the name of each file.
     pub fn aad_prefix(self, prefix: impl Into<Vec<u8>>) -> Self {
         Self { aad_prefix: Some(prefix.into()), ..self }
     }
 
-    /// Whether the prefix is stored, in the clear. If not, every reader has to give it. Default: it
-    /// is.
+    /// Sets whether the file stores the AAD prefix, in plaintext. If not, every reader has to
+    /// supply the prefix. Default: `true`.
     pub fn store_aad_prefix(self, stores: bool) -> Self {
         Self { stores_aad_prefix: stores, ..self }
     }
 
-    /// What was given to [`Self::plaintext_footer`].
+    /// Returns the value set by [`Self::plaintext_footer`].
     pub fn has_plaintext_footer(&self) -> bool {
         self.has_plaintext_footer
     }
 
-    /// For each leaf of `schema`, whether it is encrypted.
+    /// Returns, for each leaf of `schema`, whether the leaf is encrypted.
     ///
     /// # Errors
     ///
-    /// `Misuse` if it names a column that the schema lacks, or as plain one that has to be encrypted.
+    /// `Misuse` if the settings name a column that the schema lacks, or mark as plain a column that
+    /// has to be encrypted.
     pub fn encrypted_leaves(&self, schema: &Schema) -> Result<Vec<bool>> {
         Ok(self.leaf_keys(schema)?.iter().map(Option::is_some).collect())
     }
 
-    /// For each leaf of `schema`, whether it is hidden from someone who can read the footer: it has a
-    /// key of its own, or is encrypted under a plaintext footer. The footer must then say nothing of
-    /// its values.
+    /// Returns, for each leaf of `schema`, whether the leaf is hidden from someone who can read the
+    /// footer. That is so if the leaf has a column key, or is encrypted under a plaintext footer.
+    /// The footer must reveal nothing about the values of such a leaf.
     ///
     /// # Errors
     ///
-    /// As [`Self::encrypted_leaves`].
+    /// The same as [`Self::encrypted_leaves`].
     pub fn leaves_hidden_from_footer(&self, schema: &Schema) -> Result<Vec<bool>> {
         let is_hidden = |key: &Option<LeafKey>| match key {
             Some(LeafKey::Own(_)) => true,
@@ -130,8 +135,9 @@ impl Encryption {
         Ok(self.leaf_keys(schema)?.iter().map(is_hidden).collect())
     }
 
-    /// Says that the column at `derived` gives away the one at `source`, so that it gets that one's key
-    /// unless it is as well protected already. A path that the schema lacks is passed over.
+    /// Declares that the column at `derived` reveals the contents of the column at `source`. The
+    /// derived column gets the source's key, unless it is already as well protected. A path that
+    /// the schema lacks is ignored.
     pub fn deriving(
         mut self,
         source: impl Into<ColumnPath>,
@@ -141,7 +147,8 @@ impl Encryption {
         self
     }
 
-    /// The same for the part at `path`, unless the prefix already ends with its name.
+    /// Returns the settings for one file of a rolling writer: appends the file name of `path` to
+    /// the AAD prefix, unless the prefix already ends with that name.
     pub(crate) fn for_part(mut self, path: &str) -> Self {
         let name = &prefix_of_part(&[], path)[1..];
         if let Some(prefix) = self.aad_prefix.as_mut().filter(|prefix| !prefix.ends_with(name)) {
@@ -150,6 +157,7 @@ impl Encryption {
         self
     }
 
+    /// Returns the key for each leaf of `schema`, or `None` for a leaf that is not encrypted.
     pub(crate) fn leaf_keys(&self, schema: &Schema) -> Result<Vec<Option<LeafKey>>> {
         let encrypts_others = self.encrypts_all_columns || self.column_keys.is_empty();
         let mut keys = vec![encrypts_others.then_some(LeafKey::Footer); schema.columns().len()];
@@ -170,7 +178,8 @@ impl Encryption {
             }
         }
 
-        // A Variant's metadata has the names of all its fields, and any value may be in its remainder.
+        // A Variant's leaves are protected together: the metadata has the names of all the fields,
+        // and any value may be in the remainder.
         for variant in variants_in(schema.fields()) {
             let leaves = Vec::from_iter(variant.leaves());
             protect_like(&mut keys, &leaves, &leaves);
@@ -191,7 +200,7 @@ impl Encryption {
         Ok(keys)
     }
 
-    /// What reads all that it writes to a file of `schema`.
+    /// Returns the settings that decrypt a file of `schema` whose leaves were written with `keys`.
     pub(super) fn to_decryption(&self, keys: &[Option<LeafKey>], schema: &Schema) -> Decryption {
         let own_key = |(key, leaf): (&Option<LeafKey>, &ColumnDescriptor)| match key {
             Some(LeafKey::Own(key)) => Some((leaf.path().clone(), key.clone())),
@@ -207,7 +216,7 @@ impl Encryption {
 }
 
 impl LeafKey {
-    /// No key protects least, and a leaf's own most.
+    /// Ranks the level of protection: no key, then the footer key, then a column key.
     pub(crate) fn rank(key: &Option<Self>) -> u8 {
         match key {
             None => 0,
@@ -217,7 +226,7 @@ impl LeafKey {
     }
 }
 
-/// Gives the best key among the `sources` to each of the `derived` leaves that has a lesser.
+/// Gives the highest-ranked key among `sources` to each `derived` leaf whose key ranks lower.
 fn protect_like(keys: &mut [Option<LeafKey>], sources: &[usize], derived: &[usize]) {
     let best = sources.iter().map(|&leaf| keys[leaf].clone()).max_by_key(LeafKey::rank).flatten();
     for &leaf in derived {

@@ -1,4 +1,4 @@
-//! Where keys come from, when the caller does not hold them all.
+//! The traits through which a reader looks up keys that were not given directly.
 
 use std::sync::Arc;
 
@@ -8,10 +8,11 @@ use crate::base::error::{Error, Result};
 use crate::base::platform::{MaybeSend, MaybeSync};
 use crate::model::schema::ColumnPath;
 
-/// Longer key metadata is no id, and may hold wrapped keys.
+/// The longest key metadata that an error quotes. Anything longer is not an id, and may contain
+/// wrapped keys.
 const LONGEST_ID: usize = 64;
 
-/// Which key is wanted.
+/// Identifies the key that a reader needs.
 #[derive(Debug, Clone)]
 pub struct KeyRequest {
     pub(super) metadata: Vec<u8>,
@@ -20,23 +21,24 @@ pub struct KeyRequest {
 }
 
 impl KeyRequest {
-    /// What the writer stored with the key, which may be nothing. It comes from the file, and for
-    /// the footer's key, nothing has vouched for it yet.
+    /// Returns the key metadata that the writer stored, which may be empty. The bytes come from the
+    /// file and, for the footer key, have not been authenticated yet.
     pub fn metadata(&self) -> &[u8] {
         &self.metadata
     }
 
-    /// The first leaf that needed the key, or `None` for the footer.
+    /// Returns the path of the first leaf that needed the key, or `None` for the footer.
     pub fn column(&self) -> Option<&ColumnPath> {
         self.column.as_ref()
     }
 
-    /// The path that the file was opened by, or the [name](crate::OpenOptions::name) given for it.
+    /// Returns the path that the file was opened by, or its [given name](crate::OpenOptions::name).
     pub fn file(&self) -> Option<&str> {
         self.file.as_deref()
     }
 
-    /// The answer of a source that lacks the key: a `MissingKey` error, which quotes a short id.
+    /// Returns the `MissingKey` error for a source that lacks this key. The message quotes the key
+    /// metadata if that is a short id.
     pub fn missing(&self) -> Error {
         let owner = if self.column.is_some() { "the column" } else { "the footer" };
         match str::from_utf8(&self.metadata) {
@@ -48,17 +50,18 @@ impl KeyRequest {
     }
 }
 
-/// Finds keys by their metadata. A closure is one.
+/// Looks up keys by their metadata. Closures implement this trait.
 ///
-/// An open file asks once for each key, when a column that needs it is first looked at, and on the
-/// thread that looks. The async methods ask off the executor.
+/// An open file asks once for each key, when a column that needs the key is first accessed, and on
+/// the accessing thread. Async methods make the call off the executor.
 pub trait KeySource: Send + Sync + 'static {
-    /// The key for `request`.
+    /// Returns the key for `request`.
     ///
     /// # Errors
     ///
-    /// [`KeyRequest::missing`] if the key is not to be had, which leaves the other columns readable.
-    /// After an `Io` error the file asks again when it next needs the key. It remembers any other.
+    /// Return [`KeyRequest::missing`] if the key is unavailable, which leaves the other columns
+    /// readable. After an `Io` error, the file asks again when the key is next needed. Any other
+    /// error is cached.
     fn key(&self, request: &KeyRequest) -> Result<AesKey>;
 }
 
@@ -68,16 +71,18 @@ impl<F: Fn(&KeyRequest) -> Result<AesKey> + Send + Sync + 'static> KeySource for
     }
 }
 
-/// A [`KeySource`] that does not block. The async methods ask it for the keys of the columns that
-/// they read, all at once. A blocking call can use only the keys that have been
-/// [loaded](crate::ParquetFile::load_keys). In WebAssembly, it need not be `Send` or `Sync`.
+/// A [`KeySource`] that does not block.
+///
+/// Async methods request the keys of all the columns to be read concurrently. A blocking call can
+/// use only the keys that have been [loaded](crate::ParquetFile::load_keys). In WebAssembly, the
+/// source need not be `Send` or `Sync`.
 #[cfg(feature = "async")]
 pub trait AsyncKeySource: MaybeSend + MaybeSync + 'static {
-    /// As [`KeySource::key`].
+    /// The async form of [`KeySource::key`].
     fn key(&self, request: &KeyRequest) -> impl Future<Output = Result<AesKey>> + MaybeSend;
 }
 
-/// Either kind of source, without its type.
+/// A type-erased key source, blocking or async.
 #[derive(Clone)]
 pub(super) enum AnySource {
     Blocking(Arc<dyn KeySource>),
