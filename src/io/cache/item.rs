@@ -1,11 +1,11 @@
-//! The names of the things that can be cached.
+//! The keys that identify cache entries within a file.
 
 use std::any::Any;
 use std::sync::Arc;
 
 use crate::format::metadata::ColumnChunkMetaData;
 
-/// Something that belongs to one chunk.
+/// Identifies a cache entry, each of which belongs to one chunk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Item {
     pub(crate) row_group: usize,
@@ -19,8 +19,9 @@ pub(crate) enum Kind {
     ColumnIndex,
     #[cfg(feature = "bloom_filter")]
     BloomFilter,
-    /// Where the pages are by their own headers.
+    /// The page locations found by reading the page headers instead of the offset index.
     WalkedPages,
+    /// A decoded dictionary. One that was decoded for the offsets layout is a separate entry.
     Dictionary {
         as_offsets: bool,
     },
@@ -38,5 +39,5 @@ impl Item {
     }
 }
 
-/// A cached value. Its item's kind determines its type.
+/// A cached value, whose concrete type is determined by the item's [`Kind`].
 pub(crate) type AnyValue = Arc<dyn Any + Send + Sync>;

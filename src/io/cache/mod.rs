@@ -1,5 +1,11 @@
-//! What an open file remembers besides its footer: its page indexes and, with a shared [`Cache`], also
-//! bloom filters, dictionaries and pages.
+//! Caches what an open file reads after its footer.
+//!
+//! Each open file has a `FileCache`, which maps an `Item` to a value. By default only page indexes
+//! are kept. With a shared [`Cache`], entries go there instead, within one memory budget for all
+//! files, and bloom filters, dictionaries and pages are kept too.
+//!
+//! Nothing here does IO. On a miss, a loader parses the bytes that the caller has supplied, or
+//! returns the range that is needed, so the same code serves blocking, async and push readers.
 
 mod item;
 #[cfg_attr(not(feature = "cache"), path = "no_shared.rs")]
@@ -24,17 +30,18 @@ use crate::format::bloom_filter::BloomFilter;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
 use crate::format::metadata::ColumnChunkMetaData;
 
-/// About how many times its stored size an index takes once it is parsed.
+/// The approximate ratio of an index's parsed size to its stored size.
 const INDEX_GROWTH: usize = 5;
 
-/// What one open file has cached.
+/// The cache of one open file.
 pub(crate) struct FileCache {
     shared: Option<CacheShare>,
-    /// Without a shared cache, the file keeps its page indexes here, and nothing else.
+    /// The page indexes, if there is no shared cache. Nothing else is cached in that case.
     indexes: Mutex<HashMap<Item, AnyValue>>,
 }
 
-/// An index or a bloom filter, `None` if the chunk has none, or the bytes that are needed to parse it.
+/// The result of loading an index or a bloom filter: the value, `None` if the chunk has none, or
+/// the byte range that has to be supplied first.
 pub(crate) type Loaded<T> = Result<Loading<Option<Arc<T>>>>;
 
 impl FileCache {
@@ -42,7 +49,7 @@ impl FileCache {
         Self { shared: shared.map(CacheShare::new), indexes: Mutex::default() }
     }
 
-    /// Whether it keeps more than indexes.
+    /// Returns `true` if the cache keeps more than page indexes.
     pub(crate) fn keeps_data(&self) -> bool {
         self.shared.is_some()
     }
@@ -95,7 +102,8 @@ impl FileCache {
         supplied: &SuppliedBytes,
     ) -> Loaded<BloomFilter> {
         let mut range = chunk.bloom_filter_range();
-        // Older files give no length, and then the range covers only the header that tells it.
+        // Older files do not store the filter's length. The range then covers only the header, and
+        // is extended once the header gives the size.
         while let Some(range) = &mut range
             && let Some(start) = supplied.get(range.clone())
             && !start.is_empty()
@@ -112,7 +120,8 @@ impl FileCache {
         })
     }
 
-    /// `parse` gives the value and what it takes.
+    /// Returns the cached `item`, or else parses and caches the bytes of `range` if they have been
+    /// supplied. `parse` returns the value and its size in memory.
     fn load<T: Any + Send + Sync>(
         &self,
         item: Item,

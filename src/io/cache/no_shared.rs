@@ -1,4 +1,5 @@
-//! Stands in for the module `shared` when the Cargo feature `cache` is off. No cache can be made.
+//! Replaces the module `shared` when the Cargo feature `cache` is off. The types are uninhabited,
+//! so no cache can be created.
 
 use super::item::{AnyValue, Item};
 

@@ -1,4 +1,4 @@
-//! The cache that files share, within a budget of bytes (Cargo feature `cache`).
+//! The cache that files share, with a memory budget (Cargo feature `cache`).
 
 use std::collections::HashSet;
 use std::fmt;
@@ -9,14 +9,17 @@ use super::item::{AnyValue, Item};
 use crate::base::locks::lock;
 use crate::base::sizes::narrow;
 
-/// The memory that an entry takes besides its contents.
+/// The memory overhead counted for each entry.
 const ENTRY_BYTES: usize = 256;
 
-/// Parsed indexes, bloom filters, decoded dictionaries, and the pages that selective reads have
-/// decompressed, within a budget of bytes. Clones share it, among any number of files and threads.
+/// A size-limited cache of parsed indexes, bloom filters, decoded dictionaries and decompressed
+/// pages. Clones share the same cache, which can serve any number of files and threads.
 ///
-/// Entries belong to one opening of a file and are freed when that is closed, so a file that is
-/// replaced and opened again never meets stale ones. What is used again outlasts what was used once.
+/// Only selective reads cache their pages, because a full scan would evict everything else. Entries
+/// that have been reused are kept in preference to entries used once.
+///
+/// Entries belong to one opening of a file and are freed when that file is closed, so a file that
+/// is replaced and opened again never sees stale entries.
 ///
 /// ```
 /// use marquetry::{Cache, OpenOptions};
@@ -52,12 +55,12 @@ impl quick_cache::Weighter<Key, Entry> for ByBytes {
 }
 
 impl Cache {
-    /// An empty cache that holds about `bytes` at most. Anything larger is simply not kept.
+    /// Creates an empty cache with a capacity of about `bytes`. A larger entry is not cached.
     pub fn new(bytes: usize) -> Self {
         Self(Arc::new(Mutex::new(quick_cache::unsync::Cache::with_weighter(bytes as u64, ByBytes))))
     }
 
-    /// What it holds now.
+    /// Returns the current size of the cache's entries, in bytes.
     pub fn bytes(&self) -> usize {
         narrow(lock(&self.0).weight())
     }
@@ -69,14 +72,14 @@ impl fmt::Debug for Cache {
     }
 }
 
-/// The entries of one opening of one file. They are removed when it is dropped.
+/// The entries of one opening of one file, which are removed from the cache on drop.
 ///
-/// Entries are not shared between openings, since a name, a size and a time do not prove that two
-/// files are the same.
+/// Entries are not shared between openings, because an equal name, size and modification time do
+/// not prove that two files are the same.
 pub(super) struct CacheShare {
     cache: Cache,
     file: u64,
-    /// What it has inserted, so that closing the file need not walk the whole cache.
+    /// The items inserted for this file, so that closing the file need not scan the whole cache.
     inserted: Mutex<HashSet<Item>>,
 }
 

@@ -1,4 +1,4 @@
-//! Stepping through the chunks of one field.
+//! Iterates over the chunks of one field in a row group.
 
 use super::{MutStreamingIterator, PageIterator, Source, State, get_page_iterator};
 use crate::base::error::{Error, Result};
@@ -6,7 +6,7 @@ use crate::format::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use crate::format::page::CompressedPage;
 use crate::model::schema::Field;
 
-/// Lends the pages of each leaf beneath a field in turn, reading them as they are asked for.
+/// Lends a page iterator for each leaf beneath a field in turn. Pages are read on demand.
 #[derive(Debug)]
 pub struct ColumnIterator<S> {
     source: S,
@@ -16,7 +16,8 @@ pub struct ColumnIterator<S> {
 }
 
 impl<S: Source + Clone> ColumnIterator<S> {
-    /// Starts on `field`, which is part of the row group's schema. A reference is a fine `source`.
+    /// Creates an iterator over the leaves of `field`, which must belong to the row group's schema.
+    /// `source` may be a reference.
     pub fn new(
         source: S,
         row_group: RowGroupMetaData<'_>,
@@ -67,7 +68,7 @@ pub struct ReadColumnIterator {
 }
 
 impl ReadColumnIterator {
-    /// Starts on these chunks' pages.
+    /// Creates an iterator over `chunks`, each given as its pages and its metadata.
     pub fn new(chunks: Vec<(Vec<CompressedPage>, ColumnChunkMetaData)>) -> Self {
         Self { chunks: chunks.into_iter(), current: None }
     }

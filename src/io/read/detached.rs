@@ -1,4 +1,4 @@
-//! The source of a file whose bytes somebody else fetches.
+//! A placeholder source for a file whose bytes are fetched by the caller or by an async source.
 
 use std::io;
 use std::ops::Range;
@@ -6,8 +6,9 @@ use std::ops::Range;
 use super::source::Source;
 use crate::base::types::Bytes;
 
-/// Knows a file's size and what its requests cost, but cannot read it. A file that was opened async
-/// or without a source has one, so a blocking read of such a file is an error that says what to do.
+/// A source that knows a file's size and the cost of requests, but cannot read. A file that was
+/// opened asynchronously or without a source has one, so that a blocking read fails with an error
+/// that says what to call instead.
 #[derive(Debug)]
 pub(crate) struct Detached {
     pub(crate) size: u64,

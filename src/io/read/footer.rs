@@ -1,4 +1,4 @@
-//! Finding the footer.
+//! Locates and reads a file's footer.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,14 +13,15 @@ use crate::format::metadata::{FileMetaData, Leniency};
 use crate::format::modules::{is_encrypted_footer, no_keys};
 
 pub(crate) const MAGIC: &[u8; 4] = b"PAR1";
-/// Stands at both ends of a file whose footer is encrypted.
+/// The magic bytes at both ends of a file whose footer is encrypted.
 pub(crate) const ENCRYPTED_MAGIC: &[u8; 4] = b"PARE";
 
 fn is_magic(bytes: &[u8]) -> bool {
     bytes == MAGIC || bytes == ENCRYPTED_MAGIC
 }
 
-/// Where the footer is in a file of `file_size` bytes, given its last eight bytes or more.
+/// Returns the footer's byte range in a file of `file_size` bytes. `tail` must be at least the last
+/// eight bytes of the file.
 pub fn footer_range(tail: &[u8], file_size: u64) -> Result<Range<u64>> {
     ensure!(file_size > 0, NotParquet, "the file is empty");
     ensure!(file_size >= 12, NotParquet, "not a Parquet file: {file_size} bytes are too few");
@@ -37,7 +38,8 @@ pub fn footer_range(tail: &[u8], file_size: u64) -> Result<Range<u64>> {
     Ok(file_size - 8 - len..file_size - 8)
 }
 
-/// A first read from the end of a file, which holds the whole footer if that is small.
+/// A speculative first read from the end of a file, which contains the whole footer if that is
+/// small. `Tail` does no IO, so blocking and async readers share the logic.
 pub(crate) struct Tail {
     bytes: Bytes,
     start: u64,
@@ -46,19 +48,22 @@ pub(crate) struct Tail {
 }
 
 impl Tail {
+    /// Returns the range to read first. The more expensive requests are, the longer the range.
     pub(crate) fn guess(file_size: u64, merge_gap: u64) -> Range<u64> {
         file_size.saturating_sub(merge_gap.saturating_mul(16).clamp(8, 512 << 10))..file_size
     }
 
-    /// The range of the file's first bytes, if its `last` ones are not Parquet's. They tell a file that
-    /// was cut short from one of another kind.
+    /// Returns the range of the leading magic bytes if the file's `last` bytes are not a Parquet
+    /// ending. The leading bytes distinguish a truncated Parquet file from a file of another
+    /// format.
     pub(crate) fn start_to_check(last: &[u8], file_size: u64) -> Option<Range<u64>> {
         let is_foreign =
             footer_range(last, file_size).is_err_and(|error| error.kind() == ErrorKind::NotParquet);
         (is_foreign && file_size >= 4).then_some(0..4)
     }
 
-    /// `bytes` are those of [`Self::guess`], and `start` those of [`Self::start_to_check`].
+    /// Locates the footer. `bytes` were read from the range of [`Self::guess`], and `start` from
+    /// the range of [`Self::start_to_check`].
     pub(crate) fn new(
         bytes: Bytes,
         start: Option<Bytes>,
@@ -75,11 +80,12 @@ impl Tail {
         Ok(Self { start: file_size - bytes.len() as u64, bytes, footer, limits })
     }
 
-    /// The footer's range, if the guess fell short of it.
+    /// Returns the footer's range if the first read did not cover the whole footer.
     pub(crate) fn missing(&self) -> Option<Range<u64>> {
         (self.footer.start < self.start).then(|| self.footer.clone())
     }
 
+    /// Parses the footer. `missing` has the bytes of [`Self::missing`], if that returned a range.
     pub(crate) fn parse(
         &self,
         missing: Option<Bytes>,

@@ -1,13 +1,21 @@
-//! The IO layer: from a [`Source`] to a footer and compressed pages. It never decompresses.
+//! Reads a footer and compressed pages from a [`Source`]. Nothing here decompresses.
 //!
-//! [`read_metadata`] reads the footer, and [`get_page_iterator`] reads the pages of one chunk, a
-//! window at a time. If you do the IO yourself, the parsers take plain bytes: [`footer_range`] and
+//! [`read_metadata`] reads the footer, and [`get_page_iterator`] reads the pages of one chunk
+//! incrementally. If you do the IO yourself, the parsers take plain bytes: [`footer_range`] and
 //! [`FileMetaData::parse`](crate::metadata::FileMetaData::parse) for the footer, and
 //! [`pages_from_bytes`] for a chunk.
 
 // A scan does not read each page from the source. It plans `Requests`, which are fewer and larger,
 // and puts them in a `RangeStore`. The store is itself a `Source`, so the page iterator reads from
 // it without knowing who fetched the bytes, or when.
+//
+// ```text
+// Source --> Requests --> RangeStore --> PageIterator --> CompressedPage
+// ```
+//
+// In an encrypted chunk, page headers are decrypted as they are read here, because a header gives
+// the page's length. Decrypting the body is the expensive part, and is left to the worker that
+// decompresses the page.
 
 mod columns;
 mod detached;
@@ -42,7 +50,7 @@ pub(crate) use {
     source::{Fetch, check_read},
 };
 
-/// An iterator that lends each item mutably, and hands back its scratch buffer at the end.
+/// An iterator that lends each item mutably, and returns its scratch buffer at the end.
 ///
 /// ```
 /// use marquetry::read::{MutStreamingIterator, State, get_page_iterator, read_metadata};
@@ -60,23 +68,23 @@ pub(crate) use {
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 pub trait MutStreamingIterator: Sized {
-    /// What it lends.
+    /// The type of the items.
     type Item;
-    /// Why it may stop early.
+    /// The error that can end the iteration early.
     type Error;
 
     /// Moves to the next item.
     fn advance(self) -> Result<State<Self>, Self::Error>;
 
-    /// The current item, which is `None` before the first [`Self::advance`].
+    /// Returns the current item, or `None` before the first [`Self::advance`].
     fn get(&mut self) -> Option<&mut Self::Item>;
 }
 
-/// Where a [`MutStreamingIterator`] stands after a step.
+/// The result of [`MutStreamingIterator::advance`].
 #[derive(Debug)]
 pub enum State<T> {
-    /// On an item.
+    /// The iterator, positioned on an item.
     Some(T),
-    /// At the end, with its scratch buffer, which can be used again.
+    /// The iteration has ended. Contains the scratch buffer, which can be reused.
     Finished(Vec<u8>),
 }

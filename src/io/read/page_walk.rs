@@ -22,15 +22,15 @@ pub(crate) enum Walked {
     End,
     /// Read these bytes, and pass them to [`PageWalk::supply`].
     Needs(Range<u64>),
-    /// A header is longer than the bytes at hand. Read these, and pass them to
+    /// A header is longer than the bytes read so far. Read this range, and pass the bytes to
     /// [`PageWalk::supply_header`].
     NeedsHeader(Range<u64>),
 }
 
 /// The position of a walk through one chunk.
 ///
-/// Writers get both a chunk's size and its count of values wrong, in both directions, so neither
-/// ends the walk alone. It goes on until every row has a value, but never into the next chunk.
+/// Writers get both a chunk's size and its value count wrong, in both directions, so neither ends
+/// the walk alone. The walk goes on until every row has a value, but never into the next chunk.
 #[derive(Debug)]
 pub(crate) struct PageWalk {
     pub(super) chunk: ColumnChunkMetaData,
@@ -207,7 +207,7 @@ impl PageWalk {
         if self.values_missing() == 0 && error.may_be_ignored() { Ok(()) } else { Err(error) }
     }
 
-    /// Counts the values of the next page and moves past it. Returns its header.
+    /// Counts the values of the next page and moves past the page. Returns the page's header.
     fn pass_page(&mut self) -> Result<Option<PageHeader>> {
         let Some(FoundPage { header, body }) = self.next_page.take() else { return Ok(None) };
         if let Some(header) = header.as_ref().filter(|header| header.kind() != PageKind::Dictionary)

@@ -11,8 +11,8 @@ use crate::format::indexes::{OffsetIndex, PageLocation};
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::format::page::{CompressedPage, PageHeader, PageKind, Parsed};
 
-/// Early parquet-mr left the dictionary's header out of a chunk's size. Fetching this many more bytes
-/// saves a second request on its files.
+/// Early parquet-mr left the dictionary page's header out of a chunk's size. Fetching this many
+/// extra bytes saves a second request on such files.
 pub(crate) const UNDERSTATED: u64 = 100;
 
 /// Returns an iterator over a chunk's pages, without reading any yet. `scratch` is the buffer for
@@ -21,8 +21,8 @@ pub(crate) const UNDERSTATED: u64 = 100;
 /// # Errors
 ///
 /// `Unsupported` if the chunk is in another file, or is encrypted and no keys were given.
-/// `MissingKey` if its own key was not given. `Corrupt` if it lies beyond the end of `source`, and
-/// `Io` if `source` has no size.
+/// `MissingKey` if the chunk's key was not given. `Corrupt` if the chunk lies beyond the end of
+/// `source`, and `Io` if the size of `source` cannot be read.
 pub fn get_page_iterator<S: Source>(
     chunk: &ColumnChunkMetaData,
     source: S,
@@ -33,12 +33,12 @@ pub fn get_page_iterator<S: Source>(
 }
 
 /// Returns the pages in `bytes`, which were read from the chunk's
-/// [`byte_range`](ColumnChunkMetaData::byte_range). `bytes` may run on as far as the next chunk, for
-/// writers that leave the dictionary or its header out of that range.
+/// [`byte_range`](ColumnChunkMetaData::byte_range). `bytes` may extend as far as the next chunk,
+/// for writers that leave the dictionary page or its header out of that range.
 ///
 /// # Errors
 ///
-/// `Misuse` if `bytes` has another length, and otherwise as [`get_page_iterator`].
+/// `Misuse` if `bytes` has any other length, and otherwise the same as [`get_page_iterator`].
 pub fn pages_from_bytes(chunk: &ColumnChunkMetaData, bytes: Bytes) -> Result<PageIterator<Region>> {
     let range = chunk.byte_range();
     let len = bytes.len() as u64;
@@ -52,9 +52,10 @@ pub fn pages_from_bytes(chunk: &ColumnChunkMetaData, bytes: Bytes) -> Result<Pag
     get_page_iterator(chunk, Region::new(range.start, bytes), Vec::new())
 }
 
-/// A chunk's compressed pages, read as they are asked for. It ends after the first error.
+/// Reads a chunk's compressed pages on demand. Iteration ends after the first error.
 ///
-/// Use it as a [`MutStreamingIterator`] to borrow each page, or as an [`Iterator`] to own each page.
+/// Use this type as a [`MutStreamingIterator`] to borrow each page, or as an [`Iterator`] to own
+/// each page.
 #[derive(Debug)]
 pub struct PageIterator<S>(Box<Inner<S>>);
 
@@ -73,21 +74,21 @@ struct Inner<S> {
 /// The pages that are left to read by their locations.
 #[derive(Debug)]
 struct Located {
-    /// Empty if there is no dictionary, or once it has been read.
+    /// The dictionary page's byte range. Empty if there is no dictionary, or once the page is read.
     dictionary: Range<u64>,
     data: std::vec::IntoIter<PageLocation>,
 }
 
 impl<S: Source> PageIterator<S> {
-    /// Reads only these data `pages` of `offsets`, after the dictionary if there is one. Each page
-    /// costs one read of exactly its bytes, and knows its [rows](PageHeader::rows).
-    /// `examples/page_filter.rs` chooses pages by the column index.
+    /// Restricts the iterator to the dictionary page, if any, and the given data `pages` of
+    /// `offsets`. Each page costs one read of exactly its bytes, and has its
+    /// [rows](PageHeader::rows) set. `examples/page_filter.rs` chooses pages by the column index.
     ///
     /// # Errors
     ///
-    /// `Misuse` if `offsets` is not [trusted](OffsetIndex::is_trusted) or is another chunk's, or if
-    /// `pages` are not in order. A page that is not where `offsets` says is `Corrupt` when it is
-    /// reached.
+    /// `Misuse` if `offsets` is not [trusted](OffsetIndex::is_trusted) or belongs to another chunk,
+    /// or if `pages` are not in order. A page that is not where `offsets` says gives `Corrupt` when
+    /// the iterator reaches that page.
     pub fn only(
         self,
         offsets: &OffsetIndex,
@@ -124,7 +125,7 @@ impl<S: Source> PageIterator<S> {
         self
     }
 
-    /// The locations of the data pages still to come, if it reads by locations.
+    /// Returns the locations of the remaining data pages. Empty unless reading by location.
     pub(crate) fn locations(&self) -> &[PageLocation] {
         self.0.located.as_ref().map_or(&[], |located| located.data.as_slice())
     }

@@ -1,4 +1,4 @@
-//! A file that holds no descriptor between reads.
+//! A file source that keeps no descriptor open between reads.
 
 use std::fs::File;
 use std::io;
@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use super::source::{Source, read_into_pool, version_of};
 use crate::base::types::Bytes;
 
-/// Opens its path for each read. Its version is that of whichever file is at the path.
+/// A source that opens a path for each read. The version comes from whichever file is at the path,
+/// so a replaced file is detected.
 pub(crate) struct Reopened(PathBuf);
 
 impl Reopened {

@@ -1,4 +1,5 @@
-//! Large reads that serve many pages. Each is made once, and shared by all who planned to use it.
+//! Plans large reads that each cover many pages. A request is read once, and shared by all its
+//! users.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -11,7 +12,8 @@ use crate::base::ranges::merge_ranges;
 use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
 
-/// A range of a file that is read in one call. Its bytes are freed when nobody holds the request.
+/// A range of a file that is read in one call. The bytes are freed with the last reference to the
+/// request.
 pub(crate) struct Request {
     pub(crate) range: Range<u64>,
     status: Mutex<Status>,
@@ -29,7 +31,7 @@ impl Request {
         Arc::new(Self { range, status: Mutex::new(Status::Planned) })
     }
 
-    /// Marks the request as sent. Returns `false` if somebody else has sent it already.
+    /// Marks the request as sent. Returns `false` if the request was already sent or answered.
     pub(crate) fn send(&self) -> bool {
         let mut status = lock(&self.status);
         let is_new = matches!(*status, Status::Planned);
@@ -51,7 +53,7 @@ impl Request {
         matches!(*lock(&self.status), Status::Answered(_))
     }
 
-    /// The bytes that it was answered with, or the error that fetching them gave.
+    /// Returns the fetched bytes or the fetch's error. Fails if the request has not been answered.
     pub(crate) fn bytes(&self) -> Result<Bytes> {
         match &*lock(&self.status) {
             Status::Answered(bytes) => bytes.clone(),
@@ -59,7 +61,7 @@ impl Request {
         }
     }
 
-    /// The request's bytes, which are read from `source` if this is their first use.
+    /// Returns the request's bytes, reading them from `source` on first use.
     pub(super) fn read(&self, source: &impl Source) -> io::Result<Bytes> {
         // The lock is held while reading: a thread that waits for it wants the same bytes.
         let mut status = lock(&self.status);
@@ -78,13 +80,13 @@ impl fmt::Debug for Request {
     }
 }
 
-/// Requests in the order of the file. They may overlap, but none lies within another.
+/// Requests sorted by file offset. Two requests may overlap, but none lies within another.
 #[derive(Debug, Default)]
 pub(crate) struct Requests(Vec<Arc<Request>>);
 
 impl Requests {
-    /// Covers all of `wanted` with requests of at most `longest` bytes. Ranges that are at most `gap`
-    /// apart are joined.
+    /// Covers all of `wanted` with requests of at most `longest` bytes. Ranges that are at most
+    /// `gap` apart are merged.
     pub(crate) fn covering(
         wanted: impl IntoIterator<Item = Range<u64>>,
         gap: u64,
@@ -93,6 +95,7 @@ impl Requests {
         let mut requests = Vec::new();
         for stretch in merge_ranges(wanted, gap, u64::MAX) {
             let len = stretch.end - stretch.start;
+            // Split evenly, to avoid a tiny last request.
             let step = len.div_ceil(len.div_ceil(longest.min(usize::MAX as u64)));
             for start in stretch.clone().step_by(narrow(step)) {
                 requests.push(Request::new(start..stretch.end.min(start + step)));
@@ -101,15 +104,15 @@ impl Requests {
         Self(requests)
     }
 
-    /// Joins the small ranges of `wanted`. Large ranges get no request, and so are read straight from
-    /// the source into buffers of their own.
+    /// Merges the small ranges of `wanted` into requests. Large ranges get no request, and so are
+    /// read straight from the source into separate buffers.
     pub(crate) fn joining_small(wanted: Vec<Range<u64>>, gap: u64) -> Self {
         let largest = Self::largest_joined(gap);
         let small = wanted.into_iter().filter(|range| range.end - range.start <= largest);
         Self(merge_ranges(small, gap, 2 * largest).into_iter().map(Request::new).collect())
     }
 
-    /// The longest range that [`Self::joining_small`] counts as small.
+    /// Returns the length of the longest range that [`Self::joining_small`] counts as small.
     pub(crate) fn largest_joined(gap: u64) -> u64 {
         gap.saturating_mul(4).clamp(64 << 10, 1 << 32)
     }
@@ -130,14 +133,14 @@ impl Requests {
         &rest[..rest.partition_point(|request| request.range.start < range.end)]
     }
 
-    /// The requests that hold any byte of `wanted`.
+    /// Returns the requests that overlap any range of `wanted`.
     pub(crate) fn serving(&self, wanted: &[Range<u64>]) -> Self {
         let mut serving = Self::default();
         serving.extend(wanted.iter().flat_map(|range| self.overlapping(range)).cloned());
         serving
     }
 
-    /// The parts of `wanted` that no request holds.
+    /// Returns the parts of `wanted` that no request covers.
     pub(crate) fn gaps_in(&self, wanted: &[Range<u64>]) -> Vec<Range<u64>> {
         let mut gaps = Vec::new();
         for range in wanted {

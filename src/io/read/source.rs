@@ -1,4 +1,4 @@
-//! Where bytes come from.
+//! The [`Source`] trait for random-access reads, and its implementations for files and memory.
 
 use std::fs::{File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -19,49 +19,53 @@ pub(crate) fn default_merge_gap(is_remote: bool) -> u64 {
 
 /// A file's bytes, readable at any position from any thread.
 pub trait Source: Send + Sync {
-    /// How many bytes there are.
+    /// Returns the total size in bytes.
     fn size(&self) -> io::Result<u64>;
 
     /// Fills all of `buffer` with the bytes from `offset` on.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
 
-    /// The bytes of `range`. Override it if they can be shared without a copy.
+    /// Returns the bytes of `range`. Override this method if the bytes can be shared without a
+    /// copy.
     fn read_range(&self, range: Range<u64>) -> io::Result<Bytes> {
         read_into_pool(range, |offset, buffer| {
-            // It may hold what another file decrypted, and `read_at` is the caller's code.
+            // A pooled buffer may still hold another file's decrypted data, which must not reach
+            // the user's `read_at`.
             buffer.fill(0);
             self.read_at(offset, buffer)
         })
     }
 
-    /// Whether each read is a slow round trip, as to an object store. A scan then makes few and
-    /// large requests, and fetches a filter's columns before the others. Default: `false`.
+    /// Returns `true` if each read is a slow round trip, as with an object store. A scan then makes
+    /// fewer and larger requests, and fetches a filter's columns before the others. Default:
+    /// `false`.
     fn is_remote(&self) -> bool {
         false
     }
 
-    /// The most unwanted bytes worth reading to save a request. Default: 256 KiB if the source is
-    /// remote, and otherwise 512 bytes.
+    /// Returns the largest gap between two ranges that is worth reading to save a request. Default:
+    /// 256 KiB if the source is remote, and otherwise 512 bytes.
     fn merge_gap(&self) -> u64 {
         default_merge_gap(self.is_remote())
     }
 
-    /// A number that changes whenever the bytes do. An open file asks for it after each read, and
-    /// fails rather than mix two versions. Default: `None`, for bytes that cannot change or a source
-    /// that checks for itself.
+    /// Returns a number that changes whenever the bytes change. An open file checks the version
+    /// after each read, and fails rather than mix two versions. Default: `None`, which suits
+    /// immutable bytes and sources that detect changes themselves.
     fn version(&self) -> io::Result<Option<u64>> {
         Ok(None)
     }
 }
 
-/// Renaming a file, or replacing it under an open descriptor, leaves its version as it is.
+/// Derives a version from a file's size and timestamps. Renaming the file, or replacing its path
+/// while a descriptor is open, does not change the version.
 pub(super) fn version_of(file: &Metadata) -> u64 {
     let mut hasher = DefaultHasher::new();
     (file.len(), file.modified().ok(), file.created().ok()).hash(&mut hasher);
     hasher.finish()
 }
 
-/// Has `read_at` fill a pooled buffer, which it gets with whatever was left in that.
+/// Reads `range` into a pooled buffer. The buffer is not zeroed before `read_at` receives it.
 pub(super) fn read_into_pool(
     range: Range<u64>,
     read_at: impl FnOnce(u64, &mut [u8]) -> io::Result<()>,
@@ -73,7 +77,7 @@ pub(super) fn read_into_pool(
     Ok(buffer.into_bytes())
 }
 
-/// Reads `range`, and fails if the source gives another number of bytes.
+/// Reads `range`, and fails if the source returns the wrong number of bytes.
 pub(super) fn read_exactly(source: &impl Source, range: Range<u64>) -> io::Result<Bytes> {
     let bytes = source.read_range(range.clone())?;
     if bytes.len() as u64 != range.end - range.start {
@@ -82,18 +86,18 @@ pub(super) fn read_exactly(source: &impl Source, range: Range<u64>) -> io::Resul
     Ok(bytes)
 }
 
-/// Starts an async read.
+/// A function that starts an async read of a range.
 #[cfg(feature = "async")]
 pub(crate) type Fetch = Arc<
     dyn Fn(Range<u64>) -> futures_util::future::BoxFuture<'static, io::Result<Bytes>> + Send + Sync,
 >;
 
-/// Reads `range`, and names it in any error.
+/// Reads `range`, checks the length, and adds the range to any error.
 pub(crate) fn read_bytes(source: &(impl Source + ?Sized), range: Range<u64>) -> Result<Bytes> {
     check_read(range.clone(), source.read_range(range))
 }
 
-/// Checks that a source's answer has the length of `range`, and names the range in any error.
+/// Checks that a source's answer has the length of `range`, and adds the range to any error.
 pub(crate) fn check_read(range: Range<u64>, answer: io::Result<Bytes>) -> Result<Bytes> {
     let failed = |error: Error| error.context(format_args!("cannot read bytes {range:?}"));
     let bytes = answer.map_err(|error| failed(error.into()))?;
@@ -135,7 +139,7 @@ impl Source for File {
 
     #[cfg(not(any(unix, windows)))]
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        // Without positional reads, a seek and its read must not be parted.
+        // Without positional reads, a lock has to keep each seek together with its read.
         static CURSORS: Mutex<()> = Mutex::new(());
         let (_held, mut file) = (CURSORS.lock().unwrap_or_else(PoisonError::into_inner), self);
         file.seek(SeekFrom::Start(offset))?;
@@ -197,7 +201,7 @@ macro_rules! forward {
 }
 forward!(&S, Box<S>, Arc<S>);
 
-/// Makes a [`Source`] of anything that can read and seek. Its reads take turns.
+/// Adapts any `Read + Seek` to a [`Source`]. A lock allows only one read at a time.
 #[derive(Debug)]
 pub struct SeekSource<R>(Mutex<R>);
 

@@ -12,7 +12,7 @@ use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
 
 /// Holds some requests, and answers reads from their bytes. A request that has no bytes yet is read
-/// from `source` on first use, and so is any range that no request holds.
+/// from `source` on first use. A range that no request covers is read directly from `source`.
 pub(crate) struct RangeStore<S> {
     source: S,
     file_size: u64,
@@ -31,8 +31,9 @@ impl<S: Source> RangeStore<S> {
         Self { source, file_size, held: Mutex::default() }
     }
 
-    /// Holds the `requests` that overlap `wanted`. If `wanted` is read once, from start to end, each
-    /// request is released as soon as it has been read, so a long chunk is never whole in memory.
+    /// Holds the `requests` that overlap `wanted`. `is_read_once` promises that `wanted` is read
+    /// once, from start to end. Each request that serves only `wanted` is then released as soon as
+    /// the reader is past it, so a long chunk is never in memory all at once.
     pub(crate) fn hold(&self, requests: &Requests, wanted: &Range<u64>, is_read_once: bool) {
         let mut held = lock(&self.held);
         for request in requests.overlapping(wanted) {
@@ -44,7 +45,7 @@ impl<S: Source> RangeStore<S> {
         }
     }
 
-    /// Releases the requests that a read at `offset` shows to have been passed.
+    /// Releases the requests that a reader at `offset` has finished with.
     fn release_before(&self, offset: u64) {
         let mut held = lock(&self.held);
         let is_passed = |held: &Held| held.release_at.contains(&offset);
@@ -54,7 +55,8 @@ impl<S: Source> RangeStore<S> {
         }
     }
 
-    /// The first bytes of `range`: those that one request holds, or those before the next request.
+    /// Reads a prefix of `range`: as much as one request covers or, if no request covers the start,
+    /// everything up to the next request.
     fn first_piece(&self, range: Range<u64>) -> io::Result<Bytes> {
         let held = lock(&self.held);
         let request = held.range(..=range.start).next_back().map(|(_, last)| last.request.clone());

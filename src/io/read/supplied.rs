@@ -1,4 +1,4 @@
-//! Parts of a file that are already in memory, addressed by the file's own offsets.
+//! Ranges of a file that are already in memory, addressed by file offset.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -37,12 +37,12 @@ impl SuppliedBytes {
         self.pieces.retain(|&start, piece| is_needed(start..start + piece.len() as u64));
     }
 
-    /// The part of `range` that lies within the file.
+    /// Returns the part of `range` that lies within the file.
     pub(crate) fn clip(&self, range: Range<u64>) -> Range<u64> {
         range.start.min(self.file_size)..range.end.min(self.file_size)
     }
 
-    /// The bytes of `range` up to the end of the file, if all of them have been supplied.
+    /// Returns the bytes of `range`, clipped to the file, or `None` if any have not been supplied.
     pub(crate) fn get(&self, range: Range<u64>) -> Option<Bytes> {
         let mut rest = self.clip(range);
         let mut found = Vec::new();
@@ -66,7 +66,7 @@ impl fmt::Debug for SuppliedBytes {
     }
 }
 
-/// A source that holds one stretch of a file in memory, at the offsets that it has in the file.
+/// A source that holds one range of a file in memory, addressed by offsets in the whole file.
 #[derive(Debug, Clone)]
 pub struct Region {
     offset: u64,

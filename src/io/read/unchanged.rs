@@ -1,4 +1,4 @@
-//! Noticing a file that is overwritten while it is read.
+//! Detects a file that is overwritten while being read.
 
 use std::io;
 use std::ops::Range;
@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::source::Source;
 use crate::base::types::Bytes;
 
-/// Fails each read after which the source's version is not the one that it had at first.
+/// Wraps a source, and fails any read after which the source's version differs from the initial
+/// one.
 pub(crate) struct Unchanged<S> {
     source: S,
     version: Option<u64>,
@@ -17,7 +18,8 @@ impl<S: Source> Unchanged<S> {
         Ok(Self { version: source.version()?, source })
     }
 
-    /// A write updates the file's time before its bytes, so this comes after the read.
+    /// Compares the versions. This must run after the read, because a write updates the
+    /// modification time before the bytes.
     fn check<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
         if self.version.is_some() && self.source.version()? != self.version {
             return Err(io::Error::other("the file was changed while it was being read"));

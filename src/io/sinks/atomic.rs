@@ -1,3 +1,6 @@
+//! Writes a file atomically, by renaming a temporary file, so that readers never see a partial
+//! file.
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -5,13 +8,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::base::platform::process_id;
 
-/// The sink of [`FileWriter::create`](crate::write::FileWriter::create): a temporary file that takes its
-/// path's place only once it is whole and synced, and is removed otherwise.
+/// The sink of [`FileWriter::create`](crate::write::FileWriter::create): a temporary file that is
+/// renamed to the target path once complete and synced. If the sink is dropped before that, the
+/// temporary file is removed.
 #[derive(Debug)]
 pub struct AtomicFile {
-    /// Closed once it is done, since a rolling writer keeps the sinks of all its files.
+    /// Closed on commit to free the descriptor, since a rolling writer keeps the sinks of all its
+    /// files.
     file: Option<BufWriter<File>>,
-    /// `None` once it is done, and for a device or a pipe, which is written directly.
+    /// `None` after the commit, and for a device or a pipe, which is written directly.
     rename: Option<Rename>,
 }
 
@@ -28,7 +33,7 @@ impl AtomicFile {
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return Ok(Self { file: Some(BufWriter::new(File::create(path)?)), rename: None });
         }
-        // Through a link, the file that it points to is the one to replace.
+        // If `path` is a symbolic link, replace the file that the link points to.
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         loop {
             let temporary = target.with_file_name(format!(
@@ -51,8 +56,8 @@ impl AtomicFile {
         }
     }
 
-    /// Where the bytes are meanwhile, for a signal handler to remove. A device or a pipe has no such
-    /// place.
+    /// Returns the path of the temporary file, for a signal handler to remove. Returns `None` once
+    /// the file is finished, and for a device or a pipe.
     pub fn temporary_path(&self) -> Option<&Path> {
         self.rename.as_ref().map(|rename| rename.temporary.as_path())
     }
@@ -61,6 +66,7 @@ impl AtomicFile {
         self.file.as_mut().ok_or_else(|| io::Error::other("the file has been finished"))
     }
 
+    /// Flushes and syncs the temporary file, and renames it to the target path.
     pub(crate) fn commit(&mut self) -> io::Result<()> {
         self.flush()?;
         let Some(Rename { temporary, target }) = &self.rename else { return Ok(()) };
@@ -75,8 +81,8 @@ impl AtomicFile {
     }
 }
 
-/// A file that `is_private` can be opened by its owner alone. Permissions that are narrowed later
-/// would not take a descriptor away from whoever opened it meanwhile.
+/// Creates a file, which only its owner can open if `is_private`. The mode is set at creation
+/// because narrowing it later would not revoke a descriptor that was opened in between.
 #[cfg_attr(not(unix), expect(unused_variables))]
 fn create_new(path: &Path, is_private: bool) -> io::Result<File> {
     let mut options = File::options();
@@ -87,15 +93,15 @@ fn create_new(path: &Path, is_private: bool) -> io::Result<File> {
     options.write(true).create_new(true).open(path)
 }
 
-/// Lets those read `file` who could read the one that it replaces.
+/// Gives `file` the permissions of the `replaced` file and, where possible, its owner and group.
 fn copy_access(replaced: &fs::Metadata, file: &File) -> io::Result<()> {
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-        // Only root can give a file away.
+        // Only root can change a file's owner, so a failure is ignored.
         _ = fchown(file, Some(replaced.uid()), None);
         if fchown(file, None, Some(replaced.gid())).is_err() {
-            // The rights of the old group must not pass to another.
+            // The file has a different group, which must not get the old group's permissions.
             return file.set_permissions(fs::Permissions::from_mode(replaced.mode() & !0o070));
         }
     }

@@ -1,4 +1,4 @@
-//! Where a written file's bytes go.
+//! The sinks that the library provides for writers. Any other `Write` also works as a sink.
 
 mod atomic;
 
