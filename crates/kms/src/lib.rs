@@ -1,5 +1,17 @@
-//! Keys that are stored with their files, wrapped by the master keys of a key service.
-//! The form is PKMT1, which Spark and pyarrow read and write.
+//! Envelope encryption for Parquet: data keys are stored with their files, wrapped (encrypted) by
+//! the master keys of a key management service. The format is PKMT1, which Spark and pyarrow read
+//! and write.
+//!
+//! Implement [`KeyService`] for your service. A writer gets its keys from a [`KeyMaker`], and a
+//! reader recovers them with a [`KeyUnwrapper`]. [`KeyMaterial`] is the stored form of one key.
+//!
+//! ```text
+//! single wrapping:  master key --wraps--> data key
+//! double wrapping:  master key --wraps--> wrapping key --wraps--> data key
+//! ```
+//!
+//! Master keys never leave the service. With double wrapping, which is the default, the second step
+//! is local, so one call to the service covers many data keys.
 //!
 //! ```
 //! use marquetry::encryption::{AesKey, Decryption, Encryption};

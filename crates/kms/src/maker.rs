@@ -1,4 +1,4 @@
-//! Making data keys, each with its wrapped form as its metadata.
+//! Generates data keys, each with key metadata from which a reader can recover the key.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -9,21 +9,22 @@ use marquetry::encryption::AesKey;
 use marquetry::error::{Error, ErrorKind, Result};
 use marquetry_footer::Json;
 
-/// Makes random keys for an [`Encryption`](marquetry::encryption::Encryption). One maker can serve many
-/// files in turn.
+/// Generates random keys for an [`Encryption`](marquetry::encryption::Encryption). One maker can
+/// serve many files, one after another.
 #[must_use]
 pub struct KeyMaker {
     service: Box<dyn KeyService>,
     bits: usize,
     wraps_twice: bool,
     is_external: bool,
-    /// By the id of the master key.
+    /// The wrapping keys for double wrapping, by master key id.
     wrapping_keys: HashMap<String, WrappingKey>,
-    /// The material that has yet to be taken, by its reference.
+    /// The external key material that has not been taken yet, by key reference.
     external: BTreeMap<String, Json>,
     column_keys_made: usize,
 }
 
+/// A key that wraps data keys, which PKMT1 calls a key encryption key (KEK).
 #[derive(Clone)]
 struct WrappingKey {
     key: AesKey,
@@ -32,7 +33,8 @@ struct WrappingKey {
 }
 
 impl KeyMaker {
-    /// With the defaults of Spark and pyarrow: 128 bits, double wrapping, and material in the file.
+    /// Creates a maker with the defaults of Spark and pyarrow: 128-bit keys, double wrapping, and
+    /// key material stored in the Parquet file.
     pub fn new(service: impl KeyService) -> Self {
         Self {
             service: Box::new(service),
@@ -45,29 +47,30 @@ impl KeyMaker {
         }
     }
 
-    /// The size of the keys: 128, 192 or 256.
+    /// Sets the key size in bits: 128, 192 or 256. Default: 128.
     pub fn bits(self, bits: usize) -> Self {
         Self { bits, ..self }
     }
 
-    /// Whether the service wraps one key for each master key, which then wraps the data keys. If
-    /// not, the service is called for every data key, by the writer and by each reader.
+    /// Sets whether the service wraps one intermediate key per master key, which in turn wraps the
+    /// data keys. If not, the writer and each reader call the service for every data key. Default:
+    /// `true`.
     pub fn double_wrapping(self, wraps_twice: bool) -> Self {
         Self { wraps_twice, ..self }
     }
 
-    /// Whether the wrapped keys go into a [file of their own](Self::take_external_material), where
-    /// they can be wrapped anew without rewriting the data.
+    /// Sets whether the wrapped keys go into a [separate file](Self::take_external_material), so
+    /// that master keys can be rotated without rewriting the data. Default: `false`.
     pub fn external_material(self, is_external: bool) -> Self {
         Self { is_external, ..self }
     }
 
-    /// A new key for a footer.
+    /// Generates a footer key, protected by the master key `master_key_id`.
     ///
     /// # Errors
     ///
-    /// `Misuse` for a wrong size, or if the external material of an earlier file has not been taken.
-    /// Otherwise those of the service.
+    /// `Misuse` for an invalid key size, or if the external material of an earlier file has not
+    /// been taken. Otherwise any error from the service.
     pub fn footer_key(&mut self, master_key_id: &str) -> Result<AesKey> {
         const REFERENCE: &str = "footerKey";
         if self.external.contains_key(REFERENCE) {
@@ -77,19 +80,20 @@ impl KeyMaker {
         self.make(master_key_id, true, REFERENCE.to_owned())
     }
 
-    /// A new key for a column.
+    /// Generates a column key, protected by the master key `master_key_id`.
     ///
     /// # Errors
     ///
-    /// `Misuse` for a wrong size, and those of the service.
+    /// `Misuse` for an invalid key size, and any error from the service.
     pub fn column_key(&mut self, master_key_id: &str) -> Result<AesKey> {
         let key = self.make(master_key_id, false, format!("columnKey{}", self.column_keys_made))?;
         self.column_keys_made += 1;
         Ok(key)
     }
 
-    /// The material of the keys made since the last call, if it is external. **The file cannot be
-    /// read unless this is stored**, at [`external_material_path`](super::external_material_path).
+    /// Returns the external material of the keys generated since the last call, if there is any.
+    /// **The Parquet file cannot be read unless you store this text**, at
+    /// [`external_material_path`](super::external_material_path).
     pub fn take_external_material(&mut self) -> Option<String> {
         self.column_keys_made = 0;
         let material = std::mem::take(&mut self.external);
@@ -130,7 +134,7 @@ impl KeyMaker {
             return Ok(known.clone());
         }
         let key = AesKey::random(self.bits)?;
-        // The id only has to be 16 random bytes.
+        // The id is not a key. `AesKey::random` is only a source of 16 random bytes here.
         let id = AesKey::random(128)?.secret_bytes().to_vec();
         let wrapped = self.service.wrap_key(&key, master_key_id)?;
         let made = WrappingKey { key, id, wrapped };

@@ -1,4 +1,4 @@
-//! PKMT1: the JSON that says how one key is wrapped.
+//! Reads and writes PKMT1 key material: the JSON that describes how one key is wrapped.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,27 +13,30 @@ use marquetry_footer::Json;
 
 const TYPE: &str = "PKMT1";
 
-/// Where the external key material of the file at `path` is kept: beside it, as
-/// `_KEY_MATERIAL_FOR_<its name>.json`. `path` may be a local one or an object's key.
+/// Returns the path of the external key material for the Parquet file at `path`:
+/// `_KEY_MATERIAL_FOR_<file name>.json` in the same folder. `path` may be a local path or an object
+/// store key.
 pub fn external_material_path(path: &str) -> String {
     let name_start = path.rfind(std::path::is_separator).map_or(0, |separator| separator + 1);
     let (folder, name) = path.split_at(name_start);
     format!("{folder}_KEY_MATERIAL_FOR_{name}.json")
 }
 
-/// One wrapped key. [`KeyUnwrapper`](super::KeyUnwrapper) reads these itself. This type does no IO,
-/// so that an async source of keys can be built on it.
+/// One wrapped key. [`KeyUnwrapper`](super::KeyUnwrapper) parses key material for you. This type
+/// does no IO, so you can use it to build an async key source.
 #[derive(Clone)]
 pub struct KeyMaterial {
     pub(super) master_key_id: String,
-    /// What the master key wraps: the data key, or else the key that wraps that.
+    /// The key that the master key wraps: the data key or, with double wrapping, the wrapping key.
     pub(super) wrapped_key: String,
     pub(super) inner: Option<InnerWrapping>,
 }
 
-/// Under double wrapping, one call to the key service serves many data keys.
+/// The second layer of double wrapping, which lets one call to the key service cover many data
+/// keys.
 #[derive(Clone)]
 pub(super) struct InnerWrapping {
+    /// Also the AAD with which the data key is wrapped.
     pub(super) wrapping_key_id: Vec<u8>,
     pub(super) wrapped_data_key: Vec<u8>,
 }
@@ -51,21 +54,23 @@ fn is_external(material: &Json) -> bool {
 }
 
 impl KeyMaterial {
-    /// Whether a key's metadata is PKMT1 at all.
+    /// Returns `true` if a key's `metadata` is in the PKMT1 format.
     pub fn is_in(metadata: &[u8]) -> bool {
         material_in(metadata).is_some()
     }
 
-    /// Whether a key's metadata only refers to material [in another file](external_material_path).
+    /// Returns `true` if a key's `metadata` is only a reference to material [in another
+    /// file](external_material_path).
     pub fn is_external(metadata: &[u8]) -> bool {
         material_in(metadata).is_some_and(|material| is_external(&material))
     }
 
-    /// Parses a key's metadata, with the contents of that other file if there is one.
+    /// Parses a key's `metadata`. `external` is the content of the external material file, if any.
     ///
     /// # Errors
     ///
-    /// `MissingKey` if `external` is needed and not given, and `Corrupt` if either is malformed.
+    /// `MissingKey` if `external` is needed and not given, and `Corrupt` if either argument is
+    /// malformed.
     pub fn parse(metadata: &[u8], external: Option<&[u8]>) -> Result<Self> {
         let Some(mut material) = material_in(metadata) else {
             return Err(corrupt(format!("its key metadata is not {TYPE}")));
@@ -86,21 +91,21 @@ impl KeyMaterial {
         Ok(Self { master_key_id, wrapped_key, inner: Some(inner) })
     }
 
-    /// The master key to unwrap [`Self::wrapped_key`] with.
+    /// Returns the id of the master key that unwraps [`Self::wrapped_key`].
     pub fn master_key_id(&self) -> &str {
         &self.master_key_id
     }
 
-    /// What the key service has to unwrap.
+    /// Returns the wrapped key to send to the key service.
     pub fn wrapped_key(&self) -> &str {
         &self.wrapped_key
     }
 
-    /// The key of the footer or the column, given what the service `unwrapped`.
+    /// Returns the footer or column key, given the key that the service `unwrapped`.
     ///
     /// # Errors
     ///
-    /// `Authentication` if that is the wrong key, and the material is doubly wrapped.
+    /// `Authentication` if the material is double-wrapped and `unwrapped` is the wrong key.
     pub fn data_key(&self, unwrapped: AesKey) -> Result<AesKey> {
         match &self.inner {
             Some(inner) => unwrapped.unwrap(&inner.wrapping_key_id, &inner.wrapped_data_key),
@@ -115,7 +120,7 @@ impl KeyMaterial {
         let mut set = |name, text: &str| json.set(name, Json::Text(text.to_owned()));
         set("masterKeyID", &self.master_key_id);
         if is_for_footer {
-            // Readers take these to mean the service that they were set up with.
+            // "DEFAULT" tells readers to use the service that they were configured with.
             set("kmsInstanceID", "DEFAULT");
             set("kmsInstanceURL", "DEFAULT");
         }
@@ -131,12 +136,13 @@ impl KeyMaterial {
     }
 }
 
-/// An object that says only that it is PKMT1.
+/// Returns a JSON object whose only member is the PKMT1 type marker.
 pub(super) fn typed_object() -> Json {
     Json::Object(BTreeMap::from([("keyMaterialType".to_owned(), Json::Text(TYPE.to_owned()))]))
 }
 
-/// The external file is an object whose values are JSON inside strings.
+/// Finds the material for `reference` in the external file, which is a JSON object whose values are
+/// strings that themselves contain JSON.
 fn look_up(reference: &str, external: Option<&[u8]>) -> Result<Json> {
     let Some(external) = external else {
         let message = "its key material is in a file of its own, which was not given";

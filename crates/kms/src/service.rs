@@ -1,4 +1,4 @@
-//! What holds the master keys.
+//! The interface to a key management service, and an in-memory implementation.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,21 +9,22 @@ use base64::engine::general_purpose::STANDARD;
 use marquetry::encryption::AesKey;
 use marquetry::error::{Error, ErrorKind, Result};
 
-/// Wraps and unwraps keys with master keys that it keeps to itself.
+/// A key management service, which wraps and unwraps keys with master keys that it never reveals.
 pub trait KeyService: Send + Sync + 'static {
-    /// `key` as text that is safe to store.
+    /// Encrypts `key` with a master key, and returns text that is safe to store.
     ///
     /// # Errors
     ///
-    /// As [`Self::unwrap_key`].
+    /// The same as [`Self::unwrap_key`].
     fn wrap_key(&self, key: &AesKey, master_key_id: &str) -> Result<String>;
 
-    /// The reverse of [`Self::wrap_key`]. Both arguments come from a file.
+    /// Decrypts a key that was encrypted by [`Self::wrap_key`]. Both arguments come from a file,
+    /// and so are untrusted.
     ///
     /// # Errors
     ///
-    /// `MissingKey` if the master key is not to be had, which leaves other columns readable, and `Io`
-    /// if trying again may help.
+    /// Return `MissingKey` if the master key is unavailable, which leaves other columns readable,
+    /// and `Io` if a retry may succeed.
     fn unwrap_key(&self, wrapped: &str, master_key_id: &str) -> Result<AesKey>;
 }
 
@@ -37,8 +38,8 @@ impl<S: KeyService + ?Sized> KeyService for Arc<S> {
     }
 }
 
-/// A [`KeyService`] whose master keys are in memory. It wraps by AES-GCM with the master key's id as
-/// the AAD, as the in-memory service of parquet-java does.
+/// A [`KeyService`] whose master keys are in memory. Keys are wrapped using AES-GCM with the master
+/// key's id as the AAD, as in parquet-java's in-memory service.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct LocalKeyService {
@@ -46,7 +47,7 @@ pub struct LocalKeyService {
 }
 
 impl LocalKeyService {
-    /// Adds a master key, in place of any with the same id.
+    /// Adds a master key, replacing any with the same id.
     pub fn master_key(mut self, id: impl Into<String>, key: AesKey) -> Self {
         self.master_keys.insert(id.into(), key);
         self

@@ -1,4 +1,4 @@
-//! Finding a file's keys from their wrapped forms.
+//! Recovers a file's data keys from their wrapped forms.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,31 +8,33 @@ use super::{KeyMaterial, KeyService, external_material_path};
 use marquetry::encryption::{AesKey, KeyRequest, KeySource};
 use marquetry::error::{Error, ErrorKind, Result};
 
-/// At this many, the wrapping keys that are remembered are all forgotten.
-const MOST_REMEMBERED: usize = 1024;
+/// The cache of wrapping keys is cleared when it reaches this many entries.
+const MAX_CACHED: usize = 1024;
 
 type Loader = Box<dyn Fn(&str) -> io::Result<Vec<u8>> + Send + Sync>;
 
-/// The [`KeySource`] for files whose keys came from a [`KeyMaker`](super::KeyMaker), Spark or pyarrow.
+/// The [`KeySource`] for files whose keys came from a [`KeyMaker`](super::KeyMaker), Spark or
+/// pyarrow.
 ///
-/// Under double wrapping it remembers what the service unwrapped, for all the files that it serves.
-/// So access that the service withdraws ends only for a new unwrapper.
+/// With double wrapping, the unwrapper caches the wrapping keys across all the files that it
+/// serves. So if the service revokes access, only a new unwrapper is sure to be refused.
 #[must_use]
 pub struct KeyUnwrapper {
     service: Box<dyn KeyService>,
     loader: Option<Loader>,
-    /// By the master key's id and the wrapped form. The id that a file gives one could be another's.
+    /// The cache, keyed by the master key id and the wrapped key. A wrapping key's own id is not
+    /// used, because a file could claim the id of another key.
     wrapping_keys: Mutex<HashMap<[String; 2], AesKey>>,
 }
 
 impl KeyUnwrapper {
-    /// For material that is inside its files.
+    /// Creates an unwrapper for key material that is stored inside the Parquet files.
     pub fn new(service: impl KeyService) -> Self {
         Self { service: Box::new(service), loader: None, wrapping_keys: Mutex::default() }
     }
 
-    /// Also reads external material, by calling `load` with the [`external_material_path`] of the
-    /// [file's name](KeyRequest::file). For local files, that is `|path| std::fs::read(path)`.
+    /// Also reads external key material, by calling `load` with the [`external_material_path`] of
+    /// the [file's name](KeyRequest::file). For local files, pass `|path| std::fs::read(path)`.
     pub fn external_material(
         self,
         load: impl Fn(&str) -> io::Result<Vec<u8>> + Send + Sync + 'static,
@@ -66,7 +68,7 @@ impl KeyUnwrapper {
         let key = self.service.unwrap_key(&material.wrapped_key, &material.master_key_id)?;
         if material.inner.is_some() {
             let mut remembered = self.wrapping_keys();
-            if remembered.len() == MOST_REMEMBERED {
+            if remembered.len() == MAX_CACHED {
                 remembered.clear();
             }
             remembered.insert(name, key.clone());
