@@ -1,9 +1,11 @@
+//! A batch of rows, held as named columns.
+
 use super::{Column, Data, Row, column_named};
 use crate::base::error::Result;
 use crate::base::sizes::total;
 use crate::model::schema::{DataType, Field, Fields};
 
-/// Named columns of one length.
+/// Named columns of equal length.
 ///
 /// ```
 /// use marquetry::{Batch, Column};
@@ -20,18 +22,19 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Pairs each of `fields` with a column of its type. It copies no value.
+    /// Makes a batch from `fields` and one column for each field. No values are copied.
     ///
     /// # Errors
     ///
-    /// `Misuse` if they differ in number or type, or the columns in length.
+    /// `Misuse` if the fields and the columns differ in number or type, or the columns differ in
+    /// length.
     pub fn new(fields: Fields, columns: Vec<Column>) -> Result<Self> {
         let len = columns.first().map_or(0, Column::len);
         super::build::check_members(&fields, &columns, len)?;
         Ok(Self { fields, columns, len })
     }
 
-    /// Makes a field for each column, nullable if it holds a null.
+    /// Makes a batch from named columns. A field is nullable if its column has a null.
     ///
     /// # Errors
     ///
@@ -48,46 +51,46 @@ impl Batch {
         Self { fields, columns, len }
     }
 
-    /// How many rows it has.
+    /// The number of rows.
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Whether it has no rows.
+    /// Returns `true` if the batch has no rows.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// The names and types of its columns.
+    /// The names and types of the columns.
     pub fn fields(&self) -> &Fields {
         &self.fields
     }
 
-    /// Its columns.
+    /// The columns, in the order of [`Self::fields`].
     pub fn columns(&self) -> &[Column] {
         &self.columns
     }
 
-    /// Gives up its columns.
+    /// Consumes the batch, and returns the columns.
     pub fn into_columns(self) -> Vec<Column> {
         self.columns
     }
 
-    /// The top-level column with this name.
+    /// Returns the top-level column called `name`.
     ///
     /// # Errors
     ///
-    /// `Misuse` if there is none, or more than one.
+    /// `Misuse` if no column or more than one has that name.
     pub fn column(&self, name: &str) -> Result<&Column> {
         column_named(&self.fields, &self.columns, name)
     }
 
-    /// Every row in turn, for printing and other work that need not be fast.
+    /// Iterates over the rows, for printing and other work that need not be fast.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
         (0..self.len).map(|index| Row::new(&self.fields, &self.columns, index))
     }
 
-    /// The rows in `range`. As [`Column::slice`], it copies only bitmaps.
+    /// Returns the rows in `range`. Like [`Column::slice`], this copies only bitmaps.
     ///
     /// # Errors
     ///
@@ -97,12 +100,14 @@ impl Batch {
         Ok(self.map(range.len(), |column| column.sliced(range.clone())))
     }
 
-    /// About what it costs to hold, so that tiny batches count for something too.
+    /// Estimates the batch's memory in bytes. A fixed overhead for each column makes even tiny
+    /// batches count against a budget.
     pub(crate) fn footprint(&self) -> usize {
         total(self.columns.iter().map(Column::size)).saturating_add(256 * (self.columns.len() + 1))
     }
 
-    /// The leaves outside lists at these indexes, for a batch that a scan gave.
+    /// Returns the leaves with these schema indexes as flat columns, and fails for a leaf inside a
+    /// list. The batch's fields must carry a schema's leaf indexes, as those from a scan do.
     pub(crate) fn flat_leaves(&self, leaves: impl Iterator<Item = usize>) -> Result<Vec<Column>> {
         fn find(fields: &[Field], columns: &[Column], leaf: usize) -> Result<Column> {
             let found =
@@ -118,6 +123,7 @@ impl Batch {
         leaves.map(|leaf| find(&self.fields, &self.columns, leaf)).collect()
     }
 
+    /// Applies `change` to each column. Every result must have `len` slots.
     pub(crate) fn map(&self, len: usize, change: impl FnMut(&Column) -> Column) -> Self {
         Self {
             fields: self.fields.clone(),

@@ -1,4 +1,4 @@
-//! Making columns from a caller's values and buffers, with every invariant checked.
+//! Builds columns from a caller's values and buffers, checking every invariant.
 
 use std::ops::Range;
 
@@ -9,8 +9,8 @@ use crate::base::utf8::{check_utf8, check_views};
 use crate::model::schema::{DataType, Field};
 
 impl Column {
-    /// Checks that `data` is `len` slots of `data_type`, and copies it only if it is misaligned.
-    /// The check reads every offset, key and byte of text.
+    /// Makes a column, after checking that `data` holds `len` slots of `data_type`. The check reads
+    /// every offset, dictionary key and byte of text. The data is copied only if it is misaligned.
     ///
     /// # Errors
     ///
@@ -35,7 +35,7 @@ impl Column {
         Ok(Self::from_parts(data_type, len, validity, data))
     }
 
-    /// Everything that a column guarantees, apart from what [`Views`] does by itself.
+    /// Checks every invariant of a column, except those that [`Views`] upholds by itself.
     pub(super) fn check_parts(
         data_type: &DataType,
         len: usize,
@@ -113,7 +113,7 @@ impl Column {
         Ok(())
     }
 
-    /// Copies values, none of them null.
+    /// Makes a column with no nulls by copying `values`.
     ///
     /// # Errors
     ///
@@ -123,7 +123,7 @@ impl Column {
         Ok(Self::from_parts(T::USUAL_TYPE, values.len(), None, T::collect(values)?))
     }
 
-    /// Copies values that may be null.
+    /// Makes a column by copying `values`, with a null for each `None`.
     ///
     /// # Errors
     ///
@@ -140,7 +140,7 @@ impl Column {
         Ok(Self::from_parts(data_type, len, Some(validity), data))
     }
 
-    /// Lists of `items`, where list `n` spans `offsets[n]..offsets[n + 1]`.
+    /// Makes a list column, where list `n` is the `items` in `offsets[n]..offsets[n + 1]`.
     ///
     /// ```
     /// use marquetry::Column;
@@ -164,7 +164,7 @@ impl Column {
         )
     }
 
-    /// Structs of these named `members`, which are null where `validity` is not set.
+    /// Makes a struct column from named `members`. A struct is null where `validity` is not set.
     ///
     /// ```
     /// use marquetry::Column;
@@ -176,7 +176,7 @@ impl Column {
     ///
     /// # Errors
     ///
-    /// `Misuse` unless there is a member, and all of them and `validity` have one length.
+    /// `Misuse` if there are no members, or the members and `validity` differ in length.
     pub fn from_structs<'a>(
         members: impl IntoIterator<Item = (&'a str, Self)>,
         validity: Option<Bitmap>,
@@ -196,7 +196,8 @@ impl Column {
         )
     }
 
-    /// Maps from `keys` to `values`, where map `n` has the entries `offsets[n]..offsets[n + 1]`.
+    /// Makes a map column, where map `n` has the `keys` and `values` in
+    /// `offsets[n]..offsets[n + 1]`.
     ///
     /// ```
     /// use marquetry::Column;
@@ -209,7 +210,7 @@ impl Column {
     ///
     /// # Errors
     ///
-    /// `Misuse` if a key is null or there are not as many as values, and otherwise as
+    /// `Misuse` if a key is null or `keys` and `values` differ in length, and otherwise as
     /// [`Self::from_lists`].
     pub fn from_maps(
         offsets: Vec<i32>,
@@ -230,20 +231,22 @@ impl Column {
         )
     }
 
-    /// The same buffers under another type that they can hold. It gives plain integers or bytes a
-    /// meaning, as `i64` to timestamps, or takes that away. It converts no value: [`Self::promote`] does.
+    /// Reinterprets the column's buffers as another type. Use this to give plain integers or bytes
+    /// a logical type, such as `i64` to timestamps, or to remove one. No value is converted:
+    /// [`Self::promote`] does that.
+    ///
+    /// Columns made from `i128` or `I256` count as plain integers, though their types are decimals
+    /// of scale 0.
     ///
     /// # Errors
     ///
-    /// Columns made of `i128` or `I256` count as plain integers, though their types are decimals of scale 0.
-    ///
-    /// `Misuse` if the same bits would be another value, as milliseconds would be as microseconds, or
-    /// an integer as a float. Otherwise as [`Self::new`], whose checks it repeats.
+    /// `Misuse` if the same bits would mean another value, as with milliseconds to microseconds, or
+    /// an integer to a float. Otherwise as [`Self::new`], whose checks are repeated.
     pub fn with_type(self, data_type: DataType) -> Result<Self> {
         let stored = self.data_type.clone();
         let relabelled = Self::new(data_type, self.len, self.validity, self.data)?;
         ensure!(
-            relabelled.holds_the_values_of(&stored)?,
+            relabelled.has_same_values_as(&stored)?,
             Misuse,
             "the bits of {stored} are other values as {}: Column::promote converts them",
             relabelled.data_type
@@ -251,8 +254,8 @@ impl Column {
         Ok(relabelled)
     }
 
-    /// Whether its bits, which were those of `before`, still stand for the same values.
-    fn holds_the_values_of(&self, before: &DataType) -> Result<bool> {
+    /// Returns `true` if the column's bits mean the same values under its type as under `before`.
+    fn has_same_values_as(&self, before: &DataType) -> Result<bool> {
         use DataType::*;
         let after = &self.data_type;
         let is_integer = |data_type: &DataType| data_type.integer_range().is_some();
@@ -261,13 +264,14 @@ impl Column {
             (Time { unit: from, .. }, Time { unit: to, .. })
             | (Timestamp { unit: from, .. }, Timestamp { unit: to, .. })
             | (WideTimestamp { unit: from, .. }, WideTimestamp { unit: to, .. }) => from == to,
-            // These two are the plain integers of 16 and 32 bytes.
+            // Decimals of 38 or 76 digits and scale 0 stand for plain `i128` and `I256`.
             (Decimal { precision: 38 | 76, scale: 0 } | Binary | FixedBinary(_), _)
             | (_, Binary | FixedBinary(_)) => true,
             (Decimal { scale: from, .. }, Decimal { scale: to, .. }) => from == to,
             _ if before.is_float() || after.is_float() => false,
             _ if before.is_unsigned() != after.is_unsigned() => {
                 let flat = self.clone().without_keys()?;
+                // Signed and unsigned integers agree as long as the top bit is clear.
                 let has_top_bit = |slot| flat.bytes_at(slot).last().is_some_and(|&top| top >= 0x80);
                 !(0..flat.len).any(|slot| flat.is_valid(slot) && has_top_bit(slot))
             }
@@ -275,7 +279,7 @@ impl Column {
         })
     }
 
-    /// `len` nulls. Each takes a whole slot, of zeros.
+    /// Makes a column of `len` nulls. Each null takes a whole slot, filled with zeros.
     ///
     /// # Panics
     ///
@@ -284,7 +288,8 @@ impl Column {
         Self::try_nulls(data_type, len).unwrap_or_else(|error| panic!("{error}"))
     }
 
-    /// As [`Self::nulls`], for a width or a length that a file's claims decide.
+    /// As [`Self::nulls`], but returns an error if allocation fails. Use this when the width or the
+    /// length comes from a file.
     pub(crate) fn try_nulls(data_type: DataType, len: usize) -> Result<Self> {
         let data = match &data_type {
             DataType::Null => Data::Null,
@@ -318,7 +323,7 @@ impl<T: Native> From<Vec<T>> for Column {
     }
 }
 
-/// `bytes`, at an address that suits the type's values.
+/// Returns `bytes` aligned for values of `data_type`, copying only if needed.
 pub(super) fn aligned(bytes: Bytes, data_type: &DataType) -> Bytes {
     match data_type.width() {
         _ if matches!(data_type, DataType::FixedBinary(_) | DataType::Uuid) => bytes,
@@ -330,6 +335,8 @@ pub(super) fn aligned(bytes: Bytes, data_type: &DataType) -> Bytes {
     }
 }
 
+/// Checks that there are `len + 1` offsets, ascending within `items`. Returns the range that the
+/// offsets span.
 fn check_offsets(offsets: &[i32], len: usize, items: usize) -> Result<Range<usize>> {
     ensure!(
         offsets.len().checked_sub(1) == Some(len),

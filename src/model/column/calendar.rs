@@ -1,8 +1,9 @@
-//! ISO 8601 in the proleptic Gregorian calendar, for any year. Date crates stop far short of the
-//! years that a 64-bit count of milliseconds reaches.
+//! Formats and parses ISO 8601 dates and times in the proleptic Gregorian calendar, for any year.
+//! Date crates cover far fewer years than a 64-bit count of milliseconds can reach.
 
 use std::fmt;
 
+/// Nanoseconds in a day.
 pub(crate) const DAY: i128 = 86_400 * SECOND;
 const SECOND: i128 = 1_000_000_000;
 
@@ -14,13 +15,14 @@ fn month_lengths(year: i128) -> [i128; 12] {
     [31, 28 + i128::from(is_leap(year)), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 }
 
-/// The days from 1970 to the start of `year`.
+/// Returns the number of days from 1970-01-01 to the start of `year`.
 fn new_year(year: i128) -> i128 {
     let leap_days = |year: i128| year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
     (year - 1970) * 365 + leap_days(year - 1) - leap_days(1969)
 }
 
 pub(super) fn write_date(days: i128, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    // 400 years have 146,097 days. Start from an estimate that is never too early, and step back.
     let mut year = 1971 + (days * 400).div_euclid(146_097);
     while new_year(year) > days {
         year -= 1;
@@ -54,12 +56,13 @@ pub(super) fn write_time(nanos: i128, utc: bool, f: &mut fmt::Formatter<'_>) -> 
     f.write_str(if utc { "Z" } else { "" })
 }
 
+/// Parses `text` if it is all ASCII digits and has one of the allowed `lengths`.
 fn digits(text: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<i128> {
     (lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()))
         .then(|| text.parse().ok())?
 }
 
-/// Nanoseconds since 1970 of a date with an optional time and offset.
+/// Parses a date with an optional time and UTC offset, as nanoseconds since 1970.
 pub(crate) fn parse_timestamp(text: &str) -> Option<i128> {
     let (date, time) = text.split_once(['T', 't', ' ']).unwrap_or((text, "00:00"));
     let mut parts = date.strip_prefix(['+', '-']).unwrap_or(date).splitn(3, '-');
@@ -73,7 +76,7 @@ pub(crate) fn parse_timestamp(text: &str) -> Option<i128> {
     )
 }
 
-/// Nanoseconds since midnight of `HH:MM[:SS[.fff]]`, less its offset if it has one.
+/// Parses `HH:MM[:SS[.fff]]` as nanoseconds since midnight. A trailing UTC offset is subtracted.
 pub(crate) fn parse_time(text: &str) -> Option<i128> {
     let is_zone = |c: char| c.is_ascii_alphabetic() || c == '+' || c == '-';
     let (clock, zone) = text.split_at(text.find(is_zone).unwrap_or(text.len()));
@@ -88,7 +91,7 @@ pub(crate) fn parse_time(text: &str) -> Option<i128> {
         .then_some(((hour * 60 + minute) * 60 + second) * SECOND + nanos - offset)
 }
 
-/// The nanoseconds by which `Z`, `UTC`, `GMT` or `±HH[[:]MM]` is ahead of UTC.
+/// Parses `Z`, `UTC`, `GMT` or `±HH[[:]MM]` as nanoseconds ahead of UTC.
 pub(crate) fn parse_offset(zone: &str) -> Option<i128> {
     if ["Z", "UTC", "GMT"].iter().any(|name| zone.eq_ignore_ascii_case(name)) {
         return Some(0);

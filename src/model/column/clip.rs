@@ -5,9 +5,9 @@ use crate::base::error::Result;
 use crate::model::schema::{DataType, Field, Fields};
 
 impl Column {
-    /// Gives every struct within it the fields of `target`, in that order. Fields match by name,
-    /// and those that are lacking become null. Leaves must already have their target's type. It
-    /// allocates only the nulls.
+    /// Reorders, drops and adds struct fields at any depth, so that the column has the type
+    /// `target`. Fields match by name, and missing fields are filled with nulls. Each leaf must
+    /// already have its target's type. Only the nulls are allocated.
     ///
     /// # Errors
     ///
@@ -51,7 +51,8 @@ impl Column {
 }
 
 impl Batch {
-    /// Gives it the columns of `targets`, in that order, each as [`Column::clip`] would.
+    /// Returns a batch with the columns of `targets`, in that order. Columns are matched and
+    /// clipped as struct fields are by [`Column::clip`].
     ///
     /// # Errors
     ///

@@ -10,14 +10,17 @@ use crate::model::schema::DataType;
 pub trait Element<'a>: sealed::Element<'a> {}
 impl<'a, T: sealed::Element<'a>> Element<'a> for T {}
 
-/// A type whose values lie in a column as a plain slice. [`DataType`] says which holds what.
+/// A type whose values a column holds as a plain slice. The documentation of [`DataType`] gives the
+/// Rust type for each data type.
 pub trait Native: for<'a> Element<'a> + bytemuck::Pod + Send {}
 
 pub(super) mod sealed {
     use super::{Column, Data, DataType, Result};
 
     pub trait Element<'a>: Sized + Default {
+        /// The type of a column that is built from these values.
         const USUAL_TYPE: DataType;
+        /// Returns `true` if a column of `data_type` can be read as this type.
         fn holds(data_type: &DataType) -> bool;
         fn read(column: &'a Column, index: usize) -> Self;
         fn collect(values: Vec<Self>) -> Result<Data>;
@@ -91,7 +94,7 @@ impl<'a> sealed::Element<'a> for &'a str {
 
     #[inline]
     fn read(column: &'a Column, index: usize) -> Self {
-        // Already known to be valid, but safe Rust has no other way to a `str`.
+        // The bytes are known to be UTF-8, but safe Rust cannot make a `str` without checking.
         simdutf8::basic::from_utf8(column.bytes_at(index)).unwrap_or_default()
     }
 

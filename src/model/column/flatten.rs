@@ -1,17 +1,18 @@
-//! Turns dictionary keys and string offsets into one slot for each value.
+//! Expands dictionary keys to values, and converts string offsets to views.
 
 use super::{Column, Data};
 use crate::base::error::Result;
 use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, Views};
 
 impl Column {
-    /// Replaces keys by their entries, and string offsets by views, at this level only.
+    /// Replaces dictionary keys by their entries, and string offsets by views. Child columns are
+    /// left unchanged.
     pub(crate) fn into_flat(mut self) -> Result<Self> {
         self.data = match &self.data {
             Data::Dictionary { values, .. } if values.is_empty() => {
                 Self::try_nulls(self.data_type.clone(), self.len)?.data
             }
-            // A view of every entry would cost more than the lookups.
+            // There are fewer keys than entries, so make views only of the entries that are used.
             Data::Dictionary { keys, values }
                 if keys.len() < values.len
                     && let Data::Offsets { offsets, bytes } = &values.data =>
@@ -29,12 +30,13 @@ impl Column {
         Ok(self)
     }
 
-    /// A copy of a leaf's values that shares no buffer with it. Keys are looked up.
+    /// Copies a leaf's values into buffers of their own, looking up any dictionary keys.
     pub(crate) fn unshared(&self) -> Result<Self> {
         let flat = self.clone().without_keys()?;
         let data = match &flat.data {
             Data::Fixed(bytes) => {
-                // These are aligned for any type, and not rounded up to a size of the pool.
+                // A `Vec<u128>` is aligned for every type and, unlike a pooled buffer, is not
+                // rounded up in size.
                 let aligned: Vec<u128> = bytemuck::pod_collect_to_vec(bytes);
                 Data::Fixed(Buffer::from(aligned).into_bytes().slice(..bytes.len()))
             }
@@ -53,12 +55,13 @@ impl Column {
         Ok(Self { data, ..flat })
     }
 
-    /// Replaces keys by their entries, and leaves any other layout as it is.
+    /// Replaces dictionary keys by their entries, and leaves any other layout unchanged.
     pub(crate) fn without_keys(self) -> Result<Self> {
         if self.has_keys() { self.into_flat() } else { Ok(self) }
     }
 
-    /// A leaf's values, flat, with each dictionary entry only once. Floats keep every NaN.
+    /// Flattens a leaf's values, but returns each dictionary entry that is used only once. Floats
+    /// are expanded in full, so that their NaNs can still be counted.
     pub(crate) fn without_repeated_keys(self) -> Result<Self> {
         let Data::Dictionary { keys, values } = &self.data else { return self.into_flat() };
         if self.data_type.is_float() {
@@ -70,7 +73,7 @@ impl Column {
     }
 }
 
-/// A view of each span of `bytes`.
+/// Makes a view of each `[start, end]` pair of offsets into `bytes`.
 fn views_of(spans: impl ExactSizeIterator<Item = [i32; 2]>, bytes: &Bytes) -> Data {
     let mut views = BufferMut::with_len(spans.len());
     let buffer = &bytes[..];

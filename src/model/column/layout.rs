@@ -1,4 +1,4 @@
-//! The layouts of a leaf's values, and converting between them.
+//! The in-memory layouts of a leaf's values, and conversion between layouts.
 
 use super::{Column, Data};
 use crate::base::error::Result;
@@ -13,16 +13,18 @@ pub enum Layout {
     Views,
     /// A slot for each value, with strings back to back in [`Data::Offsets`].
     Offsets,
-    /// [`Data::Dictionary`] for each batch that is all keys in the file, and otherwise as `Views`.
+    /// [`Data::Dictionary`] for each batch whose values are all dictionary-encoded in the file.
+    /// Other batches are as in `Views`.
     Dictionary,
-    /// [`Data::Dictionary`] for every batch of a scan, for a dictionary whose order matters. Its
-    /// entries are all of the chunk's own, in their order, and then any values stored outside it.
+    /// [`Data::Dictionary`] for every batch of a scan, for use when the dictionary's order matters.
+    /// The entries are the chunk's whole dictionary in its stored order, followed by any values
+    /// that are stored outside the dictionary.
     Categories,
 }
 
 impl Column {
-    /// The same values with every leaf in `layout`. It builds no dictionary. Looking keys up copies
-    /// a slot for each, and `Offsets` copies the strings.
+    /// Converts every leaf to `layout`, but never builds a dictionary. Looking up dictionary keys
+    /// copies one slot for each key, and converting to `Offsets` copies the strings.
     ///
     /// # Errors
     ///

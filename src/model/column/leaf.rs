@@ -1,5 +1,7 @@
-//! A leaf between its pages and its column. Levels are bitmaps, which turns nesting into word-wide
-//! bit operations.
+//! A leaf's repetition levels, definition levels and values: the form between pages and columns.
+//!
+//! Levels are held as bitmaps, not as numbers. Validity, list offsets and row selections then come
+//! from bit operations on whole words, and one loop serves both top-level and nested leaves.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,9 +11,18 @@ use crate::base::error::Result;
 use crate::base::kernel::{Kernels, dispatch};
 use crate::base::types::Bitmap;
 
-/// One bitmap for each level below the maximum, saying which entries exceed it. One-bit levels
-/// already are their only bitmap. A leaf that is read flat has only the last, and with no nulls may
-/// have none.
+/// The repetition or definition levels of some entries. Bitmap `n` has a set bit for each entry
+/// whose level is greater than `n`:
+///
+/// ```text
+/// levels, with a maximum of 2    0 2 1 2
+/// bitmap 0 (level > 0)           0 1 1 1
+/// bitmap 1 (level > 1)           0 1 0 1
+/// ```
+///
+/// If the maximum is 1, the bit-packed levels already are the only bitmap. A leaf that is read
+/// without its enclosing structs keeps only the last bitmap, and may have none if there are no
+/// nulls.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Levels(pub(crate) Vec<Bitmap>);
 
@@ -20,12 +31,13 @@ impl Levels {
         Self(vec![Bitmap::default(); max.into()])
     }
 
-    /// `len` entries at one `level`.
+    /// Makes `len` entries that all have the same `level`.
     pub(crate) fn repeated(level: u8, max: u8, len: usize) -> Self {
         Self((0..max).map(|floor| Bitmap::filled(level > floor, len)).collect())
     }
 
-    /// The bitmaps of `levels` for `floors`, which end at the maximum. An error is a level above that.
+    /// Converts numeric `levels` to one bitmap for each level in `floors`. `floors.end` is the
+    /// maximum level. If any level exceeds the maximum, the error is the highest one.
     pub(crate) fn from_numbers(levels: &[u8], floors: Range<u8>) -> Result<Self, u8> {
         match dispatch!(_k => levels.iter().fold(0, |highest, &level| level.max(highest))) {
             highest if highest > floors.end => Err(highest),
@@ -35,22 +47,24 @@ impl Levels {
         }
     }
 
-    /// Which entries exceed `level`, or `None` if that is the maximum.
+    /// Marks the entries whose level exceeds `level`. `None` if `level` is the maximum.
     pub(crate) fn above(&self, level: usize) -> Option<&Bitmap> {
         self.0.get(level)
     }
 
-    /// Which entries reach `level`, or `None` if that is zero.
+    /// Marks the entries whose level is at least `level`. `None` if `level` is zero.
     pub(crate) fn at_least(&self, level: usize) -> Option<&Bitmap> {
         self.above(level.checked_sub(1)?)
     }
 
-    /// Which entries are at the maximum, or `None` if that is zero.
+    /// Marks the entries at the maximum level. `None` if there are no bitmaps, so that all entries
+    /// are.
     pub(crate) fn at_max(&self) -> Option<&Bitmap> {
         self.0.last()
     }
 
-    /// Whether every entry that goes on with a list at `depth` is an item, and follows one.
+    /// Validates repetition levels. Returns `true` if every entry that continues a list at `depth`
+    /// is set in `items`, and so is the entry before. A null or empty list cannot be continued.
     pub(crate) fn continue_only(&self, depth: usize, items: &Bitmap) -> bool {
         let mut carry = 0;
         let mut faults = 0;
@@ -63,9 +77,9 @@ impl Levels {
         faults == 0
     }
 
-    /// As [`Self::continue_only`], but an entry may also go on with a null list if it is null
-    /// itself: DuckDB writes a null array so, with an entry for each item. `lists` is where there
-    /// is a list.
+    /// As [`Self::continue_only`], but a null entry may also continue a null list. DuckDB writes a
+    /// null fixed-size array that way, with one entry for each item. `lists` marks the entries
+    /// whose list is not null.
     pub(crate) fn continue_or_pad(&self, depth: usize, items: &Bitmap, lists: &Bitmap) -> bool {
         let is_padding = |entry: usize| entry > 0 && !lists.get(entry) && !lists.get(entry - 1);
         let is_item = |entry: usize| entry > 0 && items.get(entry) && items.get(entry - 1);
@@ -73,7 +87,7 @@ impl Levels {
         continuing.all(|entry| is_item(entry) || is_padding(entry))
     }
 
-    /// Appends the entries `range` of `other`, or those of them that `mask` selects.
+    /// Appends the entries of `other` in `range`. With a `mask`, appends only the selected ones.
     pub(crate) fn extend(&mut self, other: &Self, range: Range<usize>, mask: Option<&Bitmap>) {
         for (plane, other) in self.0.iter_mut().zip(&other.0) {
             match mask.map(|mask| other.slice(range.clone()).filter(mask)) {
@@ -87,7 +101,7 @@ impl Levels {
         Self(self.0.iter().map(|plane| plane.filter(mask)).collect())
     }
 
-    /// How many of its `entries` are at each level, or nothing if the maximum is zero.
+    /// Counts the entries at each level, given their total number. Empty if the maximum is zero.
     pub(crate) fn histogram(&self, entries: usize) -> Vec<i64> {
         if self.0.is_empty() {
             return Vec::new();
@@ -103,7 +117,7 @@ impl Levels {
         out.resize(start + self.0.first().map_or(0, Bitmap::len), 0);
         dispatch!(k => for plane in &self.0 {
             let (groups, rest) = out[start..].as_chunks_mut::<8>();
-            // One deposit turns eight bits into eight bytes, and one addition adds them all.
+            // `pdep` turns eight bits into eight bytes, so one addition updates eight levels.
             let spread = |byte: u8| k.pdep(byte.into(), 0x0101_0101_0101_0101);
             for (group, &byte) in groups.iter_mut().zip(plane.as_bytes()) {
                 *group = (u64::from_le_bytes(*group) + spread(byte)).to_le_bytes();
@@ -115,7 +129,8 @@ impl Levels {
     }
 }
 
-/// Some rows of one leaf: an entry for each value, null or empty list, and the values densely.
+/// Some rows of one leaf. The levels have an entry for each value, null or empty list. `values`
+/// holds only the non-null values.
 #[derive(Debug, Clone)]
 pub(crate) struct LeafBatch {
     pub(crate) rows: usize,
@@ -123,13 +138,14 @@ pub(crate) struct LeafBatch {
     pub(crate) repetition: Levels,
     pub(crate) definition: Levels,
     pub(crate) values: Column,
-    /// For values to be written that came as keys: the dictionary that they refer to.
+    /// When writing values that came as dictionary keys, the dictionary that the keys refer to.
     pub(crate) source_dictionary: Option<Arc<Column>>,
 }
 
 impl LeafBatch {
-    /// The rows that `mask` selects.
+    /// Returns the rows that `mask` selects.
     pub(crate) fn filter(&self, mask: &Bitmap) -> Result<Self> {
+        // In a list a row has several entries, so repeat each row's bit for all of them.
         let stretched =
             self.repetition.above(0).map(|continues| mask.stretch(&!continues.clone(), false));
         let entries = stretched.as_ref().unwrap_or(mask);
@@ -149,7 +165,8 @@ impl LeafBatch {
         })
     }
 
-    /// The whole rows that are these `entries`, whose values start at `first_value`.
+    /// Returns the `entries`, which must be whole rows. `first_value` is the index of their first
+    /// value.
     #[cfg(feature = "content_defined")]
     pub(crate) fn slice(&self, entries: Range<usize>, first_value: usize) -> Self {
         let slice = |levels: &Levels| {
@@ -165,7 +182,8 @@ impl LeafBatch {
         }
     }
 
-    /// A leaf outside lists as one column, null wherever it or a struct above it is.
+    /// Converts a leaf outside lists to a flat column, which is null wherever the leaf or an
+    /// enclosing struct is null.
     pub(crate) fn to_flat(&self) -> Result<Column> {
         let values = self.values.clone().into_flat()?;
         Ok(match self.definition.at_max() {
@@ -174,7 +192,8 @@ impl LeafBatch {
         })
     }
 
-    /// The entry at which the row `rows` after the one at `entry` starts, or the end.
+    /// Skips `rows` rows from the row that starts at `entry`. Returns the first entry of the row
+    /// reached, or the number of entries if the batch ends first.
     pub(crate) fn entry_after(&self, entry: usize, rows: usize) -> usize {
         match self.repetition.above(0) {
             Some(continues) => continues.find(false, entry, rows).unwrap_or(self.entries),

@@ -1,4 +1,37 @@
-//! Values in memory, in Arrow's layout.
+//! Columns of values in memory, in Arrow's layout.
+//!
+//! A [`Column`] is a type, a validity bitmap and some buffers ([`Data`]). A column has one *slot*
+//! for each value, and one for each null. A [`Batch`] is a set of named columns of equal length:
+//! scans yield batches, and writers take them.
+//!
+//! The same values can be held in more than one [`Layout`]: strings as views or as offsets, and any
+//! leaf as keys into a dictionary.
+//!
+//! There are three ways to read a column, from the fastest to the most general: [`Column::values`]
+//! borrows a slice, [`Column::iter`] works in any layout, and [`Column::value`] returns a [`Value`]
+//! of any type.
+
+// Every constructor upholds the invariants that `Data` documents, so that buffers can be given to
+// Arrow with no copy and no further check. `Column::new` verifies them for a caller's buffers.
+// `Column::from_parts` trusts the crate's own, except in debug builds.
+//
+// A column is *flat* if it holds values and not dictionary keys.
+//
+// ```text
+//           decode                 assemble
+// pages  ----------->  LeafBatch  ---------->  Column  (several make a Batch)
+//        <-----------  (levels,   <----------
+//           encode      values)      shred
+// ```
+//
+// | Files                                     | Job                                           |
+// |-------------------------------------------|-----------------------------------------------|
+// | `build`, `element`, `value`, `calendar`   | Convert to and from Rust values and text      |
+// | `select`, `clip`, `replace`               | Choose or replace slots and struct fields     |
+// | `layout`, `flatten`, `strings`, `offsets` | Convert between layouts                       |
+// | `physical`, `promote`, `rebase`           | Convert between types, and between calendars  |
+// | `leaf`                                    | Hold a leaf's levels and non-null values      |
+// | `weight`, `precision`                     | Measure memory, and check decimals' precision |
 
 mod batch;
 mod build;
@@ -55,31 +88,33 @@ pub struct Column {
     data: Data,
 }
 
-/// A column's buffers. Inside a [`Column`] they are always in bounds and aligned, and text is valid
-/// UTF-8, in null slots too. What a null slot holds is otherwise unspecified.
+/// A column's buffers. Inside a [`Column`], offsets and keys are always in bounds, buffers are
+/// aligned, and text is valid UTF-8, even in null slots. The contents of a null slot are otherwise
+/// unspecified.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Data {
-    /// Nothing, for [`DataType::Null`].
+    /// No buffers, for [`DataType::Null`].
     Null,
     /// One bit for each slot.
     Boolean(Bitmap),
     /// [`DataType::width`] bytes for each slot.
     Fixed(Bytes),
-    /// One view for each slot.
+    /// One string view for each slot.
     Views(Views),
-    /// Strings back to back.
+    /// Strings stored back to back in one buffer.
     Offsets {
         /// Where each string starts, and where the last one ends.
         offsets: Buffer<i32>,
-        /// The strings.
+        /// The bytes of all the strings.
         bytes: Bytes,
     },
-    /// Keys into a column of the same type.
+    /// Dictionary keys: indices into a column of the same type.
     Dictionary {
-        /// One key for each slot. They are all zero if `values` is empty.
+        /// One key for each slot. All keys are zero if `values` is empty.
         keys: Buffer<u32>,
-        /// The entries, none of them null. Batches of one chunk share them.
+        /// The dictionary's entries, which are never null. Batches of one chunk share the same
+        /// dictionary.
         values: Arc<Column>,
     },
     /// A list's items, or a map's entries.
@@ -94,8 +129,8 @@ pub enum Data {
 }
 
 impl Column {
-    /// For buffers that are sound by construction. Arrow's unchecked constructors rely on that, so
-    /// debug builds check it.
+    /// Makes a column from buffers that are known to be valid. Arrow's unchecked constructors rely
+    /// on the invariants of [`Data`], so debug builds verify them and panic on a violation.
     pub(crate) fn from_parts(
         data_type: DataType,
         len: usize,
@@ -115,52 +150,52 @@ impl Column {
         Self { data_type, len, validity: validity.filter(|valid| !valid.all()), data }
     }
 
-    /// The type of its values.
+    /// The type of the column's values.
     pub fn data_type(&self) -> &DataType {
         &self.data_type
     }
 
-    /// How many slots it has.
+    /// The number of slots, including nulls.
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Whether it has no slots.
+    /// Returns `true` if the column has no slots.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// Which slots hold a value, or `None` if all do.
+    /// The validity bitmap, with a set bit for each non-null slot. `None` if there are no nulls.
     pub fn validity(&self) -> Option<&Bitmap> {
         self.validity.as_ref()
     }
 
-    /// How many slots are null.
+    /// The number of nulls.
     pub fn null_count(&self) -> usize {
         self.validity.as_ref().map_or(0, |valid| self.len - valid.count_ones())
     }
 
-    /// Whether there is a value at `index`.
+    /// Returns `true` if `index` is in range and its slot is not null.
     #[inline]
     pub fn is_valid(&self, index: usize) -> bool {
         self.validity.as_ref().map_or(index < self.len, |valid| valid.get(index))
     }
 
-    /// Its buffers.
+    /// The column's buffers.
     pub fn data(&self) -> &Data {
         &self.data
     }
 
-    /// Gives up its validity and its buffers.
+    /// Consumes the column, and returns its validity bitmap and buffers.
     pub fn into_parts(self) -> (Option<Bitmap>, Data) {
         (self.validity, self.data)
     }
 
-    /// Its values, if none is null. It copies nothing.
+    /// Borrows the values of a column with no nulls, without copying.
     ///
     /// # Errors
     ///
-    /// `Misuse` if one is null, and otherwise as [`Self::slots`].
+    /// `Misuse` if the column has a null, and otherwise as [`Self::slots`].
     pub fn values<T: Native>(&self) -> Result<&[T]> {
         ensure!(
             self.validity.is_none(),
@@ -170,11 +205,11 @@ impl Column {
         self.slots()
     }
 
-    /// Its slots, null ones included, whose contents mean nothing. It copies nothing.
+    /// Borrows all the slots, without copying. The contents of null slots are unspecified.
     ///
     /// # Errors
     ///
-    /// `Misuse` if `T` is not its type, or it holds dictionary keys.
+    /// `Misuse` if `T` does not match the column's type, or the column holds dictionary keys.
     pub fn slots<T: Native>(&self) -> Result<&[T]> {
         self.expect::<T>()?;
         ensure!(
@@ -185,12 +220,12 @@ impl Column {
         Ok(self.fixed())
     }
 
-    /// Every slot in turn, as a number, `bool`, `&str` or `&[u8]`. It works in any layout, and so
-    /// is slower than a slice.
+    /// Iterates over the slots as numbers, `bool`, `&str` or `&[u8]`, with `None` for a null. This
+    /// works in any layout, and so is slower than borrowing a slice.
     ///
     /// # Errors
     ///
-    /// `Misuse` if `T` is not its type.
+    /// `Misuse` if `T` does not match the column's type.
     pub fn iter<'a, T: Element<'a>>(
         &'a self,
     ) -> Result<impl ExactSizeIterator<Item = Option<T>> + use<'a, T>> {
@@ -203,11 +238,11 @@ impl Column {
         }))
     }
 
-    /// A struct's field, by name.
+    /// Returns the field called `name` of a struct column.
     ///
     /// # Errors
     ///
-    /// `Misuse` if it is not a struct, or has no such field, or more than one.
+    /// `Misuse` if the column is not a struct, or if no field or more than one has that name.
     pub fn field(&self, name: &str) -> Result<&Self> {
         match (&self.data_type, &self.data) {
             (DataType::Struct(fields), Data::Struct(columns)) => {
@@ -220,11 +255,11 @@ impl Column {
         }
     }
 
-    /// A list's or a map's offsets, and the items that they point into.
+    /// Returns the offsets of a list or map column, and the column of items that the offsets index.
     ///
     /// # Errors
     ///
-    /// `Misuse` if it is neither.
+    /// `Misuse` if the column is neither a list nor a map.
     pub fn list(&self) -> Result<(&[i32], &Self)> {
         match &self.data {
             Data::List { offsets, items } => Ok((offsets, items)),
@@ -232,13 +267,14 @@ impl Column {
         }
     }
 
-    /// About how many bytes its values take, leaving out a dictionary's entries.
+    /// Estimates the size of the column's values in bytes, not counting a dictionary's entries.
     pub fn size(&self) -> usize {
         let buffers = match &self.data {
             Data::Null | Data::Boolean(_) => 0,
             Data::Fixed(bytes) => bytes.len(),
             Data::Views(strings) => {
-                // Buffers may be shared with other batches, so a sample of the lengths stands in.
+                // The buffers may be shared with other batches, so their sizes would overcount.
+                // Extrapolate from the lengths of up to 16 strings instead.
                 let sample = strings.views.iter().step_by(self.len.div_ceil(16).max(1));
                 let strings =
                     total(sample.map(|view| view.len())).saturating_mul(self.len.div_ceil(16));
@@ -254,6 +290,7 @@ impl Column {
         buffers.saturating_add(self.len / 8)
     }
 
+    /// Checks that the column can be read as `T`.
     fn expect<'a, T: Element<'a>>(&self) -> Result<()> {
         let wanted = std::any::type_name::<T>();
         ensure!(
@@ -265,7 +302,8 @@ impl Column {
         Ok(())
     }
 
-    /// The slots of fixed-width data, as any type that they are aligned for.
+    /// Casts fixed-width data to a slice of `T`, for which the data must be aligned. Returns an
+    /// empty slice for any other kind of data.
     #[inline]
     pub(crate) fn fixed<T: bytemuck::Pod>(&self) -> &[T] {
         match &self.data {
@@ -285,7 +323,8 @@ impl Column {
         }
     }
 
-    /// Where a valid slot's value really is: here, or in the dictionary.
+    /// Returns the column and the index that hold a non-null slot's value, following a dictionary
+    /// key if there is one.
     #[inline]
     fn resolve(&self, index: usize) -> (&Self, usize) {
         match &self.data {
@@ -294,7 +333,7 @@ impl Column {
         }
     }
 
-    /// The bytes of a leaf's slot. A boolean has one.
+    /// Returns the bytes of a leaf's slot. A boolean is one byte, 0 or 1.
     #[inline]
     pub(crate) fn bytes_at(&self, index: usize) -> &[u8] {
         match &self.data {
@@ -315,7 +354,8 @@ impl Column {
     }
 }
 
-/// Equal types and values, whatever the layout. Floats compare by their bits.
+/// Columns are equal if their types and values are, whatever their layouts. Floats are compared by
+/// their bits.
 impl PartialEq for Column {
     fn eq(&self, other: &Self) -> bool {
         (&self.data_type, self.len) == (&other.data_type, other.len)
@@ -324,6 +364,7 @@ impl PartialEq for Column {
 }
 
 impl Column {
+    /// Returns `true` if the slot at `index` equals the slot of `other` at `other_index`.
     fn same(&self, index: usize, other: &Self, other_index: usize) -> bool {
         if !self.is_valid(index) || !other.is_valid(other_index) {
             return self.is_valid(index) == other.is_valid(other_index);

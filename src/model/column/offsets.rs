@@ -9,7 +9,7 @@ pub(super) fn item_range(offsets: &[i32], index: usize) -> Range<usize> {
     offsets[index] as usize..offsets[index + 1] as usize
 }
 
-/// The offsets of lists or strings of these lengths.
+/// Builds the offsets of lists or strings with these `lengths`. Fails if the total overflows `i32`.
 #[inline(always)]
 pub(super) fn offsets_of(lengths: impl ExactSizeIterator<Item = usize>) -> Result<Buffer<i32>> {
     let mut offsets = BufferMut::try_with_len(lengths.len() + 1)?;

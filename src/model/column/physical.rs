@@ -1,4 +1,4 @@
-//! Between values as they are stored and values as they are meant.
+//! Converts values between Parquet's physical types and a column's logical type.
 
 use bytemuck::Pod;
 
@@ -32,23 +32,25 @@ fn convert<const N: usize, T: Pod + Send>(
     out.into_bytes()
 }
 
-/// Like [`convert`], for a change that also says whether the value fits.
+/// Like [`convert`], but `change` also says whether the value fits. Returns `None` if any value
+/// does not.
 #[inline(always)]
 fn narrow<const N: usize, T: Pod + Send>(
     stored: &[u8],
     change: impl Fn([u8; N]) -> (T, bool),
 ) -> Option<Bytes> {
-    // Checking in a pass of its own, with no early exit, lets both passes run on vectors.
+    // Checking in a separate pass, with no early exit, lets the compiler vectorize both passes.
     let fits = dispatch!(_k => stored.as_chunks().0.iter().fold(true, |all, &value| all & change(value).1));
     fits.then(|| convert(stored, |value| change(value).0))
 }
 
-/// Copies the little-endian two's complement `digits` into `out`, and says whether they fit.
+/// Sign-extends or truncates the little-endian two's complement `digits` into `out`. Returns `true`
+/// if the value fits.
 fn resize_signed<'a>(
     mut digits: impl DoubleEndedIterator<Item = u8> + Clone,
     out: impl Iterator<Item = &'a mut u8>,
 ) -> bool {
-    // No digits at all stand for zero.
+    // An empty byte string means zero.
     let top = digits.clone().next_back().unwrap_or(0);
     let sign = (top as i8 >> 7) as u8;
     let mut last = 0;
@@ -59,6 +61,8 @@ fn resize_signed<'a>(
     (last ^ sign) < 0x80 && digits.all(|digit| digit == sign)
 }
 
+/// Converts big-endian decimals of any length to little-endian integers of `width` bytes. Returns
+/// `None` if a value does not fit.
 fn widen_decimals<'a>(
     values: impl ExactSizeIterator<Item = &'a [u8]>,
     width: usize,
@@ -70,7 +74,8 @@ fn widen_decimals<'a>(
         .then(|| out.into_bytes())
 }
 
-/// Big-endian decimals of up to 16 bytes: one load, a byte swap and a shift each.
+/// Converts big-endian decimals of up to 16 bytes to `i128`. Each takes one load, a byte swap, and
+/// a shift that drops the bytes of the following values and extends the sign.
 fn widen_short_decimals(stored: &[u8], width: usize) -> Bytes {
     let mut out = BufferMut::<i128>::with_len(stored.len() / width);
     let mut rest = stored;
@@ -93,7 +98,8 @@ fn widen_short_decimals(stored: &[u8], width: usize) -> Bytes {
 }
 
 impl Column {
-    /// Converts `len` stored values, which may be misaligned. Text must have been validated.
+    /// Converts `len` values of `physical_type`, which may be misaligned, to a column of
+    /// `data_type`. Text must already have been validated as UTF-8.
     pub(crate) fn from_stored(
         data_type: &DataType,
         physical_type: PhysicalType,
@@ -114,7 +120,8 @@ impl Column {
                 Some(Data::Views(Views { views, buffers: vec![bytes] }))
             }
             (Data::Fixed(bytes), ..) => match (data_type, physical_type) {
-                // Some writers sign-extend unsigned values, and some do not extend signed ones.
+                // Accept both the signed and the unsigned range: some writers sign-extend unsigned
+                // values, and some do not extend signed ones.
                 (D::Int8 | D::UInt8, _) => {
                     narrow(&bytes, |v| (int(v) as u8, (-128..256).contains(&int(v))))
                 }
@@ -152,7 +159,7 @@ impl Column {
         Ok(Self::from_parts(data_type.clone(), len, None, data))
     }
 
-    /// As [`Self::to_stored`], but byte arrays that are held as offsets stay so.
+    /// As [`Self::to_stored`], but byte arrays in the offsets layout keep that layout.
     pub(crate) fn to_stored_or_offsets(&self, physical_type: PhysicalType) -> Result<Self> {
         match (&self.data, physical_type) {
             (Data::Offsets { .. }, PhysicalType::ByteArray) => {

@@ -1,4 +1,4 @@
-//! Holding decimals against their precision.
+//! Checks that decimals fit their declared precision.
 
 use num_bigint::BigInt;
 
@@ -7,7 +7,8 @@ use crate::model::ordering::Key;
 use crate::model::schema::DataType;
 
 impl Column {
-    /// The first of a leaf's values, neither null nor keys, that has more digits than its type.
+    /// Returns the index of the first decimal with more digits than its type allows. The column
+    /// must be a flat leaf with no nulls.
     pub(crate) fn first_beyond_precision(&self) -> Option<usize> {
         match *self.data_type() {
             DataType::Decimal { precision: precision @ ..=38, .. } => {

@@ -1,4 +1,4 @@
-//! A leaf's values as a wider type.
+//! Converts a leaf's values to a wider type.
 
 use super::{Column, Data};
 use crate::base::error::Result;
@@ -6,14 +6,17 @@ use crate::base::types::{Buffer, BufferMut, Bytes, F16, PhysicalType};
 use crate::model::schema::{DataType, Promotion};
 
 impl Column {
-    /// A leaf's values as `target`, as a scan under a [`Target`](crate::evolution::Target) would
-    /// give them. Every promotion keeps the order, so a bound stays one. But a bound can fail where
-    /// no value does, as bytes that were cut within a character do.
+    /// Converts a leaf's values to `target`, as a scan with a [`Target`](crate::evolution::Target)
+    /// would.
+    ///
+    /// Every promotion preserves order, so a promoted min or max is still a valid bound. But a
+    /// bound can fail to convert even though every value would, such as bytes that were truncated
+    /// in the middle of a UTF-8 character.
     ///
     /// # Errors
     ///
-    /// `Misuse` unless its type [promotes to](DataType::promotes_to) `target`, and `Unsupported` if
-    /// a value does not fit all the same.
+    /// `Misuse` unless the column's type [promotes to](DataType::promotes_to) `target`.
+    /// `Unsupported` if the type does, but a value does not fit.
     pub fn promote(&self, target: &DataType) -> Result<Self> {
         if self.data_type == DataType::Null {
             return Self::try_nulls(target.clone(), self.len);
@@ -45,8 +48,10 @@ impl Column {
         Ok(Self::from_parts(target.clone(), self.len, self.validity.clone(), data))
     }
 
+    /// Multiplies each value by `factor` and divides by `divisor`. Fails if a non-null result is
+    /// inexact or overflows.
     fn rescaled(&self, factor: i128, divisor: i128, target: &DataType) -> Result<Bytes> {
-        // The usual one, which cannot fail.
+        // A fast path for the most common promotion, which cannot fail.
         if self.data_type == DataType::Int32 && *target == DataType::Int64 {
             return Ok(each(self.fixed::<i32>(), i64::from).into_bytes());
         }
@@ -66,7 +71,7 @@ impl Column {
         Ok(out.into_bytes())
     }
 
-    /// The slots of a flat leaf that holds whole numbers of up to 16 bytes.
+    /// Widens the slots of a flat leaf to `i128`. The slots must be integers of up to 16 bytes.
     pub(crate) fn integers(&self) -> Buffer<i128> {
         match (self.data_type.width(), self.data_type.is_unsigned()) {
             (Some(1), false) => each(self.fixed::<i8>(), i128::from),
@@ -81,7 +86,7 @@ impl Column {
         }
     }
 
-    /// The slots of a flat leaf of floats or integers, each as the nearest double.
+    /// Converts each slot of a flat leaf of floats or integers to the nearest `f64`.
     pub(crate) fn floats(&self) -> Buffer<f64> {
         match self.data_type {
             DataType::Float16 => each(self.fixed::<F16>(), |value| value.to_f32().into()),

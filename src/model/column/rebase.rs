@@ -1,6 +1,9 @@
-//! Rebasing dates and timestamps from the hybrid Julian calendar of old Spark and Hive.
+//! Rebases dates and timestamps from the hybrid Julian calendar of old Spark and Hive.
 //!
-//! A date keeps its year, month and day, and a timestamp its local date and time.
+//! A date keeps its year, month and day, and a timestamp keeps its local date and time.
+//!
+//! Values are rebased as a leaf is decoded and as its min/max are read, so every reader and pruner
+//! above sees only Gregorian values. Rebasing preserves order, so a min or max stays valid.
 
 use std::sync::Arc;
 
@@ -12,21 +15,23 @@ use crate::model::schema::DataType;
 
 /// 15 October 1582, in days since 1970. From then on the two calendars agree.
 const FIRST_GREGORIAN_DAY: i128 = -141_427;
-/// 1 January 1900. Before it, Java's old time zone rules differ from today's by some minutes.
+/// 1 January 1900. For earlier times, Java's old time zone rules differ from today's by some
+/// minutes.
 const FIRST_DAY_OF_ZONES: i128 = -25_567;
 
-/// How one leaf's stored values become Gregorian ones. It keeps their order.
+/// The order-preserving conversion of one leaf's stored values to the Gregorian calendar.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Rebase {
-    /// The writer's offset from UTC in nanoseconds. `None` if its time zone is unknown or not a
-    /// fixed offset, so that no time before 1900 can be rebased exactly.
+    /// The writer's offset from UTC in nanoseconds. `None` if the writer's time zone is unknown or
+    /// is not a fixed offset. No time before 1900 can then be rebased exactly.
     pub(crate) utc_offset: Option<i128>,
 }
 
-/// The Gregorian day with the same year, month and day as a Julian one. There is none for
-/// 29 February of a year such as 1500.
+/// Returns the Gregorian day that has the same year, month and day as `julian_day`. Both count days
+/// since 1970. Returns `None` for 29 February of a year such as 1500, which is a leap year only in
+/// the Julian calendar.
 fn gregorian_day(julian_day: i128) -> Option<i128> {
-    // Years start on 1 March here, so that a leap day is its year's last.
+    // Years start on 1 March here, so that a leap day is the last day of its year.
     const JULIAN_YEAR_ZERO: i128 = -719_470;
     const GREGORIAN_YEAR_ZERO: i128 = -719_468;
     let days = julian_day - JULIAN_YEAR_ZERO;
@@ -51,7 +56,7 @@ fn step_of(data_type: &DataType) -> i128 {
 }
 
 impl Rebase {
-    /// The least value that is the same in both calendars.
+    /// Returns the smallest value that needs no rebasing.
     fn first_unchanged(self, data_type: &DataType) -> i128 {
         let nanos = match self.utc_offset {
             Some(offset) => FIRST_GREGORIAN_DAY * DAY - offset,
@@ -60,7 +65,7 @@ impl Rebase {
         nanos / step_of(data_type)
     }
 
-    /// Whether any value of a flat column is old enough to differ between the calendars.
+    /// Returns `true` if any value of a flat column is old enough to need rebasing.
     pub(crate) fn affects(self, values: &Column) -> bool {
         let first = self.first_unchanged(values.data_type());
         match values.data_type().width() {
@@ -74,7 +79,7 @@ impl Rebase {
         }
     }
 
-    /// A flat column rebased, with a null for each value that cannot be rebased exactly.
+    /// Rebases a flat column. A value that cannot be rebased exactly becomes null.
     pub(crate) fn where_exact(self, stored: Column) -> Column {
         if !self.affects(&stored) {
             return stored;
@@ -100,7 +105,7 @@ impl Rebase {
         Column::from_parts(stored.data_type().clone(), stored.len(), Some(valid), data)
     }
 
-    /// A flat column rebased, or an error that names the first value that cannot be.
+    /// Rebases a flat column, or fails and names the first value that cannot be rebased exactly.
     pub(crate) fn apply(self, stored: &Column) -> Result<Column> {
         let rebased = self.where_exact(stored.clone());
         if rebased.null_count() == stored.null_count() {
@@ -121,11 +126,11 @@ impl Rebase {
     }
 }
 
-/// Rebases one chunk's batches in turn, and its dictionary only once.
+/// Rebases the batches of one chunk. The chunk's dictionary is rebased only once.
 #[derive(Debug)]
 pub(crate) struct ChunkRebaser {
     rebase: Rebase,
-    /// The stored entries, and the rebased ones unless one of them cannot be.
+    /// The stored dictionary, and the result of rebasing it.
     dictionary: Option<(Arc<Column>, Result<Arc<Column>>)>,
 }
 

@@ -1,4 +1,4 @@
-//! Replacing some columns by others, wherever they are nested.
+//! Replaces chosen columns at any depth of a nested column.
 
 use super::{Column, Data};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -7,13 +7,16 @@ use crate::model::schema::Field;
 type Replace<'a> = &'a dyn Fn(&Field, &Column) -> Result<Option<Column>>;
 
 impl Column {
-    /// Offers `replace` this column with its `field`, and wherever that gives `None`, what is inside
-    /// it. A replacement may have any type, and needs the same length. `None` if there was none.
+    /// Replaces this column, or columns nested in it, with what `replace` returns.
+    ///
+    /// `replace` is first called with `field` and this column. Wherever `replace` returns `None`,
+    /// it is called again for each child. A replacement may have any type, but must have the same
+    /// length. Returns `None` if nothing was replaced.
     ///
     /// # Errors
     ///
-    /// That of `replace`, with the first row that it fails on named as `name_row` says. To find that,
-    /// it is called again for each row alone.
+    /// The error from `replace`, with the first failing row named by `name_row`. To find that row,
+    /// `replace` is called again on each row alone.
     pub fn replace_within(
         &self,
         field: &Field,
@@ -24,8 +27,9 @@ impl Column {
             Err(failure) => failure,
             replaced => return replaced,
         };
-        // Some failures are of all the rows together, such as their size. One may also be of an item
-        // that no row holds, and the rows are then joined.
+        // Retry row by row, to find the row at fault. Every row may succeed alone, for two reasons.
+        // A limit may apply to all the rows together, and that error stands. Or the bad value may
+        // be an item that belongs to no row, and then the rows' results are concatenated.
         let may_join = failure.kind() != ErrorKind::Limit;
         let mut rows = Vec::new();
         for row in 0..self.len {
@@ -60,7 +64,8 @@ impl Column {
         let columns =
             replaced.into_iter().zip(inner).map(|(new, old)| new.unwrap_or_else(|| old.clone()));
         let mut columns = Vec::from_iter(columns);
-        // The names are its own, so that a column that differs from `field` is still seen to.
+        // Take the names from the column's own type and not from `field`, so that a mismatch
+        // between the two can still be detected later.
         let own = self.data_type.children().iter().zip(&columns);
         let retyped =
             own.map(|(child, column)| child.retyped(column.data_type.clone(), child.is_nullable()));

@@ -1,4 +1,4 @@
-//! Choosing and joining slots.
+//! Slices, filters, gathers and concatenates columns.
 
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ pub(super) fn check_range(range: &Range<usize>, len: usize) -> Result<()> {
 }
 
 impl Column {
-    /// The slots in `range`, sharing this column's buffers. Only bitmaps are copied.
+    /// Returns the slots in `range`, sharing this column's buffers. Only bitmaps are copied.
     ///
     /// # Errors
     ///
@@ -28,8 +28,8 @@ impl Column {
         check_range(&range, self.len).map(|()| self.sliced(range))
     }
 
-    /// The slots whose bits are set in `mask`. It copies them, but shares what views and keys point
-    /// to.
+    /// Returns the slots whose bits are set in `mask`. The slots are copied, but dictionaries and
+    /// the buffers behind string views are shared.
     ///
     /// # Errors
     ///
@@ -65,8 +65,8 @@ impl Column {
         ))
     }
 
-    /// The slots at `indices`, in that order. It copies them, but shares what views and keys point
-    /// to.
+    /// Returns the slots at `indices`, in that order. The slots are copied, but dictionaries and
+    /// the buffers behind string views are shared.
     ///
     /// # Errors
     ///
@@ -81,13 +81,13 @@ impl Column {
         }
     }
 
-    /// One or more columns of one type, end to end. Several are copied, with keys looked up and
-    /// strings as views.
+    /// Concatenates columns of one type. A single column is returned unchanged. Otherwise the slots
+    /// are copied, dictionary keys are looked up, and strings become views.
     ///
     /// # Errors
     ///
-    /// `Misuse` if there are none or their types differ, and `Limit` if the result overflows 32-bit
-    /// offsets or cannot be allocated.
+    /// `Misuse` if `columns` is empty or the types differ, and `Limit` if the result overflows
+    /// 32-bit offsets or cannot be allocated.
     pub fn concat(columns: &[Self]) -> Result<Self> {
         let Some((first, rest)) = columns.split_first() else {
             bail!(Misuse, "there are no columns to join")
@@ -146,7 +146,9 @@ impl Column {
         Ok(Self::from_parts(first.data_type.clone(), validity.len(), Some(validity), data))
     }
 
-    /// Applies `change` to the bytes of data that has one fixed-size slot per value.
+    /// Rebuilds data whose slots have a fixed size: values, views or dictionary keys. `change` gets
+    /// the slots' bytes and the width of one slot. Returns `None` for booleans, offsets, lists and
+    /// structs.
     fn map_slots(
         &self,
         change: impl FnOnce(&[u8], usize) -> Result<Bytes>,
@@ -166,6 +168,7 @@ impl Column {
         }))
     }
 
+    /// As [`Self::slice`], for a range known to be within the column.
     pub(crate) fn sliced(&self, range: Range<usize>) -> Self {
         if range.len() == self.len {
             return self.clone();
@@ -235,8 +238,10 @@ impl Column {
         ))
     }
 
-    /// Spreads a leaf's values, none of them null, over the set bits of `validity`. A null takes
-    /// a whole slot, so a few bytes of levels can ask for any amount of memory.
+    /// Inserts nulls: moves a leaf's non-null values to the set bits of `validity`.
+    ///
+    /// A null takes a whole slot, so a few bytes of definition levels can demand any amount of
+    /// memory. Allocation is therefore fallible.
     pub(crate) fn spread(self, validity: Bitmap) -> Result<Self> {
         if self.len == validity.len() {
             return Ok(self);

@@ -1,4 +1,4 @@
-//! Copying strings into [`Data::Offsets`].
+//! Copies strings into the [`Data::Offsets`] layout.
 
 use std::hint::select_unpredictable;
 
@@ -13,11 +13,12 @@ use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, Views};
 
 /// The most bytes that one fixed-size copy moves.
 const WIDEST_COPY: usize = 64;
-/// How many strings are copied in one way. In sorted data they are often all the same.
+/// The number of strings for which one copying strategy is chosen. In sorted data, a whole block is
+/// often one repeated string.
 const BLOCK: usize = 256;
 
 impl Column {
-    /// A leaf's values, flat, with strings as offsets. `limit` bounds the bytes copied.
+    /// Flattens a leaf's values, with strings as offsets. `limit` caps the bytes copied.
     pub(crate) fn into_offsets(self, limit: Limit) -> Result<Self> {
         let data = match (&self.data, &self.validity) {
             (Data::Offsets { .. }, _) => return Ok(self),
@@ -25,7 +26,7 @@ impl Column {
             _ if self.is_empty() => {
                 Data::Offsets { offsets: Buffer::try_zeroed(1)?, bytes: Bytes::new() }
             }
-            // What a null slot holds is not worth copying.
+            // Drop the null slots first, so that whatever strings they point to are not copied.
             (Data::Views(_) | Data::Dictionary { .. }, Some(valid)) => {
                 return self.filter(valid)?.into_offsets(limit)?.spread(valid.clone());
             }
@@ -39,7 +40,7 @@ impl Column {
         Ok(Self { data, ..self })
     }
 
-    /// One or more stretches of strings, none of them null, end to end as offsets.
+    /// Concatenates one or more string columns with no nulls, into the offsets layout.
     pub(crate) fn concat_as_offsets(parts: Vec<Self>, limit: Limit) -> Result<Self> {
         let data_type = parts[0].data_type.clone();
         let mut offsets = BufferMut::copy_of(&[0]);
@@ -75,7 +76,8 @@ impl Column {
 }
 
 fn from_views(strings: &Views, limit: Limit) -> Result<Data> {
-    // The views count as one more buffer, so that short and long strings take the same path.
+    // A short string is stored inside its view. Treating the views as one more buffer lets short
+    // and long strings take the same path.
     let buffers = strings.buffers.iter().chain([strings.views.bytes()]);
     let sources: Vec<&[u8]> = buffers.map(|buffer| &buffer[..]).collect();
     let tail = |index: usize, view: View| {
@@ -89,9 +91,10 @@ fn from_views(strings: &Views, limit: Limit) -> Result<Data> {
     join(&strings.views, View::len, tail, limit)
 }
 
-/// The strings at `indices`, which are in range.
+/// Copies the strings at `indices`, which must be in range.
 pub(super) fn pick(offsets: &[i32], bytes: &[u8], indices: &[u32], limit: Limit) -> Result<Data> {
-    // Most strings of a small dictionary are too near its end for a copy of fixed size.
+    // Pad a small dictionary, or most of its strings would be too near the end for a fixed-size
+    // copy.
     let padded = (bytes.len() <= indices.len()).then(|| [bytes, &[0; WIDEST_COPY]].concat());
     let bytes = padded.as_deref().unwrap_or(bytes);
     let ends = &offsets[1..];
@@ -100,8 +103,10 @@ pub(super) fn pick(offsets: &[i32], bytes: &[u8], indices: &[u32], limit: Limit)
     join(indices, len, |_, at| &bytes[starts[at as usize] as usize..], limit)
 }
 
-/// Lays the strings that `items` stand for back to back. Given an item and its position, `tail`
-/// gives bytes that start with its string and may go on past it.
+/// Copies the string of each of `items` into one buffer, back to back.
+///
+/// `len` returns the length of an item's string. Given an item's position and the item, `tail`
+/// returns bytes that start with the string and may continue past its end.
 #[inline(always)]
 fn join<'a, T: Pod>(
     items: &[T],
@@ -124,7 +129,7 @@ fn join<'a, T: Pod>(
             continue;
         }
         let tails = block.iter().zip(first..).map(|(&item, index)| tail(index, item));
-        // The block's longest string chooses the size of every copy in it.
+        // The block's longest string sets the size of every copy in the block.
         match bounds[1..].iter().zip(bounds).fold(0, |most, (end, start)| most.max(end - start)) {
             ..=16 => copy_each::<16>(tails, bounds, out),
             17..=32 => copy_each::<32>(tails, bounds, out),
@@ -134,11 +139,12 @@ fn join<'a, T: Pod>(
     Ok(Data::Offsets { offsets, bytes: bytes.into_bytes() })
 }
 
+/// Returns `true` if all `items` are equal, by comparing the slice with itself shifted by one.
 fn is_one_run<T: Pod>(items: &[T]) -> bool {
     cast_slice::<T, u8>(&items[1..]) == cast_slice(&items[..items.len() - 1])
 }
 
-/// Fills `out` with copies of `string`, doubling them each time.
+/// Fills `out` with copies of `string`, doubling the filled part at each step.
 fn repeat(string: &[u8], out: &mut [u8]) {
     let mut done = string.len();
     out[..done].copy_from_slice(string);
@@ -148,7 +154,8 @@ fn repeat(string: &[u8], out: &mut [u8]) {
     }
 }
 
-/// A copy of fixed size is no call, and the next string overwrites the excess.
+/// Copies `N` bytes for each string where possible. A fixed-size copy needs no call to `memcpy`,
+/// and the next string overwrites the excess.
 #[inline(always)]
 fn copy_each<'a, const N: usize>(
     tails: impl Iterator<Item = &'a [u8]>,
@@ -166,18 +173,20 @@ fn copy_each<'a, const N: usize>(
     }
 }
 
-/// Apart from the fixed-size copy, or the compiler makes one call of the two.
+/// The fallback of [`copy_each`]. If inlined, the compiler would merge this and the fixed-size copy
+/// into one call to `memcpy`.
 #[inline(never)]
 fn copy_exactly(tail: &[u8], out: &mut [u8]) {
     out.copy_from_slice(&tail[..out.len()]);
 }
 
-/// The offsets of the same strings, with an empty one wherever `validity` is not set.
+/// Returns offsets for the same strings, with an empty string inserted wherever `validity` is not
+/// set.
 pub(super) fn spread(dense: &[i32], validity: &Bitmap) -> Result<Buffer<i32>> {
     if dense.len() == 1 {
         return Buffer::try_zeroed(validity.len() + 1);
     }
-    // Lengths, unlike offsets, can be spread like any numbers: a null's is zero.
+    // Spread the lengths, which leaves a zero for each null, and sum them back into offsets.
     let mut lengths = BufferMut::<i32>::with_len(dense.len() - 1);
     let mut offsets = BufferMut::<u32>::try_with_len(validity.len() + 1)?;
     offsets[0] = dense[0] as u32;

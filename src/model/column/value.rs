@@ -1,4 +1,4 @@
-//! One value of any type, and its text.
+//! Dynamically typed access to single values, and their text form.
 
 use std::fmt;
 use std::ops::Range;
@@ -11,7 +11,8 @@ use super::{Column, Data, calendar};
 use crate::base::types::{F16, Interval};
 use crate::model::schema::{DataType, Field};
 
-/// One slot of a [`Column`]. `Display` loses nothing: dates are ISO 8601, and bytes are hex.
+/// The value in one slot of a [`Column`]. `Display` is lossless: dates print in ISO 8601, and bytes
+/// in hex.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant holds a value of the `DataType` of that name")]
@@ -33,7 +34,7 @@ pub enum Value<'a> {
         nanos: i128,
         utc: bool,
     },
-    /// Nanoseconds since 1970. INT96 reads as this too.
+    /// Nanoseconds since 1970. INT96 values are also read as this variant.
     Timestamp {
         nanos: i128,
         utc: bool,
@@ -43,12 +44,12 @@ pub enum Value<'a> {
     String(&'a str),
     Binary(&'a [u8]),
     List(Items<'a>),
-    /// Entries, each a struct of a key and a value.
+    /// A map's entries, each a struct of a key and a value.
     Map(Items<'a>),
     Struct(Row<'a>),
 }
 
-/// A decimal of any precision, which prints with all its digits.
+/// A decimal of any precision. `Display` prints every digit.
 #[derive(Debug, Clone, Copy)]
 pub struct Decimal<'a> {
     bytes: &'a [u8],
@@ -56,7 +57,7 @@ pub struct Decimal<'a> {
     scale: u32,
 }
 
-/// The items of one list.
+/// An iterator over the items of one list, or the entries of one map.
 #[derive(Debug, Clone)]
 pub struct Items<'a> {
     column: &'a Column,
@@ -72,7 +73,7 @@ pub struct Row<'a> {
 }
 
 impl Column {
-    /// The value at `index`. Past the end it is null.
+    /// Returns the value at `index`, or [`Value::Null`] if `index` is out of range.
     pub fn value(&self, index: usize) -> Value<'_> {
         if !self.is_valid(index) {
             return Value::Null;
@@ -103,6 +104,7 @@ impl Column {
             (DataType::Float32, _) => Value::Float32(read(bytes)),
             (DataType::Float64, _) => Value::Float64(read(bytes)),
             (&DataType::Decimal { scale, .. }, _) => {
+                // Decimals of over 76 digits stay as Parquet stores them: big-endian bytes.
                 let big_endian = self.data_type.is_variable();
                 Value::Decimal(Decimal { big_endian, ..Decimal::new(bytes, scale) })
             }
@@ -186,7 +188,7 @@ impl<'a> Row<'a> {
         Self { fields, columns, index }
     }
 
-    /// Each field's name and value.
+    /// Iterates over the name and value of each field.
     pub fn iter(self) -> impl ExactSizeIterator<Item = (&'a str, Value<'a>)> {
         self.fields
             .iter()
@@ -216,6 +218,8 @@ fn write_all<T>(
     f.write_str(close)
 }
 
+/// Writes a float through `shortest`, but spells out infinities. `class` is the same value as an
+/// `f64`.
 fn write_float(class: f64, shortest: impl fmt::Debug, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     match class {
         f64::INFINITY => f.write_str("Infinity"),

@@ -1,4 +1,4 @@
-//! What rows count for against a batch's budget.
+//! Measures the *weight* of rows: the bytes that they count for against a batch's budget.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -8,14 +8,15 @@ use crate::base::kernel::dispatch;
 use crate::base::sizes::total;
 use crate::model::schema::DataType;
 
-/// What each value or null of a leaf counts for, before the bytes of any string.
+/// The weight of each value or null of a leaf, not counting the bytes of strings.
 pub(crate) fn slot_bytes(data_type: &DataType) -> usize {
     const VIEW: usize = 16;
     if data_type.is_variable() { VIEW } else { data_type.width().unwrap_or(1).max(1) }
 }
 
 impl Column {
-    /// The total length of a leaf's strings, none of them null. It is zero for other types.
+    /// Returns the total length of a leaf's strings, or zero for other types. The column must have
+    /// no nulls.
     pub(crate) fn string_bytes(&self) -> u64 {
         match &self.data {
             Data::Views(strings) => {
@@ -40,8 +41,8 @@ impl Column {
         }
     }
 
-    /// What these slots count for. It is the same in every layout: keys count as their entries do,
-    /// since whoever gets them may look them up.
+    /// Returns the weight of `slots`, which is the same in every layout. A dictionary key weighs as
+    /// much as its entry, since whoever receives the batch may look the keys up.
     pub(crate) fn weight(&self, slots: Range<usize>) -> usize {
         match &self.data {
             Data::Struct(members) => {
@@ -59,8 +60,10 @@ impl Column {
         }
     }
 
-    /// About what it keeps alive, beside a dictionary and the buffers of strings whose addresses are
-    /// in `counted`. It adds its own there.
+    /// Estimates the memory that the column keeps alive, not counting dictionaries.
+    ///
+    /// String buffers can be shared between columns. A buffer whose address is in `counted` is left
+    /// out, and the addresses of the others are added to `counted`.
     pub(crate) fn memory_beside(&self, counted: &mut HashSet<usize>) -> usize {
         match &self.data {
             Data::Struct(members) => members.iter().map(|one| one.memory_beside(counted)).sum(),
@@ -75,7 +78,7 @@ impl Column {
     }
 }
 
-/// What these rows of all `columns` count for.
+/// Returns the total weight of `rows` in all `columns`.
 pub(crate) fn weight_of(columns: &[Column], rows: Range<usize>) -> usize {
     total(columns.iter().map(|column| column.weight(rows.clone())))
 }
