@@ -1,4 +1,4 @@
-//! The dates and times of `chrono`.
+//! The dates and times of `chrono` as record fields.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Utc};
 
@@ -13,7 +13,8 @@ use crate::model::schema::DataType;
 
 moment_fields!(DateTime<Utc>, NaiveDateTime, NaiveDate, NaiveTime);
 
-/// `None` for a leap second, which would read back as the second after it.
+/// Combines seconds and nanoseconds. Returns `None` for a leap second, which would be read back as
+/// the following second.
 fn nanos_of(seconds: i64, nanos: u32) -> Option<i128> {
     (i128::from(nanos) < SECOND).then(|| i128::from(seconds) * SECOND + i128::from(nanos))
 }

@@ -1,4 +1,4 @@
-//! Options, references, lists and maps.
+//! Options, references, lists and maps as record fields.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash};
@@ -73,12 +73,12 @@ fn list_type<T: ToColumn>() -> DataType {
     DataType::List(field_of::<T>("element").into())
 }
 
-/// Whether a slice of `T` is bytes.
+/// Returns `true` if `T` is `u8`, whose slices are stored as binary.
 fn is_byte<T: ToColumn>() -> bool {
     T::as_bytes(&[]).is_some()
 }
 
-/// A column of lists or maps with these `lengths`, around the column that `items` makes.
+/// Builds a column of lists or maps with these `lengths`. `items` builds the child column.
 #[inline]
 fn list_column(
     lengths: impl Iterator<Item = Option<usize>> + Clone,
@@ -93,7 +93,7 @@ fn list_column(
     Ok(with_nulls_of(lengths, data_type, len, Data::List { offsets, items: Box::new(items) }))
 }
 
-/// The items of a column of lists or maps, and which of them each slot has.
+/// Returns the items of a list or map column, and a function from a slot to its range of items.
 #[inline]
 fn items_of<'a>(
     column: &'a Column,
@@ -207,7 +207,7 @@ impl<T: FromColumn, const N: usize> FromColumn for [T; N] {
     }
 }
 
-/// Always a list, even of `u8`.
+/// A `VecDeque` is always stored as a list, even a `VecDeque<u8>`.
 impl<T: ToColumn> ToColumn for VecDeque<T> {
     const FORM: Form = list_of(T::FORM);
 
@@ -244,13 +244,13 @@ const fn map_of(key: Form, value: Form) -> Form {
     }
 }
 
-/// A column of the keys and values of `entries`.
+/// Builds the struct column of keys and values for a map's `entries`.
 #[inline]
 fn entries_column<'a, K: ToColumn + 'a, V: ToColumn + 'a>(
     entries: impl Iterator<Item = (&'a K, &'a V)>,
     data_type: &DataType,
 ) -> Fit<Column> {
-    // Walking a map costs more than walking a list of its entries, and each leaf takes a few passes.
+    // Each leaf takes a few passes over the entries, and a `Vec` is faster to iterate than a map.
     let entries = Vec::from_iter(entries);
     let parts = data_type.children();
     let keys = K::to_column(entries.iter().map(|entry| Some(entry.0)), parts[0].data_type());
@@ -260,7 +260,8 @@ fn entries_column<'a, K: ToColumn + 'a, V: ToColumn + 'a>(
     Ok(Column::from_parts(data_type.clone(), entries.len(), None, Data::Struct(vec![keys, values])))
 }
 
-/// Of entries with one key, the last counts, as the format says.
+/// Returns a reader of maps. If a key is repeated, the last entry wins, as the Parquet format
+/// specifies.
 #[inline]
 fn map_reader<K: FromColumn, V: FromColumn, M>(
     column: &Column,

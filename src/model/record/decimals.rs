@@ -1,4 +1,5 @@
-//! The decimals of `rust_decimal`, which each have a scale of their own.
+//! `rust_decimal::Decimal` as a record field. Each such value has its own scale, whereas a column
+//! has one scale for all values.
 
 use rust_decimal::Decimal;
 
@@ -8,14 +9,15 @@ use super::traits::{Form, FromColumn, Read, Slots, ToColumn};
 use crate::model::column::Column;
 use crate::model::schema::DataType;
 
-/// `value` as a count of steps of `scale`, if that is exact and has at most `precision` digits.
+/// Returns `value` × 10^`scale`, if that is an integer of at most `precision` digits.
 fn unscaled(value: Decimal, precision: u32, scale: u32) -> Option<i128> {
     let value = if value.scale() > scale { value.normalize() } else { value };
     let count = value.mantissa().checked_mul(10i128.pow(scale.checked_sub(value.scale())?))?;
     (count.unsigned_abs() < 10u128.pow(precision)).then_some(count)
 }
 
-/// It keeps the column's scale, but for trailing zeros that it has no room for.
+/// Makes a `Decimal` with the column's scale. If that does not fit, trailing zeros are dropped
+/// until it does. Returns `None` if the value cannot be held exactly.
 fn decimal_of(mut count: i128, mut scale: u32) -> Option<Decimal> {
     loop {
         match Decimal::try_from_i128_with_scale(count, scale) {

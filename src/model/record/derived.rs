@@ -1,4 +1,5 @@
-//! What the derive's code calls. It is no part of the API, and changes with the derive.
+//! Support for the code that the derive generates. This module is not part of the API, and changes
+//! with the derive.
 #![allow(missing_docs)]
 
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use crate::base::types::{Buffer, Views};
 use crate::model::column::{Column, Data};
 use crate::model::schema::{DataType, Field, TimeUnit};
 
-/// What a field's attributes say of its type.
+/// The settings from a field's `#[parquet(...)]` attributes.
 #[derive(Debug, Clone, Copy)]
 pub struct Attributes {
     pub id: Option<i32>,
@@ -31,7 +32,8 @@ pub fn field<T: ToColumn>(name: &str, attributes: Attributes) -> Field {
     }
 }
 
-/// It looks through lists and maps, but leaves a struct to its own attributes.
+/// Applies the unit, precision and scale in `attributes` to `field`. Recurses into lists and maps,
+/// but not into structs, whose fields have their own attributes.
 fn adjusted(field: &Field, attributes: Attributes) -> Field {
     let data_type = match (field.data_type(), attributes.unit, attributes.digits) {
         (&DataType::Timestamp { utc, .. }, Some(unit), _) => DataType::Timestamp { unit, utc },
@@ -49,7 +51,7 @@ fn adjusted(field: &Field, attributes: Attributes) -> Field {
     field.retyped(data_type, field.is_nullable())
 }
 
-/// The column of the `position`th member of the struct `data_type`.
+/// Builds the column for the member at `position` in the struct type `data_type`.
 #[inline]
 pub fn member_column<'a, T: ToColumn + 'a>(
     values: impl Slots<'a, T>,
@@ -70,7 +72,8 @@ pub fn struct_column<'a, T: 'a>(
     with_nulls_of(values, data_type, members[0].len(), Data::Struct(members))
 }
 
-/// Reads the member `name` of a column of structs. If there is none, it gives `default`.
+/// Returns a reader for the member `name` of a struct column. If the column has no such member, the
+/// reader yields `default`, or else `None` for an `Option`. Any other missing member is an error.
 #[inline]
 pub fn member_reader<T: FromColumn>(
     column: &Column,
@@ -100,7 +103,7 @@ pub fn member_reader<T: FromColumn>(
     )
 }
 
-/// A column of strings, from the position among `names` of each.
+/// Builds a dictionary column of strings for an enum. `keys` are indices into `names`.
 #[inline]
 pub fn enum_column(keys: impl Iterator<Item = Option<u32>> + Clone, names: &[&str]) -> Fit<Column> {
     let entries = Views::copy_of(names).map_err(|error| Misfit::new(error.kind(), error))?;

@@ -1,4 +1,4 @@
-//! The dates and times of `jiff`.
+//! The dates and times of `jiff` as record fields.
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::{SignedDuration, Timestamp};

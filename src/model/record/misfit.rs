@@ -1,4 +1,4 @@
-//! What is wrong with a field, on its way up to where the row is known.
+//! The error for a field that cannot be converted to or from its column.
 
 use std::fmt;
 
@@ -6,7 +6,10 @@ use crate::base::error::{Error, ErrorKind};
 use crate::model::column::Column;
 use crate::model::schema::{ColumnPath, DataType};
 
-/// Boxed, so that the result for each value stays small.
+/// A conversion error. The error gathers field names as it propagates out of nested types, and
+/// becomes an [`Error`] at the top, where the row number is known.
+///
+/// The details are boxed, so that the `Result` for each value stays small.
 #[derive(Debug)]
 pub struct Misfit(Box<Details>);
 
@@ -14,9 +17,9 @@ pub struct Misfit(Box<Details>);
 struct Details {
     kind: ErrorKind,
     cause: String,
-    /// The innermost first.
+    /// The path to the field, innermost name first.
     names: Vec<&'static str>,
-    /// In writing, the slot at fault in the column at hand.
+    /// When writing, the index of the bad value in the column that is being built.
     slot: usize,
 }
 
@@ -28,21 +31,21 @@ impl Misfit {
         Self(Box::new(Details { kind, cause: cause.to_string(), names: Vec::new(), slot: 0 }))
     }
 
-    /// No value of the column could be a `wanted`.
+    /// The error for a column whose type can never be read as `wanted`.
     #[cold]
     pub(super) fn of_type(column: &Column, wanted: &str) -> Self {
         let found = column.data_type();
         Self::new(ErrorKind::Misuse, format_args!("{found} cannot be read as {wanted}"))
     }
 
-    /// One value of the column cannot be a `wanted`.
+    /// The error for a single value that does not fit `wanted`.
     #[cold]
     pub fn of_value(column: &Column, slot: usize, wanted: &str) -> Self {
         let value = column.value(slot).to_string();
         Self::new(ErrorKind::Unsupported, format_args!("{value:.200} does not fit {wanted}"))
     }
 
-    /// The caller's value in `slot` cannot be stored.
+    /// The error for a caller's value, in `slot`, that cannot be stored as `data_type`.
     #[cold]
     #[cfg_attr(
         not(any(feature = "chrono", feature = "jiff", feature = "rust_decimal")),
@@ -52,13 +55,14 @@ impl Misfit {
         Self::new(ErrorKind::Misuse, format_args!("{value} does not fit {data_type}")).at(|_| slot)
     }
 
+    /// Adds the name of an enclosing field to the error's path.
     #[cold]
     pub(super) fn within(mut self, name: &'static str) -> Self {
         self.0.names.push(name);
         self
     }
 
-    /// Moves it from a slot of some items to that of their list.
+    /// Changes the error's slot, such as from the index of an item to the index of its list.
     #[cold]
     pub(super) fn at(mut self, slot_above: impl FnOnce(usize) -> usize) -> Self {
         self.0.slot = slot_above(self.0.slot);

@@ -1,5 +1,5 @@
-//! Rust structs as rows. Derive [`Record`](macro@Record) on one, write them with
-//! [`FileWriter::write_records`](crate::write::FileWriter::write_records), and read them with
+//! Reads and writes Rust structs as rows. Derive [`Record`](macro@Record) on a struct, write rows
+//! with [`FileWriter::write_records`](crate::write::FileWriter::write_records), and read rows with
 //! [`Scan::records`](crate::scan::Scan::records).
 //!
 //! ```
@@ -17,21 +17,25 @@
 //! # Ok::<(), marquetry::Error>(())
 //! ```
 //!
-//! A field with no Parquet form does not compile: one of another type,
+//! Reading converts by value, not by type: a `u8` field can read a column that Python wrote as
+//! `int64`, as long as each value fits.
+//!
+//! A field that Parquet cannot store is a compile error. That covers a field of an unsupported
+//! type,
 //!
 //! ```compile_fail,E0277
 //! #[derive(marquetry::Record)]
 //! struct Job { took: std::time::Instant }
 //! ```
 //!
-//! one with two ways to be null, or a null key,
+//! a field with nested `Option`s, or a map with optional keys,
 //!
 //! ```compile_fail,E0080
 //! #[derive(marquetry::Record)]
 //! struct Job { results: Vec<Option<Option<i32>>> }
 //! ```
 //!
-//! one that holds its own type,
+//! a recursive type,
 //!
 //! ```compile_fail,E0391
 //! #[derive(marquetry::Record)]
@@ -40,12 +44,25 @@
 //! struct Step { jobs: Vec<Job> }
 //! ```
 //!
-//! or one with an attribute that does not suit it.
+//! and an attribute that does not apply to the field's type.
 //!
 //! ```compile_fail,E0080
 //! #[derive(marquetry::Record)]
 //! struct Job { #[parquet(unit = "millis")] took: i64 }
 //! ```
+
+// Each supported type implements `ToColumn` and `FromColumn`. The derive implements both for a
+// struct by calling the implementations of its fields, so a whole record is one struct column:
+//
+// ```text
+// &[T] --ToColumn::to_column--> struct column <--> Batch
+//                                     |
+//                                     +--FromColumn::reader--> Fn(slot) -> T
+// ```
+//
+// `traits` defines the two traits, `whole` converts between rows and batches, `derived` holds what
+// the generated code calls, and `misfit` is the error type. The other files implement the traits
+// for one family of types each.
 
 #[cfg(feature = "chrono")]
 mod chrono_types;

@@ -1,4 +1,4 @@
-//! Booleans, integers and floats.
+//! Booleans, integers and floats as record fields.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use crate::base::types::{Bitmap, Buffer};
 use crate::model::column::{Column, Data};
 use crate::model::schema::DataType;
 
-/// A column whose slots are `values`.
+/// Builds a fixed-width column from `values`.
 #[inline]
 pub(super) fn fixed_column<T: Pod + Send>(
     values: impl Iterator<Item = Option<T>> + Clone,
@@ -21,12 +21,14 @@ pub(super) fn fixed_column<T: Pod + Send>(
     with_nulls_of(values, data_type, len, Data::Fixed(Buffer::from(slots).into_bytes()))
 }
 
-/// The slots of `column`, if it has the very type of `T`.
+/// Borrows the slots of `column`, if the column's type is exactly that of `T`.
 fn own_slots<T: Pod + ToColumn>(column: &Column) -> Option<&[T]> {
     (*column.data_type() == T::data_type()).then(|| column.fixed())
 }
 
-/// Reads a column of another type by way of the widest type of the kind of `T`.
+/// Returns a reader of numbers. A column of exactly `T` is read directly. Any other is converted by
+/// value: `wide` widens the whole column to `i128` or `f64`, and `narrow` converts one value to `T`
+/// if that is exact.
 #[inline]
 fn number_reader<'a, T: Pod + ToColumn, W: Copy>(
     column: &'a Column,
@@ -50,7 +52,9 @@ fn number_reader<'a, T: Pod + ToColumn, W: Copy>(
     )
 }
 
-/// Each slot as an integer, if it is whole: pandas has only doubles for integers with nulls.
+/// Converts each slot to an integer, or to `None` if it has a fraction. Floats are accepted because
+/// pandas stores integers with nulls as doubles. Returns `None` for a column of neither floats nor
+/// integers.
 fn integers(column: &Column) -> Option<Vec<Option<i128>>> {
     if column.data_type().is_float() {
         let whole = |&float: &f64| (float.fract() == 0.0).then_some(float as i128);
@@ -60,7 +64,8 @@ fn integers(column: &Column) -> Option<Vec<Option<i128>>> {
     Some(column.integers().iter().copied().map(Some).collect())
 }
 
-/// Each slot as a double, if one holds it exactly.
+/// Converts each slot to a double, or to `None` if that would be inexact. Returns `None` for a
+/// column of neither floats nor integers.
 fn floats(column: &Column) -> Option<Vec<Option<f64>>> {
     if column.data_type().is_float() {
         return Some(column.floats().iter().copied().map(Some).collect());

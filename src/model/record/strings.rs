@@ -1,4 +1,4 @@
-//! Text and bytes.
+//! Strings, bytes and UUIDs as record fields.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use crate::base::types::{Buffer, BufferMut, Bytes};
 use crate::model::column::{Column, Data};
 use crate::model::schema::DataType;
 
-/// Where each of some strings or lists starts, and where the last ends.
+/// Builds the offsets of strings or lists with these `lengths`.
 #[inline]
 pub(super) fn offsets_of(lengths: impl Iterator<Item = usize>) -> Fit<Buffer<i32>> {
     let mut offsets = Vec::with_capacity(lengths.size_hint().0 + 1);
@@ -27,7 +27,7 @@ pub(super) fn offsets_of(lengths: impl Iterator<Item = usize>) -> Fit<Buffer<i32
     Ok(offsets.into())
 }
 
-/// A column of strings or bytes. If it is of strings, `values` are text.
+/// Builds a string or binary column. For a string column, `values` must be UTF-8.
 #[inline]
 pub(super) fn bytes_column<'a>(values: impl Slots<'a, [u8]>, data_type: &DataType) -> Fit<Column> {
     let offsets = offsets_of(values.clone().map(|value| value.map_or(0, <[u8]>::len)))?;
@@ -43,13 +43,14 @@ pub(super) fn bytes_column<'a>(values: impl Slots<'a, [u8]>, data_type: &DataTyp
     Ok(with_nulls_of(values, data_type, len, data))
 }
 
-/// Whether a column's values are bytes that mean nothing more, or text.
+/// Returns `true` if the column can be read as raw bytes: binary, strings or UUIDs.
 pub(super) fn holds_bytes(column: &Column) -> bool {
     use DataType::*;
     matches!(column.data_type(), Binary | FixedBinary(_) | String | Uuid)
 }
 
-/// All the strings of a column, and where in them each slot's is.
+/// Returns all of a column's strings as one `str`, and a function from a slot to its range in that
+/// `str`.
 #[inline]
 fn text_of<'a>(
     column: &'a Column,
@@ -61,8 +62,8 @@ fn text_of<'a>(
     };
     let offsets = &offsets[..];
     let start = offsets[0] as usize;
-    // It is known to be valid, but safe Rust has no other way to a `str`. One pass over all of it
-    // is far quicker than one for each string.
+    // The bytes are known to be UTF-8, but safe Rust cannot make a `str` without checking. One
+    // check of the whole buffer is far faster than one for each string.
     let text = simdutf8::basic::from_utf8(&bytes[start..offsets[column.len()] as usize]);
     let text = text.map_err(|_| Misfit::of_type(column, wanted))?;
     Ok((text, move |slot: usize| {
@@ -70,7 +71,8 @@ fn text_of<'a>(
     }))
 }
 
-/// Gives the string in a slot. `wanted` is for the error if they are not strings.
+/// Returns a function from a slot to its string. `wanted` names the field's type in the error for a
+/// column that does not hold strings.
 #[inline]
 pub fn text_reader<'a>(
     column: &'a Column,
@@ -80,8 +82,8 @@ pub fn text_reader<'a>(
     Ok(move |slot| &text[range_of(slot)])
 }
 
-/// A short string is copied with what follows it and then cut, since a copy of fixed size is no
-/// call. Allocators hand out no smaller block anyway.
+/// Copies `text[range]`. For a short string, copies 16 bytes and truncates, since a fixed-size copy
+/// needs no call to `memcpy`. Allocators hand out no smaller block anyway.
 #[inline(always)]
 fn copy_of(text: &str, range: Range<usize>) -> String {
     const SHORT: usize = 16;
@@ -95,7 +97,8 @@ fn copy_of(text: &str, range: Range<usize>) -> String {
     }
 }
 
-/// For the types that a spare capacity would cost another copy.
+/// Copies `text[range]` exactly, for types such as `Box<str>` that would need a second copy to shed
+/// spare capacity.
 #[inline(always)]
 fn exact_copy_of<T: for<'a> From<&'a str>>(text: &str, range: Range<usize>) -> T {
     T::from(&text[range])
@@ -184,7 +187,7 @@ impl ToColumn for uuid::Uuid {
 impl FromColumn for uuid::Uuid {
     #[inline]
     fn reader(column: &Column) -> Fit<impl Read<Self>> {
-        // Polars has no UUIDs, and writes them as bytes of any length.
+        // Polars has no UUID type, and writes UUIDs as variable-length binary.
         if !matches!(
             column.data_type(),
             DataType::Uuid | DataType::FixedBinary(16) | DataType::Binary

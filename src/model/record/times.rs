@@ -1,4 +1,4 @@
-//! What the types of `chrono` and `jiff` have in common: each is a count of nanoseconds.
+//! Code shared by the `chrono` and `jiff` types, which all convert through a count of nanoseconds.
 
 use std::fmt::Display;
 
@@ -16,22 +16,23 @@ pub(super) const TIME_OF_DAY: DataType = DataType::Time { unit: TimeUnit::Nanos,
 
 /// A date, a time of day or a timestamp.
 pub(super) trait Moment: Sized + Display {
-    /// Its column's type, but for the unit.
+    /// The column's type. An attribute may change the unit.
     const DATA_TYPE: DataType;
 
-    /// Since 1970, or since midnight. `None` if no count stands for it.
+    /// Returns the nanoseconds since 1970, or since midnight for a time of day. `None` if the value
+    /// has no such count, as for a leap second.
     fn to_nanos(&self) -> Option<i128>;
 
     fn from_nanos(nanos: i128) -> Option<Self>;
 }
 
-/// The nanoseconds in one step of `found`, if it holds values of the same kind as `wanted`.
+/// Returns the nanoseconds in one unit of `found`, or `None` if `found` cannot be read as `wanted`.
 fn step_of(found: &DataType, wanted: &DataType) -> Option<i128> {
     use DataType::*;
     match (found, wanted) {
         (Date, Date) => Some(DAY),
         (Int96, Timestamp { .. }) => Some(1),
-        // Old writers had no way to say that a time is local.
+        // The UTC flag is ignored, since old writers had no way to say that a time is local.
         (Time { unit, .. }, Time { .. }) => Some(unit.nanos().into()),
         (Timestamp { unit, utc } | WideTimestamp { unit, utc }, Timestamp { utc: wanted, .. }) => {
             (utc == wanted).then(|| unit.nanos().into())
@@ -58,7 +59,7 @@ pub(super) fn moments_column<'a, T: Moment + 'a>(
     }
     let counts = counts.iter().copied();
     Ok(match data_type.width() {
-        // The days of any year that these types have, and the milliseconds of a day, fit.
+        // The cast is lossless: `i32` holds every date of these types, and a day's milliseconds.
         Some(4) => fixed_column(counts.map(|count| count.map(|count| count as i32)), data_type),
         _ => fixed_column(counts, data_type),
     })
@@ -76,14 +77,14 @@ pub(super) fn moment_reader<T: Moment>(column: &Column) -> Fit<impl Read<T>> {
     })
 }
 
-/// Lets each of these [`Moment`]s be a field.
+/// Implements `ToColumn` and `FromColumn` for each of these [`Moment`] types.
 macro_rules! moment_fields {
     ($($moment:ty),*) => {$(
         impl ToColumn for $moment {
             const FORM: Form = {
                 let data_type = <Self as Moment>::DATA_TYPE;
                 let has_unit = !matches!(data_type, DataType::Date);
-                // A constant cannot drop a type that may hold an `Arc`.
+                // `DataType` may hold an `Arc`, so it cannot be dropped in a constant.
                 std::mem::forget(data_type);
                 Form { has_unit, ..Form::PLAIN }
             };

@@ -1,9 +1,11 @@
-//! The types that a record's fields can have.
+//! The traits for the types that a record's fields can have.
 //!
-//! Writing takes one pass over the rows for each leaf, which fills its column. Reading makes a
-//! closure for each field, once for each batch, that has settled all but the slot. Both inline into
-//! the struct's own loop, so no value goes through `dyn`. The closures are forced to, since a
-//! call returns each string through memory.
+//! Writing fills one leaf's column at a time, by iterating over the rows. Reading builds a closure
+//! for each field, once per batch. All type checks happen then, so the closure needs only a slot's
+//! index.
+//!
+//! Both inline into the struct's own loop, so no value goes through `dyn`. The closures are
+//! `#[inline(always)]`, because a real call would return each string through memory.
 
 use super::misfit::{Fit, Misfit};
 use crate::base::error::ErrorKind;
@@ -11,37 +13,38 @@ use crate::base::types::Bitmap;
 use crate::model::column::{Column, Data};
 use crate::model::schema::{DataType, Field};
 
-/// A value for each slot of a column, with `None` where it or something above it is null.
+/// An iterator with one value for each slot of a column. Yields `None` where the value or one of
+/// its parents is null.
 pub trait Slots<'a, T: ?Sized + 'a>: Iterator<Item = Option<&'a T>> + Clone {}
 
 impl<'a, T: ?Sized + 'a, I: Iterator<Item = Option<&'a T>> + Clone> Slots<'a, T> for I {}
 
-/// Gives the value in a slot.
+/// A closure that reads the value in a slot, given the slot's index.
 pub trait Read<T>: Fn(usize) -> Fit<T> {}
 
 impl<T, F: Fn(usize) -> Fit<T>> Read<T> for F {}
 
-/// What the derive checks of a field's type while it compiles.
+/// The properties of a field's type that the derive checks at compile time.
 #[derive(Debug, Clone, Copy)]
 pub struct Form {
-    /// Only so for an `Option`.
+    /// `true` only for an `Option`.
     pub is_nullable: bool,
-    /// Not so with two ways to be null, or with a key that may be null.
+    /// `false` for nested `Option`s, a map with optional keys, or an array of length zero.
     pub is_storable: bool,
-    /// Whether it holds times or timestamps.
+    /// Whether the type contains times or timestamps.
     pub has_unit: bool,
-    /// Whether it holds decimals.
+    /// Whether the type contains decimals.
     pub has_scale: bool,
 }
 
 impl Form {
-    /// That of most types.
+    /// The form of most types: storable and not nullable, with no unit or scale.
     pub const PLAIN: Self =
         Self { is_nullable: false, is_storable: true, has_unit: false, has_scale: false };
 }
 
 /// A type that a field of a [`Record`](super::Record) can have. Only this crate and its derive
-/// implement it. `docs/typed-rows.md` lists the types.
+/// implement the trait. `docs/typed-rows.md` lists the types.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no Parquet form",
     label = "this field cannot be stored",
@@ -54,13 +57,14 @@ pub trait ToColumn {
     #[doc(hidden)]
     fn data_type() -> DataType;
 
-    /// `data_type` is its own, but perhaps for a unit or a scale.
+    /// Builds a column of `values`. `data_type` equals `Self::data_type()`, except that attributes
+    /// may have changed a time unit, or a decimal's precision and scale.
     #[doc(hidden)]
     fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column>
     where
         Self: 'a;
 
-    /// Whether a slice of it is bytes, and not a list. Only so for `u8`.
+    /// Returns `Some` only for `u8`, whose slices are stored as binary and not as lists.
     #[doc(hidden)]
     fn as_bytes(_values: &[Self]) -> Option<&[u8]>
     where
@@ -78,23 +82,24 @@ pub trait ToColumn {
     note = "it needs a Parquet form, and has to own its data"
 )]
 pub trait FromColumn: ToColumn + Sized {
-    /// What a null reads as.
+    /// The value that a null is read as, or `None` if the type cannot hold a null.
     #[doc(hidden)]
     fn null() -> Option<Self> {
         None
     }
 
-    /// For slots that are not null, of a column in `Layout::Offsets`.
+    /// Returns a reader for the non-null slots of a column in `Layout::Offsets`.
     #[doc(hidden)]
     fn reader(column: &Column) -> Fit<impl Read<Self>>;
 
-    /// The values of such a column as they lie in it, where a list can be copied from that at once.
+    /// Returns a function that copies a whole range of slots at once, if the column's values need
+    /// no conversion. This is the fast path for lists.
     #[doc(hidden)]
     fn copier(_column: &Column) -> Option<impl Fn(std::ops::Range<usize>) -> Vec<Self>> {
         None::<fn(_) -> _>
     }
 
-    /// As [`ToColumn::as_bytes`].
+    /// The reverse of [`ToColumn::as_bytes`].
     #[doc(hidden)]
     fn from_bytes(_bytes: &[u8]) -> Option<Vec<Self>> {
         None
@@ -105,10 +110,11 @@ pub(super) fn field_of<T: ToColumn + ?Sized>(name: &str) -> Field {
     Field::new(name, T::data_type(), T::FORM.is_nullable)
 }
 
-/// For any slot of `column`, null or not.
+/// Returns a reader for all slots of `column`, including nulls.
 #[inline]
 pub(super) fn slot_reader<T: FromColumn>(column: &Column) -> Fit<impl Read<T>> {
-    // Writers give the null type to a column, or to a list's items, where they saw no value.
+    // Writers use the null type for a column, or a list's items, in which they saw no value. Such a
+    // column can be read as any type.
     let read = (*column.data_type() != DataType::Null).then(|| T::reader(column)).transpose()?;
     let validity = column.validity();
     Ok(
@@ -122,7 +128,7 @@ pub(super) fn slot_reader<T: FromColumn>(column: &Column) -> Fit<impl Read<T>> {
     )
 }
 
-/// A column of `data`, with the nulls of `values`.
+/// Makes a column from `data`, with a null wherever `values` yields `None`.
 #[inline]
 pub(super) fn with_nulls_of<T>(
     values: impl Iterator<Item = Option<T>> + Clone,
@@ -130,7 +136,7 @@ pub(super) fn with_nulls_of<T>(
     len: usize,
     data: Data,
 ) -> Column {
-    // Where no value can be null, the compiler knows it and drops this pass.
+    // If no value can be null, the compiler removes this pass.
     let has_nulls = values.clone().any(|value| value.is_none());
     let validity = has_nulls.then(|| Bitmap::from_iter(values.map(|value| value.is_some())));
     Column::from_parts(data_type.clone(), len, validity, data)

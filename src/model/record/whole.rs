@@ -1,14 +1,15 @@
-//! Between structs and batches.
+//! The `Record` trait, which converts between structs and batches.
 
 use super::traits::{FromColumn, ToColumn};
 use crate::base::error::Result;
 use crate::model::column::{Batch, Column, Data, Layout};
 use crate::model::schema::{DataType, Fields, Schema};
 
-/// A struct whose fields are a file's columns. [Derive](macro@super::Record) it.
+/// A struct whose fields are a file's columns. Implement the trait with the
+/// [derive](macro@super::Record).
 #[diagnostic::on_unimplemented(note = "derive `Record` on a struct with named fields")]
 pub trait Record: ToColumn + Sized {
-    /// The schema to write them with.
+    /// Returns the schema for writing records of this type.
     ///
     /// # Errors
     ///
@@ -27,12 +28,13 @@ pub trait Record: ToColumn + Sized {
         batch_of(rows, &fields_of::<Self>(), 0)
     }
 
-    /// The rows of a batch, as from a morsel or an async stream. Fields match by name.
+    /// Converts a batch, such as one from a morsel or an async stream, to records. Fields match by
+    /// name.
     ///
     /// # Errors
     ///
-    /// As [`Scan::records`](crate::scan::Scan::records) and what it yields. Rows are counted within
-    /// the batch.
+    /// As [`Scan::records`](crate::scan::Scan::records) and its iterator. Row numbers in errors
+    /// count from the start of the batch.
     fn from_batch(batch: &Batch) -> Result<Vec<Self>>
     where
         Self: FromColumn,
@@ -48,7 +50,7 @@ pub(crate) fn fields_of<T: Record>() -> Fields {
     T::data_type().children().iter().cloned().collect()
 }
 
-/// `first_row` is for errors.
+/// Converts `rows` to a batch. Row numbers in errors start at `first_row`.
 pub(crate) fn batch_of<T: Record>(rows: &[T], fields: &Fields, first_row: u64) -> Result<Batch> {
     let column = T::to_column(rows.iter().map(Some), &DataType::Struct(fields.clone()));
     let column = column.map_err(|misfit| {
@@ -61,8 +63,8 @@ pub(crate) fn batch_of<T: Record>(rows: &[T], fields: &Fields, first_row: u64) -
     Ok(Batch::from_parts(fields.clone(), columns, rows.len()))
 }
 
-/// Appends the rows of `batch` up to the first that does not fit, which an error calls by its
-/// `number`.
+/// Appends the rows of `batch` to `rows`, and stops with an error at the first that does not fit.
+/// `number` maps an index in the batch to the row number for that error.
 pub(crate) fn read_rows<T: FromColumn>(
     batch: Batch,
     number: impl Fn(usize) -> u64,
