@@ -1,4 +1,4 @@
-//! Choosing the leaves to read.
+//! Chooses which leaves of a file to read.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,8 +7,10 @@ use crate::base::error::Result;
 use crate::format::metadata::FileMetaData;
 use crate::model::schema::{ColumnPath, DataType, Field, Fields, Schema};
 
-/// Which parts of a file to read: the union of everything added to it. What comes out is always in
-/// the file's order; [`Batch::clip`](crate::Batch::clip) gives each target its own shape.
+/// The columns to read: the union of all the fields and leaves that have been added.
+///
+/// A projection always yields fields in the file's order. Use [`Batch::clip`](crate::Batch::clip)
+/// to rearrange a batch to match the fields that were given to [`Self::clip`].
 ///
 /// ```
 /// use marquetry::{ParquetFile, projection::Projection};
@@ -30,7 +32,7 @@ enum Request {
     Clip(Fields),
 }
 
-/// A [`Projection`] worked out for one file.
+/// A [`Projection`] resolved against one file's schema.
 #[derive(Debug, Clone)]
 pub struct Projected {
     fields: Fields,
@@ -40,7 +42,7 @@ pub struct Projected {
 }
 
 impl Projection {
-    /// Nothing, so far.
+    /// Creates an empty projection.
     pub fn new() -> Self {
         Self::default()
     }
@@ -50,12 +52,13 @@ impl Projection {
         self
     }
 
-    /// Adds the whole field at `path`. It is an error if the file has none.
+    /// Adds the whole field at `path`. Resolving fails if the file has no such field.
     pub fn path(self, path: impl Into<ColumnPath>) -> Self {
         self.with(Request::Path(path.into()))
     }
 
-    /// Adds the whole field with this id, or reports it as missing.
+    /// Adds the whole field with this field id. An id that the file lacks is reported by
+    /// [`Projected::missing_ids`].
     pub fn field_id(self, id: i32) -> Self {
         self.with(Request::Id(id))
     }
@@ -65,13 +68,16 @@ impl Projection {
         self.with(Request::Leaf(index))
     }
 
-    /// Adds as much of each top-level field as its target has, and reports what the file lacks.
-    /// Fields match by name, and by position among those of one name.
+    /// For each of `targets`, adds the matching top-level field, but only the nested fields that
+    /// the target also has. Fields that the file lacks are reported by [`Projected::missing`].
+    ///
+    /// Fields match by name. Fields that share a name match by position.
     pub fn clip(self, targets: impl IntoIterator<Item = Field>) -> Self {
         self.with(Request::Clip(targets.into_iter().collect()))
     }
 
-    /// The same, for a schema in which each leaf has become the range at its index.
+    /// Renumbers the requested leaves for a new schema, in which old leaf `n` has become the leaves
+    /// `moved[n]`.
     #[cfg(feature = "variant")]
     pub(crate) fn with_leaves_moved(self, moved: &[Range<usize>]) -> Self {
         let follow = |request| match request {
@@ -83,12 +89,13 @@ impl Projection {
         Self(self.0.into_iter().flat_map(follow).collect())
     }
 
-    /// Finds the leaves to read, at a cost that grows with them and not with the schema.
+    /// Finds the leaves to read. The cost grows with the number of leaves chosen, not with the size
+    /// of the schema.
     ///
     /// # Errors
     ///
-    /// `Misuse` if the file lacks a path or a leaf, and `Corrupt` if clipping has to look at a
-    /// chunk whose metadata is.
+    /// `Misuse` if the file lacks a path or a leaf. `Corrupt` if clipping needs the size of a chunk
+    /// whose metadata is damaged.
     pub fn resolve(&self, metadata: &FileMetaData) -> Result<Projected> {
         self.resolve_in(metadata.schema(), Some(metadata))
     }
@@ -154,7 +161,7 @@ impl Projected {
         Self { missing: other.missing.clone(), missing_ids: other.missing_ids.clone(), ..self }
     }
 
-    /// Exactly the fields that come out.
+    /// The fields that a scan yields, exactly as they appear in its batches.
     pub fn fields(&self) -> &Fields {
         &self.fields
     }
@@ -164,7 +171,7 @@ impl Projected {
         &self.leaves
     }
 
-    /// The fields of clipping targets that the file lacks.
+    /// The fields given to [`Projection::clip`] that the file lacks.
     pub fn missing(&self) -> &[ColumnPath] {
         &self.missing
     }
@@ -175,8 +182,9 @@ impl Projected {
     }
 }
 
-/// `fields`, which are parts of `schema`, with each struct's members in the order in which `paths`
-/// first name them. Those that no path names come last. If the order stays, so does the `Arc`.
+/// Sorts `fields`, and the members of each struct, into the order in which `paths` first name them.
+/// Fields that no path names come last. `fields` must be a projection of `schema`. If the paths are
+/// already in the schema's order, the result shares the `Arc` of `fields`.
 pub(crate) fn in_order_of(
     paths: &[ColumnPath],
     fields: &Fields,
@@ -205,7 +213,7 @@ fn sorted_members(fields: &[Field], rank_of: &dyn Fn(Range<usize>) -> usize) -> 
 
 fn sorted_within(field: &Field, rank_of: &dyn Fn(Range<usize>) -> usize) -> Field {
     let data_type = match field.data_type() {
-        // Some readers find a Variant's parts by their places.
+        // A Variant is not reordered, since some readers find its members by position.
         DataType::Struct(members) if !field.is_variant() => {
             DataType::Struct(sorted_members(members, rank_of))
         }
@@ -223,8 +231,9 @@ fn sorted_within(field: &Field, rank_of: &dyn Fn(Range<usize>) -> usize) -> Fiel
     field.retyped(data_type, field.is_nullable())
 }
 
-/// The parts of `fields` above the sorted leaves `wanted`. Maps also keep their keys, and need a
-/// value to stay maps. Every leaf kept goes to `kept`.
+/// Cuts `fields` down to the leaves in `wanted`, which must be sorted, and appends each leaf that
+/// is kept to `kept`. A map always keeps its keys, and becomes a list if none of its value's leaves
+/// is wanted.
 fn keep(fields: &[Field], mut wanted: &[usize], kept: &mut Vec<usize>) -> Vec<Field> {
     let mut parts = Vec::new();
     while let Some(&first) = wanted.first() {
@@ -244,7 +253,7 @@ fn keep(fields: &[Field], mut wanted: &[usize], kept: &mut Vec<usize>) -> Vec<Fi
             inside.retain(|leaf| value.leaves().contains(leaf));
             inside = key.leaves().chain(inside).collect();
             if inside.len() == key.leaves().len() {
-                // Keys alone read as a list of one-field structs.
+                // A map with only keys is read as a list of one-field structs.
                 let entries = keep(std::slice::from_ref(entry), &inside, kept).swap_remove(0);
                 parts.push(field.retyped(DataType::List(entries.into()), field.is_nullable()));
                 continue;
@@ -256,6 +265,8 @@ fn keep(fields: &[Field], mut wanted: &[usize], kept: &mut Vec<usize>) -> Vec<Fi
     parts
 }
 
+/// Collects the leaves that a projection asks for, and the paths of clipping targets that the file
+/// lacks.
 struct Clipper<'a> {
     metadata: Option<&'a FileMetaData>,
     leaves: Vec<usize>,
@@ -290,7 +301,8 @@ impl<'a> Clipper<'a> {
                 self.leaves.extend(key.leaves());
                 self.field(value, target)?;
             }
-            // Any other difference is the caller's to cast, which needs the whole field.
+            // The caller has to cast any other mismatch of types, and needs the whole field for
+            // that.
             _ => self.leaves.extend(field.leaves()),
         }
         if self.leaves.len() == before {
@@ -300,14 +312,18 @@ impl<'a> Clipper<'a> {
     }
 }
 
-/// A struct that shares no field with its target still has nulls, which any leaf can tell. Without
-/// `metadata`, all cost the same.
+/// Returns the leaf of `field` with the smallest compressed size, or the first leaf if there is no
+/// `metadata`. Avoids leaves that need another decryption key.
+///
+/// A struct that shares no field with its target must still be read for its nulls, and the
+/// definition levels of any leaf will do.
 pub(super) fn cheapest_leaf(field: &Field, metadata: Option<&FileMetaData>) -> Result<usize> {
     let mut cheapest = field.leaves().start;
     let Some(metadata) = metadata.filter(|_| field.leaves().len() > 1) else { return Ok(cheapest) };
     let mut least_size = u64::MAX;
     for leaf in field.leaves().filter(|&leaf| !metadata.needs_further_key(leaf)) {
-        // A few row groups are sample enough. Quarters, so that their sum cannot overflow.
+        // Four row groups are enough of a sample. Each size is divided by four, so that the sum
+        // cannot overflow.
         let mut size = 0;
         for group in metadata.row_groups().take(4) {
             size += group.column(leaf)?.compressed_size() / 4;

@@ -1,4 +1,4 @@
-//! Giving a file's columns the shape of some fields of a target.
+//! Converts the columns read from a file to the fields of a target.
 
 use std::sync::Arc;
 
@@ -11,22 +11,25 @@ use crate::model::column::{Batch, Column, Data, Layout, slot_bytes};
 use crate::model::schema::{DataType, Field, Fields};
 use crate::skip::projection::{Projected, Projection, cheapest_leaf};
 
-/// What to read of a file for some fields of its target, and how to make those of it.
+/// The leaves to read from a file for some fields of a target, and the conversion to those fields.
 #[derive(Debug)]
 pub(crate) struct Conversion {
     mapping: Arc<Mapping>,
+    /// The target's fields to produce.
     wanted: Fields,
+    /// The file's fields to read.
     stored: Projected,
-    /// For each leaf of the target.
+    /// The layout for each leaf of the target.
     layouts: Arc<[Layout]>,
 }
 
-/// The slots that a struct or a list has for its children.
+/// The batch, struct or list whose children are being converted. `len` and `validity` describe the
+/// slots that each child has to fill.
 #[derive(Clone, Copy)]
 struct Parent<'a> {
     len: usize,
     validity: Option<&'a Bitmap>,
-    /// What has been read of the children, in the file's order.
+    /// The children that were read from the file, in the file's order.
     fields: &'a [Field],
     columns: &'a [Column],
 }
@@ -39,7 +42,7 @@ impl<'a> Parent<'a> {
 }
 
 impl Conversion {
-    /// For what `projection` names of the target, or for all of it.
+    /// Plans the conversion for the target's fields in `projection`, or for all fields if `None`.
     pub(crate) fn new(
         mapping: &Arc<Mapping>,
         projection: Option<&Projection>,
@@ -64,12 +67,13 @@ impl Conversion {
         &self.stored
     }
 
-    /// What the nulls, defaults and constants of a row count for, if each list has one item.
+    /// Estimates the bytes that nulls, defaults and constants add to each row, assuming one item in
+    /// each list.
     pub(crate) fn added_bytes(&self) -> usize {
         added_bytes(&self.wanted, &self.mapping.members)
     }
 
-    /// The wanted columns, from a batch that starts with the stored ones.
+    /// Builds the wanted columns. The first columns of `batch` must be the stored fields.
     pub(crate) fn apply(&self, batch: &Batch) -> Result<Vec<Column>> {
         let fields = self.stored.fields();
         let columns = &batch.columns()[..fields.len()];
@@ -108,6 +112,7 @@ impl Conversion {
         match &mapped.supply {
             Supply::Null => self.nulls(field, parent.len),
             Supply::Value(value) => {
+                // Repeat the value by pointing every key at a dictionary of one entry.
                 let keys = Buffer::try_zeroed(parent.len)?;
                 let column = filled(Data::Dictionary { keys, values: Arc::new(value.clone()) });
                 column.with_layout(layout)
@@ -151,7 +156,7 @@ impl Conversion {
         Ok(Column::from_parts(data_type.clone(), stored.len(), stored.validity().cloned(), data))
     }
 
-    /// Nulls, with each leaf in its own layout.
+    /// Makes a column of nulls, with each leaf in its requested layout.
     fn nulls(&self, field: &Field, len: usize) -> Result<Column> {
         let data_type = field.data_type();
         let (validity, data) = Column::try_nulls(data_type.clone(), len)?.into_parts();
@@ -172,7 +177,7 @@ impl Conversion {
     }
 }
 
-/// Whether `column` is null anywhere that its parent is not.
+/// Returns `true` if `column` has a null in a slot where its parent is not null.
 fn has_nulls_of_its_own(column: &Column, parent: Parent<'_>) -> bool {
     match (column.validity(), parent.validity) {
         (Some(valid), Some(reached)) => !valid.filter(reached).all(),
@@ -180,6 +185,7 @@ fn has_nulls_of_its_own(column: &Column, parent: Parent<'_>) -> bool {
     }
 }
 
+/// Appends to `leaves` the file's leaves that the `wanted` fields are read from.
 fn add_stored_leaves(
     wanted: &[Field],
     members: &[Mapped],
@@ -194,7 +200,8 @@ fn add_stored_leaves(
         let Supply::Stored(stored) = &mapped.supply else { continue };
         let before = leaves.len();
         add_stored_leaves(field.data_type().children(), &mapped.children, metadata, leaves)?;
-        // A leaf is its own cheapest. A group needs one for its nulls and its lengths.
+        // Either the field is a leaf, or it is a group with no wanted child in the file. Such a
+        // group still needs one leaf, whose levels give the nulls and the list lengths.
         if leaves.len() == before {
             leaves.push(cheapest_leaf(stored, Some(metadata))?);
         }

@@ -1,4 +1,4 @@
-//! Finding each field of a target in one file.
+//! Matches each field of a target to a field of one file.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use crate::model::column::Column;
 use crate::model::schema::{ColumnPath, DataType, Field, Fields, Schema};
 use crate::skip::predicate::{Binder, Filter, Found, Predicate};
 
-/// Where one file has the values of each field of a target.
+/// The source, in one file, of the values for each field of a target.
 #[derive(Debug)]
 pub(crate) struct Mapping {
     pub(super) target: Schema,
@@ -16,29 +16,31 @@ pub(crate) struct Mapping {
     pub(super) members: Vec<Mapped>,
 }
 
-/// A field of the target.
+/// A field of the target, with the source of its values.
 #[derive(Debug)]
 pub(super) struct Mapped {
     pub(super) field: Field,
     pub(super) supply: Supply,
-    /// One for each of the field's children, unless it is null.
+    /// One for each of the field's children. Empty unless `supply` is `Stored` or `Members`.
     pub(super) children: Vec<Mapped>,
 }
 
+/// Where the values of a target's field come from.
 #[derive(Debug)]
 pub(super) enum Supply {
     /// This field of the file.
     Stored(Field),
-    /// This Variant of the file, which is shredded in another way than the target's.
+    /// This Variant of the file, which is shredded differently from the target's.
     Reshredded(Field),
     Null,
-    /// A default or a constant, in one slot.
+    /// A default or a constant, as a column with one slot.
     Value(Column),
-    /// A struct that the file lacks, but that is not null.
+    /// A struct that the file lacks, but that is required or contains a constant. Each member has
+    /// its own supply.
     Members,
 }
 
-/// The one of `members` that has `leaf` at or beneath it.
+/// Returns the member that is, or contains, the target's `leaf`.
 pub(super) fn member_with(members: &[Mapped], leaf: usize) -> &Mapped {
     &members[members.partition_point(|member| member.field.leaves().end <= leaf)]
 }
@@ -50,14 +52,14 @@ impl Mapping {
         Ok(Self { target: target.schema().clone(), stored: stored.clone(), members })
     }
 
-    /// The index of the file's leaf that the target's `leaf` is read from.
+    /// Returns the index of the file's leaf that the target's `leaf` is read from, if any.
     pub(crate) fn source(&self, leaf: usize) -> Option<usize> {
         let mut members = &self.members[..];
         loop {
             let member = member_with(members, leaf);
             let stored = match &member.supply {
                 Supply::Stored(stored) => stored,
-                // Of its leaves, only the metadata has a counterpart.
+                // Of a reshredded Variant's leaves, only `metadata` has a counterpart in the file.
                 Supply::Reshredded(stored) if metadata_leaf(&member.field) == Some(leaf) => {
                     return metadata_leaf(stored);
                 }
@@ -70,7 +72,7 @@ impl Mapping {
         }
     }
 
-    /// A predicate on the target, as tests of the file's leaves.
+    /// Binds a predicate on the target's fields to the file's leaves.
     pub(crate) fn filter(
         &self,
         predicate: &Predicate,
@@ -86,6 +88,7 @@ impl Mapping {
         Filter::bound(predicate, &binder)
     }
 
+    /// Finds the source of the last of `fields`, which form a path from the target's root.
     fn find(&self, fields: &[&Field]) -> Result<Found<'_>> {
         let wanted = fields[fields.len() - 1];
         let mut members = &self.members[..];
@@ -112,22 +115,23 @@ impl Mapping {
         }
         Ok(match within {
             Some(stored) if is_stored => Found::Stored(stored),
-            // Of a struct, a filter can only ask whether it is null.
+            // A filter can only test a struct for null, so any non-null value can stand in for one.
             _ => Found::Filled { value: Column::from_values([true])?, within },
         })
     }
 }
 
+/// Walks the target's schema and the file's together, to build a [`Mapping`].
 struct Matcher<'a> {
     target: &'a Target,
     stored: &'a Schema,
-    /// The names that lead to the field at hand, in the target.
+    /// The path of the current field in the target, for error messages.
     path: Vec<&'a str>,
 }
 
 impl<'a> Matcher<'a> {
     fn members(&mut self, wanted: &'a [Field], stored: &Fields) -> Result<Vec<Mapped>> {
-        // Every member would be taken for a new one, and read as null.
+        // Without this check, every member would look newly added and be read as null.
         if self.target.matches_ids()
             && !stored.is_empty()
             && stored.iter().all(|field| field.id().is_none())
@@ -171,7 +175,7 @@ impl<'a> Matcher<'a> {
         match siblings.get(&Some(id)).map(Vec::as_slice) {
             Some([only]) => Ok(Some(only)),
             Some(_) => bail!(Misuse, "several of the file's columns have the field id {id}"),
-            // To take it for a new field would hide the values that it has.
+            // The field has moved to another struct. Treating it as new would hide its values.
             None if let Some(moved) = self.stored.field_by_id(id) => bail!(
                 Misuse,
                 "column {} has the field id {id}, which the file has for {:?} in another struct",

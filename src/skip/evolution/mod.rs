@@ -1,5 +1,19 @@
-//! Reading a file as a schema other than its own: that of a table whose columns have been renamed,
+//! Schema evolution: reads a file with the schema of a table whose columns have been renamed,
 //! moved, added, dropped or widened since the file was written.
+//!
+//! Describe the table's schema with a [`Target`], and pass that to
+//! [`Scan::read_as`](crate::scan::Scan::read_as).
+
+// ```text
+// Target + file's schema --> Mapping --+--> Filter       tests of the file's own leaves
+//                                      +--> Conversion   the file's columns -> the target's
+// ```
+//
+// Batches are converted after filtering. The predicate is translated to the stored types instead,
+// so every pruner works unchanged, and only the rows that pass are promoted.
+//
+// Leaves are matched by type, not by value as typed rows are. A table's schema promises that every
+// old file can be read, so a lossy pair of types is refused whatever values the file holds.
 
 mod convert;
 mod mapping;

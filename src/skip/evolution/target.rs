@@ -1,4 +1,4 @@
-//! The schema to read a file as, and the values of what the file lacks.
+//! The schema to read a file as, with values for the fields that the file lacks.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use crate::model::column::Column;
 use crate::model::schema::{ColumnPath, Field, Schema};
 use crate::skip::predicate::Literal;
 
-/// A schema to [read files as](crate::scan::Scan::read_as), and how their fields match its own.
-/// Cheap to clone.
+/// A schema to [read files as](crate::scan::Scan::read_as), and the rule for matching a file's
+/// fields to that schema. Cheap to clone.
 ///
 /// ```
 /// use marquetry::{ParquetFile, col, evolution::Target};
@@ -22,49 +22,54 @@ use crate::skip::predicate::Literal;
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 ///
-/// A field that the file lacks has its default, or is null. A struct that it lacks is null, unless
-/// that is required or holds a constant. Items, keys and values match by position. A Variant
-/// that the file shreds in another way is put together, and shredded as the target has it.
+/// A field that the file lacks gets its default value, or else null. A missing struct is null,
+/// unless the struct is required or contains a constant. List items, map keys and map values match
+/// by position. A Variant that the file shreds differently is reassembled, and then shredded as in
+/// the target.
 ///
-/// A leaf whose type does not [promote to](crate::schema::DataType::promotes_to) its target's is
-/// refused before a row is read. A value that does not fit all the same is an error of the kind
-/// `Unsupported`, and so is a null in a required field.
+/// If a leaf's type does not [promote to](crate::schema::DataType::promotes_to) the target's type,
+/// the scan fails before any row is read. If the type promotes but a value does not fit, the error
+/// is `Unsupported`. So is the error for a null in a required field.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Target {
     schema: Schema,
     matches_ids: bool,
-    /// By the index of the leaf.
+    /// The defaults and constants, by the index of the target's leaf.
     fills: Arc<BTreeMap<usize, Fill>>,
 }
 
+/// The default value or the constant for one leaf.
 #[derive(Debug, Clone)]
 pub(super) struct Fill {
-    /// One slot.
+    /// A column with one slot.
     pub(super) value: Column,
     pub(super) is_constant: bool,
 }
 
 impl Target {
-    /// Fields match by their ids, so a renamed one keeps its values, and one that was dropped and
-    /// added again does not get the old ones. Every member of a struct needs an id, unless it is a
-    /// constant. A file or a struct of it with no ids at all is refused.
+    /// Matches fields by field id. A renamed field keeps its values, and a field that was dropped
+    /// and added again does not get the old values.
+    ///
+    /// Every field of `schema` and of its structs needs an id, except for constants. A scan fails
+    /// if the file, or a struct in the file, has no field ids at all.
     pub fn by_id(schema: &Schema) -> Self {
         Self { matches_ids: true, ..Self::by_name(schema) }
     }
 
-    /// Fields match by their names, and by position among those of one name. A field with no exact
-    /// match takes the one of the file's that is left over and differs only in letter case.
+    /// Matches fields by name. Fields that share a name match by position. A field with no exact
+    /// match takes an unmatched field of the file whose name differs only in letter case, if there
+    /// is exactly one.
     pub fn by_name(schema: &Schema) -> Self {
         Self { schema: schema.clone(), matches_ids: false, fills: Arc::default() }
     }
 
-    /// Gives the leaf at `path` this value in files that lack it.
+    /// Sets the value of the leaf at `path` for files that lack the leaf.
     ///
     /// # Errors
     ///
-    /// `Misuse` if there is no such leaf, or `value` is not exactly one of its values. A float
-    /// takes the nearest.
+    /// `Misuse` if there is no such leaf, or the leaf's type cannot hold `value` exactly. For a
+    /// float leaf, `value` is rounded to the nearest float.
     pub fn default_value(
         self,
         path: impl Into<ColumnPath>,
@@ -73,8 +78,8 @@ impl Target {
         self.fill(path.into(), &value.into(), false)
     }
 
-    /// Gives the leaf at `path` this value whatever the file holds, as for a partition's column. A
-    /// filter that it fails reads nothing.
+    /// Sets the value of the leaf at `path` whatever the file holds, as for a partition column. If
+    /// the constant makes a filter false, the scan reads nothing.
     ///
     /// # Errors
     ///
@@ -103,7 +108,8 @@ impl Target {
         self.matches_ids
     }
 
-    /// The same for `schema`, in which each leaf has become the range at its index in `moved`.
+    /// Returns this target with a new `schema`, in which old leaf `n` has become the leaves
+    /// `moved[n]`.
     #[cfg(feature = "variant")]
     pub(crate) fn with_schema(&self, schema: Schema, moved: &[std::ops::Range<usize>]) -> Self {
         let fills = self.fills.iter().map(|(&leaf, fill)| (moved[leaf].start, fill.clone()));
@@ -114,7 +120,7 @@ impl Target {
         self.fills.get(&field.leaves().start).filter(|_| !field.data_type().is_nested())
     }
 
-    /// Whether `field` is a constant, or has one beneath it.
+    /// Returns `true` if `field` is a constant or contains one.
     pub(super) fn holds_constant(&self, field: &Field) -> bool {
         self.fills.range(field.leaves()).any(|(_, fill)| fill.is_constant)
     }

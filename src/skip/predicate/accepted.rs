@@ -1,4 +1,4 @@
-//! The values that pass a test, with each form in which they are looked up.
+//! The set of values that pass a test, with cached forms for fast lookup.
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
@@ -13,8 +13,9 @@ use crate::model::column::Column;
 use crate::model::ordering::Key;
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-/// A [`ValueSet`] for leaves of one type and storage. Each other form is made when it is first
-/// needed, and then serves every batch, row group and file.
+/// A [`ValueSet`] for leaves of one logical and physical type. The lookup table, the list of values
+/// and the bloom filter hashes are each built on first use, and then serve every batch, row group
+/// and file.
 #[derive(Debug)]
 pub(super) struct Accepted {
     set: ValueSet,
@@ -24,38 +25,40 @@ pub(super) struct Accepted {
     probe: OnceLock<Option<Probe>>,
 }
 
-/// How to find one value in a set of many ranges.
+/// A structure for looking up values in a set of many ranges.
 #[derive(Debug)]
 pub(super) enum Lookup {
-    /// The keys that pass, as after `IN`, or those that do not.
+    /// The integer sort keys that pass, as for `IN`. If `negated`, the keys that do not pass.
     Integers { keys: IntegerSet, negated: bool },
     /// The same for strings.
     Bytes { keys: HashSet<Vec<u8>, RandomState>, negated: bool },
-    /// Too many to list: a search among the ranges of integer keys, with both ends included.
+    /// Inclusive ranges of integer sort keys, for binary search. Used when there are too many
+    /// values to list.
     Ranges(Vec<(i128, i128)>),
 }
 
-/// A hash set behind a sieve, which turns most other keys away with one load and no branch.
+/// A hash set behind a bitmap prefilter, which rejects most absent keys with one load and no
+/// branch.
 #[derive(Debug)]
 pub(super) struct IntegerSet {
     keys: HashSet<i128, RandomState>,
-    sieve: Vec<u64>,
+    prefilter: Vec<u64>,
 }
 
 impl IntegerSet {
     fn new(keys: HashSet<i128, RandomState>) -> Self {
-        let mut sieve = vec![0; (keys.len() + 1).next_power_of_two()];
+        let mut prefilter = vec![0; (keys.len() + 1).next_power_of_two()];
         for &key in &keys {
-            let (word, bit) = place_in_sieve(key, sieve.len());
-            sieve[word] |= bit;
+            let (word, bit) = prefilter_bit(key, prefilter.len());
+            prefilter[word] |= bit;
         }
-        Self { keys, sieve }
+        Self { keys, prefilter }
     }
 
     #[inline(always)]
     pub(super) fn may_contain(&self, key: i128) -> bool {
-        let (word, bit) = place_in_sieve(key, self.sieve.len());
-        self.sieve[word] & bit != 0
+        let (word, bit) = prefilter_bit(key, self.prefilter.len());
+        self.prefilter[word] & bit != 0
     }
 
     pub(super) fn contains(&self, key: i128) -> bool {
@@ -63,10 +66,11 @@ impl IntegerSet {
     }
 }
 
-/// A key's word among a power of two of them, and its bit there.
+/// Returns the index of a key's word in the prefilter, and the mask of its bit. `words` must be a
+/// power of two.
 #[inline(always)]
-fn place_in_sieve(key: i128, words: usize) -> (usize, u64) {
-    // The high half is folded in, since round floats differ only there.
+fn prefilter_bit(key: i128, words: usize) -> (usize, u64) {
+    // Fold in bits 32 to 63, since floats with round values differ only in those bits.
     let key = key as u64 ^ (key as u64) >> 32;
     let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((hash >> 32) as usize & (words - 1), 1 << (hash >> 58))
@@ -91,7 +95,7 @@ impl Accepted {
         self.lookup.get_or_init(|| Lookup::new(&self.set, data_type))
     }
 
-    /// The values, if they are few enough to list.
+    /// Returns the values that pass, if there are few enough to list.
     pub(super) fn listed(&self, column: &ColumnDescriptor) -> Option<&Column> {
         let list = || column_of_keys(column.data_type(), few_members(&self.set)?).ok();
         self.listed.get_or_init(list).as_ref()
@@ -104,7 +108,8 @@ impl Accepted {
     }
 }
 
-/// Neighbours in a list merge into one range, so there may be a few more members than ranges.
+/// Lists the set's members, unless there are far more members than ranges. Consecutive values of an
+/// `IN` list merge into one range, so 64 extra members are allowed.
 fn few_members(set: &ValueSet) -> Option<Vec<Key>> {
     set.members(set.ranges().len() + 64)
 }

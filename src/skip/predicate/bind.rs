@@ -1,4 +1,4 @@
-//! From a predicate to the tests of one file's leaves.
+//! Binds a predicate: turns it into a tree of tests on one file's leaves.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +8,12 @@ use super::{ColumnRef, Condition, Expression, Predicate, Test, variant};
 use crate::base::error::Result;
 use crate::model::schema::ColumnPath;
 
+/// The maximum nesting of brackets in a filter's text. One bracket can add several levels to the
+/// tree, so binding allows four times this depth.
 pub(super) const MOST_DEPTH: usize = 200;
 
 impl Binder<'_> {
-    /// Pushes each `NOT` down to the tests, by De Morgan's laws.
+    /// Binds `predicate`, pushing each `NOT` down to the tests by De Morgan's laws.
     pub(super) fn bind(&self, predicate: &Predicate, negated: bool, depth: usize) -> Result<Node> {
         ensure!(depth <= 4 * MOST_DEPTH, Limit, "the filter nests too deeply");
         let negated = negated != predicate.negated;
@@ -34,7 +36,8 @@ impl Binder<'_> {
     }
 
     fn condition(&self, column: &ColumnRef, condition: &Condition, negated: bool) -> Result<Node> {
-        // A name in another letter case may be that of a column which `named` lacks.
+        // Match the name exactly. A name that differs only in case may belong to another column,
+        // which `named` lacks.
         if self.allows_unknown && self.named.field(ColumnPath::new(column.path.names())).is_err() {
             return Ok(Node::always(true));
         }
@@ -63,6 +66,8 @@ impl Binder<'_> {
                 Test::new(leaf, wanted, condition, negated).map(Node::Test)
             }
             Found::Filled { value, within } => {
+                // The field is a constant, or null where its parent is null. So the result is
+                // either the same for every row, or depends only on whether the parent is null.
                 let (value_passes, null_passes) = if field.data_type().is_nested() {
                     (value.is_valid(0) == negated, !negated)
                 } else {
@@ -80,11 +85,12 @@ impl Binder<'_> {
     }
 }
 
-/// Tests of one column merge into one, which prunes better and reads the column once. They keep
-/// the order in which their columns were first named, and come before the nested parts.
+/// Merges the tests of each column into one test, which prunes better and reads the column once.
+/// Tests keep the order in which their columns were first named, and come before all other nodes.
 ///
-/// A pattern stays a test of its own, after the column's others. So does a long list: merged, it
-/// would be a new set, to be sorted and hashed again for each file.
+/// A test with a `Check`, such as a pattern, stays separate and follows the column's merged test.
+/// So does a long `IN` list: merging would create a new set, to be sorted and hashed again for each
+/// file.
 fn merge_tests(members: Vec<Node>, all: bool) -> Vec<Node> {
     let mut group_of_leaf = BTreeMap::new();
     let mut groups: Vec<Vec<Test>> = Vec::new();

@@ -1,37 +1,41 @@
-//! The schemas that a predicate is bound against, and how its columns are found in them.
+//! The schemas that a predicate is bound against, and the lookup of its columns.
 
 use super::{ColumnRef, Condition};
 use crate::base::error::Result;
 use crate::model::column::Column;
 use crate::model::schema::{DataType, Field, Schema};
 
-/// Where a file has the values of a field that a predicate names.
+/// The source, in a file, of the values of a field that a predicate names.
 pub(crate) enum Found<'a> {
     Stored(&'a Field),
-    /// It has this one value, but is null where the stored struct that it is `within` is.
+    /// The file does not supply the field, so every row has `value`. But the field is null wherever
+    /// `within`, the nearest enclosing struct that the file does store, is null.
     Filled {
         value: Column,
         within: Option<&'a Field>,
     },
 }
 
-/// Finds the last of some fields, which lead to it from the top of the named schema.
+/// Finds the source of a field, given the fields on the path to it from the root of
+/// [`Binder::named`].
 pub(crate) type Find<'a> = &'a dyn Fn(&[&'a Field]) -> Result<Found<'a>>;
 
+/// The context for binding a predicate to one file.
 pub(crate) struct Binder<'a> {
     /// The schema whose names and types the predicate uses.
     pub(crate) named: &'a Schema,
+    /// The file's schema.
     pub(crate) stored: &'a Schema,
-    /// `None` if the two are the same.
+    /// Maps fields of `named` to `stored`. `None` if the two schemas are the same.
     pub(crate) find: Option<Find<'a>>,
     /// Whether a condition on a column that is not in `named` passes.
     pub(crate) allows_unknown: bool,
-    /// Whether a stored leaf takes a key that the rest of the scan does not.
+    /// Whether a stored leaf needs a decryption key that the rest of the scan does not.
     pub(crate) needs_key: &'a dyn Fn(usize) -> bool,
 }
 
 impl<'a> Binder<'a> {
-    /// For a predicate that is written against the stored schema.
+    /// Makes a binder for a predicate that uses the file's own schema.
     pub(crate) fn new(schema: &'a Schema) -> Self {
         Self {
             named: schema,
@@ -42,7 +46,8 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// The fields that lead to `column`, itself included.
+    /// Checks that `condition` is allowed on `column`. Returns the fields on the path from the root
+    /// to the column, inclusive.
     pub(super) fn testable(
         &self,
         column: &ColumnRef,

@@ -14,25 +14,29 @@ use crate::model::schema::ColumnDescriptor;
 /// A test of values that no set of ranges can express, such as a `LIKE` pattern. This is also where
 /// the features `geometry` and `variant` plug their tests in.
 pub(super) trait Check: fmt::Debug + Send + Sync + RefUnwindSafe {
-    /// Which slots of a flat column pass. The result for a null is ignored.
+    /// Returns a bit for each slot of a flat column, set if the slot passes. The bits of null slots
+    /// are ignored.
     fn evaluate(&self, column: &Column) -> Result<Bitmap>;
 
-    /// Whether a value of `chunk` may pass, by statistics other than the minimum and maximum.
+    /// Returns `true` if a value of `chunk` may pass, judging by statistics other than min/max.
     fn may_match(&self, _chunk: &ColumnChunkMetaData) -> bool {
         true
     }
 
-    /// Whether every pruner should apply the footer's statistics to it. See `Test::is_moot_in`.
+    /// Returns `true` if every pruner should first try to rule this check out by the footer's
+    /// statistics. See `Test::is_ruled_out_in`.
     fn always_uses_statistics(&self) -> bool {
         false
     }
 
-    /// A replacement for it, if the footer's keys say more about `leaf`.
+    /// Returns a replacement for this check, if the footer's key-value metadata says more about
+    /// `leaf`.
     fn for_file(&self, _leaf: &ColumnDescriptor, _file: &FileMetaData) -> Option<Arc<dyn Check>> {
         None
     }
 
-    /// A filter on other columns that every row passes whose value in `leaf` passes.
+    /// Returns a filter on other columns that this check implies: any row that passes the check on
+    /// `leaf` also passes the filter.
     fn implied(&self, _leaf: &ColumnDescriptor, _file: &FileMetaData) -> Result<Option<Node>> {
         Ok(None)
     }

@@ -1,4 +1,4 @@
-//! A predicate, checked against a schema and reduced to tests.
+//! A predicate that has been bound to a schema and reduced to tests of leaves.
 
 use super::{Binder, Node, Predicate, Test};
 use crate::base::error::Result;
@@ -6,29 +6,34 @@ use crate::format::metadata::FileMetaData;
 use crate::model::schema::Schema;
 use crate::model::selection::RowSelection;
 
-/// A [`Predicate`] for one schema: [`Test`]s under `AND` and `OR`, with no `NOT` left. Whether a
-/// struct or a list is null is no `Test`, and rules no rows out here.
+/// A [`Predicate`] bound to one schema: a tree of `AND` and `OR` over [`Test`]s, with every `NOT`
+/// pushed down into the tests.
+///
+/// `IS NULL` on a struct, a list or a map is not a `Test`, and rules out no rows in the methods
+/// here.
 #[derive(Debug, Clone)]
 pub struct Filter(Node);
 
 impl Filter {
-    /// Finds the predicate's columns in `schema`, and gives its literals their types. An `IN` list
-    /// is bound once for each type of leaf, and remembered in the predicate and its clones.
+    /// Finds the predicate's columns in `schema`, and converts each literal to its column's type.
+    /// An `IN` list is converted once for each leaf type, and cached in the predicate and its
+    /// clones.
     ///
     /// # Errors
     ///
-    /// `Misuse` if a column is missing, is in a list or is nested and not tested for null, or a
-    /// literal does not fit its column. `Limit` if the predicate nests too deeply.
+    /// `Misuse` if a column is missing or is inside a list, if a struct, list or map has a
+    /// condition other than `IS NULL`, or if a literal does not fit its column. `Limit` if the
+    /// predicate nests too deeply.
     pub fn new(predicate: &Predicate, schema: &Schema) -> Result<Self> {
         Self::bound(predicate, &Binder::new(schema))
     }
 
-    /// As [`Self::new`], but any condition on a column that `schema` lacks passes. With the schema
-    /// of a table's partition values, it tells which files need not be opened.
+    /// As [`Self::new`], but any condition on a column that `schema` lacks passes. Use this with
+    /// the schema of a table's partition values, to find the files that need not be opened.
     ///
     /// # Errors
     ///
-    /// As [`Self::new`], but for a missing column.
+    /// As [`Self::new`], except that a missing column is not an error.
     pub fn partial(predicate: &Predicate, schema: &Schema) -> Result<Self> {
         Self::bound(predicate, &Binder { allows_unknown: true, ..Binder::new(schema) })
     }
@@ -41,12 +46,14 @@ impl Filter {
         Self(Node::All(Vec::new()))
     }
 
-    /// Lets each test take in what the footer's keys say about its column.
+    /// Updates each test with what the footer's key-value metadata, such as GeoParquet's, says
+    /// about the test's column.
     pub(crate) fn for_file(self, metadata: &FileMetaData) -> Result<Self> {
         self.0.map_tests(&|test| Ok(Node::Test(test.for_file(metadata)))).map(Self)
     }
 
-    /// Adds the tests of other columns that its own tests imply. The result is only for pruning.
+    /// Adds tests on other columns that the filter's tests imply, such as on a GeoParquet covering.
+    /// The result is only for pruning.
     pub(crate) fn with_implied_tests(self, metadata: &FileMetaData) -> Result<Self> {
         let add_implied = |test: Test| {
             let implied = test.check().map(|check| check.implied(test.column(), metadata));
@@ -58,17 +65,17 @@ impl Filter {
         self.0.map_tests(&add_implied).map(Self)
     }
 
-    /// Every test in it.
+    /// Returns every test in the filter.
     pub fn tests(&self) -> Vec<&Test> {
         self.0.tests()
     }
 
-    /// The leaves that it has to read, some perhaps more than once.
+    /// Returns the leaves that the filter reads, possibly with duplicates.
     pub(crate) fn leaves(&self) -> Vec<usize> {
         self.0.leaves()
     }
 
-    /// The parts that a row has to pass, all of them.
+    /// Returns the operands of the top-level `AND`. A row must pass every one.
     pub(crate) fn conjuncts(&self) -> &[Node] {
         match &self.0 {
             Node::All(parts) => parts,
@@ -76,8 +83,9 @@ impl Filter {
         }
     }
 
-    /// The rows that may pass, given those that may pass each test. `None` stands for all rows.
-    /// Tests that cannot change the answer are not asked about.
+    /// Returns the rows that may pass the filter, given the rows that may pass each test. `None`
+    /// means all rows, both from `for_test` and in the result. Once an `AND` or an `OR` is decided,
+    /// `for_test` is not called for the remaining operands.
     ///
     /// # Errors
     ///
@@ -89,13 +97,13 @@ impl Filter {
         self.0.candidates(&mut for_test)
     }
 
-    /// Whether any row may pass, given whether any may pass each test.
+    /// Returns `true` if any row may pass the filter, given whether any row may pass each test.
     ///
     /// # Errors
     ///
     /// The first that `for_test` returns.
     pub fn may_match(&self, mut for_test: impl FnMut(&Test) -> Result<bool>) -> Result<bool> {
-        // A test stands for all rows or for none, and so then does the filter.
+        // Each test selects all rows or none, so the whole filter does too.
         let rows = self.candidates(|test| {
             let may_match = for_test(test)?;
             Ok(if may_match { None } else { Some(RowSelection::from_range(0..0)) })

@@ -1,4 +1,8 @@
-//! The list of an `IN`, which may be long enough that binding it costs more than a small file does.
+//! The literals of an `IN`, with a cache of their bound forms.
+//!
+//! Binding a long list can cost more than reading a small file. The resulting set, hash table and
+//! bloom filter hashes are the same for every row group and file with that type of leaf, so the
+//! predicate keeps them.
 
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,7 +15,8 @@ use crate::base::error::Result;
 use crate::base::types::PhysicalType;
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-/// Literals that remember what they came to for each type of leaf. A predicate's clones share it.
+/// A list of literals, and the set that the list was bound to for each leaf type so far. Clones of
+/// a predicate share one `InList`.
 pub(super) struct InList {
     pub(super) literals: Vec<Literal>,
     bindings: Mutex<Vec<Binding>>,
@@ -20,7 +25,7 @@ pub(super) struct InList {
 struct Binding {
     data_type: DataType,
     wanted_type: DataType,
-    /// Bloom filters hash values as they are stored.
+    /// Part of the cache key, because bloom filters hash values in their physical type.
     physical_type: PhysicalType,
     negated: bool,
     accepted: Arc<Accepted>,
@@ -31,15 +36,15 @@ impl InList {
         Self { literals, bindings: Mutex::default() }
     }
 
-    /// The values of `column` that are in the list once they are read as those of `wanted`, or
-    /// under `NOT` those that are not.
+    /// Returns the values of `column` that are in the list when read as the type of `wanted`. If
+    /// `negated`, returns the values that are not in the list.
     pub(super) fn bind(
         &self,
         column: &ColumnDescriptor,
         wanted: &ColumnDescriptor,
         negated: bool,
     ) -> Result<Arc<Accepted>> {
-        // The lock is held throughout, so that files planned side by side bind the list once.
+        // The lock is held throughout, so that files planned in parallel bind the list only once.
         let mut bindings = self.bindings.lock().unwrap_or_else(PoisonError::into_inner);
         let earlier = bindings.iter().find(|binding| {
             binding.data_type == *column.data_type()

@@ -1,4 +1,4 @@
-//! Constants, and where each falls among a column's values.
+//! The constants in a predicate, and their exact positions in the order of a column's type.
 
 use std::ops::Range;
 
@@ -12,8 +12,9 @@ use crate::model::column::{Column, Data, Value, calendar};
 use crate::model::ordering::Key;
 use crate::model::schema::{ColumnDescriptor, DataType, TimeUnit};
 
-/// A constant to compare a column with, made from a number, `bool`, text, bytes or a [`Value`].
-/// Text takes the column's type, as `"2021-12-01 00:00:00"` or `"NaN"`.
+/// A constant to compare a column with, made from a number, a `bool`, text, bytes or a [`Value`].
+/// Text is parsed as the column's type, so `"2021-12-01 00:00:00"` can be a timestamp and `"NaN"` a
+/// float.
 #[derive(Debug, Clone)]
 pub struct Literal {
     pub(super) constant: Constant,
@@ -22,8 +23,8 @@ pub struct Literal {
     pub(super) text_kind: TextKind,
 }
 
-/// What a literal that is held as text was written as. A leaf gives it its own type, but a Variant
-/// has none to give.
+/// The kind of value that a `Constant::Text` was written as. An ordinary leaf parses the text as
+/// its own type, but a Variant has no fixed type, so comparisons with a Variant use this kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum TextKind {
     String,
@@ -35,7 +36,7 @@ pub(super) enum TextKind {
 pub(super) enum Constant {
     Null,
     Boolean(bool),
-    /// In decimal, so that no digit is lost before the column's type is known.
+    /// A number as decimal text, so that no digit is lost before the column's type is known.
     Number(String),
     Text(String),
     Bytes(Vec<u8>),
@@ -51,8 +52,8 @@ impl Literal {
         Constant::Number(format!("{unscaled}e-{scale}")).into_literal()
     }
 
-    /// This many steps of `unit` since 1970, for a column of timestamps in any unit or of dates.
-    /// It counts as the column does, in UTC or not.
+    /// A timestamp of `steps` times `unit` since 1970, for a column of dates or of timestamps in
+    /// any unit. The timestamp is in UTC if the column is, and otherwise in local time.
     ///
     /// ```
     /// use marquetry::{col, predicate::Literal, schema::TimeUnit};
@@ -63,12 +64,12 @@ impl Literal {
         Constant::Instant(i128::from(steps) * i128::from(unit.nanos())).into_literal()
     }
 
-    /// The start of the day this many days after 1970, for a column of dates or timestamps.
+    /// The start of the day that is `days` after 1970-01-01, for a column of dates or timestamps.
     pub fn date(days: i32) -> Self {
         Constant::Instant(i128::from(days) * calendar::DAY).into_literal()
     }
 
-    /// This many steps of `unit` since midnight, for a column of times in any unit.
+    /// A time of `steps` times `unit` since midnight, for a column of times in any unit.
     pub fn time(steps: i64, unit: TimeUnit) -> Self {
         Constant::TimeOfDay(i128::from(steps) * i128::from(unit.nanos())).into_literal()
     }
@@ -93,7 +94,7 @@ macro_rules! literals {
 literals! {
     bool => |value| Constant::Boolean(value);
     i8, i16, i32, i64, i128, u8, u16, u32, u64, usize => |value| Constant::Number(value.to_string());
-    // The shortest digits are what was meant by 0.1, but they would round a large whole number.
+    // The shortest form is what the caller means by 0.1, but would round a large whole number.
     f32, f64 => |value| Constant::Number(if value.fract() == 0.0 { format!("{value:.0}") } else { value.to_string() });
     &str, &String => |value| Constant::Text(value.into());
     String => |value| Constant::Text(value);
@@ -120,7 +121,7 @@ impl From<Value<'_>> for Literal {
     }
 }
 
-/// A number as a fraction, or as beyond all others.
+/// An exact number: a fraction, or a value below or above all finite numbers.
 enum Exact {
     Below,
     Ratio(BigInt, BigInt),
@@ -128,9 +129,10 @@ enum Exact {
 }
 
 impl Exact {
-    /// `text` times ten to the power of `scale`.
+    /// Parses `text` and multiplies by 10^`scale`. NaN counts as above all numbers.
     fn parse(text: &str, scale: u32) -> Option<Self> {
-        // Beyond this a number is outside, or between the steps of, every decimal type.
+        // Cap the exponent. Beyond this, a number is either too large for every decimal type or
+        // smaller than the finest step of any.
         const MOST_DIGITS: i64 = 30_000;
         let approximate: f64 = text.parse().ok()?;
         if !text.contains(|c: char| c.is_ascii_digit()) {
@@ -150,7 +152,8 @@ impl Exact {
         })
     }
 
-    /// The whole numbers that equal it: one or none.
+    /// Returns the range of integers that equal this number. For a fraction, the range is empty and
+    /// lies between the two nearest integers.
     fn equal_integers(self, data_type: &DataType) -> Range<Cut> {
         let (numerator, denominator) = match self {
             Self::Below => return Cut::Start..Cut::Start,
@@ -165,6 +168,7 @@ impl Exact {
     }
 }
 
+/// Returns the range of floats that equal `text` after rounding to the float type.
 fn equal_floats(text: &str, data_type: &DataType) -> Option<Range<Cut>> {
     let rounded = match data_type {
         DataType::Float16 => Column::from(vec![F16::from_f64(text.parse().ok()?)]),
@@ -177,7 +181,8 @@ fn equal_floats(text: &str, data_type: &DataType) -> Option<Range<Cut>> {
     let is_nonzero = digits.contains(|c| matches!(c, '1'..='9'));
     let overflowed = is_nonzero && rounded.value(0).to_string().ends_with("Infinity");
     let underflowed = is_nonzero && key == 0;
-    // Such a number lies beside the infinity or the zero that it rounds to, and equals no value.
+    // A number that overflows or underflows equals no float. Its range is empty, and lies next to
+    // the infinity or the zero that the number rounds to.
     let is_negative = text.starts_with('-');
     Some(match (overflowed, underflowed, is_negative) {
         (true, _, false) | (_, true, true) => before(key)..before(key),
@@ -192,7 +197,8 @@ pub(super) fn parse_hex(digits: &str) -> Option<Vec<u8>> {
 }
 
 impl Literal {
-    /// The stretch of the column's order that equals it, which may be empty. `None` for null.
+    /// Returns the range of the column's values that equal the literal, which may be empty. `None`
+    /// if the literal or the column's type is null.
     pub(super) fn equal_range(&self, column: &ColumnDescriptor) -> Result<Option<Range<Cut>>> {
         if matches!(self.constant, Constant::Null) || *column.data_type() == DataType::Null {
             return Ok(None);
@@ -200,8 +206,11 @@ impl Literal {
         self.place(column.data_type()).map(Some).ok_or_else(|| self.mismatch(column))
     }
 
+    /// Returns the range of values of `data_type` that equal the literal, or `None` if the literal
+    /// cannot be compared with that type.
     pub(super) fn place(&self, data_type: &DataType) -> Option<Range<Cut>> {
         if let Some(bytes) = self.bytes(data_type) {
+            // The next string in byte order is the same string with a zero byte appended.
             let next = [&bytes, &[0][..]].concat();
             return Some(Cut::Before(Key::Bytes(bytes))..Cut::Before(Key::Bytes(next)));
         }
@@ -245,7 +254,8 @@ impl Literal {
         }
     }
 
-    /// Its bytes, if it is compared with `data_type` as bytes.
+    /// Returns the literal's bytes, if `data_type` is ordered as bytes and the literal suits that
+    /// type.
     pub(super) fn bytes(&self, data_type: &DataType) -> Option<Vec<u8>> {
         match (&self.constant, data_type) {
             _ if !data_type.is_ordered_as_bytes() => None,
@@ -292,11 +302,12 @@ impl Literal {
         ))
     }
 
-    /// A column of one slot that holds it as a value of the leaf, or a null. A float takes the nearest.
+    /// Converts the literal to the leaf's type, as a column with one slot. A null literal gives a
+    /// null. For a float leaf, the literal is rounded to the nearest float.
     ///
     /// # Errors
     ///
-    /// `Misuse` if it is not one of the leaf's values.
+    /// `Misuse` if the leaf's type cannot hold the literal.
     pub fn to_value(&self, column: &ColumnDescriptor) -> Result<Column> {
         if matches!(self.constant, Constant::Null) {
             return Column::try_nulls(column.data_type().clone(), 1);
@@ -306,14 +317,15 @@ impl Literal {
         if fits { Ok(value) } else { Err(self.mismatch(column)) }
     }
 
-    /// The value of the column's type that equals it, or no value.
+    /// Returns a column with the one value of the leaf's type that equals the literal, or an empty
+    /// column if no value does.
     pub(crate) fn to_column(&self, column: &ColumnDescriptor) -> Result<Column> {
         let keys = ValueSet::new(self.equal_range(column)?).members(1).unwrap_or_default();
         column_of_keys(column.data_type(), keys)
     }
 }
 
-/// The values that have these keys, leaving out keys that no value of the type has.
+/// Converts sort keys back to a column of values. Skips any key that no value of the type has.
 pub(super) fn column_of_keys(data_type: &DataType, keys: Vec<Key>) -> Result<Column> {
     let value_of = |key: Key| {
         let bytes = match (&key, data_type.width()) {
@@ -325,6 +337,7 @@ pub(super) fn column_of_keys(data_type: &DataType, keys: Vec<Key>) -> Result<Col
                 bytes
             }
             (&Key::Int(key), Some(width)) if data_type.is_float() => {
+                // A float's key is its magnitude bits, negated if the sign bit is set.
                 (key.abs() | i128::from(key < 0) << (width * 8 - 1)).to_le_bytes()[..width].to_vec()
             }
             (Key::Int(key), width) => key.to_le_bytes()[..width.unwrap_or(1)].to_vec(),

@@ -1,8 +1,13 @@
 //! Conditions on rows, built in code or parsed from text.
 //!
-//! Nulls follow SQL's three-valued logic. Strings compare as unsigned bytes. Among floats -0.0
-//! equals 0.0, and NaN equals itself and exceeds every number. A literal takes its column's type
-//! exactly, so `x > 1.5` on integers and `x < 1000` on 8-bit ones mean what they say.
+//! Nulls follow SQL's three-valued logic. Strings compare as unsigned bytes. Among floats, -0.0
+//! equals 0.0, and NaN equals itself and is greater than every number. A literal is compared
+//! exactly, and is rounded only for a float column. So `x > 1.5` on integers and `x < 1000` on
+//! 8-bit integers mean what they say.
+//!
+//! A [`Predicate`] is independent of any file. A scan *binds* it to the file's schema, which gives
+//! a [`Filter`]: a tree of `AND` and `OR` over [`Test`]s, each on one leaf. Pruners work with the
+//! filter.
 //!
 //! ```
 //! use marquetry::predicate::{Predicate, col};
@@ -11,6 +16,27 @@
 //! let parsed: Predicate = "fare > 100 and driver.name is not null".parse()?;
 //! # Ok::<(), marquetry::Error>(())
 //! ```
+
+// ```text
+// text --parse--> Predicate --bind--> Filter (a tree of Nodes)
+//                                       +-- Test         one leaf: a ValueSet, and maybe a Check
+//                                       +-- NullTest     a struct, list or map IS NULL
+//                                       +-- NestedTest   the unshredded values of a Variant
+// ```
+//
+// Binding turns each comparison into a set of value ranges (`ValueSet`). Rows, dictionaries,
+// min/max statistics and bloom filters are all tested against that one set, so they cannot
+// disagree. A condition that ranges cannot express, such as a `LIKE` pattern, adds a `Check`. The
+// set is then a superset that is used only to prune, such as the range of the pattern's prefix.
+//
+// | Files                                            | Job                                   |
+// |--------------------------------------------------|---------------------------------------|
+// | `parse`, `origin`                                | Parse text, and locate errors in it   |
+// | `binder`, `bind`, `in_list`                      | Find the leaves, and build the tree   |
+// | `literal`, `promoted`, `value_set`               | Turn literals into ranges of values   |
+// | `filter`, `node`, `test`                         | The bound tree, and its use to prune  |
+// | `accepted`, `slots`                              | Test a column against a set of ranges |
+// | `check`, `pattern`, `geometry`, `variant`        | Conditions that are not only ranges   |
 
 mod accepted;
 mod bind;
@@ -48,7 +74,8 @@ use self::pattern::{Token, tokens_of};
 use crate::format::variant::VariantPath;
 use crate::model::schema::ColumnPath;
 
-/// A condition on fields outside lists. It is checked against a schema when a scan starts.
+/// A condition on fields outside lists. Names and types are checked against the schema when a scan
+/// starts.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Predicate {
@@ -79,7 +106,7 @@ enum Condition {
 #[must_use]
 pub struct ColumnRef {
     path: ColumnPath,
-    /// The path inside the column's Variants that the condition is about.
+    /// For a Variant column, the path inside each Variant that the condition applies to.
     within: Option<VariantPath>,
     origin: TextOrigin,
 }
@@ -131,8 +158,9 @@ impl ColumnRef {
 
     /// `column IN (values)`
     ///
-    /// The list is converted, sorted and hashed once for each type of column that it meets. For a
-    /// long one, give each file a clone of one predicate, which shares that work.
+    /// The list is converted, sorted and hashed once for each column type that it is used with.
+    /// Clones of a predicate share that work, so for a long list, build one predicate and clone it
+    /// for each file.
     pub fn is_in(self, values: impl IntoIterator<Item: Into<Literal>>) -> Predicate {
         let list = InList::new(values.into_iter().map(Into::into).collect());
         self.meets(Condition::In(Arc::new(list)))
@@ -153,9 +181,9 @@ impl ColumnRef {
         self.meets(Condition::Matches(vec![Token::Any, Token::Literal(part.into()), Token::Any]))
     }
 
-    /// `column LIKE pattern`, for strings and bytes. `%` stands for any text, and `_` for one
-    /// character, or one byte in a column of bytes. `\%`, `\_` and `\\` stand for those characters
-    /// themselves. Only the text before the first wildcard lets statistics prune.
+    /// `column LIKE pattern`, for strings and bytes. `%` matches any text, and `_` matches one
+    /// character, or one byte in a binary column. `\%`, `\_` and `\\` match those characters
+    /// literally. Statistics can prune only by the text before the first wildcard.
     pub fn like(self, pattern: &str) -> Predicate {
         self.like_at(pattern, &TextOrigin::default())
     }
@@ -170,26 +198,26 @@ impl ColumnRef {
         }
     }
 
-    /// `column IS NULL`, which also holds where a struct above it is null. It is the one condition
-    /// that a struct, a list or a map can have. An empty list is not null.
+    /// `column IS NULL`, which is also true where an enclosing struct is null. This is the only
+    /// condition allowed on a struct, a list or a map. An empty list is not null.
     pub fn is_null(self) -> Predicate {
         self.meets(Condition::IsNull)
     }
 }
 
 impl Predicate {
-    /// Holds where every one of `predicates` does, and so always if there are none.
+    /// The `AND` of `predicates`. Always true if there are none.
     pub fn all(predicates: impl IntoIterator<Item = Self>) -> Self {
         Self { expression: Expression::All(predicates.into_iter().collect()), negated: false }
     }
 
-    /// Holds where one of `predicates` does, and so never if there are none.
+    /// The `OR` of `predicates`. Always false if there are none.
     pub fn any(predicates: impl IntoIterator<Item = Self>) -> Self {
         Self { expression: Expression::Any(predicates.into_iter().collect()), negated: false }
     }
 
-    /// The same tree of `AND`, `OR` and `NOT`, with what `replace` makes of each condition. It is
-    /// given the condition's column too.
+    /// Replaces each condition by the result of `replace`, keeping the tree of `AND`, `OR` and
+    /// `NOT`. `replace` gets the path of the condition's column, and the condition.
     pub fn map_conditions(self, replace: &mut impl FnMut(&ColumnPath, Self) -> Self) -> Self {
         let mut map =
             |parts: Vec<Self>| parts.into_iter().map(|part| part.map_conditions(replace)).collect();
@@ -205,7 +233,7 @@ impl Predicate {
         Self { expression, negated: self.negated }
     }
 
-    /// Holds where both do.
+    /// `self AND other`
     pub fn and(mut self, other: Self) -> Self {
         match &mut self {
             Self { expression: Expression::All(parts), negated: false } => parts.push(other),
@@ -214,7 +242,7 @@ impl Predicate {
         self
     }
 
-    /// Holds where either does.
+    /// `self OR other`
     pub fn or(mut self, other: Self) -> Self {
         match &mut self {
             Self { expression: Expression::Any(parts), negated: false } => parts.push(other),
@@ -224,7 +252,7 @@ impl Predicate {
     }
 }
 
-/// SQL's `NOT`, under which an unknown stays unknown.
+/// SQL's `NOT`. A comparison with null is unknown, and so is its negation: the row passes neither.
 impl std::ops::Not for Predicate {
     type Output = Self;
 

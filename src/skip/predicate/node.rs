@@ -1,4 +1,4 @@
-//! The tree of a filter.
+//! The tree of `AND`, `OR` and tests that makes up a filter.
 
 use std::fmt;
 use std::panic::RefUnwindSafe;
@@ -13,7 +13,7 @@ use crate::model::schema::{Field, Schema};
 use crate::model::selection::RowSelection;
 use crate::skip::projection::Projected;
 
-/// With no parts, `All` always holds and `Any` never does.
+/// A node of a filter's tree. An empty `All` is always true, and an empty `Any` is always false.
 #[derive(Debug, Clone)]
 pub(crate) enum Node {
     All(Vec<Node>),
@@ -24,31 +24,34 @@ pub(crate) enum Node {
     Nested(Arc<dyn NestedTest>),
 }
 
-/// A test that needs several leaves assembled into one nested column. No index can prune by it. The
-/// feature `variant` uses it for the values of a Variant that are not shredded.
+/// A test that needs several leaves assembled into one nested column. No index can prune by such a
+/// test. The feature `variant` uses one for the values of a Variant that are not shredded.
 pub(crate) trait NestedTest: fmt::Debug + Send + Sync + RefUnwindSafe {
-    /// The one top-level field that it reads.
+    /// The single top-level field that the test reads.
     fn columns(&self) -> &Projected;
 
-    /// Which rows of that field pass.
+    /// Returns a bit for each row of that field's column, set if the row passes.
     fn evaluate(&self, top: &Column) -> Result<Bitmap>;
 
-    /// The result for every row of `group`, if the statistics show that it is the same for all.
+    /// Returns the result for every row of `group`, if the statistics show that all rows have the
+    /// same result.
     fn constant_in(&self, group: RowGroupMetaData<'_>) -> Option<bool>;
 }
 
-/// Whether a struct, list or map is null, which the levels of any leaf beneath it tell. It prunes
-/// nothing, since writers differ on what they count as a null of such a leaf.
+/// Tests whether a struct, list or map is null, from the definition levels of one of its leaves.
+/// This test never prunes, since writers disagree on what counts as a null in such a leaf's
+/// statistics.
 #[derive(Debug, Clone)]
 pub(crate) struct NullTest {
     pub(crate) leaf: usize,
-    /// The definition level from which on the field is present.
+    /// The lowest definition level at which the field is not null.
     level: usize,
     accepts_null: bool,
 }
 
 impl NullTest {
-    /// For a `field` of `schema` that is outside lists.
+    /// Makes the node for a `field` of `schema` that is outside lists. The node is a constant if
+    /// the field can never be null.
     pub(super) fn node(
         schema: &Schema,
         field: &Field,
@@ -56,7 +59,8 @@ impl NullTest {
         needs_key: &dyn Fn(usize) -> bool,
     ) -> Node {
         let level = schema.fields_down_to(field).iter().filter(|one| one.is_nullable()).count();
-        // The fewer lists a leaf lies within, the fewer entries it has.
+        // Prefer a leaf that needs no further decryption key, and then one inside the fewest lists,
+        // which has the fewest levels to decode.
         let lists = |leaf: usize| schema.columns()[leaf].max_repetition_level();
         let leaf = field.leaves().min_by_key(|&leaf| (needs_key(leaf), lists(leaf)));
         match leaf {
@@ -65,7 +69,7 @@ impl NullTest {
         }
     }
 
-    /// Which of the rows of its leaf pass.
+    /// Returns a bit for each row of the leaf's `batch`, set if the row passes.
     pub(crate) fn evaluate(&self, batch: &LeafBatch) -> Bitmap {
         let present = match (batch.definition.at_least(self.level), batch.repetition.above(0)) {
             (Some(present), Some(continues)) => present.filter(&!continues.clone()),
@@ -81,7 +85,7 @@ impl Node {
         if holds { Self::All(Vec::new()) } else { Self::Any(Vec::new()) }
     }
 
-    /// What it comes to for every row, if it has no tests.
+    /// Returns the node's value, if the node is a constant: an empty `All` or `Any`.
     pub(crate) fn constant(&self) -> Option<bool> {
         match self {
             Self::All(parts) if parts.is_empty() => Some(true),
@@ -90,7 +94,7 @@ impl Node {
         }
     }
 
-    /// It and every node beneath it, in written order.
+    /// Iterates over this node and all its descendants, in written order.
     fn nodes(&self) -> impl Iterator<Item = &Self> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
@@ -108,7 +112,7 @@ impl Node {
             .collect()
     }
 
-    /// The same tree, with what `change` makes of each test.
+    /// Replaces each test by the node that `change` returns.
     pub(super) fn map_tests(self, change: &impl Fn(Test) -> Result<Self>) -> Result<Self> {
         let map = |parts: Vec<Self>| parts.into_iter().map(|part| part.map_tests(change));
         Ok(match self {
@@ -119,7 +123,7 @@ impl Node {
         })
     }
 
-    /// The leaves of each test.
+    /// Returns the leaves that the tests read, possibly with duplicates.
     pub(crate) fn leaves(&self) -> Vec<usize> {
         let leaves_of = |node: &Self| match node {
             Self::Test(test) => vec![test.column().index()],
@@ -130,7 +134,8 @@ impl Node {
         self.nodes().flat_map(leaves_of).collect()
     }
 
-    /// Whether it needs the levels of the structs above `leaf`, and not only its values.
+    /// Returns `true` if the node needs the definition levels of the structs that enclose `leaf`,
+    /// and not only the leaf's values.
     pub(crate) fn needs_struct_levels(&self, leaf: usize) -> bool {
         match self {
             Self::Test(_) => false,
@@ -142,7 +147,7 @@ impl Node {
         }
     }
 
-    /// The same tree, without the nested tests whose result is known for all of `group`.
+    /// Returns the tree without the nested tests whose result is the same for all rows of `group`.
     pub(crate) fn simplified_for(&self, group: RowGroupMetaData<'_>) -> Self {
         let simplified =
             |parts: &[Self]| parts.iter().map(|part| part.simplified_for(group)).collect();
@@ -154,9 +159,10 @@ impl Node {
         }
     }
 
-    /// `All` or `Any` of `parts`, less the constants among them.
+    /// Joins `parts` with `AND` if `all` is set, and otherwise with `OR`. Constants are folded
+    /// away.
     pub(super) fn joining(mut parts: Vec<Self>, all: bool) -> Self {
-        // One constant that goes against the rest settles it, and no leaf need be read.
+        // A false operand decides an `AND`, and a true one decides an `OR`. No leaf need be read.
         if parts.iter().any(|part| part.constant() == Some(!all)) {
             return Self::always(!all);
         }
@@ -168,7 +174,7 @@ impl Node {
         }
     }
 
-    /// Whether every row passes, given whether every row passes each test.
+    /// Returns `true` if every row must pass, given whether every row must pass each test.
     pub(crate) fn must_match(&self, for_test: &impl Fn(&Test) -> bool) -> bool {
         match self {
             Self::Test(test) => for_test(test),
@@ -188,7 +194,7 @@ impl Node {
             Self::All(parts) => {
                 let mut rows: Option<RowSelection> = None;
                 for part in parts {
-                    // Asking about the other parts might cost IO.
+                    // No rows are left, and evaluating the other operands might cost IO.
                     if rows.as_ref().is_some_and(RowSelection::is_empty) {
                         break;
                     }

@@ -1,4 +1,4 @@
-//! The text form of a predicate: a small part of SQL's `WHERE`.
+//! Parses the text form of a predicate, which is a small subset of SQL's `WHERE`.
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -11,16 +11,20 @@ use crate::base::error::{Error, Result};
 use crate::base::lexer::Lexer;
 use crate::model::schema::ColumnPath;
 
-/// Reads `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like), `IS [NOT] NULL|TRUE|FALSE`, `AND`, `OR`, `NOT`
-/// and brackets, in any letter case. `s.v` is a struct's field, `"a.b"` is one name, names
-/// [ignore case](ColumnPath::ignoring_case) where none matches exactly, a quoted
-/// literal takes its column's type, and `X'9c00'` is binary. The Cargo feature `geometry` adds
-/// `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`, and `variant` adds paths such as `v:user.tags[0]`.
+/// Parses a filter written like SQL's `WHERE`. Keywords may be in any letter case.
+///
+/// - Conditions are `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like) and
+///   `IS [NOT] NULL|TRUE|FALSE`. Combine them with `AND`, `OR`, `NOT` and brackets.
+/// - `s.v` is a struct's field, and `"a.b"` is a single name. Names
+///   [ignore case](ColumnPath::ignoring_case) if there is no exact match.
+/// - A quoted literal is parsed as its column's type, and `X'9c00'` is binary.
+/// - The Cargo feature `geometry` adds `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`, and
+///   `variant` adds paths such as `v:user.tags[0]`.
 ///
 /// # Errors
 ///
-/// `Misuse`, pointing at the place, if the text is not a filter. `Limit` if more than 200 brackets
-/// are open at once.
+/// `Misuse`, with the position of the mistake, if the text is not a valid filter. `Limit` if
+/// brackets nest more than 200 deep.
 impl FromStr for Predicate {
     type Err = Error;
 
@@ -37,9 +41,9 @@ type Comparison = fn(ColumnRef, Literal) -> Predicate;
 #[derive(Clone, Copy)]
 struct Operator {
     symbol: &'static str,
-    /// What it means in `column < value`.
+    /// The comparison for `column OP value`.
     compare: Comparison,
-    /// What it means in `value < column`.
+    /// The comparison for `value OP column`.
     swapped: Comparison,
 }
 
@@ -77,6 +81,7 @@ impl Parser<'_> {
         Ok(parts)
     }
 
+    /// Parses an `OR` of `AND`s. `depth` is the number of open brackets.
     fn any(&mut self, depth: usize) -> Result<Predicate> {
         let all = |parser: &mut Self| {
             parser.separated("and", |parser| parser.term(depth)).map(Predicate::all)
@@ -105,6 +110,7 @@ impl Parser<'_> {
 
     fn condition(&mut self) -> Result<Predicate> {
         let start = self.lexer.clone();
+        // Try `value OP column` first, and backtrack if the text has another form.
         if let Ok(literal) = self.literal()
             && let Some(Operator { swapped, .. }) = self.operator()
             && !self.at_literal()
@@ -148,7 +154,8 @@ impl Parser<'_> {
         Ok(if negated { !condition } else { condition })
     }
 
-    /// What follows `IS [NOT]`. None of these is ever unknown, so `IS NOT TRUE` keeps nulls.
+    /// Parses what follows `IS [NOT]`. These conditions are never unknown, so `IS NOT TRUE` keeps
+    /// nulls.
     fn is_what(&mut self, column: ColumnRef) -> Result<Predicate> {
         if self.lexer.eat("null") {
             return Ok(column.is_null());
@@ -162,7 +169,7 @@ impl Parser<'_> {
         Ok(column.clone().eq(Literal { origin, ..value.into() }).and(!column.is_null()))
     }
 
-    /// What follows the opening bracket.
+    /// Parses what follows `BOX_INTERSECTS(`.
     fn box_intersects(&mut self) -> Result<Predicate> {
         #[cfg(feature = "geometry")]
         return super::geometry::parse_box(self.column()?, &mut self.lexer);
@@ -205,7 +212,8 @@ impl Parser<'_> {
         let origin = self.origin();
         let start = self.lexer.clone();
         let rest = self.lexer.rest();
-        // SQL's `DATE '…'` says no more than the column's type does.
+        // The keyword in SQL's `DATE '…'` only matters for a Variant. Any other column parses the
+        // text as its own type.
         let is_typed = ["timestamp", "date", "time"].iter().any(|keyword| self.lexer.eat(keyword));
         let constant = if let Some(text) = self.lexer.quoted('\'')? {
             Constant::Text(text)

@@ -1,4 +1,4 @@
-//! `LIKE` patterns, held against strings.
+//! Matches strings against `LIKE` patterns.
 
 use std::ops::Range;
 
@@ -6,7 +6,8 @@ use memchr::memmem::Finder;
 
 use crate::base::types::{Bitmap, Bytes, View, Views};
 
-/// How far past a string one search goes on, to spare the strings after it their own.
+/// How many bytes a search continues past the end of a string, so that the following strings need
+/// no search of their own.
 const LOOK_AHEAD: usize = 4 << 10;
 
 /// One part of a pattern.
@@ -54,20 +55,22 @@ pub(super) fn tokens_of(pattern: &str) -> Vec<Token<String>> {
     tokens
 }
 
-/// What lies between two `%`: literals, each followed by some `_`.
+/// The part of a pattern between two `%`.
 type Segment = Vec<LiteralRun>;
 
+/// A literal, followed by `wildcards` occurrences of `_`.
 #[derive(Debug)]
 struct LiteralRun {
     literal: Finder<'static>,
-    blanks: usize,
+    wildcards: usize,
 }
 
+/// A compiled `LIKE` or `NOT LIKE` pattern.
 #[derive(Debug)]
 pub(super) struct Pattern {
-    /// The first is tied to the string's start, and the last to its end.
+    /// The first segment is anchored at the start of the string, and the last at the end.
     segments: Vec<Segment>,
-    /// Whether `_` is a character, and not a byte.
+    /// Whether `_` matches a UTF-8 character, and not a byte.
     is_text: bool,
     negated: bool,
 }
@@ -75,15 +78,16 @@ pub(super) struct Pattern {
 impl Pattern {
     pub(super) fn new(tokens: Vec<Token<Vec<u8>>>, is_text: bool, negated: bool) -> Self {
         let piece =
-            |bytes: &[u8]| LiteralRun { literal: Finder::new(bytes).into_owned(), blanks: 0 };
+            |bytes: &[u8]| LiteralRun { literal: Finder::new(bytes).into_owned(), wildcards: 0 };
         let mut segments = Vec::new();
         let mut segment = vec![piece(&[])];
-        // `%_` means the same as `_%`, so a segment can wait to start until it has a literal.
+        // `%_` means the same as `_%`, so a new segment starts only at the next literal. Each
+        // segment after a `%` can then be found by searching for its first literal.
         let mut has_gap = false;
         for token in tokens {
             match token {
                 Token::Any => has_gap = true,
-                Token::One => segment.last_mut().into_iter().for_each(|last| last.blanks += 1),
+                Token::One => segment.last_mut().into_iter().for_each(|last| last.wildcards += 1),
                 Token::Literal(bytes) if bytes.is_empty() => {}
                 Token::Literal(bytes) => {
                     if std::mem::take(&mut has_gap) {
@@ -102,13 +106,14 @@ impl Pattern {
         self.matches(string).is_some() != self.negated
     }
 
-    /// Which of `strings` pass. They mostly lie in order in their page, so one search for the
-    /// longest literal in the middle rules out many of them at a time.
+    /// Marks the `strings` that pass. Strings mostly lie in order in their page's buffer, so one
+    /// search of the buffer for the longest unanchored literal rules out many strings at once.
     pub(super) fn evaluate_views(&self, strings: &Views) -> Bitmap {
         let middle = self.segments.get(1..self.segments.len() - 1).unwrap_or_default();
         let literals = middle.iter().flatten().map(|piece| &piece.literal);
-        let clue = literals.max_by_key(|literal| literal.needle().len());
-        let mut search = clue.map(|clue| Search { clue, buffer: 0, clear: 0..0, has_hit: false });
+        let finder = literals.max_by_key(|literal| literal.needle().len());
+        let mut search =
+            finder.map(|finder| Search { finder, buffer: 0, clear: 0..0, has_hit: false });
         let matching = Bitmap::filled(true, strings.len()).retain(|index| {
             let view = strings.views[index];
             search.as_mut().is_none_or(|search| search.may_hold(view, &strings.buffers))
@@ -124,7 +129,7 @@ impl Pattern {
             return rest.is_empty().then_some(());
         };
         rest = self.strip_end(last, rest)?;
-        // The earliest place for each segment leaves the most for those after it.
+        // Matching each segment as early as possible leaves the most room for the later ones.
         for segment in middle {
             rest = loop {
                 let found = segment.first()?.literal.find(rest)?;
@@ -140,7 +145,7 @@ impl Pattern {
     fn strip_start<'a>(&self, segment: &[LiteralRun], mut rest: &'a [u8]) -> Option<&'a [u8]> {
         for piece in segment {
             rest = rest.strip_prefix(piece.literal.needle())?;
-            for _ in 0..piece.blanks {
+            for _ in 0..piece.wildcards {
                 let (_, after) = rest.split_first()?;
                 let next = after.iter().position(|&byte| self.starts_character(byte));
                 rest = &after[next.unwrap_or(after.len())..];
@@ -151,7 +156,7 @@ impl Pattern {
 
     fn strip_end<'a>(&self, segment: &[LiteralRun], mut rest: &'a [u8]) -> Option<&'a [u8]> {
         for piece in segment.iter().rev() {
-            for _ in 0..piece.blanks {
+            for _ in 0..piece.wildcards {
                 rest = &rest[..rest.iter().rposition(|&byte| self.starts_character(byte))?];
             }
             rest = rest.strip_suffix(piece.literal.needle())?;
@@ -160,37 +165,40 @@ impl Pattern {
     }
 
     fn starts_character(&self, byte: u8) -> bool {
+        // UTF-8 continuation bytes have the form 0b10xx_xxxx.
         !self.is_text || byte & 0xc0 != 0x80
     }
 }
 
-/// What the last search of a buffer found.
+/// A search for one literal in the strings' buffers, which remembers its last result.
 struct Search<'a> {
-    clue: &'a Finder<'static>,
+    finder: &'a Finder<'static>,
+    /// The index of the buffer that was searched last.
     buffer: usize,
-    /// Bytes that do not hold the whole clue.
+    /// A range of that buffer with no complete occurrence of the literal.
     clear: Range<usize>,
-    /// Whether one more byte would complete it.
+    /// Whether the byte just after `clear` completes an occurrence.
     has_hit: bool,
 }
 
 impl Search<'_> {
+    /// Returns `false` if the string of `view` certainly does not contain the literal.
     fn may_hold(&mut self, view: View, buffers: &[Bytes]) -> bool {
-        let clue_len = self.clue.needle().len();
+        let needle_len = self.finder.needle().len();
         if view.len() <= View::INLINE {
-            return view.len() >= clue_len;
+            return view.len() >= needle_len;
         }
         let start = view.offset();
         let end = start + view.len();
         let is_known = view.buffer() == self.buffer
             && self.clear.start <= start
-            && (end <= self.clear.end || self.has_hit && start + clue_len <= self.clear.end + 1);
+            && (end <= self.clear.end || self.has_hit && start + needle_len <= self.clear.end + 1);
         if !is_known {
             let buffer = &buffers[view.buffer()];
             let stop = buffer.len().min(end + LOOK_AHEAD);
-            let hit = self.clue.find(&buffer[start..stop]);
+            let hit = self.finder.find(&buffer[start..stop]);
             self.buffer = view.buffer();
-            self.clear = start..hit.map_or(stop, |hit| start + hit + clue_len - 1);
+            self.clear = start..hit.map_or(stop, |hit| start + hit + needle_len - 1);
             self.has_hit = hit.is_some();
         }
         end > self.clear.end
@@ -202,7 +210,7 @@ mod tests {
     use super::{Pattern, tokens_of};
     use crate::base::types::Views;
 
-    /// The definition: try every length for each `%`.
+    /// The reference implementation, which tries every length for each `%`.
     fn is_like(string: &[char], pattern: &[char]) -> bool {
         match (pattern, string) {
             ([], _) => string.is_empty(),

@@ -1,5 +1,7 @@
-//! Turning a set of values of the type that a leaf is read as into one of the type that it is stored
-//! as. Rows, bounds and bloom filters are then tested as they are, with no value promoted.
+//! Translates a set of values from the type that a leaf is read as to the type that is stored.
+//!
+//! Rows, min/max statistics and bloom filters can then be tested in the stored type. So every
+//! pruner works unchanged under a target, and only the rows that pass are promoted.
 
 use num_bigint::{BigInt, Sign};
 
@@ -8,13 +10,14 @@ use crate::base::types::F16;
 use crate::model::ordering::{Key, float_key};
 use crate::model::schema::{DataType, Promotion};
 
-/// The values of `stored` that are in `set` once they are promoted to `wanted`.
+/// Returns the values of type `stored` that are in `set` after promotion to `wanted`.
 pub(super) fn before_promotion(set: ValueSet, stored: &DataType, wanted: &DataType) -> ValueSet {
     let promotion = match stored.promotion_to(wanted) {
         None | Some(Promotion::Relabel) => return set,
         Some(promotion) => promotion,
     };
-    // A promotion keeps the order, so a cut moves to before the least value that lands beyond it.
+    // Promotion preserves order, so each cut moves to just before the smallest stored value that is
+    // promoted to a value after the cut.
     let moved = |cut: &Cut| match (cut, promotion) {
         (&Cut::Before(Key::Int(key)), Promotion::ToFloat) => before_float(key, stored, wanted),
         (&Cut::Before(Key::Int(key)), Promotion::Rescale { factor, divisor }) => {
@@ -28,7 +31,8 @@ pub(super) fn before_promotion(set: ValueSet, stored: &DataType, wanted: &DataTy
     ValueSet::new(set.ranges().iter().map(|range| moved(&range.start)..moved(&range.end)))
 }
 
-/// The cut before the least value of `stored` that is no less than the float of `wanted` at `key`.
+/// Returns the cut before the smallest value of type `stored` that is at least the float of type
+/// `wanted` whose sort key is `key`.
 fn before_float(key: i128, stored: &DataType, wanted: &DataType) -> Cut {
     if key > key_of(f64::NAN, wanted) {
         return Cut::End;
@@ -42,13 +46,13 @@ fn before_float(key: i128, stored: &DataType, wanted: &DataType) -> Cut {
         DataType::Float16 => F16::from_f64(value).to_f32().into(),
         DataType::Float32 => (value as f32).into(),
         _ if value.is_nan() => return Cut::End,
-        // Infinities saturate, to beyond every integer that promotes to a float.
+        // An infinity saturates to a value beyond every integer type that promotes to a float.
         _ => return Cut::Before(Key::Int((value.ceil() as i64).into())),
     };
     Cut::Before(Key::Int(key_of(nearest, stored) + i128::from(nearest < value)))
 }
 
-/// The key of a `value` that is exact in the float type.
+/// Returns the sort key of `value`, which the float type must represent exactly.
 fn key_of(value: f64, data_type: &DataType) -> i128 {
     let key = match data_type {
         DataType::Float16 => float_key::<16>((F16::from_f64(value).to_bits() as i16).into()),

@@ -1,4 +1,4 @@
-//! Holding many values against a set at once.
+//! Tests all the values of a column against a set of accepted values.
 
 use std::ops::Range;
 
@@ -9,10 +9,12 @@ use crate::model::column::{Column, Data};
 use crate::model::ordering::{Key, float_key};
 use crate::model::schema::DataType;
 
-/// Up to this many ranges or strings, a vector pass for each beats a lookup for each value.
+/// For up to this many ranges or strings, one vectorized pass for each is faster than a lookup for
+/// each value.
 const FEW: usize = 8;
 
-/// Which slots of a flat column hold an accepted value. Null ones may say either.
+/// Returns a bit for each slot of a flat column, set if the value is accepted. The bits of null
+/// slots are unspecified.
 pub(super) fn accepted_in(column: &Column, accepted: &Accepted) -> Bitmap {
     let data_type = column.data_type();
     let set = accepted.set();
@@ -68,13 +70,13 @@ fn negate_if(negated: bool, passed: Bitmap) -> Bitmap {
     if negated { !passed } else { passed }
 }
 
-/// Which of `values` have a key in one of a few `ranges`, whose ends are both included.
+/// Marks the `values` whose sort key is in one of a few inclusive `ranges`.
 fn within<T: Copy, K: Copy + Ord>(
     values: &[T],
     key: impl Fn(T) -> K,
     ranges: impl Iterator<Item = (K, K)>,
 ) -> Bitmap {
-    // `&` has no branch, so the pass runs on vectors.
+    // Unlike `&&`, `&` does not branch, so the loop can be vectorized.
     let in_range =
         |(low, high)| Bitmap::testing(values, |value| (low <= key(value)) & (key(value) <= high));
     any_of(values.len(), ranges.map(in_range))
@@ -84,8 +86,8 @@ fn look_up<T: Copy, K: Into<i128>>(values: &[T], key: impl Fn(T) -> K, lookup: &
     let key = |value| key(value).into();
     match lookup {
         Lookup::Integers { keys, negated } => {
-            let sifted = Bitmap::testing(values, |value| keys.may_contain(key(value)));
-            negate_if(*negated, sifted.retain(|slot| keys.contains(key(values[slot]))))
+            let candidates = Bitmap::testing(values, |value| keys.may_contain(key(value)));
+            negate_if(*negated, candidates.retain(|slot| keys.contains(key(values[slot]))))
         }
         Lookup::Ranges(ranges) => {
             let holds = |key: i128| {
@@ -110,8 +112,8 @@ fn strings_in(column: &Column, accepted: &Accepted) -> Bitmap {
         }
         (Data::Views(strings), _) if set.ranges().len() <= FEW => {
             let in_range = |range: &Range<Cut>| {
-                let mut passed = past(strings, &range.start);
-                passed &= &!past(strings, &range.end);
+                let mut passed = after_cut(strings, &range.start);
+                passed &= &!after_cut(strings, &range.end);
                 passed
             };
             any_of(strings.len(), set.ranges().iter().map(in_range))
@@ -120,8 +122,8 @@ fn strings_in(column: &Column, accepted: &Accepted) -> Bitmap {
     }
 }
 
-/// A view holds a short string whole, and a long one's length and first four bytes. Those settle
-/// nearly every case without a look at the page.
+/// Marks the `strings` that equal `key`. A view holds all of a short string, and the length and
+/// first four bytes of a long one. That decides nearly every comparison without reading the page.
 fn equal_to(strings: &Views, key: &[u8]) -> Bitmap {
     let [head, tail] = View::new(key, 0, 0, key.len()).words();
     if key.len() <= View::INLINE {
@@ -132,12 +134,13 @@ fn equal_to(strings: &Views, key: &[u8]) -> Bitmap {
     alike.retain(|slot| strings[slot] == *key)
 }
 
-/// Which of `strings` come after `cut`.
-fn past(strings: &Views, cut: &Cut) -> Bitmap {
+/// Marks the `strings` that sort after `cut`.
+fn after_cut(strings: &Views, cut: &Cut) -> Bitmap {
     let Cut::Before(Key::Bytes(key)) = cut else {
         return Bitmap::filled(*cut == Cut::Start, strings.len());
     };
-    // The first four bytes and the length order all strings but those that share them and go on.
+    // The first four bytes and the length, capped at five, decide the order. The only ties between
+    // unequal strings are those that share the four bytes and are both longer.
     let rank = |view: View| u64::from(view.prefix()) << 32 | view.len().min(5) as u64;
     let wanted = rank(View::new(key, 0, 0, key.len()));
     let mut passed = Bitmap::testing(&strings.views, |view| rank(view) >= wanted);

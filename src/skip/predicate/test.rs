@@ -1,4 +1,4 @@
-//! One condition on one leaf, held against values and against statistics.
+//! One condition on one leaf, evaluated on values or on statistics.
 
 use std::ops::{Bound, Range};
 use std::sync::Arc;
@@ -17,13 +17,14 @@ use crate::model::column::{Column, Data, Value};
 use crate::model::ordering::Key;
 use crate::model::schema::{ColumnDescriptor, DataType};
 
-/// The values of one leaf that pass, and whether null does. Every comparison, with any `NOT`s above
-/// it, comes down to this.
+/// A condition on one leaf: the set of values that pass, and whether null passes. Every comparison
+/// is reduced to a `Test`, together with any `NOT`s that apply to it.
 #[derive(Debug, Clone)]
 pub struct Test {
     column: ColumnDescriptor,
     accepted: Arc<Accepted>,
-    /// If there is a check, it decides which values pass. `accepted` is then wider, and only prunes.
+    /// If present, the check decides which values pass. `accepted` is then a superset of those
+    /// values, and is used only to prune.
     check: Option<Arc<dyn Check>>,
     accepts_null: bool,
 }
@@ -37,11 +38,12 @@ impl Check for Pattern {
     }
 }
 
-/// Up to this many ranges, a set is cheap enough to merge with others anew for each file.
+/// A set of up to this many ranges is cheap enough to merge with other sets again for each file.
 const MOST_MERGED_RANGES: usize = 256;
 
 impl Test {
-    /// A test of the leaf `stored`, whose values are read as those of `wanted`.
+    /// Makes a test of the leaf `stored`. The condition's literals are interpreted in the type of
+    /// `wanted`, the leaf that `stored` is read as.
     pub(super) fn new(
         stored: &ColumnDescriptor,
         wanted: &ColumnDescriptor,
@@ -74,6 +76,8 @@ impl Test {
                         Token::Any => Token::Any,
                     });
                 }
+                // Every match starts with the pattern's prefix, so that range can prune. Under
+                // `NOT`, any string may pass.
                 let prefix = match tokens.first() {
                     Some(Token::Literal(prefix)) if !negated => prefix.clone(),
                     _ => Vec::new(),
@@ -106,19 +110,24 @@ impl Test {
         self.check.as_deref()
     }
 
-    /// Whether it tests the remainder of a Variant that is fully shredded in `chunk`, so that no row
-    /// can pass. Without this, a pruner that only has an index of the typed leaf could rule nothing out.
-    pub(crate) fn is_moot_in(&self, chunk: &ColumnChunkMetaData) -> bool {
+    /// Returns `true` if this is a test for a Variant's remainder, and the statistics of `chunk`
+    /// show that there is none, so that no row can pass.
+    ///
+    /// Such a test is `OR`ed with a test of the typed leaf. Without this check, a pruner that only
+    /// has an index of the typed leaf could never rule out any rows.
+    pub(crate) fn is_ruled_out_in(&self, chunk: &ColumnChunkMetaData) -> bool {
         self.check.as_ref().is_some_and(|check| check.always_uses_statistics())
             && self.may_match_chunk(chunk).is_ok_and(|may_match| !may_match)
     }
 
-    /// Whether [`Self::combine`] can take it. It would take long over a long `IN` list.
+    /// Returns `true` if [`Self::combine`] can take this test. Merging would lose a check, and
+    /// would be slow for a long `IN` list.
     pub(super) fn can_merge(&self) -> bool {
         self.check.is_none() && self.set().ranges().len() <= MOST_MERGED_RANGES
     }
 
-    /// One test that passes what all of `tests` do, or what any does. They share a column.
+    /// Merges `tests` of one column into their `AND` if `all` is set, and otherwise into their
+    /// `OR`.
     pub(super) fn combine(tests: &[Self], all: bool) -> Self {
         if let [only] = tests {
             return only.clone();
@@ -142,17 +151,18 @@ impl Test {
         self.accepted.set()
     }
 
-    /// The leaf that it is about.
+    /// The leaf that is tested.
     pub fn column(&self) -> &ColumnDescriptor {
         &self.column
     }
 
-    /// Whether a row with no value passes.
+    /// Returns `true` if a null passes.
     pub fn accepts_null(&self) -> bool {
         self.accepts_null
     }
 
-    /// The values that pass, if they are few enough to look up one by one, as after `=` or `IN`.
+    /// Returns the values that pass, if there are few enough to look up one by one, as for `=` or
+    /// `IN`.
     pub fn values(&self) -> Option<Column> {
         self.listed().cloned()
     }
@@ -161,18 +171,18 @@ impl Test {
         self.accepted.listed(&self.column)
     }
 
-    /// The hashes of [`Self::values`].
+    /// The bloom filter hashes of [`Self::values`].
     #[cfg(feature = "bloom_filter")]
     pub(crate) fn bloom_probe(&self) -> Option<&crate::format::bloom_filter::Probe> {
         self.accepted.probe(&self.column)
     }
 
-    /// For each entry of the leaf's `statistics`, whether a row there may pass. Each entry costs a
-    /// binary search.
+    /// Returns a bit for each entry (chunk or page) of the leaf's `statistics`, set if a row there
+    /// may pass. Each entry costs one binary search.
     ///
     /// # Errors
     ///
-    /// `Misuse` if they are of another type than the leaf.
+    /// `Misuse` if the statistics are not of the leaf's type.
     pub fn may_match(&self, statistics: &Statistics) -> Result<Bitmap> {
         let min = statistics.min_value();
         let max = statistics.max_value();
@@ -188,7 +198,7 @@ impl Test {
             if statistics.all_null().get(entry) {
                 return false;
             }
-            // The bounds leave NaN out, so only its count can rule it out.
+            // Min and max exclude NaN, so only the NaN count can rule NaN out.
             if accepts_nan && !is_zero(statistics.nan_count(), entry) {
                 return true;
             }
@@ -197,7 +207,8 @@ impl Test {
         Ok((0..min.len()).map(may_match).collect())
     }
 
-    /// Whether a row of `chunk` may pass, by all that the footer says of it.
+    /// Returns `true` if a row of `chunk` may pass, judging by all of the chunk's statistics in the
+    /// footer.
     pub(crate) fn may_match_chunk(&self, chunk: &ColumnChunkMetaData) -> Result<bool> {
         if self.check.as_ref().is_some_and(|check| !check.may_match(chunk)) {
             return Ok(false);
@@ -206,7 +217,8 @@ impl Test {
         Ok(self.may_match(&statistics)?.get(0))
     }
 
-    /// Whether the first entry of the leaf's `statistics` proves that every row there passes.
+    /// Returns `true` if the first entry of the leaf's `statistics` proves that every row there
+    /// passes.
     pub(crate) fn must_match(&self, statistics: &Statistics) -> bool {
         let has_nans = self.column.data_type().is_float() && !is_zero(statistics.nan_count(), 0);
         let bounds = statistics.min_value().key(0).zip(statistics.max_value().key(0));
@@ -228,13 +240,13 @@ impl Test {
         self.set().overlaps(nan.clone(), nan)
     }
 
-    /// Which slots pass, of a column of the leaf's type. A dictionary's entries are each tested
-    /// once, and a long `IN` list is a hash set.
+    /// Returns a bit for each slot of `column`, set if the slot passes. Each entry of a dictionary
+    /// is tested only once, and a long `IN` list is looked up in a hash set.
     ///
     /// # Errors
     ///
-    /// `Misuse` if the column is of another type. A box test fails on a value or an entry that is
-    /// not WKB.
+    /// `Misuse` if `column` is not of the leaf's type. `BOX_INTERSECTS` also fails on a value or a
+    /// dictionary entry that is not valid WKB.
     pub fn evaluate(&self, column: &Column) -> Result<Bitmap> {
         self.check_type(column)?;
         let mut passed = match column.data() {
@@ -261,7 +273,7 @@ impl Test {
     }
 
     fn evaluate_slots(&self, column: &Column) -> Result<Bitmap> {
-        // Strings are tested as views, which have their first bytes at hand.
+        // Convert strings to views, whose inline prefixes decide most comparisons.
         if let Data::Offsets { .. } = column.data() {
             return self.evaluate_slots(&column.clone().into_flat()?);
         }
@@ -272,11 +284,13 @@ impl Test {
     }
 }
 
+/// Returns `true` if the count is known and is zero.
 fn is_zero(counts: &Column, entry: usize) -> bool {
     matches!(counts.value(entry), Value::UInt(0))
 }
 
-/// Where a range starts or ends, or `None` if its bound is null. `side` is the cut for no bound.
+/// Converts one bound of a range to a cut, or to `None` if the bound is null. `side` is
+/// `Cut::Start` for a lower bound and `Cut::End` for an upper bound.
 fn cut_at(bound: &Bound<Literal>, side: Cut, column: &ColumnDescriptor) -> Result<Option<Cut>> {
     let (literal, is_before) = match bound {
         Bound::Unbounded => return Ok(Some(side)),
@@ -287,8 +301,9 @@ fn cut_at(bound: &Bound<Literal>, side: Cut, column: &ColumnDescriptor) -> Resul
     Ok(equal.map(|equal| if is_before { equal.start } else { equal.end }))
 }
 
+/// Returns the range of all strings that start with `prefix`.
 fn starting_with(prefix: Vec<u8>) -> Range<Cut> {
-    // The first string past them all: the prefix up to its last byte that can grow, with that grown.
+    // The range ends at the prefix with trailing 0xFF bytes dropped and the last byte incremented.
     let end = match prefix.iter().rposition(|&byte| byte < u8::MAX) {
         Some(last) => {
             let mut next = prefix[..=last].to_vec();
@@ -351,7 +366,7 @@ mod tests {
                 Column::from_values(texts.iter().map(String::as_str)).unwrap()
             }),
         ];
-        // Scattered values are hashed, and runs of integers are searched.
+        // Scattered values use the hash set, and runs of integers use the binary search.
         for is_listed in [|number: i32| number % 7 == 0, |number: i32| number & 16 == 0] {
             let listed = numbers.clone().filter(|&number| is_listed(number));
             let list = col("x").is_in(listed.map(|number| number.to_string()));

@@ -1,4 +1,8 @@
-//! Sets of values, as the places in a type's order where membership flips.
+//! Sets of values, held as sorted ranges in the order of a column's type.
+//!
+//! Values are represented by their sort keys (`Key`). A range runs between two *cuts*, which lie
+//! between values, so inclusive and exclusive bounds need no separate cases. On integers, `x > 5`
+//! is `Before(6)..End`, and `x = 5` is `Before(5)..Before(6)`.
 
 use std::ops::Range;
 
@@ -7,7 +11,7 @@ use num_bigint::{BigInt, Sign};
 use crate::model::ordering::Key;
 use crate::model::schema::DataType;
 
-/// A place between values: just before a key, or after them all.
+/// A position between values: before all values, just before a key, or after all values.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Cut {
     Start,
@@ -16,7 +20,8 @@ pub(super) enum Cut {
 }
 
 impl Cut {
-    /// The cut before `number`, among values of a type that is ordered as whole numbers.
+    /// Returns the cut before `number`, for a type whose sort keys are integers. A number too large
+    /// for the kind of key saturates to `Start` or `End`.
     pub(super) fn before_integer(number: BigInt, data_type: &DataType) -> Self {
         match i128::try_from(&number) {
             _ if matches!(data_type, DataType::Decimal { precision: 39.., .. }) => {
@@ -29,7 +34,7 @@ impl Cut {
     }
 }
 
-/// Half-open ranges that are in order and do not touch.
+/// Sorted half-open ranges that neither overlap nor touch.
 #[derive(Debug, Clone, Default)]
 pub(super) struct ValueSet(Vec<Range<Cut>>);
 
@@ -47,8 +52,9 @@ impl ValueSet {
         Self(ranges)
     }
 
-    /// What passes any of some comparisons, or under `NOT` none of them. `None` is a comparison
-    /// with null, which is unknown and stays so under `NOT`.
+    /// Returns the union of the `ranges` of some comparisons, or its complement if `negated`.
+    /// `None` is a comparison with null. Its result is unknown even under `NOT`, so
+    /// `x NOT IN (1, NULL)` passes nothing.
     pub(super) fn of_comparisons(ranges: Vec<Option<Range<Cut>>>, negated: bool) -> Self {
         if negated && ranges.contains(&None) {
             return Self::default();
@@ -75,7 +81,7 @@ impl ValueSet {
         Self::new(starts.zip(ends).map(|(start, end)| start..end))
     }
 
-    /// Whether it holds a value from `min` to `max`. A missing bound is no bound.
+    /// Returns `true` if the set contains any value in `min..=max`. `None` means unbounded.
     pub(super) fn overlaps(&self, min: Option<Key>, max: Option<Key>) -> bool {
         let min = min.map_or(Cut::Start, Cut::Before);
         let max = max.map_or(Cut::End, Cut::Before);
@@ -84,7 +90,7 @@ impl ValueSet {
             .is_some_and(|range| range.start <= max)
     }
 
-    /// Whether it holds every value from `min` to `max`.
+    /// Returns `true` if the set contains every value in `min..=max`.
     pub(super) fn covers(&self, min: Key, max: Key) -> bool {
         let min = Cut::Before(min);
         let max = Cut::Before(max);
@@ -103,7 +109,7 @@ impl ValueSet {
             .is_some_and(|range| is_behind(&range.start))
     }
 
-    /// Its ranges of integer keys, with both ends included, as far as they lie within `least..=most`.
+    /// Returns the set's ranges of integer keys as inclusive pairs, clipped to `least..=most`.
     pub(super) fn integer_ranges(
         &self,
         least: i128,
@@ -118,14 +124,14 @@ impl ValueSet {
         self.0.iter().filter_map(ends)
     }
 
-    /// Its members, if it has at most `most`.
+    /// Lists the set's members, or returns `None` if there are more than `most`.
     pub(super) fn members(&self, most: usize) -> Option<Vec<Key>> {
         let mut members = Vec::new();
         for range in &self.0 {
             let (Cut::Before(start), Cut::Before(end)) = (&range.start, &range.end) else {
                 return None;
             };
-            // Only zero bytes added to a string leave no room for endless others in between.
+            // A range of strings is finite only if its end is its start followed by zero bytes.
             if let (Key::Bytes(start), Key::Bytes(end)) = (start, end)
                 && end
                     .strip_prefix(&start[..])

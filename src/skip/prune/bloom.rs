@@ -1,3 +1,5 @@
+//! Prunes row groups by their bloom filters.
+
 use super::{Context, Pruner, Step};
 use crate::base::error::Result;
 use crate::format::bloom_filter::BloomFilter;
@@ -5,7 +7,7 @@ use crate::model::selection::AccessPlan;
 use crate::skip::predicate::{Literal, Test};
 
 impl BloomFilter {
-    /// Whether the chunk may hold `value`. A `false` is certain.
+    /// Returns `true` if the chunk may contain `value`, and `false` if it certainly does not.
     ///
     /// # Errors
     ///
@@ -35,14 +37,16 @@ impl Pruner for BloomFilterPruner {
             let group = context.metadata().row_group(index)?;
             let may_match = |test: &Test| {
                 let chunk = group.column(test.column().index())?;
-                if test.is_moot_in(&chunk) {
+                if test.is_ruled_out_in(&chunk) {
                     return Ok(false);
                 }
-                // A bloom filter knows nothing of nulls.
+                // A bloom filter does not record nulls.
                 if chunk.bloom_filter_range().is_none() || test.accepts_null() {
                     return Ok(true);
                 }
                 let Some(probe) = test.bloom_probe() else { return Ok(true) };
+                // A date in the legacy calendar was hashed before rebasing, so a miss proves
+                // nothing.
                 Ok(indexes.bloom_filter(&chunk).is_none_or(|filter| {
                     filter.may_match(probe)
                         || test.listed().is_some_and(|values| filter.hashed_others_for(values))

@@ -1,3 +1,5 @@
+//! Prunes row groups by their dictionary pages.
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -8,16 +10,18 @@ use crate::format::statistics::Statistics;
 use crate::model::selection::AccessPlan;
 use crate::skip::predicate::Test;
 
-/// A dictionary this small is read whatever its chunk's size.
-const SMALL: u64 = 4 << 10;
-/// Planning holds all the dictionaries that it reads, so it stops after this many bytes of them.
+/// A dictionary of at most this many bytes is read whatever the size of its chunk.
+const SMALL_BYTES: u64 = 4 << 10;
+/// Planning keeps every dictionary that it reads in memory, so the pruner stops after this many
+/// stored bytes. The same limit applies to the decoded dictionaries of one row group.
 const MOST_BYTES: u64 = 16 << 20;
 
-/// Skips row groups whose values are all in a dictionary that has no entry to pass a test.
+/// Skips a row group if a chunk is fully dictionary-encoded and no dictionary entry passes the
+/// filter's test.
 ///
-/// A row group that stays has its dictionary read again, unless the file has a
-/// [`Cache`](crate::Cache). So it looks only at one of at most a quarter of its chunk, and only if
-/// the chunk's own bounds fail the test.
+/// If the row group is kept, the scan reads the dictionary a second time, unless the file has a
+/// [`Cache`](crate::Cache). So the pruner reads a dictionary only if it is small (at most a quarter
+/// of the chunk, or 4 KiB), and only if neither the chunk's min nor its max passes the test.
 #[derive(Debug, Clone, Copy, Default)]
 #[must_use]
 pub struct DictionaryPruner {
@@ -25,8 +29,8 @@ pub struct DictionaryPruner {
 }
 
 impl DictionaryPruner {
-    /// Whether it also works on a [remote](crate::read::Source::is_remote) source, at the cost of a
-    /// request for each dictionary. Default: `false`.
+    /// Sets whether to prune on a [remote](crate::read::Source::is_remote) source too, at the cost
+    /// of one request for each dictionary. Default: `false`.
     pub fn on_remote_sources(self, on_remote_sources: bool) -> Self {
         Self { on_remote_sources }
     }
@@ -58,20 +62,20 @@ impl Pruner for DictionaryPruner {
             if bytes > MOST_BYTES {
                 break;
             }
-            // Several tests may be of one leaf.
+            // Several tests may share a leaf, so each leaf's dictionary is loaded once.
             let mut loaded = BTreeMap::new();
             let mut decoded_bytes = 0;
             let may_match = |test: &Test| {
                 let leaf = test.column().index();
                 let chunk = group.column(leaf)?;
-                if test.is_moot_in(&chunk) {
+                if test.is_ruled_out_in(&chunk) {
                     return Ok(false);
                 }
-                if small_dictionary(&chunk).is_none() || !is_in_doubt(test, &chunk) {
+                if small_dictionary(&chunk).is_none() || !may_rule_out(test, &chunk) {
                     return Ok(true);
                 }
                 let load = || {
-                    // A few stored bytes can decode to very many.
+                    // A small compressed dictionary can decode to a very large one.
                     if decoded_bytes > MOST_BYTES {
                         return None;
                     }
@@ -80,7 +84,8 @@ impl Pruner for DictionaryPruner {
                     Some(entries)
                 };
                 match loaded.entry(leaf).or_insert_with(load) {
-                    // An entry that cannot be tested is left to the row that has it.
+                    // If an entry cannot be tested, keep the row group. The scan reports the error
+                    // if it reaches that value.
                     Some(entries) => Ok(test.evaluate(entries).map_or(true, |passed| passed.any())),
                     None => Ok(true),
                 }
@@ -93,13 +98,17 @@ impl Pruner for DictionaryPruner {
     }
 }
 
+/// Returns the byte range of the chunk's dictionary, if the dictionary covers every value and is
+/// small enough to be worth reading.
 fn small_dictionary(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
-    let most = SMALL.max(chunk.compressed_size() / 4).min(MOST_BYTES);
+    let most = SMALL_BYTES.max(chunk.compressed_size() / 4).min(MOST_BYTES);
     chunk.complete_dictionary_range().filter(|range| range.end - range.start <= most)
 }
 
-/// Whether the dictionary could rule the chunk out. It holds no null, and it holds the bounds.
-fn is_in_doubt(test: &Test, chunk: &ColumnChunkMetaData) -> bool {
+/// Returns `true` if the dictionary could rule the chunk out. That is impossible if the test
+/// accepts null, which a dictionary does not record, or if the min or max passes, since both should
+/// be entries.
+fn may_rule_out(test: &Test, chunk: &ColumnChunkMetaData) -> bool {
     let has_passing_bound = |statistics: Statistics| {
         let bounds = [statistics.min_value(), statistics.max_value()];
         bounds.into_iter().any(|bound| test.evaluate(bound).is_ok_and(|passed| passed.any()))

@@ -17,8 +17,8 @@ use crate::model::column::Column;
 /// A parsed structure, `None` if the chunk has none, or the bytes that are needed to parse it.
 type Loaded<T> = Result<Loading<Option<Arc<T>>>>;
 
-/// What a planner gives its pruners. It is a trait because the cache and the decoders, which the
-/// planner uses for this, are in layers that `skip` does not import.
+/// The planner's service to its pruners. This is a trait because the planner implements it with the
+/// cache and the decoders, which are in layers that `skip` does not import.
 pub(crate) trait IndexProvider: fmt::Debug + Sync + RefUnwindSafe {
     fn bytes(&self, range: Range<u64>) -> Option<Bytes>;
 
@@ -39,8 +39,8 @@ pub(crate) trait IndexProvider: fmt::Debug + Sync + RefUnwindSafe {
 /// file's cache. Get one from [`Context::indexes`](super::Context::indexes).
 ///
 /// A lookup returns `None` if the structure is absent, is damaged, or has not been fetched yet. In
-/// each case, keep the rows. Then end with [`Self::finish`]: if anything was not fetched, that asks
-/// for all of it at once, and the pruner is called again.
+/// each case, keep the rows. End with [`Self::finish`], which asks for all the missing bytes at
+/// once so that the pruner is called again.
 #[derive(Debug)]
 #[must_use]
 pub struct Indexes<'a> {
@@ -59,7 +59,8 @@ impl<'a> Indexes<'a> {
         self.get(self.provider.offset_index(chunk)).filter(|index| index.is_trusted())
     }
 
-    /// The chunk's column index. Check that it [matches](ColumnIndex::matches) the offset index.
+    /// The chunk's column index. Before use, check that [`ColumnIndex::matches`] accepts the offset
+    /// index.
     pub fn column_index(&mut self, chunk: &ColumnChunkMetaData) -> Option<Arc<ColumnIndex>> {
         self.get(self.provider.column_index(chunk))
     }
@@ -70,8 +71,9 @@ impl<'a> Indexes<'a> {
         self.get(self.provider.bloom_filter(chunk))
     }
 
-    /// The entries of the chunk's dictionary, if the footer shows that they include every value of the
-    /// chunk. [`ColumnChunkMetaData::complete_dictionary_range`] tells what fetching them costs.
+    /// The entries of the chunk's dictionary, if the footer shows that the whole chunk is
+    /// dictionary-encoded. [`ColumnChunkMetaData::complete_dictionary_range`] gives the bytes that
+    /// this fetches.
     pub fn dictionary(&mut self, chunk: &ColumnChunkMetaData) -> Option<Arc<Column>> {
         let range = chunk.complete_dictionary_range()?;
         let entries = self.get(self.provider.dictionary(chunk, range))?;
@@ -85,6 +87,7 @@ impl<'a> Indexes<'a> {
         match loaded {
             Ok(Loading::Ready(value)) => return value,
             Ok(Loading::Needs(range)) => self.missing.push(range),
+            // Damage only costs some pruning and is ignored, but tampering must not go unnoticed.
             Err(error) if error.kind() == ErrorKind::Authentication => self.failure = Some(error),
             Err(_) => {}
         }

@@ -1,8 +1,19 @@
-//! Pruning: leaving out the row groups and pages that a filter cannot match.
+//! Pruning: skips the row groups and pages in which no row can match a filter.
 //!
-//! A scan runs its [`Pruner`]s in order, and each narrows the [`AccessPlan`] that the one before
-//! left. Pruning never changes an answer: where metadata is absent, unknown or suspect, the rows stay
-//! in the plan. The built-in pruners use only what [`Context`] gives to yours.
+//! A scan runs its [`Pruner`]s in order, and each narrows the [`AccessPlan`] from the one before.
+//! Pruning never changes a result: where metadata is absent, unknown or suspect, the rows stay in
+//! the plan.
+//!
+//! | Pruner | Reads | Skips |
+//! |---|---|---|
+//! | [`StatisticsPruner`] | The footer | Row groups |
+//! | `BloomFilterPruner` (feature `bloom_filter`) | Bloom filters | Row groups |
+//! | [`PageIndexPruner`] | Column and offset indexes | Pages |
+//! | [`DictionaryPruner`] | Small dictionary pages | Row groups |
+//!
+//! A pruner does no IO, so the same code serves blocking and async scans. To get bytes, a pruner
+//! returns [`Step::Need`] and is called again. The built-in pruners use the same [`Context`] that a
+//! custom pruner gets:
 //!
 //! ```
 //! use marquetry::prune::{Context, Pruner, Step};
@@ -55,46 +66,48 @@ use crate::format::metadata::FileMetaData;
 use crate::model::selection::AccessPlan;
 use crate::skip::predicate::Filter;
 
-/// Narrows a plan. It does no IO: it asks for the byte ranges that it needs, and is called again
-/// once they are in its [`Context`]. `examples/custom_pruner.rs` plugs in an index of its own.
+/// Removes rows from a scan's plan.
+///
+/// A pruner does no IO. It asks for byte ranges, and is called again once the bytes are in its
+/// [`Context`]. `examples/custom_pruner.rs` shows a pruner that uses a custom index.
 pub trait Pruner: Send + Sync {
-    /// Its name in metrics.
+    /// The pruner's name in metrics.
     fn name(&self) -> &str;
 
-    /// Whether it is left out of a scan that has no filter. Default: it runs in every scan.
+    /// Returns `true` if a scan with no filter should skip this pruner. Default: `false`.
     fn needs_filter(&self) -> bool {
         false
     }
 
-    /// Whether a scan that has it also leaves out the row tests that a chunk's statistics prove every
-    /// row to pass. Default: it does not.
+    /// Returns `true` if a scan with this pruner may also skip a row-by-row test when a chunk's
+    /// statistics prove that every row passes. Default: `false`.
     fn trusts_statistics(&self) -> bool {
         false
     }
 
-    /// Either asks for bytes, or returns what is left of `plan`. It may also be called ahead of its
-    /// turn, to learn what it will need.
+    /// Either asks for bytes, or returns what is left of `plan`. A scan may also call this before
+    /// the pruner's turn, to learn which bytes to fetch.
     ///
     /// # Errors
     ///
     /// The built-in pruners fail as [`FileMetaData::row_group`] and
-    /// [`RowGroupMetaData::column`](crate::format::metadata::RowGroupMetaData::column) do. A damaged
-    /// index or bloom filter is no error: its rows stay in the plan. An encrypted one that was
-    /// changed is `Authentication`.
+    /// [`RowGroupMetaData::column`](crate::format::metadata::RowGroupMetaData::column) do. A
+    /// damaged index or bloom filter is ignored, and its rows stay in the plan. But an encrypted
+    /// one that has been tampered with is an `Authentication` error.
     fn prune(&self, context: &Context<'_>, plan: &AccessPlan) -> Result<Step>;
 }
 
-/// A [`Pruner`]'s answer.
+/// The result of [`Pruner::prune`].
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Step {
-    /// These ranges of the file are needed first.
+    /// The pruner needs these byte ranges of the file, and must then be called again.
     Need(Vec<Range<u64>>),
-    /// Only this needs to be read.
+    /// The pruner has finished. Only the rows in this plan need to be read.
     Done(AccessPlan),
 }
 
-/// What a [`Pruner`] can see.
+/// The inputs of a [`Pruner`]: the footer, the filter, and the bytes fetched so far.
 #[derive(Debug, Clone, Copy)]
 pub struct Context<'a> {
     pub(crate) metadata: &'a FileMetaData,
@@ -108,12 +121,13 @@ impl<'a> Context<'a> {
         self.metadata
     }
 
-    /// The scan's filter. Without one, this has no tests and passes every row.
+    /// The scan's filter. If the scan has none, the result has no tests and passes every row.
     pub fn filter(&self) -> &'a Filter {
         self.filter
     }
 
-    /// The bytes of `range`, if they have been fetched. They stop short at the end of the file.
+    /// Returns the bytes of `range`, or `None` if they have not been fetched. A range that extends
+    /// past the end of the file is truncated.
     pub fn bytes(&self, range: Range<u64>) -> Option<Bytes> {
         self.provider.bytes(range)
     }
@@ -130,7 +144,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// The pruners that a scan uses unless it is given others, cheapest first.
+/// Returns the pruners that a scan uses by default, cheapest first.
 pub fn default_pruners() -> Vec<Arc<dyn Pruner>> {
     vec![
         Arc::new(StatisticsPruner),
@@ -142,11 +156,12 @@ pub fn default_pruners() -> Vec<Arc<dyn Pruner>> {
 }
 
 impl Indexes<'_> {
-    /// The pruner's answer: `plan`, unless a lookup found bytes missing.
+    /// Returns the pruner's result: [`Step::Need`] if any lookup lacked bytes, and otherwise
+    /// [`Step::Done`] with `plan`.
     ///
     /// # Errors
     ///
-    /// `Authentication` if an encrypted structure that was looked up has been changed.
+    /// `Authentication` if a lookup found that an encrypted structure has been tampered with.
     pub fn finish(self, plan: AccessPlan) -> Result<Step> {
         match self.failure {
             Some(error) => Err(error),

@@ -1,3 +1,5 @@
+//! Prunes pages by the page index.
+
 use super::{Context, Indexes, Pruner, Step};
 use crate::base::error::Result;
 use crate::format::metadata::ColumnChunkMetaData;
@@ -34,17 +36,18 @@ impl Pruner for PageIndexPruner {
     }
 }
 
+/// Returns the rows of the pages that may pass `test`, or `None` if the page index cannot tell.
 fn candidates(
     test: &Test,
     chunk: &ColumnChunkMetaData,
     indexes: &mut Indexes<'_>,
 ) -> Option<RowSelection> {
-    if test.is_moot_in(chunk) {
+    if test.is_ruled_out_in(chunk) {
         return Some(RowSelection::from_range(0..0));
     }
-    // Neither is worth fetching without the other.
+    // Neither index is worth fetching without the other.
     chunk.column_index_range().and(chunk.offset_index_range())?;
-    // Both are asked for before either is used, so that they are fetched together.
+    // Look up both indexes before using either, so that they are fetched together.
     let bounds = indexes.column_index(chunk);
     let offsets = indexes.offset_index(chunk)?;
     let bounds = bounds.filter(|index| index.matches(&offsets))?;

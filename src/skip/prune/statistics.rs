@@ -1,10 +1,15 @@
+//! Prunes row groups by the statistics in the footer.
+
 use super::{Context, Pruner, Step};
 use crate::base::error::Result;
 use crate::model::selection::AccessPlan;
 use crate::skip::predicate::Test;
 
-/// Skips row groups by their chunks' bounds, boxes and null counts. It needs only the footer. A scan that
-/// has it also leaves out the tests that those prove every row to pass.
+/// Skips row groups by their chunks' min/max, bounding boxes and null counts. Needs only the
+/// footer.
+///
+/// A scan with this pruner also skips a row-by-row test when the statistics prove that every row
+/// passes.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct StatisticsPruner;
 

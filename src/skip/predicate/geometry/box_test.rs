@@ -17,6 +17,7 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 struct BoxTest {
     window: Window,
     surface: Surface,
+    /// Whether the direction of a polygon's ring says which side is the interior.
     is_oriented: bool,
     negated: bool,
 }
@@ -40,22 +41,24 @@ impl Check for BoxTest {
             if !column.is_valid(slot) {
                 return Ok(false);
             }
-            let shape = Geometry::parse(column.bytes_at(slot))?;
+            let geometry = Geometry::parse(column.bytes_at(slot))?;
             Ok(match self.negated {
-                false => self.window.may_meet(&shape, self.surface, self.is_oriented),
-                true => !self.window.must_meet(&shape, self.surface),
+                false => self.window.may_meet(&geometry, self.surface, self.is_oriented),
+                true => !self.window.must_meet(&geometry, self.surface),
             })
         };
         (0..column.len()).map(passes).collect()
     }
 
-    /// Under `NOT` any chunk may match, since an empty geometry passes and no bounding box shows those.
+    /// Under `NOT` any chunk may match, since empty geometries pass and a bounding box does not
+    /// show whether there are any.
     fn may_match(&self, chunk: &ColumnChunkMetaData) -> bool {
         let statistics = GeometryStatistics::of_chunk(chunk);
         let Some(mut bounds) = statistics.bounding_box().filter(|_| !self.negated) else {
             return true;
         };
-        // A planar shape with vertices on both sides of a wrapped box's gap spans that gap.
+        // The chunk's box wraps, and so leaves a gap in X. On a plane, a geometry with vertices on
+        // both sides spans that gap, so X cannot prune unless every geometry is a single point.
         let types = statistics.types();
         let all_are_single_points =
             !types.is_empty() && types.iter().all(|kind| kind.is_single_point());
@@ -65,18 +68,22 @@ impl Check for BoxTest {
         self.window.meets(bounds, self.surface)
     }
 
-    /// GeoParquet's key says which way rings run, and what the edges are unless an annotation does.
+    /// Takes the orientation of rings from the GeoParquet metadata. Also takes the kind of edges
+    /// (planar or not) from there, unless the leaf's annotation gives one.
     fn for_file(&self, leaf: &ColumnDescriptor, file: &FileMetaData) -> Option<Arc<dyn Check>> {
         let declared = GeoColumn::of(file, leaf)?;
         let surface = Surface::of(leaf).unwrap_or(declared.surface);
         Some(Arc::new(Self { surface, is_oriented: declared.is_oriented, ..*self }))
     }
 
-    /// A GeoParquet covering has bounds for each page, so it can prune where the geometries cannot. It
-    /// is only used to prune: its pages are never read, and a coarse one lets no extra row through.
+    /// A GeoParquet covering has min/max for each page, so it can prune where the geometries
+    /// cannot. The covering is used only to prune, and rows are still tested by their own bounding
+    /// box. So the covering's pages are never read, and a coarse covering lets no extra row
+    /// through.
     fn implied(&self, leaf: &ColumnDescriptor, file: &FileMetaData) -> Result<Option<Node>> {
         match GeoColumn::of(file, leaf) {
-            // A geography's covering cannot hold a box that wraps, and may only bound its vertices.
+            // A geography's covering is not used: it cannot represent a box that wraps, and may
+            // bound only the vertices and not the curved edges.
             Some(GeoColumn { covering: Some(covering), has_only_points, .. })
                 if self.surface == Surface::Plane && !self.negated =>
             {

@@ -8,7 +8,7 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 use crate::skip::predicate::node::Node;
 use crate::skip::predicate::{Condition, Test};
 
-/// A filter that a row passes if its covering meets `window`.
+/// Builds a filter that passes the rows whose covering box may intersect `window`.
 pub(super) fn covering_meets(
     window: Window,
     [xmin, ymin, xmax, ymax]: &[ColumnDescriptor; 4],
@@ -19,7 +19,8 @@ pub(super) fn covering_meets(
     let sides = vec![at_most(xmin, east)?, at_least(xmax, west)?];
     let mut in_x = if west > east { Node::Any(sides) } else { Node::All(sides) };
     if !has_only_points {
-        // Some writers let a covering wrap the antimeridian, though the planar shape spans the gap.
+        // Some writers let a covering wrap around the antimeridian, though the planar geometry
+        // spans the gap. Keep any row whose box may be of that kind.
         let wraps = Node::All(vec![at_least(xmin, 0.0)?, at_most(xmax, 0.0)?]);
         in_x = Node::Any(vec![in_x, wraps]);
     }

@@ -1,5 +1,5 @@
-//! Which literals a Variant's values can be compared with. Types fall into classes, such as numbers
-//! and strings, and a value passes no comparison with a literal of another class.
+//! Decides which literals a Variant's values can be compared with. Types fall into classes, such as
+//! numbers and strings, and a value never passes a comparison with a literal of another class.
 
 use std::ops::Bound;
 use std::sync::Arc;
@@ -11,7 +11,8 @@ use crate::skip::predicate::literal::{Constant, TextKind};
 use crate::skip::predicate::pattern::Token;
 use crate::skip::predicate::{Condition, Literal, Test};
 
-/// `None` if the leaf's values are of another class than the literals, and so never pass.
+/// Builds the test of `leaf` for `condition`. An `IN` list keeps only the literals of the leaf's
+/// class. Returns `None` if the literals are of another class, so that no value can pass.
 pub(super) fn test_of_class(
     leaf: &ColumnDescriptor,
     condition: &Condition,
@@ -56,7 +57,7 @@ pub(super) fn check_literals(condition: &Condition) -> Result<()> {
 }
 
 impl Literal {
-    /// Whether a Variant's values of this type can be compared with it.
+    /// Returns `true` if Variant values of `data_type` can be compared with this literal.
     fn is_of_class(&self, data_type: &DataType) -> bool {
         let kind = match data_type {
             DataType::Boolean => {
@@ -81,7 +82,8 @@ impl Literal {
         own == kind && self.place(data_type).is_some()
     }
 
-    /// Fails for a date or a time that is none, which a Variant would take for another class.
+    /// Fails if a date or time literal cannot be parsed. Otherwise the literal would belong to no
+    /// class, and would silently match nothing.
     fn check_temporal(&self) -> Result<()> {
         let is_sound =
             self.text_kind != TextKind::Temporal || self.instant().or(self.time_of_day()).is_some();

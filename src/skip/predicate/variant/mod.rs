@@ -1,8 +1,16 @@
 //! Conditions on a path in a Variant (Cargo feature `variant`).
 //!
-//! A shredded Variant keeps a path's values in a typed leaf where they have that type. Any others, its
-//! *remainder*, stay in the Variant encoding. So a condition becomes an `OR` of two tests: a plain test
-//! of the typed leaf, which every pruner understands, and a test of the remainder, row by row.
+//! A shredded Variant stores the values at a path in a typed leaf, if they have the leaf's type.
+//! The other values, called the *remainder*, stay in the binary Variant encoding. So a condition
+//! becomes an `OR` of two tests:
+//!
+//! ```text
+//! test of the typed leaf  OR  (`value` IS NOT NULL  AND  row-by-row test of the remainder)
+//! ```
+//!
+//! The first is a plain test, so every pruner works unchanged. A pruner rules rows out only where
+//! there is no remainder. `IS NULL` uses `AND` instead, as the value must be absent from both
+//! places.
 
 mod classes;
 mod remainder;
@@ -23,11 +31,11 @@ use crate::format::variant::{Route, VariantPath, is_variant};
 use crate::model::schema::Field;
 
 impl ColumnRef {
-    /// `column:path`: what lies at `path` in a column of Variants.
+    /// `column:path`: the value at `path` in a Variant column.
     ///
-    /// A value of another class than a literal passes no comparison with it, under `NOT` either.
-    /// All numbers are one class, and so are dates and timestamps. [`Self::is_null`] holds where the
-    /// path leads nowhere, or to Variant's null.
+    /// Types fall into classes: all numbers are one class, and dates and timestamps are another. A
+    /// value never passes a comparison with a literal of a different class, even under `NOT`.
+    /// [`Self::is_null`] is true where the path does not exist, or holds a Variant null.
     pub fn at(self, path: VariantPath) -> Self {
         Self { within: Some(path), ..self }
     }
@@ -38,12 +46,13 @@ pub(super) fn parse_path(column: ColumnRef, lexer: &mut Lexer<'_>) -> Result<Col
     Ok(column.at(VariantPath::take(lexer)?))
 }
 
-/// The empty path, if `field` is a Variant. Comparing a Variant itself compares its whole value.
+/// Returns the empty path if `field` is a Variant. A comparison with no path applies to the
+/// Variant's whole value.
 pub(super) fn whole_value(field: &Field) -> Option<VariantPath> {
     is_variant(field).then(VariantPath::default)
 }
 
-/// The tests for a `condition` on the values at `path` in the Variant `column`.
+/// Builds the tests for a `condition` on the values at `path` in the Variant `column`.
 pub(super) fn bind(
     binder: &Binder<'_>,
     column: &ColumnRef,

@@ -1,4 +1,4 @@
-//! What lies at a path in a Variant outside its typed leaf, and what has to be read for that.
+//! Locates the remainder of a Variant path: the values that are not in the path's typed leaf.
 
 use crate::base::error::Result;
 use crate::format::metadata::RowGroupMetaData;
@@ -8,18 +8,19 @@ use crate::model::column::Column;
 use crate::model::schema::{Field, Schema};
 use crate::skip::projection::{Projected, Projection};
 
+/// The leaves to read for the remainder of one path, and the route to its values.
 #[derive(Debug)]
 pub(crate) struct Remainder {
     pub(crate) route: Route,
-    /// The one top-level field that it needs, with only the leaves that it does. There is no field
-    /// if the file has no place for a remainder.
+    /// The top-level field that contains the Variant, with only the leaves that are needed. Empty
+    /// if the file has no leaf that could hold a remainder.
     pub(crate) columns: Projected,
     /// The names that lead from that field to the Variant.
     inside: Vec<String>,
 }
 
 impl Remainder {
-    /// For a `variant` of `schema` that is outside lists.
+    /// Locates the remainder for a `variant` field of `schema` that is outside lists.
     pub(crate) fn new(schema: &Schema, variant: &Field, route: Route) -> Result<Self> {
         let leaves = route.untyped_leaves.iter().copied();
         let inside = schema.fields_down_to(variant).into_iter().skip(1);
@@ -30,7 +31,7 @@ impl Remainder {
         })
     }
 
-    /// Whether the statistics of `group` show that no row has one.
+    /// Returns `true` if the statistics of `group` show that no row has a remainder.
     pub(crate) fn is_absent_from(&self, group: RowGroupMetaData<'_>) -> bool {
         let is_all_null = |value: &Field| {
             let chunk = group.column(value.leaves().start);
@@ -40,7 +41,7 @@ impl Remainder {
         !self.route.enters_array && self.route.value.as_ref().is_none_or(is_all_null)
     }
 
-    /// The Variant within the column of [`Self::columns`].
+    /// Returns the Variant inside `top`, the column that was read for [`Self::columns`].
     pub(crate) fn variant_in<'a>(&self, top: &'a Column) -> Result<&'a Column> {
         self.inside.iter().try_fold(top, |above, name| above.field(name))
     }

@@ -1,4 +1,4 @@
-//! Tests the values at a path that are not in its typed leaf.
+//! Tests the values at a Variant path that are not in the path's typed leaf.
 
 use std::sync::{Arc, Mutex};
 
@@ -16,11 +16,13 @@ use crate::skip::predicate::node::NestedTest;
 use crate::skip::predicate::{Condition, Test};
 use crate::skip::projection::Projected;
 
-/// A test that the `value` leaf of a Variant's group is not null. Only then is there a remainder.
+/// Builds a test that the `value` leaf of a Variant's group is not null. Only such rows have a
+/// remainder.
 pub(super) fn has_remainder(value: &ColumnDescriptor) -> Result<Test> {
     Ok(Test::new(value, value, &Condition::IsNull, true)?.with_check(Arc::new(HasRemainder)))
 }
 
+/// A check that passes every value. Its only job is to mark the test for `Test::is_ruled_out_in`.
 #[derive(Debug)]
 struct HasRemainder;
 
@@ -39,7 +41,7 @@ pub(super) struct RemainderTest {
     remainder: Remainder,
     condition: Condition,
     negated: bool,
-    /// For each type that has been met, its test, unless no literal is of its class.
+    /// The test for each type of value seen so far. `None` if no literal is of that type's class.
     tests: Mutex<Vec<(DataType, Option<Test>)>>,
 }
 
@@ -48,7 +50,7 @@ impl RemainderTest {
         Self { remainder, condition: condition.clone(), negated, tests: Mutex::default() }
     }
 
-    /// Whether a row with no remainder passes.
+    /// Returns `true` if a row with no remainder passes.
     pub(super) fn passes_missing(&self) -> bool {
         matches!(self.condition, Condition::IsNull) && !self.negated
     }
@@ -74,7 +76,8 @@ impl NestedTest for RemainderTest {
             })?;
             return Ok(if self.negated { passed } else { !passed });
         }
-        // Values are sorted into a column for each type, which is then tested as a leaf would be.
+        // Group the values into one column for each type, and test each column like an ordinary
+        // leaf.
         let mut by_type: Vec<(TypedBuilder, Vec<usize>)> = Vec::new();
         self.remainder.route.for_each_untyped(variant, |row, content| {
             let Some(data_type) = type_of(content) else { return };
