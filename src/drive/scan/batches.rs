@@ -18,8 +18,8 @@ use crate::model::column::Batch;
 use crate::model::schema::Fields;
 
 impl Scan {
-    /// Plans the scan, and returns an iterator over its batches. Decoding starts when the first batch
-    /// is asked for.
+    /// Plans the scan, and returns an iterator over the batches. Decoding starts when the first
+    /// batch is requested.
     ///
     /// # Errors
     ///
@@ -29,12 +29,14 @@ impl Scan {
     }
 }
 
-/// A running scan. Idle workers take the next morsel, and the calling thread works too while it
-/// waits. The iterator ends after the first error, and dropping it stops the work.
+/// A running scan. Idle workers take the next morsel, and the calling thread decodes too while
+/// waiting for a batch. The iterator ends after the first error. Dropping the iterator stops the
+/// work.
 ///
 /// # Errors
 ///
-/// It yields those of a [`MorselReader`](super::MorselReader), and those of planning a further file.
+/// Yields the errors of a [`MorselReader`](super::MorselReader), and any error from planning a
+/// later file.
 pub struct Batches {
     shared: Arc<Shared>,
     /// The files that have not been started.
@@ -58,14 +60,15 @@ struct State {
 }
 
 impl Shared {
-    /// Carries out one action, without the lock. Returns `false` if there was none.
+    /// Carries out one action, releasing the lock meanwhile. Returns `false` if there was no
+    /// action.
     fn act<'a>(
         self: &'a Arc<Self>,
         mut state: MutexGuard<'a, State>,
     ) -> (MutexGuard<'a, State>, bool) {
         let Some(mut action) = state.machine.next_action(true) else { return (state, false) };
         state.running += 1;
-        // A job that fans out takes the free threads for its own columns.
+        // A job that decodes its columns in parallel needs the free threads itself.
         if matches!(&action, Action::Work(job) if job.decodes() && !job.fans_out()) {
             self.recruit(&state);
         }
@@ -93,8 +96,8 @@ impl Shared {
         (state, true)
     }
 
-    /// Starts a worker if there is an action for it and a thread to spare. Each worker that finds work
-    /// recruits the next.
+    /// Starts a worker if an action is available and a thread is free. Each worker that finds work
+    /// starts the next worker.
     fn recruit(self: &Arc<Self>, state: &State) {
         if !self.workers.has_permit() || !state.machine.has_action() {
             return;
@@ -112,9 +115,9 @@ impl Shared {
 }
 
 impl Batches {
-    /// Runs several scans as one, so that workers move on to the next file while one is finishing.
-    /// Each file is planned when its turn is near. The first scan sets the order, the offset, the limit
-    /// and the threads. Files always come in the order given.
+    /// Runs several scans as one, so that workers move on to the next file while the current file
+    /// is finishing. Each file is planned shortly before it is needed. The first scan sets the
+    /// order, the offset, the limit and the threads. Files always come in the order given.
     ///
     /// # Errors
     ///
@@ -134,12 +137,12 @@ impl Batches {
         Ok(batches)
     }
 
-    /// The fields of the first file's batches.
+    /// Returns the fields of the first file's batches.
     pub fn fields(&self) -> &Fields {
         self.first.fields()
     }
 
-    /// What the scan has done so far.
+    /// Returns the scan's metrics so far.
     pub fn metrics(&self) -> Metrics {
         lock(&self.shared.state).machine.metrics()
     }
@@ -161,6 +164,7 @@ impl Batches {
         loop {
             if state.machine.wants_scan() {
                 drop(state);
+                // The caller's iterator may open a file, so it runs without the lock.
                 let next = self.scans.next();
                 state = lock(&shared.state);
                 let threads = shared.workers.size();
@@ -183,7 +187,8 @@ impl Batches {
         }
     }
 
-    /// Ends the scan and waits for the running actions. Returns the payload of a panic in any.
+    /// Ends the scan and waits for the running actions. Returns the panic payload if an action
+    /// panicked.
     fn stop(&mut self) -> Option<Box<dyn Any + Send>> {
         let mut state = lock(&self.shared.state);
         state.machine.stop();
@@ -193,7 +198,7 @@ impl Batches {
         state.panic.take()
     }
 
-    /// Ends the scan with `error`, unless that stands for a panic, which is then resumed.
+    /// Ends the scan and returns `error`. If an action panicked, resumes the panic instead.
     fn fail(&mut self, error: Error) -> Error {
         if let Some(panic) = self.stop() {
             resume_unwind(panic);

@@ -1,4 +1,4 @@
-//! What to read of a file, and how.
+//! [`Scan`], the builder that says what to read from a file, and how.
 
 use std::any::Any;
 use std::fmt;
@@ -20,21 +20,22 @@ use crate::skip::prune::{Pruner, default_pruners};
 
 pub(super) type RowFilter = Arc<dyn Fn(&Batch) -> Result<Bitmap> + Send + Sync>;
 
-/// The options of a feature that makes a scan's columns in its own way.
+/// The options of a Cargo feature that builds a scan's columns itself, through an [`Assembler`].
 pub(super) trait AssemblerOptions: Any + Send + Sync {
     fn bind(&self, scan: &Scan, projected: &Projected) -> Result<Arc<dyn Assembler>>;
 }
 
-/// What to read of a file, and how. Start one with [`ParquetFile::scan`].
+/// Describes what to read from a file, and how. Start one with [`ParquetFile::scan`].
 #[derive(Clone)]
 #[must_use]
 pub struct Scan {
     pub(super) file: ParquetFile,
     pub(super) target: Option<Target>,
     pub(super) projection: Option<Projection>,
-    /// The order in which fields were asked for. With none, they come in the file's.
+    /// The order in which the caller named the fields. If empty, fields come in the file's order.
     pub(super) column_order: Vec<ColumnPath>,
     pub(super) predicates: Vec<Predicate>,
+    /// The predicates given to `prune_by`, which prune but do not test single rows.
     pub(super) hints: Vec<Predicate>,
     pub(super) closures: Vec<(Projection, RowFilter)>,
     pub(super) dynamic_filters: DynamicFilters,
@@ -51,7 +52,7 @@ pub struct Scan {
     pub(super) added_row_bytes: usize,
     pub(super) morsel_rows: Option<u64>,
     pub(super) morsel_bytes: Option<u64>,
-    /// Whether one thread runs all its morsels.
+    /// Whether a single thread runs all the morsels.
     pub(super) runs_alone: bool,
     pub(crate) limit: Option<u64>,
     pub(super) offset: u64,
@@ -64,10 +65,11 @@ pub struct Scan {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Order {
-    /// As they are in the file.
+    /// In the file's order.
     #[default]
     Forward,
-    /// Last row first. Rows are decoded forwards, a batch's budget of bytes at a time.
+    /// Last row first. Pages can only be decoded forwards, so about [`Scan::batch_bytes`] of rows
+    /// are decoded at a time, and then reversed.
     Reverse,
     /// Each batch as soon as it is ready.
     Unordered,
@@ -109,27 +111,28 @@ impl ParquetFile {
 }
 
 impl Scan {
-    /// The file that it reads.
+    /// Returns the file that the scan reads.
     pub fn file(&self) -> &ParquetFile {
         &self.file
     }
 
     /// Reads the file as if it had the schema of `target`. Every projection, filter and choice of
-    /// layouts, given before or after, then goes by the target's names, types and order of fields.
-    /// Filters prune as well as they do on the file's own schema.
+    /// layouts, whether given before or after this call, then uses the target's names, types and
+    /// field order. Filters prune just as well as on the file's own schema.
     ///
-    /// A promoted value counts towards [`Self::batch_bytes`] as it is stored. Nulls, defaults and
-    /// constants have a budget of that size to themselves.
+    /// A promoted value counts towards [`Self::batch_bytes`] with its stored size. The nulls,
+    /// defaults and constants that the target fills in have a separate budget of the same size.
     pub fn read_as(self, target: Target) -> Self {
         Self { target: Some(target), ..self }
     }
 
-    /// What was given to [`Self::read_as`].
+    /// Returns the target given to [`Self::read_as`].
     pub fn target(&self) -> Option<&Target> {
         self.target.as_ref()
     }
 
-    /// Whether it is sure to yield every row of its file once, in the file's order.
+    /// Returns `true` if the scan is certain to yield every row of the file once, in the file's
+    /// order.
     pub fn yields_every_row(&self) -> bool {
         let has_filter = !self.predicates.is_empty()
             || !self.hints.is_empty()
@@ -144,34 +147,38 @@ impl Scan {
         !has_filter && !has_choice && !has_own_pruner && !is_cut && self.order == Order::Forward
     }
 
-    /// Reads only the fields at these paths, in place of any earlier choice. They come in the order
-    /// given, and so do the members of a struct. A field that is named twice comes once.
+    /// Reads only the fields at these paths, replacing any earlier projection. Fields and struct
+    /// members come in the order given. A field that is named twice comes once.
     pub fn columns(self, paths: impl IntoIterator<Item: Into<ColumnPath>>) -> Self {
         let column_order = Vec::from_iter(paths.into_iter().map(Into::into));
         Self { projection: Some(column_order.iter().collect()), column_order, ..self }
     }
 
-    /// Reads only what `projection` names, in place of any earlier choice. It is a mask, so fields
-    /// come in the file's order.
+    /// Reads only the fields in `projection`, replacing any earlier projection. A [`Projection`] is
+    /// a mask, so fields come in the file's order.
     pub fn projection(self, projection: Projection) -> Self {
         Self { projection: Some(projection), column_order: Vec::new(), ..self }
     }
 
-    /// Yields only the rows where `predicate` holds, as well as any earlier filter.
+    /// Yields only the rows where `predicate` is true. After several calls, a row has to pass every
+    /// filter.
     pub fn filter(mut self, predicate: Predicate) -> Self {
         self.predicates.push(predicate);
         self
     }
 
-    /// Skips what the pruners can rule out by `predicate`, but does not test single rows.
+    /// Skips the row groups and pages that the pruners can rule out by `predicate`, but does not
+    /// test single rows.
     pub fn prune_by(mut self, predicate: Predicate) -> Self {
         self.hints.push(predicate);
         self
     }
 
-    /// Yields only the rows whose bit `keep` sets. It sees `columns` for the rows that earlier
-    /// filters passed, before the other columns are decoded. It may be shown a row more than
-    /// once: under [`Self::take`], in a reverse scan of very large rows, and after a false page index.
+    /// Yields only the rows whose bit is set in the bitmap that `keep` returns. `keep` receives
+    /// `columns` for the rows that passed earlier filters, before the other columns are decoded.
+    ///
+    /// `keep` may see a row more than once: under [`Self::take`], in a reverse scan of very large
+    /// rows, and when rows are read again because the page index was wrong.
     pub fn filter_with(
         mut self,
         columns: Projection,
@@ -181,27 +188,27 @@ impl Scan {
         self
     }
 
-    /// Leaves out what `filter` rules out by the time that it is reached, as well as what any
-    /// earlier one does.
+    /// Skips the rows that `filter` rules out by the time the scan reaches them. After several
+    /// calls, all the dynamic filters apply.
     pub fn dynamic_filter(mut self, filter: DynamicFilter) -> Self {
         self.dynamic_filters.0.push(filter);
         self
     }
 
-    /// Reads only these rows, numbered from the file's first. After several calls, a row has to be
-    /// in every selection.
+    /// Reads only these rows, numbered from the start of the file. After several calls, a row has
+    /// to be in every selection.
     pub fn selection(mut self, rows: RowSelection) -> Self {
         self.selections.push(rows);
         self
     }
 
-    /// Reads the rows with these numbers in the file, in this order and as often as they are given.
-    /// Those that a filter, a selection or [`Self::skip_rows`] rules out are left out. A second call
-    /// replaces the first.
+    /// Reads the rows with these row numbers, in the order given and including repeats. Rows that a
+    /// filter, a selection or [`Self::skip_rows`] rules out are omitted. A second call replaces the
+    /// first.
     ///
-    /// Only the pages that hold them are read, if the file has a page index. With a
-    /// [`Cache`](crate::Cache), later calls read no index or dictionary again. A number beyond the
-    /// file is `Misuse` when the scan is planned.
+    /// If the file has a page index, only the pages that hold these rows are read. With a
+    /// [`Cache`](crate::Cache), later scans do not read any index or dictionary again. A row number
+    /// past the end of the file is a `Misuse` error when the scan is planned.
     ///
     /// ```
     /// let file = marquetry::ParquetFile::open("testdata/trips.parquet")?;
@@ -213,9 +220,9 @@ impl Scan {
         Self { taken: Some(rows.into_iter().collect()), ..self }
     }
 
-    /// Leaves out these rows, numbered from the file's first, as well as any given earlier. It is
-    /// for rows that have been deleted: no filter sees them, and the others keep their numbers. A
-    /// number beyond the file is `Misuse` when the scan is planned.
+    /// Skips these rows, numbered from the start of the file, in addition to any given earlier. Use
+    /// this for deleted rows: no filter sees a skipped row, and the other rows keep their numbers.
+    /// A row number past the end of the file is a `Misuse` error when the scan is planned.
     pub fn skip_rows(mut self, rows: RowSelection) -> Self {
         self.skipped = Some(match self.skipped {
             Some(earlier) => earlier.union(&rows),
@@ -224,7 +231,7 @@ impl Scan {
         self
     }
 
-    /// Reads no more than `plan` does, nor than any earlier plan.
+    /// Reads only the rows in `plan`. After several calls, a row has to be in every plan.
     pub fn access_plan(mut self, plan: AccessPlan) -> Self {
         self.access_plans.push(plan);
         self
@@ -241,12 +248,12 @@ impl Scan {
         self
     }
 
-    /// Lays every leaf out in this way.
+    /// Sets the in-memory layout of every leaf.
     pub fn layout(self, layout: Layout) -> Self {
         self.layout_by(move |_| layout)
     }
 
-    /// Lays each leaf out as `choose` says.
+    /// Sets the in-memory layout of each leaf to what `choose` returns for that leaf.
     pub fn layout_by(
         self,
         choose: impl Fn(&ColumnDescriptor) -> Layout + Send + Sync + 'static,
@@ -259,41 +266,50 @@ impl Scan {
         Self { row_numbers: Some(name.into()), ..self }
     }
 
-    /// The most rows in a batch. Default: 8,192, but a scan of no columns gives each run of rows
-    /// whole. A batch spans row groups only under [`Self::take`], and has fewer rows after a filter
-    /// or at its budget of bytes.
+    /// Sets the maximum number of rows in a batch. Default: 8,192, except that a scan of no columns
+    /// yields each run of consecutive rows as one batch.
+    ///
+    /// A batch spans row groups only under [`Self::take`]. A batch has fewer rows if a filter
+    /// removes some, or if it reaches [`Self::batch_bytes`].
     pub fn batch_size(self, rows: usize) -> Self {
         Self { batch_size: Some(rows), ..self }
     }
 
-    /// The most bytes in a batch of more than one row. Default: 32 MiB; more than 512 MiB counts as
-    /// that. A value or a null counts for its width, and a string for 16 bytes and its length, in
-    /// every encoding and layout.
+    /// Sets the maximum bytes in a batch of more than one row. Default: 32 MiB. Larger settings are
+    /// capped at 512 MiB.
+    ///
+    /// A fixed-width value or a null counts as its width, and a string as 16 bytes plus its length,
+    /// whatever the encoding and the layout.
     pub fn batch_bytes(self, bytes: usize) -> Self {
         Self { batch_bytes: bytes, ..self }
     }
 
-    /// Keeps batches small enough that their rows can each grow by this many bytes within
-    /// [`Self::batch_bytes`], for a caller that pads them. Default: 0.
+    /// Reserves this many bytes for each row within [`Self::batch_bytes`], for a caller that adds
+    /// data to the rows. Default: 0.
     pub fn added_row_bytes(self, bytes: usize) -> Self {
         Self { added_row_bytes: bytes, ..self }
     }
 
-    /// The rows that a morsel aims to stay within. Default: 100,000, or fewer if they would decode
-    /// to more than a thread may keep waiting for its turn; a row group with up to a third
-    /// more then stays whole. On one thread, [`Self::batches`] cuts the row groups of a local file
-    /// only if this or [`Self::morsel_bytes`] is set.
+    /// Sets the number of rows that a morsel aims to stay within.
+    ///
+    /// Default: 100,000, or fewer if that many would decode to over 16 MiB, since decoded batches
+    /// wait in memory until earlier morsels have been consumed. Under the default, a row group that
+    /// is at most a third too large is not split.
+    ///
+    /// On one thread, splitting gains little. So unless this option or [`Self::morsel_bytes`] is
+    /// set, [`Self::batches`] splits the row groups of a local file only in a reverse scan, under a
+    /// dynamic filter, or at 64 MiB of compressed bytes if pages may be skipped.
     pub fn morsel_rows(self, rows: u64) -> Self {
         Self { morsel_rows: Some(rows), ..self }
     }
 
-    /// The compressed bytes that a morsel aims to stay within. Default: 64 MiB.
+    /// Sets the compressed size that a morsel aims to stay within. Default: 64 MiB.
     pub fn morsel_bytes(self, bytes: u64) -> Self {
         Self { morsel_bytes: Some(bytes), ..self }
     }
 
-    /// The compressed bytes that a stream or [`Self::push`] asks for ahead of the decoding, or one
-    /// morsel's if that is more. Default: 64 MiB.
+    /// Sets how many compressed bytes a stream or [`Self::push`] requests ahead of the decoding. At
+    /// least one morsel is always requested, even if it is larger. Default: 64 MiB.
     pub fn fetch_bytes(self, bytes: u64) -> Self {
         Self { fetch_bytes: bytes, ..self }
     }
@@ -303,8 +319,9 @@ impl Scan {
         Self { limit: Some(rows), ..self }
     }
 
-    /// Leaves out this many of the rows that it would yield first. The limit counts those after
-    /// them. Unless there is a filter, they are not read.
+    /// Skips the first `rows` rows that the scan would yield. The limit counts the rows after the
+    /// offset. The skipped rows are not read, unless the scan has a filter or an out-of-order
+    /// [`Self::take`].
     pub fn offset(self, rows: u64) -> Self {
         Self { offset: rows, ..self }
     }
@@ -314,14 +331,15 @@ impl Scan {
         Self { order, ..self }
     }
 
-    /// Keeps at most this many threads busy, the caller's included. With 1, everything runs on the
-    /// calling thread, which for a stream is the thread that polls it. Default: as many as the pool has.
+    /// Keeps at most this many threads busy, including the caller's. With 1, everything runs on the
+    /// calling thread, which for a stream is the polling thread. Default: all the threads of the
+    /// pool.
     pub fn threads(mut self, most: usize) -> Self {
         self.threads.most = Some(most);
         self
     }
 
-    /// Works on `pool` instead of rayon's global one.
+    /// Runs on `pool` instead of rayon's global pool.
     #[cfg(feature = "rayon")]
     pub fn thread_pool(mut self, pool: Arc<rayon::ThreadPool>) -> Self {
         self.threads.pool = Some(pool);
@@ -339,7 +357,7 @@ impl fmt::Debug for Scan {
     }
 }
 
-/// All of the file.
+/// Scans every row and column of the file.
 impl From<ParquetFile> for Scan {
     fn from(file: ParquetFile) -> Self {
         file.scan()

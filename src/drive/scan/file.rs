@@ -15,13 +15,15 @@ use crate::io::read::{
 };
 use crate::model::schema::{ColumnPath, Schema};
 
-/// An open file: its source, its footer, and the indexes that have been read. Cheap to clone and share.
+/// An open file: a source of bytes, the parsed footer, and the indexes read so far. Cheap to clone
+/// and share.
 ///
 /// ```
 /// use marquetry::{ParquetFile, col};
 ///
 /// let file = ParquetFile::open("testdata/trips.parquet")?;
-/// for batch in file.scan().columns(["fare", "stops.city"]).filter(col("fare").gt(100.0)).batches()? {
+/// let scan = file.scan().columns(["fare", "stops.city"]).filter(col("fare").gt(100.0));
+/// for batch in scan.batches()? {
 ///     assert_eq!(batch?.column("fare")?.values::<f64>()?, [112.5, 240.0]);
 /// }
 /// # Ok::<(), marquetry::Error>(())
@@ -33,11 +35,12 @@ pub struct ParquetFile {
     metadata: FileMetaData,
     pub(super) cache: Arc<FileCache>,
     name: Option<Arc<str>>,
+    /// The async source, if the file was opened with one. `source` then cannot be read.
     #[cfg(feature = "async")]
     pub(crate) remote: Option<crate::io::read::Fetch>,
 }
 
-/// One of the ways in which a [`FileCache`] loads.
+/// A method of [`FileCache`] that loads a chunk's offset index, column index or bloom filter.
 pub(crate) type Loader<T> = fn(&FileCache, &ColumnChunkMetaData, &SuppliedBytes) -> Loaded<T>;
 
 impl ParquetFile {
@@ -52,7 +55,7 @@ impl ParquetFile {
         Ok(Self::from_parts(Arc::new(Unchanged::new(source)?), size, metadata))
     }
 
-    /// A file whose bytes are fetched by an async source or by the caller.
+    /// Creates a file whose bytes are fetched by an async source or by the caller.
     pub(crate) fn detached(source: Detached, metadata: FileMetaData) -> Self {
         let size = source.size;
         Self::from_parts(Arc::new(source), size, metadata)
@@ -79,14 +82,14 @@ impl ParquetFile {
         Self { cache: Arc::new(FileCache::new(cache)), ..self }
     }
 
-    /// The same file, as if it had been opened with
+    /// Returns the same file, as if opened with
     /// [`rebase_calendar(false)`](crate::OpenOptions::rebase_calendar).
     #[must_use]
     pub fn in_stored_calendar(&self) -> Self {
         if self.metadata.rebased_key_values().is_empty() {
             return self.clone();
         }
-        // Cached indexes hold on to the footer that they were read under.
+        // A cached index refers to the footer that it was read with, so the cache cannot be shared.
         Self { metadata: self.metadata.without_rebase(), ..self.clone() }.caching_in(None)
     }
 
@@ -94,33 +97,33 @@ impl ParquetFile {
         Self { name, ..self }
     }
 
-    /// The name in its errors.
+    /// Returns the name that errors use for the file.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
 
-    /// Its footer.
+    /// Returns the file's footer.
     pub fn metadata(&self) -> &FileMetaData {
         &self.metadata
     }
 
-    /// Its schema.
+    /// Returns the file's schema.
     pub fn schema(&self) -> &Schema {
         self.metadata.schema()
     }
 
-    /// Its bytes.
+    /// Returns the source of the file's bytes.
     pub fn source(&self) -> &Arc<dyn Source> {
         &self.source
     }
 
-    /// Its size in bytes.
+    /// Returns the file's size in bytes.
     pub fn size(&self) -> u64 {
         self.size
     }
 
-    /// The compressed pages of the leaf at `path` in one row group. They are read as they are
-    /// asked for.
+    /// Returns an iterator that lazily reads the compressed pages of the leaf at `path` in one row
+    /// group.
     ///
     /// # Errors
     ///
@@ -138,17 +141,18 @@ impl ParquetFile {
         pages().map_err(|error| self.locate(error))
     }
 
-    /// A chunk's offset index, if it has one that [can be trusted](OffsetIndex::is_trusted). It is
-    /// read the first time, and then remembered.
+    /// Returns the chunk's offset index, if there is one that [can be
+    /// trusted](OffsetIndex::is_trusted). The index is read on first use, and then cached.
     ///
     /// # Errors
     ///
-    /// `Io` if it cannot be read, as from a file that was opened async, and `Corrupt` if it is
-    /// damaged.
+    /// `Io` if the index cannot be read, as when the file has only an async source. `Corrupt` if
+    /// the index is damaged.
     pub fn offset_index(&self, chunk: &ColumnChunkMetaData) -> Result<Option<OffsetIndex>> {
         Ok(self.stored_offset_index(chunk)?.filter(OffsetIndex::is_trusted))
     }
 
+    /// Returns the chunk's offset index even if it cannot be trusted.
     pub(crate) fn stored_offset_index(
         &self,
         chunk: &ColumnChunkMetaData,
@@ -156,20 +160,22 @@ impl ParquetFile {
         self.load(chunk, FileCache::offset_index)
     }
 
-    /// A chunk's column index, if it has one. It is read the first time, and then remembered.
+    /// Returns the chunk's column index, if any. The index is read on first use, and then cached.
     ///
     /// # Errors
     ///
-    /// As [`Self::offset_index`], and `Limit` if its bounds are too large.
+    /// As [`Self::offset_index`], and `Limit` if the min/max values are too large.
     pub fn column_index(&self, chunk: &ColumnChunkMetaData) -> Result<Option<ColumnIndex>> {
         self.load(chunk, FileCache::column_index)
     }
 
-    /// A chunk's bloom filter, if it has one. It takes one or two reads, unless it is in the cache.
+    /// Returns the chunk's bloom filter, if any. Takes one or two reads, unless the filter is
+    /// cached.
     ///
     /// # Errors
     ///
-    /// As [`Self::offset_index`]; `Limit` if it is too large; `Unsupported` if it is of another kind.
+    /// As [`Self::offset_index`]. Also `Limit` if the filter is too large, and `Unsupported` if the
+    /// filter is of an unknown kind.
     #[cfg(feature = "bloom_filter")]
     pub fn bloom_filter(
         &self,
@@ -192,14 +198,14 @@ impl ParquetFile {
         }
     }
 
-    /// One step of loading, for a caller that does the IO.
+    /// Returns the loaded value, or the byte range that the caller has to add to `supplied` first.
     pub(crate) fn try_load<T: Clone>(
         &self,
         chunk: &ColumnChunkMetaData,
         loader: Loader<T>,
         supplied: &SuppliedBytes,
     ) -> Result<Loading<Option<T>>> {
-        // A chunk of another footer must not leave its index under the name of one of ours.
+        // The cache is keyed by row group and leaf, so a chunk of another footer must bypass it.
         let loaded = match chunk.file().is_same(&self.metadata) {
             true => loader(&self.cache, chunk, supplied),
             false => loader(&FileCache::new(None), chunk, supplied),
@@ -224,7 +230,8 @@ impl ParquetFile {
     }
 }
 
-/// Sets a damaged index or filter aside, but not one that could not be read or was tampered with.
+/// Turns a damaged index or bloom filter into `None`, since a read can do without it. IO and
+/// authentication errors are still returned: tampering must not go unnoticed.
 pub(crate) fn if_sound<T>(loaded: Result<Option<T>>) -> Result<Option<T>> {
     match loaded {
         Err(error) if error.may_be_ignored() => Ok(None),

@@ -1,4 +1,4 @@
-//! What a scan counts.
+//! The counters of a scan: bytes read, and rows pruned or filtered out.
 
 use std::io;
 use std::ops::{AddAssign, Range};
@@ -9,19 +9,19 @@ use crate::base::types::Bytes;
 use crate::io::read::Source;
 use crate::skip::prune::{PageIndexPruner, Pruner};
 
-/// What a scan has done so far. The footer was read before the scan, and is not counted.
+/// Counts of a scan's work so far. The footer was read before the scan, and is not counted.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Metrics {
-    /// The bytes asked of the source.
+    /// The number of bytes requested from the source.
     pub bytes_read: u64,
-    /// The calls made to the source.
+    /// The number of reads from the source.
     pub reads: u64,
-    /// The morsels planned.
+    /// The number of morsels planned.
     pub morsels: u64,
-    /// The rows that were decoded only to fail a filter.
+    /// The number of rows that were decoded for a filter, and did not pass.
     pub rows_filtered: u64,
-    /// What each pruner that has run removed.
+    /// One entry for each pruner that has run.
     pruned: Vec<Pruned>,
 }
 
@@ -33,22 +33,22 @@ struct Pruned {
 }
 
 impl Metrics {
-    /// Each pruner's name, with the whole row groups that it removed.
+    /// Returns each pruner's name, with the number of whole row groups that the pruner removed.
     pub fn row_groups_pruned_by(&self) -> impl Iterator<Item = (&str, u64)> {
         self.pruned.iter().map(|entry| (&*entry.pruner, entry.row_groups))
     }
 
-    /// The whole row groups that pruners removed.
+    /// Returns the number of whole row groups that all pruners removed.
     pub fn row_groups_pruned(&self) -> u64 {
         self.pruned.iter().map(|entry| entry.row_groups).sum()
     }
 
-    /// The rows that the pruner with this name removed.
+    /// Returns the number of rows that the pruner with this name removed.
     pub fn rows_pruned_by(&self, pruner: &str) -> u64 {
         self.pruned.iter().find(|entry| entry.pruner == pruner).map_or(0, |entry| entry.rows)
     }
 
-    /// The rows that the page index removed.
+    /// Returns the number of rows that the page index removed.
     pub fn page_index_rows_pruned(&self) -> u64 {
         self.rows_pruned_by(PageIndexPruner.name())
     }

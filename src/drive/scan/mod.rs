@@ -9,16 +9,17 @@
 //! | [`Scan::push`] | You | The calling thread |
 //!
 //! To schedule the work yourself, take a [`Reader`], ask it for a [`Plan`], and run each [`Morsel`]
-//! wherever you like. A [`MorselQueue`] keeps their batches in order.
+//! wherever you like. A [`MorselQueue`] keeps the morsels' batches in order.
 //!
 //! # How a scan works
 //!
-//! A scan first *plans*: its pruners use statistics, bloom filters and the page index to rule out
-//! rows, and the rest are cut into *morsels*. A morsel is about 100,000 rows that can be decoded
-//! independently of all others. Its share of one row group is called a *part*.
+//! A scan first *plans*. *Pruners* use statistics, bloom filters, the page index and dictionaries
+//! to rule out rows, and the remaining rows are split into *morsels*. A morsel is a set of rows
+//! that can be decoded independently of all others, typically up to 100,000 (see
+//! [`Scan::morsel_rows`]). A morsel's share of one row group is called a *part*.
 //!
 //! All three drivers run the same state machine. The machine does no IO, starts no thread and
-//! decodes nothing. It only tells its driver what to do next:
+//! decodes nothing. It only tells the driver what to do next:
 //!
 //! ```text
 //!                     +--> Needs(requests)   the driver fetches them, and answers each
@@ -26,9 +27,9 @@
 //!                     +--> Batch | Done      the driver gives it to the caller
 //! ```
 //!
-//! A job is either one step of planning or a few steps of one morsel. Several morsels are under way
-//! at once, and the machine puts their batches in order and applies the offset and the limit. Each
-//! morsel goes through these states:
+//! A job is either one step of planning or a few steps of one morsel. Several morsels are in
+//! progress at once, and the machine puts their batches in order and applies the offset and the
+//! limit. Each morsel goes through these states:
 //!
 //! ```text
 //!                                   filter columns
@@ -40,22 +41,25 @@
 //!            false offset index
 //! ```
 //!
-//! - **Pruning** runs the pruners again on the morsel alone. That happens at its start if a
-//!   [`DynamicFilter`] has been set, and before a retry. Otherwise the state is skipped.
-//! - **Fetching** merges the morsel's pages into a few large requests. Under `push`, and in a stream
-//!   from an async source, the morsel then waits until the driver has answered them all. With a
-//!   blocking source it does not wait: the decoding thread reads each page or request when it gets
-//!   there, so the bytes are still in its CPU cache when it decodes them.
-//! - **Filtering** happens only for a remote source, and only if it may save more than a round trip
-//!   costs. Just the filter's columns are fetched and tested. The morsel then goes back to Fetching
-//!   for those pages of the other columns that hold a surviving row.
+//! - **Pruning** runs the pruners again on the morsel alone. That happens when the morsel starts if
+//!   a [`DynamicFilter`] has been set, and before a retry if the false index may have pruned rows.
+//!   Otherwise the state is skipped.
+//! - **Fetching** merges the morsel's pages into a few large requests. Under `push`, and in a
+//!   stream from an async source, the morsel then waits until the driver has answered every
+//!   request. With a blocking source the morsel does not wait, and with a local one this state is
+//!   skipped. The decoding thread then reads each page or request just before decoding it, so the
+//!   bytes are still in that thread's CPU cache.
+//! - **Filtering** happens only for a remote source, and only if the bytes that may be saved are
+//!   worth an extra round trip. Just the filter's columns are fetched and tested. The morsel then
+//!   goes back to Fetching for the pages of the other columns that hold a surviving row.
 //! - **Decoding** yields batches in the file's order, in reverse, or in the order given to
-//!   [`Scan::take`]. If there was no Filtering, it applies the filter itself, batch by batch, and
+//!   [`Scan::take`]. If there was no Filtering, this state applies the filter, batch by batch, and
 //!   decodes the other columns only for the rows that pass.
 //!
-//! If a page is not where the offset index says, the morsel retries once: the rows of that part that
-//! it has not yet yielded are read again from whole chunks, without the index. Any other error ends
-//! the scan, after the batches that come before it.
+//! If Filtering or Decoding finds that a page is not where the offset index says, the part is
+//! retried once: the part's remaining rows are read from whole chunks, without the index. There is
+//! no retry if the false index may have pruned rows that lie between two morsels. That error, like
+//! any other, ends the scan after the batches that come before it.
 
 // | Folder     | Job                                                             |
 // |------------|-----------------------------------------------------------------|

@@ -1,4 +1,4 @@
-//! How a file is opened.
+//! [`OpenOptions`], and the functions that open a file by reading its footer.
 
 use std::fs::File;
 use std::path::Path;
@@ -15,8 +15,9 @@ use crate::format::metadata::{Dates, FileMetaData, Leniency};
 use crate::io::cache::Cache;
 use crate::io::read::{Detached, Reopened, Source, Unchanged, default_merge_gap, read_footer};
 
-/// What holds for every read of a file: its limits, its cache, its keys, and the ways past a refusal. An error that one
-/// of these would avoid names it, as its [`Remedy`](crate::error::Remedy).
+/// Options that apply to every read of a file: limits, a cache, decryption keys, and switches that
+/// relax checks. If one of these options would avoid an error, the error names the option as its
+/// [`Remedy`](crate::error::Remedy).
 ///
 /// ```
 /// use marquetry::{OpenOptions, schema::DataType};
@@ -38,74 +39,75 @@ pub struct OpenOptions {
 }
 
 impl OpenOptions {
-    /// What the file can make the reader allocate.
+    /// Limits how much memory a file can make the reader allocate.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// Where the file keeps indexes, bloom filters, dictionaries and the pages of selective reads.
-    /// Default: it keeps its indexes for as long as it is open, and nothing else.
+    /// Sets the cache for indexes, bloom filters, dictionaries and the pages of selective reads.
+    /// Default: a file keeps its indexes for as long as it is open, and caches nothing else.
     #[cfg(feature = "cache")]
     pub fn cache(self, cache: Cache) -> Self {
         Self { cache: Some(cache), ..self }
     }
 
-    /// The keys of encrypted files. With any, a file that is not encrypted is refused, unless they
-    /// [allow it](Decryption::allow_plain_files). Default: only what is not encrypted can be read.
+    /// Sets the keys for encrypted files. Once this is set, a plaintext file is rejected unless
+    /// [`Decryption::allow_plain_files`] permits it. Default: only plaintext data can be read.
     #[cfg(feature = "encryption")]
     pub fn decryption(self, decryption: Decryption) -> Self {
         Self { decryption: Some(decryption), ..self }
     }
 
-    /// What the file is called in errors and in requests for its keys. Default: its path, if it is
-    /// opened by one.
+    /// Sets the file's name in errors and in requests for keys. Default: the path, if the file is
+    /// opened by path.
     pub fn name(self, name: &str) -> Self {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// Whether pages are held to their checksums. Without that, damage can pass for values.
-    /// Default: they are.
+    /// Sets whether page checksums are verified. Without verification, a damaged page can decode to
+    /// wrong values. Default: `true`.
     pub fn verify_checksums(mut self, verifies: bool) -> Self {
         self.leniency.skips_checksums = !verifies;
         self
     }
 
-    /// Whether every column of text is taken for one of bytes, which need not be UTF-8. Default: it
-    /// is not.
+    /// Sets whether every string column is read as binary, which need not be valid UTF-8. Default:
+    /// `false`.
     pub fn string_as_binary(mut self, as_binary: bool) -> Self {
         self.leniency.string_as_binary = as_binary;
         self
     }
 
-    /// Whether a footer that counts more rows than its row groups hold is refused, since some may
-    /// have been lost. Default: it is.
+    /// Sets whether to reject a footer that counts more rows than its row groups hold, since row
+    /// groups may have been lost. Default: `true`.
     pub fn check_row_count(mut self, checks: bool) -> Self {
         self.leniency.ignores_row_count = !checks;
         self
     }
 
-    /// Whether the column index and the offset index are looked at. Default: they are, and each is
-    /// set aside if it is seen to be wrong.
+    /// Sets whether the column index and the offset index are used. An index that is found to be
+    /// wrong is ignored in any case. Default: `true`.
     pub fn use_page_index(mut self, uses: bool) -> Self {
         self.leniency.ignores_page_index = !uses;
         self
     }
 
-    /// Whether dates and timestamps in the [legacy calendar](crate::metadata::Calendar::Hybrid) of
-    /// Spark and Hive are rebased to the Gregorian one, in scans, filters and statistics. A value
-    /// that cannot be rebased exactly is then an error. Page decoders never rebase. Default: they are.
+    /// Sets whether dates and timestamps in the [legacy
+    /// calendar](crate::metadata::Calendar::Hybrid) of Spark and Hive are rebased to the Gregorian
+    /// calendar, in scans, filters and statistics. A value that cannot be rebased exactly is then
+    /// an error. Page decoders never rebase. Default: `true`.
     pub fn rebase_calendar(mut self, rebases: bool) -> Self {
         self.leniency.dates = if rebases { Dates::Rebased } else { Dates::AsStored };
         self
     }
 
-    /// Whether [`Self::open`] holds a descriptor. If not, each read opens the path again, so any
-    /// number of files can be in use at once. Default: it does.
+    /// Sets whether [`Self::open`] keeps a file descriptor open. If not, each read opens the path
+    /// again, so any number of files can be in use at once. Default: `true`.
     pub fn keep_open(self, keeps: bool) -> Self {
         Self { reopens: !keeps, ..self }
     }
 
-    /// Reads the footer of the file at `path`, and names the file in every error.
+    /// Reads the footer of the file at `path`. Every error names the file.
     ///
     /// # Errors
     ///
@@ -126,7 +128,7 @@ impl OpenOptions {
     ///
     /// # Errors
     ///
-    /// `Io` if the source fails, `NotParquet` if it holds something else, and otherwise as
+    /// `Io` if the source fails, `NotParquet` if the bytes are not a Parquet file, and otherwise as
     /// [`Self::parse_metadata`].
     pub fn open_source(&self, source: impl Source + 'static) -> Result<ParquetFile> {
         let open = || {
@@ -139,8 +141,9 @@ impl OpenOptions {
         self.complete(open())
     }
 
-    /// Pairs `source` with a footer that was read before, under this name and with this cache. The
-    /// footer keeps the other options that it was read with.
+    /// Pairs `source` with a footer that was read before. Only the name and the cache are taken
+    /// from these options. For everything else, the footer keeps the options that it was parsed
+    /// with.
     ///
     /// # Errors
     ///
@@ -153,15 +156,15 @@ impl OpenOptions {
         self.complete(ParquetFile::with_metadata(source, metadata))
     }
 
-    /// A file of `size` bytes that has a footer but no source, to be read with
-    /// [`Scan::push`](crate::scan::Scan::push). Its requests are sized for a
+    /// Returns a file of `size` bytes that has a footer but no source, to be read with
+    /// [`Scan::push`](crate::scan::Scan::push). Requests are sized as for a
     /// [remote](Source::is_remote) source.
     pub fn without_source(&self, size: u64, metadata: FileMetaData) -> ParquetFile {
         let source = Detached { size, merge_gap: default_merge_gap(true), is_remote: true };
         self.name_and_cache(ParquetFile::detached(source, metadata))
     }
 
-    /// Gives a file that was just opened its name and its cache, or names it in the error.
+    /// Attaches the name and the cache to a newly opened file, or adds the name to the error.
     pub(crate) fn complete(&self, opened: Result<ParquetFile>) -> Result<ParquetFile> {
         opened.map(|file| self.name_and_cache(file)).map_err(|error| self.locate(error))
     }
@@ -174,7 +177,7 @@ impl OpenOptions {
         self.name.iter().fold(error, Error::in_file)
     }
 
-    /// A place for the keys of one file.
+    /// Returns a new keyring for one file, or `None` if no decryption is configured.
     pub(crate) fn keyring(&self) -> Option<Arc<Keyring>> {
         cfg_select! {
             feature = "encryption" => Some(Keyring::new(self.decryption.clone()?, self.name.as_deref())),
@@ -182,14 +185,17 @@ impl OpenOptions {
         }
     }
 
-    /// Parses the bytes that [`footer_range`](crate::read::footer_range) names. The options hold for
-    /// whatever is read with the result.
+    /// Parses the footer, given the bytes of [`footer_range`](crate::read::footer_range). These
+    /// options then apply to everything that is read with the result.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if the footer is damaged, and `Limit` if it or its schema is too large.
-    /// `Unsupported` if it is encrypted and there are no keys, `MissingKey` if they lack the footer's,
-    /// and `Authentication` if that is wrong, or the footer was changed or is not encrypted at all.
+    /// - `Corrupt` if the footer is damaged.
+    /// - `Limit` if the footer or the schema is too large.
+    /// - `Unsupported` if the footer is encrypted and no keys were given.
+    /// - `MissingKey` if the footer key is not among the keys.
+    /// - `Authentication` if the footer key is wrong, the footer was modified, or keys were given
+    ///   for a file that is not encrypted.
     pub fn parse_metadata(&self, bytes: Bytes) -> Result<FileMetaData> {
         FileMetaData::parse_at(bytes, 0, self.limits, self.leniency, self.keyring().as_ref())
             .map_err(|error| self.locate(error))
@@ -197,7 +203,7 @@ impl OpenOptions {
 }
 
 impl ParquetFile {
-    /// Opens the file at `path`, and names it in every error.
+    /// Opens the file at `path` with the default options. Every error names the file.
     ///
     /// # Errors
     ///

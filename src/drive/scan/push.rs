@@ -17,19 +17,20 @@ use crate::model::column::Batch;
 use crate::model::schema::Fields;
 
 impl Scan {
-    /// Returns a scan that does no IO and starts no thread. It says which ranges of the file it needs,
-    /// and you supply them. All of the scan's other options hold.
+    /// Returns a scan that does no IO and starts no thread. The scan says which byte ranges of the
+    /// file it needs, and you supply them. All the other options of the scan still apply.
     ///
-    /// It never reads the file's source, so the file may be
-    /// [opened without one](crate::OpenOptions::without_source). The source only tells it how to size
-    /// requests: see [`Source::is_remote`](crate::read::Source::is_remote).
+    /// The file's source is never read, so the file may be [opened without
+    /// one](crate::OpenOptions::without_source). The source only determines how requests are sized:
+    /// see [`Source::is_remote`](crate::read::Source::is_remote).
     ///
     /// ```
     /// use marquetry::scan::PushStep;
     /// use marquetry::{OpenOptions, col, read::footer_range, types::Bytes};
     ///
     /// let stored = Bytes::from(std::fs::read("testdata/trips.parquet")?);
-    /// let fetch = |range: std::ops::Range<u64>| stored.slice(range.start as usize..range.end as usize);
+    /// let fetch =
+    ///     |range: std::ops::Range<u64>| stored.slice(range.start as usize..range.end as usize);
     /// let size = stored.len() as u64;
     ///
     /// let options = OpenOptions::default();
@@ -63,11 +64,11 @@ impl Scan {
     }
 }
 
-/// What a [`PushScan`] has come to.
+/// The result of [`PushScan::step`].
 #[derive(Debug, Clone)]
 pub enum PushStep {
-    /// It cannot go on without some of these ranges, of which the first are the most urgent. Supply
-    /// any or all of them, in any order. Those that are left are listed again.
+    /// The scan needs some of these byte ranges to continue. The most urgent come first. Supply any
+    /// or all of the ranges, in any order. The next step lists the remaining ranges again.
     Needs(Vec<Range<u64>>),
     /// The next batch.
     Batch(Batch),
@@ -77,24 +78,25 @@ pub enum PushStep {
 
 /// A running scan whose bytes the caller supplies. [`Scan::push`] has an example.
 ///
-/// It asks for the pages of several morsels ahead, up to [`Scan::fetch_bytes`]. The keys of an
-/// encrypted file come from the file's options, and a source of keys is asked on the calling thread.
+/// The scan requests the pages of several morsels ahead, up to [`Scan::fetch_bytes`]. The keys of
+/// an encrypted file come from the options that the file was opened with, and any source of keys is
+/// called on the calling thread.
 pub struct PushScan {
     reader: Reader,
     machine: Machine,
     /// The requests that have not been answered, oldest first.
     waiting: Vec<Arc<Request>>,
-    /// Bytes that were supplied in other pieces than were asked for.
+    /// Supplied bytes that cover only part of a waiting request, kept until the rest arrives.
     supplied: SuppliedBytes,
 }
 
 impl PushScan {
-    /// Plans and decodes, on this thread, until there is a batch or it needs more bytes.
+    /// Plans and decodes, on this thread, until a batch is ready or more bytes are needed.
     ///
     /// # Errors
     ///
-    /// Those of [`Reader::plan`] and of a [`MorselReader`](super::MorselReader),
-    /// except for `Io`. After an error the scan is done.
+    /// The errors of [`Reader::plan`] and of a [`MorselReader`](super::MorselReader), except for
+    /// `Io`. After an error the scan is done.
     pub fn step(&mut self) -> Result<PushStep> {
         loop {
             let next = self.machine.poll();
@@ -117,19 +119,19 @@ impl PushScan {
         }
     }
 
-    /// The ranges that it has asked for and not yet been given. Call this between batches to fetch
-    /// ahead of the decoding.
+    /// Returns the ranges that have been requested but not yet supplied. Call this between batches
+    /// to fetch ahead of the decoding.
     pub fn needs(&self) -> Vec<Range<u64>> {
         self.waiting.iter().map(|request| request.range.clone()).collect()
     }
 
-    /// Gives it the `bytes` of `range`. That need not be exactly a range that it asked for: one large
-    /// range can answer several, and several small ones can answer one. Bytes that it has not asked for
-    /// are dropped.
+    /// Supplies the `bytes` of `range`. The range need not match a requested range exactly: one
+    /// large range can answer several requests, and several small ranges can answer one. Bytes that
+    /// were not requested are dropped.
     ///
     /// # Errors
     ///
-    /// `Misuse` if the length of `bytes` is not that of `range`. The scan can then go on.
+    /// `Misuse` if `bytes` and `range` differ in length. The scan can continue after this error.
     pub fn supply(&mut self, range: Range<u64>, bytes: Bytes) -> Result<()> {
         let reader = &self.reader;
         if range.end.checked_sub(range.start) != Some(bytes.len() as u64) {
@@ -149,12 +151,12 @@ impl PushScan {
         Ok(())
     }
 
-    /// Exactly the fields of its batches.
+    /// Returns the exact fields of the scan's batches.
     pub fn fields(&self) -> &Fields {
         self.reader.fields()
     }
 
-    /// What the scan has done so far. A range counts as a read once it has been supplied.
+    /// Returns the scan's metrics so far. A range counts as a read once it has been supplied.
     pub fn metrics(&self) -> Metrics {
         self.machine.metrics()
     }

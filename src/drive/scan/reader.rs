@@ -1,4 +1,4 @@
-//! A scan bound to its file's schema, and what all its morsels share.
+//! [`Reader`]: a scan bound to the file's schema, with the state that all morsels share.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -19,14 +19,16 @@ use crate::skip::evolution::{Conversion, Target};
 use crate::skip::predicate::{Filter, Predicate};
 use crate::skip::projection::{Projected, in_order_of};
 
-/// A scan that has been checked against its file. It plans morsels and runs them, on whichever
-/// thread calls it. Clones share metrics and decoded dictionaries.
+/// A scan that has been checked against the file's schema. A reader plans morsels and runs them on
+/// the calling thread. Clones share metrics and decoded dictionaries.
 ///
 /// ```
 /// let reader = marquetry::ParquetFile::open("testdata/trips.parquet")?.scan().reader()?;
 /// for morsel in reader.plan()?.into_morsels() {
 ///     let batches = reader.read(morsel);
-///     let rows = std::thread::spawn(|| batches.map(|batch| Ok(batch?.len())).sum::<marquetry::Result<usize>>());
+///     let rows = std::thread::spawn(|| {
+///         batches.map(|batch| Ok(batch?.len())).sum::<marquetry::Result<usize>>()
+///     });
 ///     assert_eq!(rows.join().unwrap()?, 8);
 /// }
 /// # Ok::<(), marquetry::Error>(())
@@ -38,28 +40,34 @@ struct Shared {
     scan: Scan,
     view: SchemaView,
     projected: Projected,
-    /// Of a batch as it is assembled, before any `conversion`.
+    /// The fields of a batch as first assembled, before any `conversion`.
     stored_fields: Fields,
+    /// Converts batches to the target's schema, if the scan has a target.
     conversion: Option<Conversion>,
     assembler: Option<Arc<dyn Assembler>>,
-    /// Of a batch after any `conversion`, in the order of the file or its target.
+    /// The fields of a batch after any `conversion`, in the order of the file or the target.
     converted_fields: Fields,
-    /// The same, in the order in which they were asked for.
+    /// `converted_fields` in the order that the caller asked for. Batches are yielded with these
+    /// fields.
     fields: Fields,
+    /// The predicates that each row is tested against.
     row_filter: Option<Filter>,
+    /// The predicates that pruners use: the row filter, any `prune_by`, and the tests that these
+    /// imply.
     pruning_filter: Option<Filter>,
     closures: Vec<Closure>,
     /// Every leaf that is read, for the output or for a filter.
     leaves: Vec<usize>,
     /// The leaves that the filters and closures read.
     filter_leaves: Vec<usize>,
-    /// The rows to take in the order in which they are yielded, unless that is the file's.
+    /// The row numbers given to `take`, in output order. `None` if the numbers are strictly
+    /// ascending, since a plain row selection then does the job.
     picks: Option<Vec<u64>>,
     metrics: Arc<Mutex<Metrics>>,
     split_row_groups: SplitRowGroups,
 }
 
-/// A caller's filter, and the columns that it sees.
+/// A closure given to `filter_with`, and the columns that the closure receives.
 pub(super) struct Closure {
     pub(super) columns: Projected,
     pub(super) keep: RowFilter,
@@ -77,12 +85,13 @@ impl Closure {
 }
 
 impl Scan {
-    /// Checks it against the file's schema. This does no IO.
+    /// Checks the scan against the file's schema, and returns a [`Reader`]. This does no IO.
     ///
     /// # Errors
     ///
-    /// `Misuse` if it names a column that the file lacks, compares one with a value of another type,
-    /// has a batch size of zero, or has a [target](Self::read_as) that the file does not fit.
+    /// `Misuse` if the scan names a column that the file lacks, compares a column with a value of
+    /// another type, has a batch size of zero, or has a [target](Self::read_as) that the file does
+    /// not fit.
     pub fn reader(self) -> Result<Reader> {
         let file = self.file.clone();
         Reader::bind(self).map_err(|error| file.locate(error))
@@ -113,6 +122,7 @@ impl Reader {
         let converted_fields = conversion
             .as_ref()
             .map_or_else(|| stored_fields.clone(), |conversion| with_numbers(conversion.wanted()));
+        // Bytes that are added to each row after decoding have to fit `batch_bytes` too.
         let added = conversion
             .as_ref()
             .map_or(0, Conversion::added_bytes)
@@ -170,20 +180,21 @@ impl Reader {
         })))
     }
 
-    /// Exactly the fields of its batches.
+    /// Returns the exact fields of the scan's batches.
     pub fn fields(&self) -> &Fields {
         &self.0.fields
     }
 
-    /// The leaves that it yields, and what the projection asked for in vain. Under a
-    /// [target](Scan::read_as), they are the file's leaves from which its fields are made.
-    /// Under a path in a Variant, it also has the leaves that the path is read from.
+    /// Returns the leaves that the scan yields, and any projected fields that the file lacks. Under
+    /// a [target](Scan::read_as), these are the file's leaves from which the target's fields are
+    /// built. If the scan extracts a path from a Variant, the leaves that the path is read from are
+    /// included.
     pub fn projected(&self) -> &Projected {
         &self.0.projected
     }
 
-    /// The file's leaf from which a `leaf` of [`Self::fields`] is read. There is none for row numbers,
-    /// nor for what a [target](Scan::read_as) fills in.
+    /// Returns the file's leaf from which a `leaf` of [`Self::fields`] is read. Returns `None` for
+    /// row numbers, and for fields that a [target](Scan::read_as) fills in.
     pub fn source(&self, leaf: &Field) -> Option<&ColumnDescriptor> {
         let Shared { scan, view, .. } = &*self.0;
         let schema = scan.target().map_or(scan.file.schema(), Target::schema);
@@ -191,7 +202,8 @@ impl Reader {
         Some(&scan.file.schema().columns()[view.source(index)?])
     }
 
-    /// The indexes of the file's leaves that its predicates test, in rows or only to prune.
+    /// Returns the indexes of the file's leaves that the predicates test, whether to filter rows or
+    /// only to prune.
     pub fn tested_leaves(&self) -> Vec<usize> {
         self.pruning_filter().into_iter().flat_map(Filter::leaves).collect()
     }
@@ -200,7 +212,8 @@ impl Reader {
         &self.0.stored_fields
     }
 
-    /// Gives a batch of the stored fields those that it yields.
+    /// Converts a batch of the stored fields to the fields that the scan yields. This runs after
+    /// filtering, so only the rows that pass are promoted to a target's types.
     pub(super) fn convert(&self, batch: Batch) -> Result<Batch> {
         let Shared { conversion, converted_fields, fields, .. } = &*self.0;
         let batch = match conversion {
@@ -219,7 +232,8 @@ impl Reader {
         self.0.assembler.as_ref()
     }
 
-    /// Whether anything may need the levels of the structs above `leaf`, and not only its values.
+    /// Returns `true` if anything may need the definition levels of the structs above `leaf`, and
+    /// not only the leaf's values.
     pub(super) fn needs_struct_levels(&self, leaf: usize) -> bool {
         let has = |columns: &Projected| columns.leaves().binary_search(&leaf).is_ok();
         let is_yielded = match self.assembler() {
@@ -242,12 +256,12 @@ impl Reader {
         self.0.view.layout(self.scan(), stored)
     }
 
-    /// What it and its clones have done so far.
+    /// Returns the metrics so far of this reader and its clones.
     pub fn metrics(&self) -> Metrics {
         lock(&self.0.metrics).clone()
     }
 
-    /// The rows that the caller chose, before any pruning.
+    /// Returns the rows that the caller selected, before any pruning.
     pub(super) fn wanted_rows(&self) -> Result<AccessPlan> {
         let scan = self.scan();
         let file_rows = scan.file.metadata().num_rows();
@@ -277,7 +291,7 @@ impl Reader {
         self.0.pruning_filter.as_ref()
     }
 
-    /// The paths of the leaves whose indexes may have removed rows.
+    /// Returns the paths of the leaves whose indexes may have pruned rows.
     pub(super) fn pruning_columns(&self) -> Vec<String> {
         let predicate = self.scan().dynamic_filters.all();
         let dynamic = predicate.and_then(|latest| self.bind_filter(&latest).ok());
@@ -293,7 +307,7 @@ impl Reader {
         &self.0.metrics
     }
 
-    /// The file's source, with its reads counted in the scan's metrics.
+    /// Returns the file's source, wrapped so that reads are counted in the scan's metrics.
     pub(super) fn counted_source(&self) -> Counted {
         Counted { source: self.scan().file.source.clone(), metrics: self.0.metrics.clone() }
     }
@@ -312,7 +326,7 @@ impl Reader {
         &self.0.filter_leaves
     }
 
-    /// Whether statistics may be used to skip row tests, which depends on the scan's pruners.
+    /// Returns `true` if a pruner allows skipping row tests that the statistics prove true.
     pub(super) fn trusts_statistics(&self) -> bool {
         self.scan().pruners.iter().any(|pruner| pruner.trusts_statistics())
     }
@@ -329,14 +343,15 @@ impl Reader {
         self.0.picks.as_deref()
     }
 
+    /// Returns `true` if decoding may filter out rows that are in the plan.
     pub(super) fn drops_rows(&self) -> bool {
         self.0.row_filter.is_some()
             || !self.0.closures.is_empty()
             || !self.scan().dynamic_filters.is_empty()
     }
 
-    /// Whether its plan has more rows than the scan's limit and offset leave, so that whoever runs
-    /// the morsels has to count them.
+    /// Returns `true` if the planner cannot apply the scan's limit and offset exactly, so that
+    /// whoever runs the morsels has to count rows.
     pub(super) fn leaves_rows_to_count(&self) -> bool {
         let scan = self.scan();
         let cannot_cut = self.drops_rows() || self.picks().is_some();

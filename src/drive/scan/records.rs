@@ -1,4 +1,4 @@
-//! A scan's rows as Rust structs.
+//! Reads a scan's rows as Rust structs.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,27 +9,28 @@ use crate::model::column::{Batch, Column, Layout};
 use crate::model::record::{FromColumn, Record, fields_of, read_rows};
 use crate::skip::projection::Projection;
 
-/// For the numbers that errors give. No Rust field is called so.
+/// The name of the hidden column that gives errors their row numbers. No Rust field has this name.
 const ROW_NUMBERS: &str = "<row number>";
 
 impl Scan {
-    /// Yields each row as a `T`. It reads only the fields that `T` has, by name and at any depth, in
-    /// place of any other projection. Filters may name any column. Workers decode the columns, and
-    /// the calling thread makes the structs.
+    /// Yields each row as a `T`. Reads only the fields that `T` has, matched by name at any depth,
+    /// and replaces any other projection. Filters may name any column. Workers decode the columns,
+    /// and the calling thread builds the structs.
     ///
-    /// To match by field id, first [read it as](Self::read_as) a target of [`Record::schema`]. That
-    /// fills in what the file lacks by its own defaults, and not by the struct's.
+    /// To match by field id, first call [`Self::read_as`] with a target made from
+    /// [`Record::schema`]. Fields that the file lacks then get the target's defaults, not the
+    /// struct's.
     ///
     /// # Errors
     ///
-    /// `Misuse`, naming the field, if the file has it in a type that it cannot hold, or lacks one
-    /// that is no `Option` and has no default. Otherwise as [`Self::batches`].
+    /// `Misuse`, naming the field, if a struct field cannot hold the file's type, or if the file
+    /// lacks a field that is not an `Option` and has no default. Otherwise as [`Self::batches`].
     pub fn records<T: Record + FromColumn>(mut self) -> Result<Records<T>> {
         self.row_numbers.get_or_insert_with(|| Arc::from(ROW_NUMBERS));
         let file = self.file.clone();
         let projection = Projection::new().clip(fields_of::<T>().to_vec());
         let batches = self.projection(projection).layout(Layout::Offsets).batches()?;
-        // A batch of no rows shows what is wrong with the types, even if the file has no rows.
+        // Converting an empty batch reports type errors now, even if the file has no rows.
         let fields = batches.fields();
         let columns = fields.iter().map(|field| Column::try_nulls(field.data_type().clone(), 0));
         let empty = Batch::from_parts(fields.clone(), columns.collect::<Result<_>>()?, 0);
@@ -44,32 +45,33 @@ impl Scan {
     }
 }
 
-/// A running scan of structs. It ends after the first error.
+/// A running scan of structs. The iterator ends after the first error.
 ///
 /// # Errors
 ///
-/// It yields those of [`Batches`], and `Unsupported` if a value does not fit its field. That names
-/// the field and the row's number in the file.
+/// Yields the errors of [`Batches`], and `Unsupported` if a value does not fit its field. That
+/// error names the field and the row's number in the file.
 pub struct Records<T> {
     file: ParquetFile,
     batches: Batches,
     ready: std::vec::IntoIter<T>,
-    /// What comes after the rows that are ready.
+    /// The error to yield after the rows in `ready`.
     failure: Option<Error>,
     has_ended: bool,
 }
 
 impl<T: FromColumn> Records<T> {
-    /// What the scan has done so far.
+    /// Returns the scan's metrics so far.
     pub fn metrics(&self) -> Metrics {
         self.batches.metrics()
     }
 
-    /// All the rows that are left. It is quicker than collecting them, since each is made in its place.
+    /// Returns all the remaining rows. This is faster than `collect`, since each struct is built
+    /// directly in the vector.
     ///
     /// # Errors
     ///
-    /// The first that it would yield.
+    /// The first error that the iterator would yield.
     pub fn into_vec(mut self) -> Result<Vec<T>> {
         let mut rows = Vec::from_iter(std::mem::take(&mut self.ready));
         while !self.has_ended {
@@ -78,8 +80,8 @@ impl<T: FromColumn> Records<T> {
         self.failure.take().map_or(Ok(rows), Err)
     }
 
-    /// Appends the rows of the next batch. It is apart from `next`, which has to inline into the
-    /// caller's loop.
+    /// Appends the rows of the next batch. Kept out of line so that `next` is small enough to
+    /// inline into the caller's loop.
     #[inline(never)]
     fn read_batch(&mut self, rows: &mut Vec<T>) {
         let Some(batch) = self.batches.next() else {

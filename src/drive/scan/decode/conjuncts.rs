@@ -1,5 +1,5 @@
-//! The conjuncts of a filter (the operands of its top `AND`): which ones a row group needs, in which
-//! order they cost least, and which rows pass them.
+//! Evaluates the conjuncts of a filter (the operands of the top `AND`). Decides which conjuncts a
+//! row group needs, which order is cheapest, and which rows pass.
 
 use std::sync::Arc;
 
@@ -15,18 +15,18 @@ use crate::model::schema::ColumnPath;
 use crate::skip::predicate::{Node, Test};
 use crate::skip::projection::Projected;
 
-/// The cost of testing one row, in the same unit as decoding it: bytes of page.
+/// The cost of testing one row, in the unit used for decoding: bytes of uncompressed page.
 const COST_OF_A_TEST: f64 = 1.0;
 
-/// One conjunct, and how it has done so far in one part.
+/// One conjunct, with counts of the rows tested and removed so far in one part.
 ///
-/// Its cost is counted in bytes rather than timed, so that a scan reads the same pages each time and
-/// needs no clock.
+/// The cost is counted in bytes rather than timed, so that a scan reads the same pages each time
+/// and needs no clock.
 pub(super) struct Conjunct {
     node: Node,
-    /// The leaves that it reads, each once.
+    /// The leaves that the conjunct reads, sorted and without duplicates.
     pub(super) leaves: Vec<usize>,
-    /// For each of its tests, in written order, the results for the last dictionary that it met.
+    /// For each test in the conjunct, in written order, the results for the last dictionary seen.
     matches: Vec<Option<DictionaryMatches>>,
     bytes_per_row: f64,
     tested: usize,
@@ -42,8 +42,8 @@ impl Conjunct {
         Self { node, leaves, matches, bytes_per_row: 0.0, tested: 0, removed: 0 }
     }
 
-    /// The conjuncts of the scan's filter, simplified for `group`. Those that its statistics prove
-    /// true of every row are left out.
+    /// Returns the conjuncts of the scan's filter, simplified for `group`. A conjunct is omitted if
+    /// the statistics prove that every row passes.
     pub(super) fn needed(reader: &Reader, group: RowGroupMetaData<'_>) -> Result<Vec<Self>> {
         let Some(filter) = reader.row_filter() else { return Ok(Vec::new()) };
         let trusts_statistics = reader.trusts_statistics();
@@ -67,7 +67,7 @@ impl Conjunct {
         Ok(needed)
     }
 
-    /// Sorts `conjuncts` by the bytes that they decode for each row that they remove, least first.
+    /// Sorts `conjuncts` by the bytes decoded per row removed, cheapest first.
     pub(super) fn reorder(conjuncts: &mut [Self]) {
         // A conjunct that has not run yet is assumed to remove half the rows.
         let cost =
@@ -92,7 +92,7 @@ pub(super) struct FilterInput<'a> {
     pub(super) decoded: Vec<(usize, LeafBatch)>,
     /// A bit for each row of the window, set if the row was decoded.
     pub(super) alive: &'a Bitmap,
-    /// The window's first row, numbered from the file's first.
+    /// The window's first row, numbered from the start of the file.
     pub(super) first_row: u64,
 }
 
@@ -151,6 +151,7 @@ impl FilterInput<'_> {
             let passed = self.row_by_row(evaluate, &batch.to_flat()?, test.column().path());
             return Ok(passed?.spread(self.alive));
         };
+        // Nulls have no value to test, so spread the results over the rows that are not null.
         if let Some(present) = batch.definition.at_max().filter(|_| passed.len() < batch.entries) {
             passed = passed.spread(present);
             if test.accepts_null() {
@@ -160,8 +161,8 @@ impl FilterInput<'_> {
         Ok(if passed.len() == self.alive.len() { passed } else { passed.spread(self.alive) })
     }
 
-    /// Repeats a test that failed one row at a time, so that the error can name its row. This
-    /// succeeds if the test only failed on a dictionary entry that no row uses.
+    /// Repeats a test that returned an error, one row at a time, so that the error can name the
+    /// row. This succeeds if the error came from a dictionary entry that no row uses.
     #[cold]
     fn row_by_row(
         &self,
@@ -178,7 +179,7 @@ impl FilterInput<'_> {
     }
 }
 
-/// Which of `values` pass. A dictionary's entries are tested once, rather than each use of them.
+/// Returns which of `values` pass. Each dictionary entry is tested once, however many rows use it.
 fn evaluate(
     test: &Test,
     values: &Column,

@@ -1,4 +1,4 @@
-//! Filters the windows of one part. Each test decodes only the rows that have passed those before it.
+//! Filters the windows of one part. Each test decodes only the rows that passed the earlier tests.
 
 use std::sync::Arc;
 
@@ -14,19 +14,20 @@ use crate::skip::predicate::Predicate;
 
 /// The filters of a scan, as they apply to one part.
 ///
-/// They run in stages. Stage 0 is all the predicates, and each of the caller's closures is a further
-/// stage. If a leaf's values for a window exceed the batch's budget of bytes, the window is cut there
-/// and the stage is run again on the first piece. The second piece waits in `postponed`.
+/// The filters run in stages. Stage 0 is all the predicates, and each of the caller's closures is a
+/// further stage. If a leaf's values for a window exceed the batch's byte budget, the window is
+/// split there and the stage is run again on the first piece. The second piece waits in
+/// `postponed`.
 pub(super) struct PartFilter {
     reader: Reader,
     pass: Pass,
-    /// The row group's first row, numbered from the file's first.
+    /// The row group's first row, numbered from the start of the file.
     first_row: u64,
     /// The conjuncts of the scan's filter, in the order in which they run.
     conjuncts: Vec<Conjunct>,
-    /// The conditions of the dynamic filters when they were last looked at.
+    /// The conditions of the dynamic filters, as of the last call to `adapt`.
     dynamic_predicates: Vec<Arc<Predicate>>,
-    /// The conjuncts of those conditions whose leaves are all read.
+    /// The conjuncts of each dynamic condition whose leaves are all read by this pass.
     dynamic_conjuncts: Vec<Conjunct>,
     /// Pieces of windows, each with the stage that it has reached. The last is the next to test.
     postponed: Vec<(Window, usize)>,
@@ -56,14 +57,15 @@ impl PartFilter {
         })
     }
 
-    /// The first row of the next postponed piece, if there is one.
+    /// Returns the first row of the next postponed piece, if there is one.
     pub(super) fn postponed_row(&self) -> Option<u64> {
         self.postponed.last().map(|(window, _)| window.rows.start)
     }
 
-    /// Puts the cheapest conjunct first, and takes up the latest dynamic filters.
+    /// Reorders the conjuncts by cost, and picks up the latest dynamic filters.
     pub(super) fn adapt(&mut self) -> Result<()> {
-        // The leaves have already decoded a postponed piece for the tests in their present order.
+        // The tests must not change while a piece is postponed: the leaves have already decoded
+        // rows of that piece for the current order of tests.
         if !self.postponed.is_empty() {
             return Ok(());
         }
@@ -157,10 +159,11 @@ struct WindowDecoder<'a> {
 }
 
 impl WindowDecoder<'_> {
-    /// Decodes the `alive` rows of each of the `wanted` leaves and, if they all fit, runs `test`.
+    /// Decodes the `alive` rows of each of the `wanted` leaves and, if all fit the budget, runs
+    /// `test`.
     ///
-    /// Every leaf is decoded for all those rows, even beneath an `OR`. A row that fails one operand
-    /// may still pass another, and a decoder cannot go back for it.
+    /// Every leaf is decoded for all the `alive` rows, even beneath an `OR`. A row that fails one
+    /// operand may still pass another, and a decoder cannot go back to that row.
     fn test(
         &mut self,
         wanted: &[usize],

@@ -15,8 +15,8 @@ use crate::drive::scan::reader::Reader;
 use crate::drive::workers::Workers;
 use crate::model::selection::RowSelection;
 
-/// Replaces each part whose pass is `Filter` by one with only its surviving rows, whose pass is
-/// `Output`. A part with no surviving row is removed.
+/// Runs the filter on each part whose pass is `Filter`. The part is then narrowed to the surviving
+/// rows, and gets the pass `Output`. A part with no surviving row is removed.
 #[derive(Default)]
 pub(crate) struct FilterPass {
     current: Option<(PartReader, Survivors)>,
@@ -31,7 +31,7 @@ struct Survivors {
 }
 
 impl FilterPass {
-    /// Lets each part skip the filter if its row group's statistics prove that every row passes.
+    /// Lets each part skip the filter if the row group's statistics prove that every row passes.
     pub(crate) fn skip_proven_parts(reader: &Reader, parts: &mut VecDeque<PartTask>) -> Result<()> {
         for task in parts.iter_mut().filter(|task| task.pass == Pass::Filter) {
             let conjuncts = Conjunct::needed(reader, task.row_group(reader)?)?;
@@ -42,7 +42,7 @@ impl FilterPass {
         Ok(())
     }
 
-    /// Tests one window of rows.
+    /// Tests the next window of rows, or the next few if there are `workers`.
     pub(crate) fn step(
         &mut self,
         reader: &Reader,
@@ -97,7 +97,8 @@ impl FilterPass {
     }
 }
 
-/// The most rows that the scan can use of one morsel, if those are sure to be its first.
+/// Returns how many passing rows of one morsel are enough for the scan's limit and offset. Returns
+/// `None` if there is no limit, or if the rows that the scan uses may not be the morsel's first.
 fn rows_wanted(reader: &Reader) -> Option<u64> {
     let scan = reader.scan();
     let takes_first_rows =

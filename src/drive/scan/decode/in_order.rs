@@ -13,7 +13,7 @@ use crate::model::column::Batch;
 
 #[derive(Default)]
 pub(crate) struct InOrderReader {
-    /// The decoder of the first part, once that has been started.
+    /// The decoder of the first part, once decoding has started.
     current: Option<Box<PartReader>>,
 }
 

@@ -1,13 +1,15 @@
 //! Decoding: from a morsel's parts to batches.
 //!
-//! A `PartReader` decodes one part from its first row to its last. It takes the rows a *window* at
-//! a time, about a batch's worth. `filter` tests each window, decoding each of the filter's columns
-//! only for the rows that have passed so far, and the output columns are then decoded only for the
-//! rows that are left.
+//! A `PartReader` decodes one part from the first row to the last, one *window* at a time. A window
+//! is about a batch's worth of rows. `filter` tests each window, running the `conjuncts` in turn
+//! and decoding each filter column only for the rows that have passed so far. The output columns
+//! are then decoded only for the rows that are left.
 //!
-//! Pages can only be decoded forwards, so every order of rows is built on `PartReader`. Each order is
-//! a `Strategy`: `InOrderReader`, `ReverseReader` and `TakeReader`. `FilterPass` also uses a
+//! Pages can only be decoded forwards, so every order of rows is built on `PartReader`. Each order
+//! is a `Strategy`: `InOrderReader`, `ReverseReader` and `TakeReader`. `FilterPass` also uses a
 //! `PartReader`, to find the surviving rows before the output columns have been fetched.
+//!
+//! `variants` builds whole Variants, and columns for paths in Variants, from the decoded leaves.
 
 mod conjuncts;
 mod filter;

@@ -16,15 +16,17 @@ use crate::drive::workers::Workers;
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::model::column::{Column, slot_bytes};
 
-/// How many windows one step decodes when columns are spread over threads, to pay for waking them.
+/// The most windows that one step decodes when columns are decoded in parallel. Several windows
+/// make waking the threads worth it.
 const WINDOWS_PER_FAN_OUT: u64 = 4;
-/// A read of at most one row in this many counts as a lookup, and the cache keeps its pages.
+/// A read of at most one row in this many counts as selective, and only selective reads cache their
+/// pages. A full scan would evict everything else, and keep buffers from returning to the pool.
 const SELECTIVE: u64 = 8;
 
 pub(super) struct PartReader {
     reader: Reader,
     row_group: usize,
-    /// The row group's first row, numbered from the file's first.
+    /// The row group's first row, numbered from the start of the file.
     first_row: u64,
     group_rows: u64,
     windows: Windows,
@@ -56,7 +58,8 @@ impl PartReader {
         let mut task = task;
         if is_selective && !task.is_retry && task.store.is_none() && scan.file().cache.keeps_data()
         {
-            // Only listed pages are cached. An error here is left to the read that meets it again.
+            // Only pages with known locations are cached, so locate them. Any error can be ignored
+            // here, since decoding will hit the same error.
             located = task.clone();
             _ = located
                 .locate_pages(reader, |chunk| chunk.descriptor().max_repetition_level() == 0);
@@ -113,7 +116,7 @@ impl PartReader {
         self.next_row
     }
 
-    /// The most bytes in a batch.
+    /// Returns the maximum bytes in a batch.
     pub(super) fn budget(&self) -> usize {
         self.leaves.budget()
     }
@@ -126,8 +129,8 @@ impl PartReader {
         self.filter.postponed_row().is_none() && self.windows.is_finished()
     }
 
-    /// Decodes the next few batches. There may be none, if no row passed the filter. With `workers`,
-    /// the columns are decoded in parallel.
+    /// Decodes the next few batches. There may be none, if no row passed the filter. With
+    /// `workers`, the columns are decoded in parallel.
     pub(super) fn step(&mut self, workers: Option<&Arc<Workers>>) -> Result<Vec<Assembled>> {
         self.decode(workers).map_err(|error| error.in_row_group(self.row_group))
     }
@@ -214,6 +217,8 @@ fn leaf_reader(
         leaf.expect(density, bytes / slot_bytes(column.data_type()).max(4));
     }
     if !column.is_top_level() && !reader.needs_struct_levels(column.index()) {
+        // Nothing builds the structs above this leaf, so read it like a top-level leaf. A shredded
+        // path or a filter on a struct member then costs the same as a plain column.
         leaf.flatten();
     }
     leaf

@@ -1,7 +1,7 @@
-//! Yields rows last first.
+//! Yields rows in reverse order.
 //!
-//! Pages can only be decoded forwards. So each part is cut into segments that fit the batch's budget
-//! of bytes. The segments are decoded last first, and the rows of each are then reversed.
+//! Pages can only be decoded forwards. So each part is split into segments that fit the batch's
+//! byte budget. The last segment is decoded first, and the rows of each segment are then reversed.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::model::column::Batch;
 
 #[derive(Default)]
 pub(crate) struct ReverseReader {
-    /// How far the last part has been read, once it has been started.
+    /// How far the last part has been read, once decoding has started.
     current: Option<Segments>,
 }
 
@@ -48,14 +48,15 @@ impl Strategy for ReverseReader {
     }
 }
 
-/// Cuts one part into segments, from its end.
+/// Splits one part into segments, working back from the end.
 struct Segments {
     shared: SharedChunks,
     /// The rows from this one on have been yielded.
     end: u64,
     /// How many rows the footer's sizes say fit in a segment.
     most_rows: u64,
-    /// How many rows the next segment gets. It is below `most_rows` if the last segment overflowed.
+    /// How many rows the next segment gets. Below `most_rows` after a segment has overflowed the
+    /// budget.
     segment_rows: u64,
 }
 
@@ -64,7 +65,7 @@ impl Segments {
         let chunks = task.chunks(reader)?;
         let scan = reader.scan();
         let most_rows = match reader.fields().is_empty() && scan.batch_size.is_none() {
-            // As many as one batch can count.
+            // There are no columns, so the only bound is the largest row count of a batch.
             true => isize::MAX as u64,
             // Row numbers and masks take room too.
             false => rows_within_budget(&chunks, scan.batch_bytes).min(1 << 22),
@@ -73,7 +74,7 @@ impl Segments {
         Ok(Self { shared, end: u64::MAX, most_rows, segment_rows: most_rows })
     }
 
-    /// Decodes the last segment that has not been yielded, and returns its batches reversed.
+    /// Decodes the last segment that has not been yielded, and returns the rows in reverse order.
     fn decode_last(
         &mut self,
         reader: &Reader,
@@ -85,7 +86,7 @@ impl Segments {
         let mut start = task.part.span.start;
         if before > 0 {
             start = rows.nth_from(0, before).unwrap_or(start);
-            // Without page locations, every segment would read its chunks from their start.
+            // Without page locations, every segment would read each chunk from the start.
             task.locate_pages(reader, |_| true)?;
         } else {
             start = start.min(rows.next_from(0).unwrap_or(0));
@@ -98,7 +99,8 @@ impl Segments {
         let mut has_overflowed = false;
         while !decoder.is_finished() {
             decoder.step(workers)?.into_iter().for_each(|batch| kept.push(batch));
-            // The rows are larger than the footer says. Leave the first ones to a later segment.
+            // The rows are larger than the footer says. Drop the first batches, to be decoded again
+            // in a later segment.
             while kept.bytes() > 2 * decoder.budget()
                 && let Some(first) = kept.pop_unless_last()
             {
@@ -121,17 +123,18 @@ impl Segments {
 /// The batches of a segment so far.
 #[derive(Default)]
 struct Kept {
-    /// Each batch, with the memory that it added to `memory`.
+    /// Each batch, with the bytes that the batch added to `memory`.
     batches: VecDeque<(Assembled, usize)>,
     weight: u64,
     memory: usize,
-    /// The addresses of the buffers in `memory`.
+    /// The addresses of the buffers counted in `memory`, so that a shared buffer counts once.
     counted: HashSet<usize>,
 }
 
 impl Kept {
-    /// The smaller of two estimates, since each can be far too high: `weight` counts every use of a
-    /// dictionary entry, and `memory` counts the whole of a dictionary that is hardly used.
+    /// Returns the smaller of two size estimates, since each can be far too high: `weight` counts
+    /// every use of a dictionary entry, and `memory` counts the whole of a dictionary that is
+    /// hardly used.
     fn bytes(&self) -> usize {
         narrow(self.weight).min(self.memory)
     }
@@ -150,7 +153,7 @@ impl Kept {
         let (first, memory) = self.batches.pop_front()?;
         self.weight -= first.bytes as u64;
         self.memory -= memory;
-        // The addresses of what is freed may be used again.
+        // The allocator may reuse the addresses of the freed buffers.
         self.counted.clear();
         Some(first)
     }

@@ -1,4 +1,4 @@
-//! The interface that the three orders of rows have in common.
+//! The interface shared by the three orders of rows: forward, reverse and `take`.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -12,13 +12,13 @@ use crate::model::column::Batch;
 
 /// Decodes a morsel's `parts`, which are in the file's order, and yields their rows in some order.
 pub(crate) trait Strategy: Send {
-    /// Chooses the parts to fetch next. It is called before the first step, after a retry, and
-    /// whenever a step returns [`Progress::NeedsPages`].
+    /// Chooses the parts to fetch next. Called before the first step, after a retry, and whenever a
+    /// step returns [`Progress::NeedsPages`].
     fn stage(&mut self, _reader: &Reader, _parts: &VecDeque<PartTask>) -> Result<()> {
         Ok(())
     }
 
-    /// The parts that [`Self::stage`] chose. By default that is all of them.
+    /// Returns the parts that [`Self::stage`] chose. Default: all the parts.
     fn staged<'a>(&'a mut self, parts: &'a mut VecDeque<PartTask>) -> &'a mut [PartTask] {
         parts.make_contiguous()
     }
@@ -34,7 +34,7 @@ pub(crate) trait Strategy: Send {
     ) -> Result<Progress>;
 }
 
-/// What is to happen after a step.
+/// What the caller has to do after a step.
 pub(crate) enum Progress {
     /// Take another step.
     More,
@@ -49,7 +49,7 @@ pub(crate) enum Progress {
 pub(crate) struct PartFailure {
     pub(crate) error: Error,
     pub(crate) task: PartTask,
-    /// The stretch of the row group whose rows have not been yielded.
+    /// The range of the row group whose rows have not been yielded.
     pub(crate) rows_left: Range<u64>,
 }
 

@@ -1,9 +1,9 @@
 //! Yields rows in the order given to `Scan::take`, when that is not the file's order.
 //!
-//! The *picks* are the row numbers that the caller gave. They are handled in runs that fit the
-//! batch's budget of bytes. A run's rows are decoded once each, in the file's order, and batches are
-//! then gathered from them. A run's rows may lie all over the file, so their pages are fetched in
-//! stages, each of about a morsel's bytes.
+//! The *picks* are the row numbers that the caller gave. The picks are handled in *runs* that fit
+//! the batch's byte budget. A run's rows are decoded once each, in the file's order, and batches
+//! are then gathered from the decoded rows. A run's rows may lie all over the file, so the pages
+//! are fetched in stages of about [`morsel_bytes`](crate::scan::Scan::morsel_bytes) each.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -28,9 +28,9 @@ pub(crate) struct TakeReader {
     run_len: Option<usize>,
     /// The run that is being decoded.
     run: Option<Run>,
-    /// The rows of the last run, once each.
+    /// The decoded rows of the last run, in the file's order and without repeats.
     columns: Vec<Column>,
-    /// Where the run's picks that have yet to be yielded are in `columns`.
+    /// For each pick of the last run that has not been yielded, the row's position in `columns`.
     slots: VecDeque<u32>,
     budget: usize,
 }
@@ -44,7 +44,7 @@ struct Run {
     decoded: Decoded,
 }
 
-/// Rows of the file, in its order.
+/// The rows decoded so far for a run, in the file's order.
 #[derive(Default)]
 struct Decoded {
     batches: Vec<Vec<Column>>,
@@ -184,8 +184,8 @@ impl TakeReader {
         Ok(())
     }
 
-    /// Appends the rows of `task` to `out`. Returns `false` if it stops early because several rows
-    /// together exceed the budget.
+    /// Appends the rows of `task` to `out`. Stops early and returns `false` if `out` holds several
+    /// rows and exceeds twice the budget.
     fn decode(
         &mut self,
         reader: &Reader,
@@ -212,7 +212,7 @@ impl TakeReader {
 }
 
 /// Removes all the parts that are in the row group of `failed`, and returns them as one part that
-/// spans the row group. Its list of pages is incomplete, which does not matter to a retry.
+/// spans the row group. That part's list of pages is incomplete, but a retry reads whole chunks.
 fn remove_row_group(
     reader: &Reader,
     parts: &mut VecDeque<PartTask>,
@@ -238,8 +238,8 @@ fn join(reader: &Reader, field: &Field, parts: &[Column]) -> Result<Column> {
     if parts.len() > 1 { lay_out(reader, field, joined, &parts[0]) } else { Ok(joined) }
 }
 
-/// Restores the scan's layout to each leaf of `column`, which concatenating has flattened. The
-/// categories of a leaf start with those that it has in `first`.
+/// Restores the scan's layout to each leaf of `column`, since concatenation flattens leaves. Under
+/// `Layout::Categories`, a leaf's dictionary starts with the entries of the same leaf in `first`.
 fn lay_out(reader: &Reader, field: &Field, column: Column, first: &Column) -> Result<Column> {
     let scan = reader.scan();
     let children = field.data_type().children();

@@ -1,4 +1,4 @@
-//! What a scan makes of Variants once they are decoded: whole values, and paths as columns.
+//! Converts decoded Variants: unshreds whole values, and extracts paths as columns.
 
 use std::any::Any;
 use std::ops::Range;
@@ -18,22 +18,24 @@ use crate::skip::predicate::variant::Remainder;
 use crate::skip::projection::{Projected, Projection};
 
 impl Scan {
-    /// Yields each Variant as a struct of `metadata` and `value`, however the file shredded it.
-    /// [`variant::values`](crate::variant::values) then gives its rows. Each is checked, and one that
-    /// is malformed fails the scan by its row's number. Default: they come as they are stored.
+    /// Sets whether each Variant is unshredded to a struct of `metadata` and `value`, however the
+    /// file shredded it. [`variant::values`](crate::variant::values) then gives the rows. Each
+    /// value is validated, and a malformed value fails the scan with the row's number. Default:
+    /// `false`, so Variants come as stored.
     ///
-    /// A projection that leaves out a Variant's `metadata` gets its other leaves as they are stored.
+    /// If the projection omits a Variant's `metadata`, the Variant's other leaves come as stored.
     /// The scan cannot have a [target](Self::read_as).
     pub fn whole_variants(self, whole_variants: bool) -> Self {
         self.change_variant_options(|options| options.whole = whole_variants)
     }
 
-    /// Adds a column called `name`, after the projected ones, with what lies at `path` in the Variant
-    /// `column`. It is null where that is missing, or is not a value of `data_type`. Integers and
-    /// decimals are one class, so 5.0 is an `Int8` and 300 is not.
+    /// Adds a column called `name`, after the projected columns, with the value at `path` in the
+    /// Variant `column`. A row is null if the path is missing, or if the value is not of
+    /// `data_type`. Integers and decimals convert by value, so 5.0 is a valid `Int8` and 300 is
+    /// not.
     ///
-    /// It reads only the leaves that the path needs, so leave `column` out of the
-    /// [projection](Self::columns). The scan cannot have a [target](Self::read_as). The column
+    /// Only the leaves that the path needs are read, so leave `column` out of the
+    /// [projection](Self::columns). The scan cannot have a [target](Self::read_as). The new column
     /// may come in any [layout](Self::layout), as may whole Variants.
     pub fn variant_path(
         self,
@@ -58,9 +60,9 @@ impl Scan {
         Self { assembler: is_needed.then(|| Arc::new(options) as _), ..self }
     }
 
-    /// Yields each Variant shredded as the one at the same path in `fields`, so that files which shred
-    /// differently give batches of one type. Where that changes anything, it gives the scan a
-    /// [target](Self::read_as), or changes the one that it has.
+    /// Yields each Variant shredded like the Variant at the same path in `fields`, so that files
+    /// with different shredding give batches of one type. If any Variant has to be reshredded, this
+    /// gives the scan a [target](Self::read_as), or updates the existing target.
     ///
     /// # Errors
     ///
@@ -82,7 +84,7 @@ impl Scan {
         Ok(self)
     }
 
-    /// Whether it has [`Self::whole_variants`] or a [`Self::variant_path`].
+    /// Returns `true` if the scan has [`Self::whole_variants`] or a [`Self::variant_path`].
     pub fn converts_variants(&self) -> bool {
         self.variant_options().is_some()
     }
@@ -112,13 +114,15 @@ impl AssemblerOptions for VariantOptions {
 struct VariantConversion {
     read: Projected,
     fields: Fields,
-    /// The projection, with all the leaves of each Variant that is to be whole.
+    /// The projection, plus all the leaves of each Variant to unshred.
     yielded: Projected,
-    /// The leaves of each Variant that is to be whole.
+    /// The leaves of each Variant to unshred.
     whole: Vec<Range<usize>>,
     paths: Vec<BoundPath>,
 }
 
+/// A path in a Variant, resolved against the file's shredding. The path's values are in the
+/// shredded `typed_leaf`, or else in the unshredded `remainder`.
 struct BoundPath {
     field: Field,
     typed_leaf: Option<usize>,
@@ -134,7 +138,7 @@ impl Assembler for VariantConversion {
         &self.fields
     }
 
-    /// A path's typed leaf is used as it is, without the structs above it.
+    /// A path's typed leaf is used directly, without the structs above it.
     fn needs_struct_levels(&self, leaf: usize) -> bool {
         let has = |columns: &Projected| columns.leaves().binary_search(&leaf).is_ok();
         has(&self.yielded) || self.paths.iter().any(|path| has(&path.remainder.columns))
@@ -149,6 +153,8 @@ impl Assembler for VariantConversion {
         let mut has_remainders = Vec::new();
         let mut may_grow = !self.whole.is_empty();
         for BoundPath { field, typed_leaf, remainder } in &self.paths {
+            // A remainder that the statistics rule out is not decoded, so a fully shredded path
+            // costs the same as a plain column.
             let is_absent = remainder.columns.leaves().is_empty()
                 || trusts_statistics && remainder.is_absent_from(group);
             has_remainders.push(!is_absent);
@@ -172,7 +178,7 @@ impl Assembler for VariantConversion {
 /// What one row group decodes for a [`VariantConversion`].
 struct Needed {
     leaves: Vec<usize>,
-    /// For each path, whether some of its values may be outside its typed leaf.
+    /// For each path, whether some values may be outside the path's typed leaf.
     has_remainders: Vec<bool>,
 }
 
@@ -212,7 +218,7 @@ impl VariantConversion {
         Ok(conversion)
     }
 
-    /// A column of no rows shows what each type becomes, and whether it can.
+    /// Finds the output types, and any type error, by converting columns of no rows.
     fn output_fields(&self) -> Result<Fields> {
         let mut fields = Vec::new();
         for field in self.yielded.fields().iter() {
@@ -224,7 +230,8 @@ impl VariantConversion {
         Ok(fields.into_iter().collect())
     }
 
-    /// Makes its columns from the `decoded` leaves that are `needed`, which have `rows` rows.
+    /// Builds the output columns from the `decoded` leaves, which `needed` lists and which have
+    /// `rows` rows.
     fn apply(
         &self,
         needed: &Needed,
@@ -270,8 +277,8 @@ impl VariantConversion {
     }
 }
 
-/// `field`, with each Variant in it shredded as the one at the same path in `model`. `moved` gets,
-/// for each of its leaves, the leaves that stand for it in the result.
+/// Returns `field` with each Variant reshredded like the Variant at the same path in `model`. For
+/// each leaf of `field`, appends to `moved` the range of leaves that replace it in the result.
 fn shredded_as(field: &Field, model: Option<&Field>, moved: &mut Vec<Range<usize>>) -> Field {
     let first = moved.last().map_or(0, |last| last.end);
     if let Some(model) = model.filter(|model| is_variant(field) && is_variant(model))
@@ -350,7 +357,7 @@ impl BoundPath {
         self.convert(self.remainder.variant_in(top)?, find, name_row)
     }
 
-    /// What `change` makes of `column`, or its error with the row named.
+    /// Applies `change` to `column`, and names the row in any error.
     fn convert(
         &self,
         column: &Column,
@@ -363,7 +370,7 @@ impl BoundPath {
     }
 }
 
-/// The values of `typed`, and where it has none, those of `untyped`.
+/// Returns `typed`, with each null replaced by the same row of `untyped`.
 fn fill_nulls(typed: Column, untyped: Column) -> Result<Column> {
     if untyped.null_count() == untyped.len() {
         return Ok(typed);

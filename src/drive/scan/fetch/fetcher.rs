@@ -16,15 +16,17 @@ use crate::io::read::{
 
 const SHORTEST_REQUEST: u64 = 1 << 20;
 const LONGEST_REQUEST: u64 = 16 << 20;
-/// Filtering first keeps a bit for each row, so it is not done for a morsel that spans more rows.
+/// Filtering first keeps a bit for each row, so a morsel that spans more rows than this is filtered
+/// and decoded in one pass.
 const MOST_ROWS_FILTERED_FIRST: u64 = 1 << 26;
 
 /// When a morsel's pages are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum FetchMode {
-    /// The decoding thread reads them from the file's blocking source when it gets to them.
+    /// The decoding thread reads each page from the file's blocking source just before decoding it,
+    /// so the bytes are still in that thread's CPU cache.
     OnDemand,
-    /// The driver fetches them all before they are decoded.
+    /// The driver fetches all the pages before any is decoded.
     Ahead,
 }
 
@@ -34,18 +36,20 @@ pub(crate) struct Fetcher {
     /// Whether the source is remote, or the driver does the IO. Otherwise there is nothing to plan.
     is_active: bool,
     first_pass: Pass,
-    /// Requests to use for any page that they hold. Neighbouring morsels have some of them too.
+    /// The requests planned so far, which serve any page that they cover. Some are shared with
+    /// neighbouring morsels.
     known: Requests,
-    /// Large requests for the output columns of a split row group, shared with its other morsels.
-    /// They are used only if the filter leaves most of this morsel to be read.
+    /// Large requests for the output columns of a split row group, shared with the row group's
+    /// other morsels. Used only if the filter leaves most of this morsel to be read, or if another
+    /// morsel has already sent the request.
     bulk: Requests,
     /// The compressed bytes of the morsel before any filtering.
     planned_bytes: u64,
 }
 
 impl Fetcher {
-    /// A fetcher for each of `morsels`. Their requests are planned together, so that a request can
-    /// serve several morsels and no byte is fetched twice.
+    /// Returns a fetcher for each of `morsels`. The requests of all the morsels are planned
+    /// together, so that one request can serve several morsels and no byte is fetched twice.
     pub(crate) fn for_morsels(reader: &Reader, morsels: &[&[Part]], mode: FetchMode) -> Vec<Self> {
         let is_active = mode == FetchMode::Ahead || reader.scan().file().source().is_remote();
         let new = |parts: &&[Part]| Self {
@@ -57,7 +61,7 @@ impl Fetcher {
             planned_bytes: if is_active { total(parts.iter().map(Part::bytes)) } else { 0 },
         };
         let mut fetchers = Vec::from_iter(morsels.iter().map(new));
-        // A shuffled `take` finds out only as it goes which pages it needs next.
+        // An out-of-order `take` only learns during decoding which pages are needed next.
         if !is_active || reader.picks().is_some() {
             return fetchers;
         }
@@ -79,7 +83,8 @@ impl Fetcher {
         fetchers
     }
 
-    /// Whether the morsel starts by filtering alone, or filters and decodes in one pass.
+    /// Returns `Filter` if the morsel filters before fetching the other columns, and otherwise
+    /// `Both`.
     pub(crate) fn first_pass(&self) -> Pass {
         self.first_pass
     }
@@ -118,13 +123,14 @@ impl Fetcher {
         ranges.extend(cached.leading_range(reader, part.row_group, chunk));
         ranges.extend(cached.page_ranges(part.row_group, chunk));
         if chunk.pages.is_none() && self.mode == FetchMode::Ahead {
+            // Some writers understate a chunk's size. A few more bytes save a second request.
             let end = chunk.bytes.end;
             ranges.extend(cached.clip(&(end..end.saturating_add(UNDERSTATED))));
         }
     }
 
     /// Gives a store to each of `tasks` that has none. Returns the requests that the driver has to
-    /// answer before they are decoded.
+    /// answer before the tasks are decoded.
     pub(crate) fn fetch(&mut self, reader: &Reader, tasks: &mut [PartTask]) -> Vec<Arc<Request>> {
         if !self.is_active {
             return Vec::new();
@@ -132,7 +138,7 @@ impl Fetcher {
         let scan = reader.scan();
         let mut cached = Cached::new(reader);
         let mut wanted = Vec::new();
-        // Only a store that can read a request again may release it early.
+        // A store may free a request's bytes early only if the store can read those bytes again.
         let mut is_read_once = self.mode == FetchMode::OnDemand
             && (scan.order != Order::Reverse || reader.picks().is_some());
         for PartTask { part, pass, .. } in tasks.iter().filter(|task| task.store.is_none()) {
@@ -163,7 +169,8 @@ impl Fetcher {
         }
     }
 
-    /// Whether the filter left rows all over the morsel, and in most of its pages.
+    /// Returns `true` if the filter left rows in the first and last quarters of every part, and in
+    /// pages that make up at least half of the morsel's bytes.
     fn is_mostly_wanted(&self, tasks: &[PartTask]) -> bool {
         let is_spread = |PartTask { part, .. }: &PartTask| {
             let quarter = part.span.end.saturating_sub(part.span.start) / 4;
@@ -174,7 +181,7 @@ impl Fetcher {
         tasks.iter().all(is_spread) && bytes >= self.planned_bytes / 2
     }
 
-    /// What a store reads from when its requests do not have the bytes yet.
+    /// Returns the source that a store reads from when no request has the bytes yet.
     fn fallback_source(&self, reader: &Reader) -> Arc<dyn Source> {
         match self.mode {
             FetchMode::OnDemand => Arc::new(reader.counted_source()),
@@ -185,8 +192,9 @@ impl Fetcher {
         }
     }
 
-    /// Some writers understate a chunk's size. This finds such chunks among those just fetched, and
-    /// extends them to the next chunk. Returns `true` if their tasks now need another fetch.
+    /// Extends each fetched chunk whose pages run past the size in the footer, as far as the next
+    /// chunk. Some writers understate that size. Returns `true` if any task now needs another
+    /// fetch.
     pub(crate) fn extend_short_chunks(
         &self,
         reader: &Reader,
@@ -220,7 +228,8 @@ impl Fetcher {
         Ok(has_extended)
     }
 
-    /// Leaves the requests to the stores, so that their bytes are freed as they are decoded.
+    /// Drops the fetcher's references to the requests. Only the stores then hold the bytes, which
+    /// are freed as decoding proceeds.
     pub(crate) fn release(&mut self) {
         self.known = Requests::default();
     }
@@ -232,11 +241,12 @@ struct Wanted {
     first_pass: Vec<Range<u64>>,
     /// The dictionaries of the output columns, if the row group is split and is filtered first.
     later_dictionaries: Vec<Range<u64>>,
-    /// The data pages of those columns.
+    /// The data pages of the same output columns.
     later_pages: Vec<Range<u64>>,
 }
 
-/// Whether fetching the filter's columns before the others may save more than a round trip costs.
+/// Returns `true` if fetching the filter's columns before the others may save enough bytes to be
+/// worth an extra round trip.
 fn filters_first(reader: &Reader, parts: &[Part]) -> bool {
     let source = reader.scan().file().source();
     if reader.filter_leaves().is_empty() || !source.is_remote() {
@@ -248,8 +258,8 @@ fn filters_first(reader: &Reader, parts: &[Part]) -> bool {
     for part in parts {
         let span = part.span.end.saturating_sub(part.span.start);
         rows = rows.saturating_add(span);
-        // If an index has ruled out most rows, a match is probably among the rest. Each output column
-        // then has to fetch its dictionary and one page, whatever the filter finds.
+        // If an index has ruled out most rows, a match is probably among the rest. Each output
+        // column then has to fetch its dictionary and one page, whatever the filter finds.
         let expects_match = part.rows.count() < span / 2;
         for chunk in &part.chunks {
             let sizes = chunk.byte_ranges().map(|range| range.end.saturating_sub(range.start));
@@ -266,18 +276,21 @@ fn filters_first(reader: &Reader, parts: &[Part]) -> bool {
     fits && saving > source.merge_gap()
 }
 
+/// Returns the maximum size of one request.
 fn request_bytes(reader: &Reader, mode: FetchMode) -> u64 {
     let scan = reader.scan();
     let may_stop_early = scan.limit.is_some() || reader.drops_rows();
     if may_stop_early && mode == FetchMode::OnDemand {
         return 2 * SHORTEST_REQUEST;
     }
-    // Each leaf may hold two requests: the one with its dictionary, and the one that it is reading.
+    // Each leaf may hold two requests at once: one for the dictionary, and one for the current
+    // page.
     let each = scan.fetch_bytes / (2 * reader.leaves().len().max(1) as u64);
     each.clamp(SHORTEST_REQUEST.min(scan.fetch_bytes / 2).max(1 << 10), LONGEST_REQUEST)
 }
 
-/// Whether the chunk's page headers show all its values within the size that the footer gives.
+/// Returns `true` if the page headers show that all the chunk's values lie within the size that the
+/// footer gives.
 fn fits_its_size(chunk: &ColumnChunkMetaData, fetched: &impl Source) -> bool {
     let end = chunk.byte_range().end;
     get_page_iterator(chunk, fetched, Vec::new()).is_ok_and(|pages| {

@@ -1,4 +1,4 @@
-//! Finding the pages of a chunk that has no offset index, from their own headers.
+//! Finds the pages of a chunk that has no offset index, by walking the page headers.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::format::page::PageKind;
 use crate::io::cache::{Item, Kind};
 use crate::io::read::{Source, get_page_iterator};
 
-/// Where a chunk's pages are, according to their headers.
+/// The locations of a chunk's pages, according to the page headers.
 struct Walked {
     /// Empty if there is no dictionary.
     dictionary: Range<u64>,
@@ -62,8 +62,8 @@ fn is_repeated(chunk: &ColumnChunkMetaData) -> bool {
     chunk.descriptor().max_repetition_level() > 0
 }
 
-/// Reads only the headers of a flat column. A repeated column's pages have to be decompressed, since
-/// only their levels tell how many rows they hold.
+/// Locates every page of `chunk`. For a flat column, only the headers are read. A repeated column's
+/// pages have to be decompressed, since only the repetition levels give the number of rows.
 fn walk(chunk: &ColumnChunkMetaData, source: &impl Source) -> Result<Walked> {
     let pages = get_page_iterator(chunk, source, Vec::new())?;
     let pages = if is_repeated(chunk) { pages } else { pages.without_bodies() };

@@ -1,13 +1,17 @@
-//! Fetching: how a part's pages get from the source to its decoders.
+//! Fetching: how a part's pages get from the source to the decoders.
 //!
 //! ```text
 //! source --> requests --> PartStore --> PageIterator --> page feed --> leaf decoder
 //! ```
 //!
-//! A morsel's `Fetcher` turns the pages that its parts list into a few large requests, and gives each
-//! `PartTask` a `PartStore` that holds them. A local file that is read on demand needs no planning,
-//! so each part makes a small store of its own. `page_source` puts a page iterator over the store,
-//! and skips whatever a neighbouring morsel or the cache has already decompressed.
+//! A `PartTask` is a part that is being read. A morsel's `Fetcher` merges the pages of the morsel's
+//! tasks into a few large requests, and gives the tasks a `PartStore` that holds those requests. A
+//! local file that is read on demand needs no such planning, so each part makes a small store of
+//! its own.
+//!
+//! `page_source` puts a page iterator over the store. A page or dictionary is not read again if the
+//! cache or a neighbouring morsel (through `shared`) already has it decompressed. `locate` finds
+//! the pages of a chunk that has no offset index.
 
 mod fetcher;
 mod locate;

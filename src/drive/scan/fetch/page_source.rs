@@ -20,16 +20,16 @@ use crate::io::read::{PageIterator, Source, get_page_iterator};
 use crate::model::column::Layout;
 use crate::model::schema::DataType;
 
-/// How many straddling pages of one chunk are kept for neighbouring morsels.
+/// How many pages that straddle a morsel boundary are kept, per chunk, for neighbouring morsels.
 const MOST_STRADDLING: usize = 4;
 
 /// How the leaves of one part get their pages.
 #[derive(Clone)]
 pub(crate) struct PageSourceConfig {
     pub(crate) store: Arc<PartStore>,
-    /// The part's stretch of its row group.
+    /// The range of the row group that the part covers.
     pub(crate) span: Range<u64>,
-    /// Whether so few rows are read that their pages are worth caching.
+    /// Whether the part reads so few rows that its pages are worth caching.
     pub(crate) is_selective: bool,
 }
 
@@ -92,13 +92,15 @@ impl ChunkSource {
         get_page_iterator(&self.chunk, self.config.store.bytes.clone(), Vec::new())
     }
 
-    /// The dictionary that another morsel or an earlier scan decoded, or else the one from `decode`.
+    /// Returns the dictionary that another morsel or an earlier scan decoded, or else calls
+    /// `decode`.
     fn dictionary(
         &self,
         layout: Layout,
         decode: impl FnOnce() -> Result<Dictionary>,
     ) -> Result<Dictionary> {
-        // The lock is held while decoding: a morsel that waits for it wants the same dictionary.
+        // Hold the lock while decoding: any morsel that waits for the lock wants the same
+        // dictionary.
         let mut shared = lock(&self.shared.dictionary);
         if let Some(dictionary) = &*shared {
             return Ok(dictionary.clone());
@@ -137,7 +139,7 @@ impl<I: Iterator<Item = Result<CompressedPage>>> PageFeed for WholeChunk<I> {
     }
 }
 
-/// Feeds the pages that a part lists, and reads only those that the decoder asks for.
+/// Feeds the pages that a part lists. A page is read only if the decoder asks for it.
 struct ListedPages {
     source: ChunkSource,
     pages: PageIterator<Arc<dyn Source>>,
@@ -145,17 +147,19 @@ struct ListedPages {
 }
 
 impl ListedPages {
-    /// How many of the two neighbouring morsels need this page too.
+    /// Returns how many of the two neighbouring morsels need this page too.
     fn neighbours(&self, location: &PageLocation) -> usize {
         let span = &self.source.config.span;
-        // In a repeated column, the morsel before reads one page past its last row.
+        // In a repeated column, the previous morsel reads one page past its last row, since real
+        // files let a list continue into the next page despite the offset index.
         let look_ahead = u64::from(self.source.chunk.descriptor().max_repetition_level() > 0);
         let before = span.start > 0 && location.rows.start < span.start + look_ahead;
         let after = span.end < location.rows.end;
         usize::from(before) + usize::from(after)
     }
 
-    /// The page at `location`, if a neighbouring morsel or an earlier scan has decompressed it.
+    /// Returns the page at `location` if a neighbouring morsel or an earlier scan has decompressed
+    /// it.
     fn recall(&self, location: &PageLocation) -> Option<FedPage> {
         let neighbours = self.neighbours(location);
         if neighbours > 0 {
@@ -174,6 +178,8 @@ impl ListedPages {
         self.source.config.store.cached.get(item).map(Arc::unwrap_or_clone)
     }
 
+    /// Keeps a decompressed page for any neighbouring morsel that needs it and, in a selective
+    /// read, in the cache.
     fn remember(&self, location: &PageLocation, fed: &FedPage) {
         let ChunkSource { config, chunk, shared } = &self.source;
         if self.neighbours(location) > 0 {
@@ -186,7 +192,8 @@ impl ListedPages {
         let cache = &config.store.cached.cache;
         if config.is_selective && cache.keeps_data() {
             let header = fed.page.header();
-            // A V2 page's levels are a slice of its compressed bytes, and keep those alive.
+            // A V2 page's levels are a slice of the compressed page, which therefore stays in
+            // memory.
             let kept = if header.kind() == PageKind::DataV2 { header.compressed_size() } else { 0 };
             let bytes = header.uncompressed_size() + kept;
             cache.insert(Item::of(chunk, page_kind(location)), Arc::new(fed.clone()), bytes);

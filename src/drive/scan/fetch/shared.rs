@@ -1,4 +1,5 @@
-//! What the morsels of one row group share, so that nothing is decompressed twice.
+//! The dictionaries and pages that the morsels of one row group share, to avoid decompressing them
+//! twice.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -6,11 +7,12 @@ use std::sync::{Arc, Mutex};
 use crate::base::locks::lock;
 use crate::cpu::deserialize::{Dictionary, FedPage};
 
-/// What the morsels of one chunk share.
+/// The state that the morsels of one chunk share.
 #[derive(Debug, Default)]
 pub(crate) struct SharedChunk {
     pub(super) dictionary: Mutex<Option<Dictionary>>,
-    /// Pages that straddle two morsels. The first morsel to decompress one leaves it for the second.
+    /// Pages that straddle two morsels. The first morsel to decompress one leaves it for the
+    /// second.
     pub(super) straddling: Mutex<Vec<FedPage>>,
 }
 
@@ -21,7 +23,8 @@ pub(super) fn new_chunks(leaves: usize) -> SharedChunks {
     (0..leaves).map(|_| Arc::default()).collect()
 }
 
-/// The shared state of the row groups that were most recently started, among those cut into morsels.
+/// The shared state of the two most recently started row groups that are split into several
+/// morsels.
 #[derive(Default)]
 pub(crate) struct SplitRowGroups(Mutex<VecDeque<(usize, SharedChunks)>>);
 

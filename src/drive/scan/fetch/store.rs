@@ -1,4 +1,4 @@
-//! Where a part finds its pages: in requests, or already decompressed in the cache.
+//! Holds a part's pages: as fetched bytes, or already decompressed in the cache.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -21,12 +21,12 @@ pub(crate) struct PartStore {
 }
 
 impl PartStore {
-    /// A store for one part of a local file. It joins small reads, and leaves large pages to be read
-    /// straight into buffers of their own.
+    /// Returns a store for one part of a local file. Small reads are merged, and each large page is
+    /// read straight into its own buffer.
     pub(crate) fn local(reader: &Reader, part: &Part, group_rows: u64) -> Arc<Self> {
         let file = reader.scan().file();
-        // The parts of a split row group share its dictionaries. If a dictionary were joined to this
-        // part's pages, it would be read twice whenever another part decodes it first.
+        // The parts of a split row group share the dictionaries. A dictionary that was merged into
+        // this part's reads would be read twice whenever another part decodes it first.
         let joins_dictionary = part.span == (0..group_rows);
         let mut cached = Cached::new(reader);
         let mut wanted = Vec::new();
@@ -44,11 +44,11 @@ impl PartStore {
     }
 }
 
-/// The file's cache, and the entries of it that a part relies on instead of fetching their bytes.
+/// The file's cache, and the cache entries that a part uses instead of fetching the bytes.
 pub(super) struct Cached {
     pub(super) cache: Arc<FileCache>,
     file_size: u64,
-    /// Held here because the cache may evict them before they are decoded.
+    /// Entries are pinned here because the cache might evict them before the part is decoded.
     pinned: HashMap<Item, AnyValue>,
 }
 
@@ -65,7 +65,8 @@ impl Cached {
         self.pinned.get(&item).cloned().or_else(|| self.cache.get_any(item))?.downcast().ok()
     }
 
-    /// The range of the whole chunk or, if its pages are listed, of a dictionary that is not cached.
+    /// Returns the range of the whole chunk or, if the pages are listed, the range of the
+    /// dictionary. Returns `None` for a dictionary that is cached, and pins that dictionary.
     pub(super) fn leading_range(
         &mut self,
         reader: &Reader,
@@ -84,7 +85,8 @@ impl Cached {
         self.clip(&chunk.bytes)
     }
 
-    /// The ranges of the chunk's listed pages that are not cached.
+    /// Returns the ranges of the chunk's listed pages that are not cached, and pins the cached
+    /// pages.
     pub(super) fn page_ranges(
         &mut self,
         row_group: usize,

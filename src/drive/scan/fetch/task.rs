@@ -1,4 +1,4 @@
-//! A part that is being read, with what is known so far about how to read it.
+//! `PartTask`: a part that is being read, with the pass to run and the store that holds the bytes.
 
 use std::sync::Arc;
 
@@ -11,19 +11,19 @@ use crate::format::indexes::pages_for;
 use crate::format::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use crate::model::selection::RowSelection;
 
-/// What one reading of a part does.
+/// What one pass over a part does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pass {
-    /// Tests the rows, and decodes the output for those that pass.
+    /// Tests the rows, and decodes the output columns for the rows that pass.
     Both,
     /// Only tests the rows.
     Filter,
-    /// Only decodes the output, for rows that have already passed.
+    /// Only decodes the output columns, for rows that have already passed.
     Output,
 }
 
 impl Pass {
-    /// The leaves that it reads, in order.
+    /// Returns the leaves that this pass reads, in ascending order.
     pub(crate) fn leaves(self, reader: &Reader) -> &[usize] {
         match self {
             Self::Both => reader.leaves(),
@@ -41,7 +41,8 @@ impl Pass {
 pub(crate) struct PartTask {
     pub(crate) part: Part,
     pub(crate) pass: Pass,
-    /// `None` until it is fetched. A part of a local file makes a new store for each reading instead.
+    /// `None` until the part is fetched. Stays `None` for a local file that is read on demand,
+    /// where each `PartReader` makes a store of its own.
     pub(crate) store: Option<Arc<PartStore>>,
     /// Whether this is the retry of a part. A retry is not retried.
     pub(crate) is_retry: bool,
@@ -52,7 +53,7 @@ impl PartTask {
         Self { part, pass, store: None, is_retry: false }
     }
 
-    /// The part's row group. Fails if the part was planned for another scan or file.
+    /// Returns the part's row group. Fails if the part was planned for another scan or file.
     pub(crate) fn row_group<'a>(&self, reader: &'a Reader) -> Result<RowGroupMetaData<'a>> {
         let part = &self.part;
         let group = reader.scan().file().metadata().row_group(part.row_group)?;
@@ -63,13 +64,13 @@ impl PartTask {
         Ok(group)
     }
 
-    /// The metadata of the chunks that its pass reads.
+    /// Returns the metadata of the chunks that the task's pass reads.
     pub(crate) fn chunks(&self, reader: &Reader) -> Result<Vec<ColumnChunkMetaData>> {
         let group = self.row_group(reader)?;
         self.pass.leaves(reader).iter().map(|&leaf| group.column(leaf)).collect()
     }
 
-    /// The same task for only some of its `rows`, listing only their pages.
+    /// Returns a copy of the task that reads only `rows`, and lists only the pages of those rows.
     pub(crate) fn narrowed(&self, reader: &Reader, rows: RowSelection) -> Result<Self> {
         self.row_group(reader)?;
         let columns = reader.scan().file().schema().columns();
@@ -83,7 +84,7 @@ impl PartTask {
         Ok(Self { part, store: self.store.clone(), ..*self })
     }
 
-    /// What it shares with the other morsels of its row group.
+    /// Returns the state that the part shares with the row group's other morsels.
     pub(crate) fn shared_chunks(&self, reader: &Reader) -> Result<SharedChunks> {
         let leaves = self.part.chunks.len();
         if self.part.span == (0..self.row_group(reader)?.num_rows()) {

@@ -1,5 +1,5 @@
-//! The hook through which a feature makes a scan's columns in its own way. The feature `variant` uses
-//! it to unshred Variants and to extract paths from them.
+//! The hook that lets a Cargo feature build a scan's columns itself. The feature `variant` uses the
+//! hook to unshred Variants and to extract paths from them.
 
 use std::sync::Arc;
 
@@ -10,18 +10,20 @@ use crate::model::column::Column;
 use crate::model::schema::Fields;
 use crate::skip::projection::Projected;
 
-/// Makes a scan's columns from decoded leaves, in place of its plain projection.
+/// Builds a scan's columns from decoded leaves, in place of the plain projection.
 pub(crate) trait Assembler: Send + Sync {
-    /// Every leaf that it may need.
+    /// Returns every leaf that the assembler may need.
     fn reads(&self) -> &Projected;
 
-    /// The fields of the columns that it makes.
+    /// Returns the fields of the output columns.
     fn fields(&self) -> &Fields;
 
-    /// Whether it needs the levels of the structs above `leaf`, and not only the leaf's values.
+    /// Returns `true` if the assembler needs the definition levels of the structs above `leaf`, and
+    /// not only the leaf's values.
     fn needs_struct_levels(&self, leaf: usize) -> bool;
 
-    /// How to make the columns of `group`. Statistics may show that some leaves are not needed there.
+    /// Returns how to build the columns of `group`. Statistics may show that some leaves are not
+    /// needed in this row group.
     fn for_row_group(
         self: Arc<Self>,
         group: RowGroupMetaData<'_>,
@@ -29,15 +31,16 @@ pub(crate) trait Assembler: Send + Sync {
     ) -> Assembly;
 }
 
-/// How to make the columns of one row group.
+/// How to build the columns of one row group.
 pub(crate) struct Assembly {
     /// The leaves to decode, in order.
     pub(crate) leaves: Vec<usize>,
-    /// Whether the columns may be larger than those leaves.
+    /// Whether the output columns may take more bytes than the decoded leaves.
     pub(crate) may_grow: bool,
     pub(crate) build: Box<Build>,
 }
 
-/// Takes the decoded leaves, their number of rows, and a function that names a row for errors.
+/// Builds the columns, given the decoded leaves, the number of rows, and a function that names a
+/// row for errors.
 type Build =
     dyn Fn(&[LeafColumn], usize, &dyn Fn(usize) -> String) -> Result<Vec<Column>> + Send + Sync;

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex};
 use crate::base::locks::lock;
 use crate::skip::predicate::Predicate;
 
-/// A condition that tightens while a scan runs, as a top-k's threshold does. Clones share it.
+/// A condition that tightens while a scan runs, such as the threshold of a top-k sort. Clones share
+/// the condition.
 ///
-/// It prunes every morsel that has not started and, if the scan reads all its columns anyway, drops
-/// the failing rows of every batch not yet decoded. Other rows that fail it may still come.
+/// The condition prunes every morsel that has not started. If the scan reads all the condition's
+/// columns anyway, failing rows are also dropped from every batch that is not yet decoded. The scan
+/// may still yield other rows that fail the condition.
 #[derive(Debug, Clone, Default)]
 pub struct DynamicFilter(Arc<Mutex<Option<Arc<Predicate>>>>);
 
@@ -28,12 +30,12 @@ impl DynamicFilters {
         self.0.is_empty()
     }
 
-    /// The conditions that have been set so far.
+    /// Returns the current condition of each filter that has been set.
     pub(crate) fn latest(&self) -> Vec<Arc<Predicate>> {
         self.0.iter().filter_map(|filter| lock(&filter.0).clone()).collect()
     }
 
-    /// Their conjunction, unless none has been set.
+    /// Returns the `AND` of the current conditions, or `None` if no filter has been set.
     pub(crate) fn all(&self) -> Option<Predicate> {
         self.latest().into_iter().map(Arc::unwrap_or_clone).reduce(Predicate::and)
     }

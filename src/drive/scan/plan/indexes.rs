@@ -14,7 +14,7 @@ use crate::io::read::{Region, SuppliedBytes, get_page_iterator};
 use crate::model::column::{Column, Layout};
 use crate::skip::prune::IndexProvider;
 
-/// The bytes that a planner has been supplied with, and the file's cache.
+/// Serves pruners from the file's cache, and from the bytes that have been supplied to the planner.
 pub(super) struct PlannerIndexes {
     pub(super) supplied: SuppliedBytes,
     pub(super) cache: Arc<FileCache>,
@@ -47,7 +47,7 @@ impl IndexProvider for PlannerIndexes {
         let pages = get_page_iterator(chunk, Region::new(range.start, bytes), Vec::new())?;
         let mut page = pages.located(range, Vec::new()).next().transpose()?;
         if let Some(page) = page.as_mut().filter(|_| self.cache.keeps_data()) {
-            // The cache must not keep all of a larger read alive.
+            // Copy the page, or the cache entry would keep the whole merged read alive.
             page.data = Bytes::copy_from_slice(&page.data);
         }
         let entries = read_dictionary(page, chunk.descriptor().data_type(), Layout::Views)?;

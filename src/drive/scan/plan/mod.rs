@@ -1,9 +1,18 @@
-//! Planning: which rows a scan reads, and how they are cut into morsels.
+//! Planning: which rows a scan reads, and how those rows are split into morsels.
 //!
-//! `view` binds the scan's projection and filters to the file's schema. The `Planner` then starts from
-//! the rows that the caller selected, and lets each pruner narrow them. It does no IO: when a pruner
-//! needs an index, the planner says which bytes those are, and is called again once it has them.
-//! Last, `split` cuts what is left into morsels, of the size that `sizing` chooses.
+//! ```text
+//! selected rows --> each pruner in turn --> offset and limit --> split --> morsels
+//! ```
+//!
+//! `view` binds the scan's projection and filters to the file's schema. The `Planner` then starts
+//! from the rows that the caller selected, and lets each pruner narrow the selection. The planner
+//! needs no IO of its own, so every driver can share it: when a pruner needs an index, the planner
+//! returns the byte ranges, and is called again once they have been supplied. `indexes` parses the
+//! supplied bytes. Last, `split` divides the remaining rows into morsels, of the size that `sizing`
+//! chooses.
+//!
+//! `dynamic` holds the filters that can change during a scan, and `assembler` is the hook for
+//! building output columns in a custom way.
 
 mod assembler;
 mod dynamic;

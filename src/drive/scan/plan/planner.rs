@@ -1,4 +1,5 @@
-//! From a scan to its morsels, with no IO of its own.
+//! Prunes a scan and splits it into morsels. The planner asks for the bytes that it needs, so the
+//! caller can do the IO.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use crate::model::selection::{Access, AccessPlan, RowSelection};
 use crate::skip::predicate::Filter;
 use crate::skip::prune::{Context, IndexProvider, Pruner, Step};
 
-/// What is left to read after pruning, and its morsels.
+/// The rows that are left after pruning, and the morsels that read them.
 #[derive(Debug, Clone)]
 pub struct Plan {
     access_plan: AccessPlan,
@@ -30,46 +31,48 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The rows to read.
+    /// Returns the rows to read.
     pub fn access_plan(&self) -> &AccessPlan {
         &self.access_plan
     }
 
-    /// Each pruner's name, with what was left after it.
+    /// Returns each pruner's name, with the rows that were left after that pruner ran.
     pub fn steps(&self) -> impl Iterator<Item = (&str, &AccessPlan)> {
         self.steps.iter().map(|(name, plan)| (&**name, plan))
     }
 
-    /// The morsels, in the order in which the scan yields rows.
+    /// Returns the morsels, in the order in which the scan yields rows.
     pub fn morsels(&self) -> &[Morsel] {
         &self.morsels
     }
 
-    /// How many of the first rows of its morsels are still to be left out for the scan's
-    /// [offset](crate::scan::Scan::offset). Without a filter the plan has left them out itself.
+    /// Returns how many rows the caller still has to skip from the morsels' output to apply the
+    /// scan's [offset](crate::scan::Scan::offset). Without a filter or an out-of-order `take`, the
+    /// plan already omits those rows.
     pub fn offset(&self) -> u64 {
         self.offset
     }
 
-    /// Gives up its morsels.
+    /// Consumes the plan, and returns the morsels.
     pub fn into_morsels(self) -> Vec<Morsel> {
         self.morsels
     }
 }
 
 impl Reader {
-    /// Prunes and splits. It reads the indexes and bloom filters that it needs and the file does not
-    /// remember, in a few merged reads.
+    /// Prunes the scan and splits it into morsels. Any indexes and bloom filters that are needed
+    /// and not cached are fetched in a few merged reads.
     ///
     /// # Errors
     ///
-    /// `Io` if they cannot be read, `Corrupt` if a chunk's metadata is damaged, `Misuse` if the scan
-    /// names rows that the file lacks, and any error of a pruner. A damaged index is set aside.
+    /// `Io` if an index or a bloom filter cannot be read, `Corrupt` if a chunk's metadata is
+    /// damaged, `Misuse` if the scan names rows that the file lacks, and any error of a pruner. A
+    /// damaged index is ignored.
     pub fn plan(&self) -> Result<Plan> {
         self.planner()?.run()
     }
 
-    /// As [`Self::plan`], with IO that the caller does.
+    /// Returns a [`Planner`], which plans like [`Self::plan`] but leaves the IO to the caller.
     ///
     /// # Errors
     ///
@@ -80,7 +83,7 @@ impl Reader {
     }
 }
 
-/// What a [`Planner`] is for. Only a whole scan is cut into morsels.
+/// Why a [`Planner`] runs. Only a whole scan is split into morsels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Scan,
@@ -90,8 +93,9 @@ pub(crate) enum Purpose {
     Retry,
 }
 
-/// Plans a scan with IO that the caller does: [`Self::supply`] what [`Self::needs`] asks for until
-/// it asks for nothing, then [`Self::finish`]. [`Reader::plan`] is this loop on the file's source.
+/// Plans a scan, with the caller doing the IO. Fetch the ranges that [`Self::needs`] returns and
+/// [supply](Self::supply) them, until no range is needed. Then call [`Self::finish`].
+/// [`Reader::plan`] runs this loop on the file's source.
 #[derive(Debug)]
 pub struct Planner {
     reader: Reader,
@@ -99,9 +103,10 @@ pub struct Planner {
     plan: AccessPlan,
     steps: Vec<(String, AccessPlan)>,
     indexes: PlannerIndexes,
-    /// What the last [`Self::step`] asked for.
+    /// The requests made by the last [`Self::step`].
     requests: Vec<Arc<Request>>,
-    /// What is left of the scan's offset, once the plan has been cut to it and to the limit.
+    /// The part of the scan's offset that the plan could not apply. `None` until the offset and the
+    /// limit have been applied to the plan.
     offset: Option<u64>,
     purpose: Purpose,
     morsels: Option<Vec<Morsel>>,
@@ -125,7 +130,7 @@ impl Planner {
                 supplied: SuppliedBytes::new(file.size),
                 cache: file.cache.clone(),
                 is_remote: file.source.is_remote(),
-                // Each morsel of a row group would read them again.
+                // Without a cache, every morsel of a row group would read the dictionaries again.
                 reads_dictionaries: purpose != Purpose::DynamicFilter || file.cache.keeps_data(),
                 shows_page_index: purpose != Purpose::Retry,
             },
@@ -135,27 +140,28 @@ impl Planner {
         }
     }
 
-    /// The byte ranges to fetch next, already merged. It is empty once planning is done.
+    /// Returns the byte ranges to fetch next, already merged. The list is empty once planning is
+    /// done.
     ///
     /// # Errors
     ///
-    /// As [`Reader::plan`], but for `Io`.
+    /// As [`Reader::plan`], except for `Io`.
     pub fn needs(&mut self) -> Result<Vec<Range<u64>>> {
         let wanted = self.advance().map_err(|error| self.reader.scan().file.locate(error))?;
         Ok(merge_ranges(wanted, self.reader.scan().file.source.merge_gap(), u64::MAX))
     }
 
-    /// Hands it the bytes that start at `offset`.
+    /// Supplies the bytes that start at `offset` in the file.
     pub fn supply(&mut self, offset: u64, bytes: Bytes) {
         lock(self.reader.counters()).add_read(bytes.len() as u64);
         self.indexes.supplied.insert(offset, bytes);
     }
 
-    /// The plan, once nothing more is needed.
+    /// Returns the plan. Call this once [`Self::needs`] returns no range.
     ///
     /// # Errors
     ///
-    /// `Misuse` if something is, and otherwise as [`Self::needs`].
+    /// `Misuse` if bytes are still needed, and otherwise as [`Self::needs`].
     pub fn finish(mut self) -> Result<Plan> {
         ensure!(self.needs()?.is_empty(), Misuse, "the planner still needs bytes");
         Ok(Plan {
@@ -170,15 +176,16 @@ impl Planner {
         &self.reader
     }
 
-    /// The leaves whose metadata it looks at.
+    /// Returns the leaves whose chunk metadata the planner reads.
     #[cfg(feature = "async")]
     pub(crate) fn leaves(&self) -> Vec<usize> {
         let pruned_by = self.filter.iter().flat_map(Filter::leaves);
         self.reader.leaves().iter().copied().chain(pruned_by).collect()
     }
 
-    /// [`Self::supply`] and [`Self::needs`] in one, for the scan's state machine: takes the answers to
-    /// its requests, and plans as far as it can. It is finished if that leaves no new requests.
+    /// Combines [`Self::supply`] and [`Self::needs`] for the scan's state machine: takes the
+    /// answers to the last requests, and plans as far as possible. Planning is done if no new
+    /// request results.
     pub(crate) fn step(&mut self) -> Result<()> {
         for request in std::mem::take(&mut self.requests) {
             let bytes = request.bytes().map_err(|error| self.reader.scan().file.locate(error))?;
@@ -205,13 +212,15 @@ impl Planner {
         self.finish()
     }
 
+    /// Plans as far as the supplied bytes allow. Returns the byte ranges that are needed to
+    /// continue.
     fn advance(&mut self) -> Result<Vec<Range<u64>>> {
         let reader = self.reader.clone();
         let scan = reader.scan();
         let mut wanted = Vec::new();
         let passing_all = Filter::passing_all();
-        // From a remote source, ask for what every pruner needs at once. Fetching some indexes in
-        // vain costs less than a round trip for each pruner.
+        // From a remote source, ask for what every pruner needs at once. Fetching some unneeded
+        // indexes costs less than a round trip for each pruner.
         let is_eager = self.indexes.is_remote;
         for pruner in self.pruners().skip(self.steps.len()).collect::<Vec<_>>() {
             if !wanted.is_empty() && !is_eager {
@@ -233,6 +242,8 @@ impl Planner {
                     );
                 }
                 Step::Done(plan) if wanted.is_empty() => self.record(pruner.name(), &plan)?,
+                // An earlier pruner is waiting for bytes, so this pruner will run again after that
+                // one.
                 Step::Done(_) => {}
             }
         }
@@ -264,14 +275,16 @@ impl Planner {
         Ok(wanted)
     }
 
-    /// Returns what is left of the offset.
+    /// Applies the scan's offset and limit to the plan, as far as that is possible before decoding.
+    /// Returns the part of the offset that is still to be skipped.
     fn cut_to_offset_and_limit(&mut self) -> u64 {
         let scan = self.reader.scan();
         let is_whole = scan.limit.is_none() && scan.offset == 0;
         if is_whole || self.reader.drops_rows() || self.reader.picks().is_some() {
             return scan.offset;
         }
-        // A row group is pruned anew if its index proves false, which would bring those rows back.
+        // With a pruning filter, leave the offset's rows in the plan. If an index proves wrong, the
+        // row group is pruned again, which would bring the removed rows back.
         let start = if self.filter.is_none() { scan.offset.min(self.plan.count()) } else { 0 };
         let end = scan.limit.map_or(u64::MAX, |limit| limit.saturating_add(scan.offset));
         self.plan.keep_places(start..end, scan.order == Order::Reverse);
@@ -307,7 +320,8 @@ impl Planner {
         Ok(())
     }
 
-    /// A morsel for each stretch of `picks`, with all the rows that it needs.
+    /// Splits an out-of-order `take` into one morsel for each consecutive slice of `picks`. The
+    /// morsel holds all the rows of that slice, wherever they are in the file.
     fn split_picks(&self, picks: &[u64], wanted: &mut Vec<Range<u64>>) -> Result<Vec<Morsel>> {
         let most = narrow(self.reader.scan().most_in_morsel().rows.clamp(1, u32::MAX.into()));
         let mut morsels = Vec::new();
@@ -325,7 +339,8 @@ impl Planner {
         Ok(morsels)
     }
 
-    /// The morsels of `plan`, which are of no use if it had to add offset indexes to `wanted`.
+    /// Splits `plan` into morsels. If an offset index is missing, its range is added to `wanted`,
+    /// and the caller has to discard the result.
     fn split(
         &self,
         plan: &AccessPlan,
@@ -363,6 +378,8 @@ impl Planner {
         Ok(splitter.finish())
     }
 
+    /// Returns the chunk's offset index if it is loaded and can be trusted. If the index has not
+    /// been supplied yet, adds its range to `wanted`.
     fn trusted_offsets(
         &self,
         chunk: &ColumnChunkMetaData,

@@ -1,4 +1,4 @@
-//! Cutting a plan into morsels.
+//! Splits a plan into morsels: large row groups are split, and small ones are combined.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,13 +8,14 @@ use crate::format::indexes::{OffsetIndex, PageLocation};
 use crate::format::metadata::RowGroupMetaData;
 use crate::model::selection::RowSelection;
 
-/// What splitting needs to know of one chunk.
+/// Where one chunk and its pages are in the file.
 pub(super) struct ChunkLayout {
     pub(super) leaf: usize,
     pub(super) bytes: Range<u64>,
     pub(super) index: Option<Arc<OffsetIndex>>,
 }
 
+/// A morsel's size in rows and compressed bytes, or a budget for that size.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Cost {
     pub(crate) rows: u64,
@@ -37,7 +38,7 @@ impl Cost {
 #[derive(Default)]
 pub(super) struct Splitter {
     morsels: Vec<Morsel>,
-    /// The cost of the last morsel, while more row groups may join it.
+    /// The cost of the last morsel, or `None` if no more row groups may be added to that morsel.
     open: Option<Cost>,
 }
 
@@ -46,6 +47,8 @@ impl Splitter {
         self.morsels
     }
 
+    /// Adds the selected `rows` of `group`. A row group that exceeds `budget` gets morsels of its
+    /// own. A smaller row group joins the last morsel if there is room.
     pub(super) fn add(
         &mut self,
         group: RowGroupMetaData<'_>,
@@ -78,8 +81,8 @@ impl Splitter {
         }
     }
 
-    /// Stretches within the budget, cut between the pages of the column that has the most. `None`
-    /// unless every chunk has an offset index.
+    /// Returns row ranges that each aim to fit the budget, split at the page boundaries of the
+    /// column with the most pages. Returns `None` unless every chunk has an offset index.
     fn spans(rows: &RowSelection, chunks: &[ChunkLayout], budget: Cost) -> Option<Vec<Range<u64>>> {
         let indexes: Vec<&[PageLocation]> = chunks
             .iter()
@@ -88,6 +91,7 @@ impl Splitter {
         let steps = *indexes.iter().max_by_key(|pages| pages.len())?;
         let mut costs: Vec<Cost> =
             steps.iter().map(|step| Cost { rows: rows.count_in(step.rows()), bytes: 0 }).collect();
+        // Charge each page's bytes to the step that holds the page's first selected row.
         for page in indexes.iter().copied().flatten() {
             if let Some(row) = rows.next_from(page.rows.start).filter(|row| page.rows.contains(row))
             {
@@ -111,8 +115,9 @@ impl Splitter {
     }
 }
 
-/// Widens the outer spans to the ends of the row group, and the others by a row into any gap beside
-/// them. So a part can tell whether pruned rows lie between it and its neighbours.
+/// Extends the first and last spans to the ends of the row group. Every other edge of a span is
+/// extended by one row if that row is not selected. A retry can then tell from a part alone whether
+/// pruned rows lie between the part and its neighbours.
 fn with_margins(mut spans: Vec<Range<u64>>, rows: &RowSelection, end: u64) -> Vec<Range<u64>> {
     let last = spans.len().saturating_sub(1);
     for (index, span) in spans.iter_mut().enumerate() {

@@ -1,4 +1,5 @@
-//! A file as its scan sees it: with its own schema, or with a target's.
+//! Resolves a scan's projections, filters and layouts against the file's schema, or against the
+//! target's schema if the scan has a target.
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -19,13 +20,14 @@ pub(crate) struct SchemaView {
 
 struct Evolved {
     mapping: Arc<Mapping>,
-    /// For each leaf of the target.
+    /// The layout of each leaf of the target.
     layouts: Arc<[Layout]>,
-    /// For those of the file's leaves that are yielded as they are.
+    /// The layout of each of the file's leaves that needs no type conversion, by the leaf's index.
     stored_layouts: HashMap<usize, Layout>,
 }
 
-/// What is read of the file for a projection, and what makes the target's columns of that.
+/// The leaves to read for a projection, and the conversion that turns them into the target's
+/// columns.
 pub(crate) struct Selected {
     pub(crate) stored: Projected,
     pub(crate) conversion: Option<Conversion>,
@@ -48,7 +50,7 @@ impl SchemaView {
         Ok(Self { evolved: Some(Evolved { mapping: Arc::new(mapping), layouts, stored_layouts }) })
     }
 
-    /// With no projection, everything.
+    /// Resolves `projection`. `None` selects every field.
     pub(crate) fn select(&self, scan: &Scan, projection: Option<&Projection>) -> Result<Selected> {
         let metadata = scan.file.metadata();
         let Some(Evolved { mapping, layouts, .. }) = &self.evolved else {
@@ -62,10 +64,14 @@ impl SchemaView {
         Ok(Selected { stored: conversion.stored().clone(), conversion: Some(conversion) })
     }
 
+    /// Binds `predicate` to the file's leaves. Under a target, the predicate is translated to the
+    /// stored types, so pruners need not know about targets.
     pub(crate) fn filter(&self, scan: &Scan, predicate: &Predicate) -> Result<Filter> {
         let selected = LazyCell::new(|| self.select(scan, scan.projection.as_ref()).ok());
         let is_read =
             |leaf| selected.as_ref().is_some_and(|all| all.stored.leaves().contains(&leaf));
+        // A null test on a struct can use any leaf of the struct, and prefers a leaf that needs no
+        // extra decryption key.
         let needs_key = &|leaf| scan.file.metadata().needs_further_key(leaf) && !is_read(leaf);
         let filter = match &self.evolved {
             Some(evolved) => evolved.mapping.filter(predicate, needs_key),
@@ -76,7 +82,7 @@ impl SchemaView {
         filter?.for_file(scan.file.metadata())
     }
 
-    /// The layout in which to decode one of the file's leaves.
+    /// Returns the layout in which to decode one of the file's leaves.
     pub(crate) fn layout(&self, scan: &Scan, stored: &ColumnDescriptor) -> Layout {
         match &self.evolved {
             Some(evolved) => {
@@ -86,7 +92,7 @@ impl SchemaView {
         }
     }
 
-    /// The index of the file's leaf that the scan's `leaf` is read from.
+    /// Returns the index of the file's leaf that the scan's `leaf` is read from.
     pub(crate) fn source(&self, leaf: usize) -> Option<usize> {
         match &self.evolved {
             Some(evolved) => evolved.mapping.source(leaf),

@@ -1,4 +1,4 @@
-//! What the machine hands to its driver: bytes to fetch, and jobs to run.
+//! What the machine hands to a driver: bytes to fetch, and jobs to run.
 
 use std::sync::Arc;
 
@@ -26,7 +26,8 @@ impl Needs {
         Ok(())
     }
 
-    /// Gives `error` to each request that has no answer. The jobs that wait for them then report it.
+    /// Answers each unanswered request with `error`. The jobs that wait for the request then report
+    /// the error.
     pub(crate) fn fail(&self, error: &Error) {
         for request in self.requests.iter().filter(|request| !request.is_answered()) {
             request.answer(Err(error.clone()));
@@ -34,7 +35,8 @@ impl Needs {
     }
 }
 
-/// A piece of CPU work. [Run](Self::run) it on any thread, and then hand it back to the machine.
+/// A piece of CPU work. [Run](Self::run) the job on any thread, and then hand it back to the
+/// machine.
 pub(crate) enum Job {
     Plan(Box<Planner>),
     Read(ReadJob),
@@ -43,13 +45,13 @@ pub(crate) enum Job {
 pub(crate) struct ReadJob {
     pub(super) ticket: Ticket,
     pub(super) morsel: Box<QueuedMorsel>,
-    /// What the job has made so far.
+    /// The batches that the job has produced so far.
     pub(super) batches: Vec<Batch>,
 }
 
 pub(super) struct QueuedMorsel {
     pub(super) reader: MorselReader,
-    /// Whether its columns are spread over threads. This is decided when it first decodes.
+    /// Whether the morsel's columns are decoded in parallel. Decided when the morsel first decodes.
     pub(super) fans_out: Option<bool>,
 }
 
@@ -61,17 +63,19 @@ impl Job {
         }
     }
 
-    /// Whether it decodes pages. Other jobs only look at metadata, and are quick.
+    /// Returns `true` if the job works on data pages. Other jobs only prune or plan requests, and
+    /// are assumed to be quick.
     pub(crate) fn decodes(&self) -> bool {
         matches!(self, Self::Read(job) if job.morsel.reader.decodes_next())
     }
 
-    /// Whether it would spread its columns over all the threads.
+    /// Returns `true` if the job should decode its columns in parallel, on all the threads.
     pub(crate) fn fans_out(&self) -> bool {
         matches!(self, Self::Read(job) if job.morsel.fans_out == Some(true))
     }
 
-    /// The leaves whose metadata it may look at. An async driver loads their keys first.
+    /// Returns the leaves whose chunk metadata the job may read. An async driver loads the
+    /// decryption keys of these leaves first.
     #[cfg(feature = "async")]
     pub(crate) fn leaves(&self) -> Vec<usize> {
         let planner = match self {
@@ -81,7 +85,7 @@ impl Job {
         planner.map_or_else(|| self.reader().leaves().to_vec(), Planner::leaves)
     }
 
-    /// The requests that have to be answered before it can run again.
+    /// Returns the requests that have to be answered before the job can run again.
     pub(super) fn requests(&self) -> &[Arc<Request>] {
         match self {
             Self::Plan(planner) => planner.requests(),
@@ -89,8 +93,8 @@ impl Job {
         }
     }
 
-    /// Takes one step. A job that decodes takes more for as long as `goes_on` returns `true`, given
-    /// the batches of the last step. With `workers`, it decodes columns in parallel.
+    /// Takes one step. A job that decodes takes more steps for as long as `goes_on` returns `true`
+    /// for the batches of the last step. With `workers`, columns are decoded in parallel.
     pub(crate) fn run(
         &mut self,
         workers: Option<&Arc<Workers>>,

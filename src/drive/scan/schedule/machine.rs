@@ -17,12 +17,13 @@ use crate::drive::scan::reader::Reader;
 use crate::io::read::Request;
 use crate::model::column::Batch;
 
-/// How many morsels may be fetched ahead, besides those that the threads are decoding.
+/// How many morsels may be fetched ahead, in addition to the morsels that are being decoded.
 const MORSELS_AHEAD: usize = 8;
-/// A morsel that was fetched ahead stops decoding while this many bytes of its batches are waiting.
+/// Under `FetchMode::Ahead`, a morsel stops decoding while this many bytes of its batches are
+/// waiting to be consumed.
 pub(crate) const TURN_BYTES: usize = 8 << 20;
 
-/// What a driver has to do for the scan to go on.
+/// What a driver has to do for the scan to make progress.
 pub(crate) enum Action {
     /// Fetch these ranges, and answer each request.
     Needs(Needs),
@@ -30,12 +31,12 @@ pub(crate) enum Action {
     Work(Job),
 }
 
-/// Plans files and schedules their morsels, with no IO and no threads of its own.
+/// Plans files and schedules morsels, without doing IO or starting threads.
 ///
-/// A driver carries out each [action](Self::next_action), as many at once as it likes, and
-/// [polls](Self::poll) for batches. The machine can read several files as one scan: whenever it
-/// [wants one](Self::wants_scan), the driver [adds](Self::add_scan) the next or [closes](Self::close)
-/// the machine.
+/// A driver carries out each [action](Self::next_action), any number at once, and
+/// [polls](Self::poll) for batches. The machine can read several files as one scan: whenever
+/// [`Self::wants_scan`] is true, the driver [adds](Self::add_scan) the next file or
+/// [closes](Self::close) the machine.
 pub(crate) struct Machine {
     mode: FetchMode,
     threads: usize,
@@ -48,13 +49,13 @@ pub(crate) struct Machine {
     queue: MorselQueue<Box<QueuedMorsel>>,
     /// Requests that the driver has not yet been told about.
     unsent: VecDeque<Needs>,
-    /// The metrics of each file that may still have work under way.
+    /// The metrics of each file that may still have work in progress.
     counters: Vec<Arc<Mutex<Metrics>>>,
     /// The sum of the metrics of the other files.
     finished: Metrics,
 }
 
-/// One file is planned at a time.
+/// The state of planning. One file is planned at a time.
 enum Planning {
     /// The planner's next step can run once its requests have been answered.
     Waiting(Box<Planner>),
@@ -64,7 +65,8 @@ enum Planning {
 }
 
 impl Machine {
-    /// A machine with nothing to do yet, for a driver that decodes on up to `threads` threads.
+    /// Creates a machine with nothing to do yet, for a driver that decodes on up to `threads`
+    /// threads.
     fn empty(reader: &Reader, mode: FetchMode, threads: usize) -> Self {
         let scan = reader.scan();
         let queue = match (mode, threads) {
@@ -72,7 +74,7 @@ impl Machine {
                 .read_ahead(TURN_BYTES)
                 .most_cost(scan.fetch_bytes),
             (FetchMode::OnDemand, 1) => MorselQueue::new(scan.order, 1).read_ahead(0),
-            // With one more morsel, a thread finds work while the first one's batches are taken.
+            // The extra morsel keeps a thread busy while the first morsel's batches are consumed.
             (FetchMode::OnDemand, _) => MorselQueue::new(scan.order, threads + 1),
         };
         Self {
@@ -89,13 +91,13 @@ impl Machine {
         }
     }
 
-    /// A machine that starts by planning the scan of `reader`.
+    /// Creates a machine that starts by planning the scan of `reader`.
     pub(crate) fn new(reader: &Reader, mode: FetchMode, threads: usize) -> Result<Self> {
         let planning = Planning::Waiting(Box::new(reader.planner()?));
         Ok(Self { planning, ..Self::empty(reader, mode, threads) })
     }
 
-    /// A closed machine that reads `morsels`, and applies no offset or limit.
+    /// Creates a closed machine that reads `morsels`, and applies no offset or limit.
     #[cfg(feature = "async")]
     pub(crate) fn of_morsels(
         reader: &Reader,
@@ -119,13 +121,16 @@ impl Machine {
         total
     }
 
-    /// Whether too few morsels are waiting to keep every thread busy, and a file may be added.
+    /// Returns `true` if another file may be added, and too few morsels are waiting to keep every
+    /// thread busy.
     pub(crate) fn wants_scan(&self) -> bool {
         matches!(self.planning, Planning::Idle) && self.queue.wants_more()
     }
 
-    /// Goes on with a further file, in the first one's order and within its offset and limit.
+    /// Adds the next file. The first file's order, and the remaining offset and limit, replace the
+    /// settings of `scan`.
     pub(crate) fn add_scan(&mut self, scan: Result<Scan>) {
+        // A file is finished once nothing else refers to its counters.
         for unshared in self.counters.extract_if(.., |counters| Arc::strong_count(counters) == 1) {
             self.finished += &lock(&unshared);
         }
@@ -142,7 +147,7 @@ impl Machine {
         }
     }
 
-    /// Says that no further file follows.
+    /// Signals that no more files will be added.
     pub(crate) fn close(&mut self) {
         self.is_closed = true;
         if matches!(self.planning, Planning::Idle) {
@@ -150,20 +155,21 @@ impl Machine {
         }
     }
 
-    /// Ends the scan. Jobs that are running may still be completed, and their batches are dropped.
+    /// Ends the scan. Running jobs may still be passed to [`Self::complete`], which drops their
+    /// batches.
     pub(crate) fn stop(&mut self) {
         self.queue.stop();
         self.planning = Planning::Idle;
         self.unsent.clear();
     }
 
-    /// Whether every batch has been taken, or the scan has been stopped.
+    /// Returns `true` if every batch has been taken, or the scan has been stopped.
     pub(crate) fn is_done(&self) -> bool {
         self.queue.has_ended()
     }
 
-    /// The next batch, or `None` at the end, which also follows the first error. It is pending while
-    /// there are actions to carry out or to finish.
+    /// Returns the next batch, or `None` at the end. The scan also ends after the first error.
+    /// Returns `Pending` if an action has to be started or completed first.
     pub(crate) fn poll(&mut self) -> Poll<Option<Result<Batch>>> {
         let next = self.queue.poll();
         if self.is_done() {
@@ -172,20 +178,22 @@ impl Machine {
         next
     }
 
-    /// Whether [`Self::next_action`] would return one.
+    /// Returns `true` if [`Self::next_action`] has an action for a driver that can decode.
     pub(crate) fn has_action(&self) -> bool {
         !self.unsent.is_empty()
             || matches!(&self.planning, Planning::Waiting(planner) if are_answered(planner.requests()))
             || self.queue.can_lend_if(|morsel| are_answered(morsel.reader.requests()))
     }
 
-    /// The most urgent thing to do. Jobs that decode are left out unless the driver `can_decode` now.
+    /// Returns the most urgent action. Jobs that decode are returned only if the driver
+    /// `can_decode` now.
     pub(crate) fn next_action(&mut self, can_decode: bool) -> Option<Action> {
         if let Some(needs) = self.unsent.pop_front() {
             return Some(Action::Needs(needs));
         }
-        // Quick jobs lead to requests, so they go first if requests are fetched ahead. Planning goes
-        // last, or a long run of files that are pruned away would hold up the files before them.
+        // Jobs that do not decode are quick and produce requests, so they go first when fetching
+        // ahead. Planning goes last, or a long run of fully pruned files would delay the files
+        // before them.
         let quick = (self.mode == FetchMode::Ahead).then(|| self.lend(false)).flatten();
         quick.or_else(|| self.lend(can_decode)).or_else(|| self.lend_planner()).map(Action::Work)
     }
@@ -214,13 +222,14 @@ impl Machine {
         Some(Job::Read(ReadJob { ticket, morsel, batches: Vec::new() }))
     }
 
-    /// Takes back a job, with the result of running it.
+    /// Takes back a job that the driver has run, with the job's outcome.
     pub(crate) fn complete(&mut self, job: Job, outcome: Result<()>) {
         if self.is_done() {
             return;
         }
         if outcome.is_ok() {
-            // A request that morsels share is sent for the first of them that needs it.
+            // A request that several morsels share is sent once, for the first morsel that needs
+            // it.
             let requests = Vec::from_iter(job.requests().iter().filter(|one| one.send()).cloned());
             if !requests.is_empty() {
                 self.unsent.push_back(Needs { reader: job.reader().clone(), requests });

@@ -1,9 +1,18 @@
 //! Scheduling: what runs next, and which batch comes out next. Nothing here starts a thread.
 //!
-//! There are two state machines. A `MorselReader` takes one morsel through the states that the scan's
-//! module describes. The `Machine` runs a whole scan: it plans each file, keeps the morsel readers in a
-//! `MorselQueue`, and hands its driver whichever of them can take a step. The queue bounds how much is
-//! under way, keeps the batches in order, and applies the offset and the limit.
+//! There are two state machines. A `MorselReader` takes one morsel through the states that the
+//! `scan` module's documentation describes, with `retry` handling a wrong offset index. The
+//! `Machine` runs a whole scan: it plans each file, keeps the morsel readers in a `MorselQueue`,
+//! and hands the driver a `Job` for any reader that can take a step. The queue bounds how many
+//! morsels are in progress, keeps the batches in order, and applies the offset and the limit.
+//!
+//! ```text
+//! Planner --morsels--> MorselQueue --lend--> Job (run by the driver)
+//!                        |     ^              |
+//!                        |     +--give back---+  with any batches
+//!                        v
+//!                  poll: batches, in order
+//! ```
 
 mod job;
 mod machine;

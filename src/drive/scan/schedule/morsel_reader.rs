@@ -1,4 +1,4 @@
-//! The state machine of one morsel. The scan's module has its diagram.
+//! The state machine of one morsel. The `scan` module's documentation has the diagram.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -19,11 +19,12 @@ use crate::io::read::Request;
 use crate::model::column::Batch;
 
 impl Reader {
-    /// The batches of one morsel, decoded as they are asked for.
+    /// Returns an iterator that lazily decodes the batches of one morsel.
     ///
-    /// A plan applies the scan's limit and offset itself, unless there is a filter or a shuffled
-    /// [`take`](crate::scan::Scan::take). One morsel then cannot tell how many rows came before it, so
-    /// it yields `Misuse`: use [`Self::read_all`] with a [`MorselQueue`](crate::scan::MorselQueue).
+    /// A plan applies the scan's limit and offset itself, unless there is a filter or an
+    /// out-of-order [`take`](crate::scan::Scan::take). In those cases one morsel cannot tell how
+    /// many rows came before it, so with a limit or an offset the iterator yields `Misuse`. Use
+    /// [`Self::read_all`] with a [`MorselQueue`](crate::scan::MorselQueue) instead.
     pub fn read(&self, morsel: Morsel) -> MorselReader {
         let exceeds_limit = self.scan().limit.is_some_and(|limit| morsel.num_rows() > limit);
         let mut reader = self.read_all([morsel]).swap_remove(0);
@@ -37,21 +38,22 @@ impl Reader {
         reader
     }
 
-    /// The batches of morsels that will all be run in this process. From a remote source they share
-    /// large requests. Run them through a [`MorselQueue`](crate::scan::MorselQueue), which applies
-    /// the limit and [what is left of the offset](Plan::offset).
+    /// Returns an iterator for each of `morsels`, which will all be run in this process. From a
+    /// remote source, the morsels share large requests. Run the iterators through a
+    /// [`MorselQueue`](crate::scan::MorselQueue) to apply the limit and [the remaining
+    /// offset](Plan::offset).
     pub fn read_all(&self, morsels: impl IntoIterator<Item = Morsel>) -> Vec<MorselReader> {
         MorselReader::start_all(self, morsels.into_iter().collect(), FetchMode::OnDemand)
     }
 }
 
-/// The batches of one morsel. It ends after the first error.
+/// An iterator over the batches of one morsel. The iterator ends after the first error.
 ///
 /// # Errors
 ///
-/// It yields `Io` if the source fails, `Corrupt` or `Unsupported` if a page cannot be decoded,
-/// `Limit` if one row exceeds the file's [`Limits`](crate::Limits), `Misuse` if the morsel was
-/// planned for another scan, and any error of a filter.
+/// Yields `Io` if the source fails, `Corrupt` or `Unsupported` if a page cannot be decoded, `Limit`
+/// if one row exceeds the file's [`Limits`](crate::Limits), `Misuse` if the morsel was planned for
+/// another scan, and any error of a filter.
 pub struct MorselReader {
     reader: Reader,
     state: State,
@@ -75,9 +77,9 @@ enum State {
     },
     /// Checks the pages that were fetched. The step waits for these requests.
     Fetching(Vec<Arc<Request>>),
-    /// Tests rows, with only the filter's columns at hand.
+    /// Tests rows, with only the filter's columns fetched.
     Filtering(Box<FilterPass>),
-    /// Makes batches.
+    /// Decodes batches.
     Decoding,
     /// Returns this error, because the morsel cannot be read alone.
     Refused(Error),
@@ -114,12 +116,13 @@ impl MorselReader {
         matches!(self.state, State::Finished)
     }
 
-    /// Whether the next step works on pages. The other steps only look at metadata, and are quick.
+    /// Returns `true` if the next step works on data pages. The other steps only prune or plan
+    /// requests, and are assumed to be quick.
     pub(super) fn decodes_next(&self) -> bool {
         matches!(self.state, State::Fetching(_) | State::Filtering(_) | State::Decoding)
     }
 
-    /// The requests that have to be answered before the next step.
+    /// Returns the requests that have to be answered before the next step.
     pub(super) fn requests(&self) -> &[Arc<Request>] {
         match &self.state {
             State::Pruning { planner, .. } => planner.requests(),
@@ -128,14 +131,15 @@ impl MorselReader {
         }
     }
 
-    /// The planner that the next step runs, if any.
+    /// Returns the planner that the next step runs, if any.
     #[cfg(feature = "async")]
     pub(super) fn planner(&self) -> Option<&Planner> {
         if let State::Pruning { planner, .. } = &self.state { Some(planner) } else { None }
     }
 
-    /// Whether its columns should be spread over threads: because it is too large to leave to one, or
-    /// because it `is_alone` in its scan and has more than a batch of rows.
+    /// Returns `true` if the morsel's columns should be decoded in parallel. That is so if a part
+    /// is too large for one thread, or if this is the scan's only morsel (`is_alone`) and has more
+    /// than a batch of rows.
     pub(super) fn wants_threads(&self, is_alone: bool) -> bool {
         let rows = self.parts.iter().map(|task| task.part.rows.count());
         let is_large = |task: &PartTask| {
@@ -146,7 +150,7 @@ impl MorselReader {
             || self.parts.iter().any(is_large)
     }
 
-    /// Does a bounded amount of work, and returns any batches that came of it. Its
+    /// Does a bounded amount of work, and returns any resulting batches. The morsel's
     /// [requests](Self::requests) must have been answered.
     pub(super) fn step(&mut self, workers: Option<&Arc<Workers>>) -> Result<Vec<Batch>> {
         let mut batches = Vec::new();
@@ -213,7 +217,7 @@ impl MorselReader {
         }
     }
 
-    /// A planner that prunes the morsel by the dynamic filters, if any has been set.
+    /// Returns a planner that prunes the morsel by the dynamic filters, if any has been set.
     fn dynamic_planner(&self) -> Result<Option<Planner>> {
         let scan = self.reader.scan();
         let Some(predicate) = scan.dynamic_filters.all() else { return Ok(None) };
@@ -262,7 +266,7 @@ impl MorselReader {
         Ok(State::Decoding)
     }
 
-    /// The parts that are being fetched, with what it takes to fetch them.
+    /// Returns the parts that are being fetched, along with the reader and the fetcher.
     fn staged(&mut self) -> (&Reader, &mut Fetcher, &mut [PartTask]) {
         let staged = match self.is_filtering_first() {
             true => self.parts.make_contiguous(),
@@ -282,7 +286,7 @@ impl MorselReader {
         }
     }
 
-    /// Puts a part that is retried back among the others.
+    /// Puts the part to retry back among the other parts, in the file's order.
     fn resume(&mut self, retry: Retry, plan: Option<Plan>) -> Result<State> {
         let task = retry.into_task(&self.reader, plan)?;
         let start_of = |task: &PartTask| (task.part.row_group, task.part.span.start);
@@ -292,7 +296,8 @@ impl MorselReader {
     }
 }
 
-/// This is the smallest driver: it answers requests with blocking reads, and takes every step itself.
+/// The simplest driver: answers requests with blocking reads, and takes every step on the calling
+/// thread.
 impl Iterator for MorselReader {
     type Item = Result<Batch>;
 

@@ -1,4 +1,4 @@
-//! Which morsel runs next, and which batch comes out next.
+//! [`MorselQueue`], which decides which morsel runs next and which batch comes out next.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -9,12 +9,14 @@ use crate::base::sizes::narrow;
 use crate::drive::scan::builder::Order;
 use crate::model::column::Batch;
 
-/// The scheduling of a scan: order, offset, limit, read-ahead and the end of input. It starts no
-/// thread and does no IO. Every scan that the library runs is built on one.
+/// Schedules a scan's morsels: handles the order, the offset, the limit, read-ahead and the end of
+/// input. The queue starts no thread and does no IO. Every scan that the library runs is built on
+/// this queue.
 ///
-/// [Push](Self::push) a job `J` for each morsel, and then [close](Self::close) it. Workers
-/// [borrow](Self::lend) a job, run some of it, and [give it back](Self::give_back) with the batches
-/// that came of it. The consumer [polls](Self::poll). `examples/own_scan.rs` does so on threads.
+/// [Push](Self::push) a job `J` for each morsel, and then [close](Self::close) the queue. Workers
+/// [borrow](Self::lend) a job, run part of it, and [give it back](Self::give_back) with the
+/// resulting batches. The consumer [polls](Self::poll) for batches. `examples/own_scan.rs` does
+/// this on threads.
 ///
 /// ```
 /// use marquetry::scan::{MorselQueue, Order};
@@ -44,13 +46,13 @@ pub struct MorselQueue<J> {
     rows_to_skip: u64,
     rows_left: Option<u64>,
     waiting: VecDeque<Slot<J>>,
-    /// Jobs that have started and whose batches have not all been taken, in order.
+    /// The jobs that have started and are unfinished or still have batches to be taken, in order.
     started: VecDeque<Slot<J>>,
     pushed: u64,
     is_closed: bool,
 }
 
-/// Names a job that has been lent.
+/// Identifies a job that has been lent.
 #[derive(Debug)]
 #[must_use]
 pub struct Ticket(u64);
@@ -81,8 +83,8 @@ impl<J> Slot<J> {
 }
 
 impl<J> MorselQueue<J> {
-    /// An empty queue that has up to `width` jobs under way, and at least one. Batches come out in
-    /// the order of their jobs, unless `order` is [`Order::Unordered`].
+    /// Creates an empty queue that allows up to `width` jobs in progress, and at least one. Batches
+    /// come out in the order of their jobs, unless `order` is [`Order::Unordered`].
     pub fn new(order: Order, width: usize) -> Self {
         Self {
             is_ordered: order != Order::Unordered,
@@ -98,12 +100,12 @@ impl<J> MorselQueue<J> {
         }
     }
 
-    /// Drops this many rows before the first that comes out. Default: none.
+    /// Skips this many rows at the start of the output. Default: 0.
     pub fn offset(self, rows: u64) -> Self {
         Self { rows_to_skip: rows, ..self }
     }
 
-    /// Ends after this many rows. Default: it has no limit.
+    /// Ends the output after this many rows. Default: no limit.
     pub fn limit(mut self, rows: u64) -> Self {
         self.set_limit(rows);
         self
@@ -116,25 +118,25 @@ impl<J> MorselQueue<J> {
         }
     }
 
-    /// A job is not lent while about this much of its batches waits to be taken. With zero, it waits
-    /// until they all are. Default: 20 MiB.
+    /// Pauses a job while about this many bytes of the job's batches are waiting to be taken. With
+    /// 0, a job is paused until all its batches have been taken. Default: 20 MiB.
     pub fn read_ahead(self, bytes: usize) -> Self {
         Self { read_ahead: bytes, ..self }
     }
 
-    /// A job starts only if its cost and those of the jobs under way come to no more than this, or
-    /// if it is alone. Default: there is no such bound.
+    /// Limits the total cost of the jobs in progress. A job that exceeds the limit still starts if
+    /// no other job is in progress. Default: no limit.
     pub fn most_cost(self, cost: u64) -> Self {
         Self { most_cost: cost, ..self }
     }
 
-    /// Adds a job after the others. Its `cost` may be the bytes that it fetches. A closed queue
-    /// drops it.
+    /// Adds a job at the back of the queue. `cost` counts towards [`Self::most_cost`], and could be
+    /// the bytes that the job fetches. A closed queue drops the job.
     pub fn push(&mut self, job: J, cost: u64) {
         self.add(State::Idle(job), cost, VecDeque::new());
     }
 
-    /// Closes it, with an error that comes out in place of a further job's batches.
+    /// Closes the queue with an error, which comes out after the batches of the jobs pushed so far.
     pub fn fail(&mut self, error: Error) {
         self.add(State::Finished, 0, [Ready { outcome: Err(error), bytes: 0 }].into());
         self.close();
@@ -147,30 +149,33 @@ impl<J> MorselQueue<J> {
         }
     }
 
-    /// Says that no job follows. Until then it never ends for want of jobs.
+    /// Signals that no more jobs will be pushed. Until then, a queue that runs out of jobs is
+    /// pending rather than ended.
     pub fn close(&mut self) {
         self.is_closed = true;
     }
 
-    /// Ends it at once. Jobs that are lent can still be given back, and are dropped.
+    /// Ends the queue at once. Jobs that are lent can still be given back, and are dropped.
     pub fn stop(&mut self) {
         self.close();
         self.waiting.clear();
         self.started.clear();
     }
 
-    /// Whether it is open, and has too few jobs waiting to replace those under way.
+    /// Returns `true` if the queue is open, and too few jobs are waiting to replace the jobs in
+    /// progress.
     pub fn wants_more(&self) -> bool {
         !self.is_closed && self.waiting.len() < self.width
     }
 
-    /// How many more rows its jobs have to give for the offset and the limit, if it has a limit.
+    /// Returns how many more rows the jobs have to produce to satisfy the offset and the limit, or
+    /// `None` if there is no limit.
     pub(super) fn rows_wanted(&self) -> Option<u64> {
         self.rows_left.map(|rows| rows.saturating_add(self.rows_to_skip))
     }
 
-    /// Takes over what is left of the offset, if no job is queued. The next plan can then leave those
-    /// rows out without decoding them.
+    /// Removes and returns the remaining offset if no job is queued, and otherwise returns 0. The
+    /// next file's plan can then skip the offset without decoding any rows.
     pub(super) fn take_offset(&mut self) -> u64 {
         let is_empty = self.started.is_empty() && self.waiting.is_empty();
         if is_empty { std::mem::take(&mut self.rows_to_skip) } else { 0 }
@@ -180,7 +185,7 @@ impl<J> MorselQueue<J> {
         self.rows_to_skip += rows;
     }
 
-    /// Whether it has only ever had one job.
+    /// Returns `true` if exactly one job has ever been pushed.
     pub(super) fn has_one_job(&self) -> bool {
         self.pushed == 1
     }
@@ -189,7 +194,7 @@ impl<J> MorselQueue<J> {
         self.is_closed && self.started.is_empty() && self.waiting.is_empty()
     }
 
-    /// Whether [`Self::lend`] would give a job.
+    /// Returns `true` if [`Self::lend`] would return a job.
     pub fn can_lend(&self) -> bool {
         self.can_lend_if(|_| true)
     }
@@ -199,12 +204,12 @@ impl<J> MorselQueue<J> {
         self.started.iter().chain(next).any(|slot| self.runnable(slot).is_some_and(&can_run))
     }
 
-    /// The earliest job that can go on.
+    /// Lends the earliest job that can make progress. Return the job with [`Self::give_back`].
     pub fn lend(&mut self) -> Option<(Ticket, J)> {
         self.lend_if(|_| true)
     }
 
-    /// The earliest job that can go on and that the caller `can_run` now.
+    /// Lends the earliest job that can make progress and that `can_run` accepts.
     pub(super) fn lend_if(&mut self, can_run: impl Fn(&J) -> bool) -> Option<(Ticket, J)> {
         let fits = |slot: &Slot<J>| self.runnable(slot).is_some_and(&can_run);
         let position = match self.started.iter().position(fits) {
@@ -237,7 +242,8 @@ impl<J> MorselQueue<J> {
                 && costs.fold(0, u64::saturating_add) <= self.most_cost
     }
 
-    /// Takes what came of a job, and the `rest` of it unless it has finished.
+    /// Takes back a lent job with the batches or errors that it produced. `rest` is the job itself,
+    /// or `None` if the job has finished.
     pub fn give_back(
         &mut self,
         ticket: Ticket,
@@ -257,12 +263,13 @@ impl<J> MorselQueue<J> {
         self.started.retain(|slot| !slot.is_spent());
     }
 
-    /// The next batch, or `None` at the end, which also follows the first error. While it is
-    /// pending, there is a job to lend, one that is lent, or it [wants more](Self::wants_more).
+    /// Returns the next batch, or `None` at the end. The queue also ends after the first error.
+    /// `Pending` means that a job can be lent, a job is still lent, or the queue [wants
+    /// more](Self::wants_more) jobs.
     ///
     /// # Errors
     ///
-    /// Those that it was given, in their turn.
+    /// The errors given to [`Self::give_back`] or [`Self::fail`], in order with the batches.
     pub fn poll(&mut self) -> Poll<Option<Result<Batch>>> {
         while let Some(outcome) = self.take() {
             match outcome.and_then(|batch| self.cut(batch)).transpose() {
@@ -279,7 +286,8 @@ impl<J> MorselQueue<J> {
     }
 
     fn take(&mut self) -> Option<Result<Batch>> {
-        // An error in place of a job is never lent, so it starts once all before it have ended.
+        // The slot that `fail` adds is never lent, so start that slot here once all earlier jobs
+        // have ended.
         if self.started.is_empty() {
             let is_error = |slot: &mut Slot<J>| matches!(slot.state, State::Finished);
             self.started.extend(self.waiting.pop_front_if(is_error));
@@ -296,7 +304,7 @@ impl<J> MorselQueue<J> {
         Some(outcome)
     }
 
-    /// What the offset and the limit leave of `batch`, if anything.
+    /// Applies the offset and the limit to `batch`. Returns `None` if no row is left.
     fn cut(&mut self, batch: Batch) -> Result<Option<Batch>> {
         let len = batch.len() as u64;
         let skipped = len.min(self.rows_to_skip);

@@ -1,7 +1,7 @@
-//! Reads a part again without its offset index, after a page was not where that index said.
+//! Reads a part again without the offset index, after a page was not where that index said.
 //!
-//! Checking an index in advance would take a read for each page that it lets a scan skip. So the
-//! scan trusts the index, and recovers here if the pages contradict it.
+//! Verifying an index in advance would take a read for each page that the index lets a scan skip.
+//! So the scan trusts the index, and recovers here if the pages contradict it.
 
 use std::ops::Range;
 
@@ -16,15 +16,15 @@ use crate::model::selection::RowSelection;
 pub(super) struct Retry {
     part: Part,
     pass: Pass,
-    /// The stretch of the row group whose rows have not been yielded.
+    /// The range of the row group whose rows have not been yielded.
     rows_left: Range<u64>,
     /// Whether the false index may have pruned rows that pass the filter.
     prunes_again: bool,
 }
 
 impl Retry {
-    /// Returns the retry that may get past `failure`, or else the failure's error. If it is the pages
-    /// that are damaged and not the index, the retry meets the same damage and reports it.
+    /// Returns a retry that may recover from `failure`, or else the failure's error. If the pages
+    /// are damaged rather than the index, the retry meets the same damage and reports it.
     pub(super) fn after(failure: PartFailure, reader: &Reader) -> Result<Self> {
         let PartFailure { error, task, rows_left } = failure;
         if task.is_retry || error.remedy() != Some(Remedy::IgnorePageIndex) {
@@ -33,7 +33,7 @@ impl Retry {
         let group_rows = task.row_group(reader)?.num_rows();
         let part = task.part;
         if task.pass == Pass::Output {
-            // The filter has already run on its own pages, so the surviving rows stand.
+            // The filter has already run on its own pages, so the surviving rows are still correct.
             return Ok(Self { part, pass: Pass::Output, rows_left, prunes_again: false });
         }
         let can_prune_alone = part.span == (0..group_rows)
@@ -47,7 +47,7 @@ impl Retry {
         Ok(Self { part, pass: Pass::Both, rows_left, prunes_again })
     }
 
-    /// The planner that prunes the part again without the page index, if that is needed.
+    /// Returns a planner that prunes the part again without the page index, if that is needed.
     pub(super) fn planner(&self, reader: &Reader) -> Result<Option<Planner>> {
         if !self.prunes_again {
             return Ok(None);
@@ -58,7 +58,8 @@ impl Retry {
         Ok(Some(Planner::new(reader, reader.pruning_filter().cloned(), plan, Purpose::Retry)))
     }
 
-    /// A task that reads the remaining rows from whole chunks. `plan` comes from [`Self::planner`].
+    /// Returns a task that reads the remaining rows from whole chunks. `plan` comes from
+    /// [`Self::planner`].
     pub(super) fn into_task(self, reader: &Reader, plan: Option<Plan>) -> Result<PartTask> {
         let Self { mut part, pass, rows_left, .. } = self;
         if let Some(plan) = plan {
@@ -74,7 +75,8 @@ impl Retry {
     }
 }
 
-/// Whether each end of `part` is an end of its row group, or meets the rows of another part.
+/// Returns `true` if no pruned rows lie between `part` and its neighbours: each end of the part is
+/// either an end of the row group, or adjacent to another part's rows.
 fn borders_no_gap(part: &Part, group_rows: u64) -> bool {
     let Part { span, rows, .. } = part;
     (span.start == 0 || rows.contains(span.start))
