@@ -1,4 +1,4 @@
-//! The async ways in, on the types that the blocking API has.
+//! The async methods of `OpenOptions`, `ParquetFile` and `Reader`.
 
 use std::sync::Arc;
 
@@ -18,8 +18,9 @@ use crate::io::cache::FileCache;
 use crate::io::read::{Detached, PageWalk, SuppliedBytes, Tail, Walked};
 
 impl OpenOptions {
-    /// Fetches the footer of `source`, in one request if it fits the first guess. Read such a file
-    /// with the async methods, such as [`Scan::stream`](crate::scan::Scan::stream).
+    /// Fetches the footer of `source`. One request is enough if the footer fits in the initial read
+    /// of the file's tail. Read the returned file with the async methods, such as
+    /// [`Scan::stream`](crate::scan::Scan::stream).
     ///
     /// # Errors
     ///
@@ -65,7 +66,7 @@ impl OpenOptions {
             let parse = parse.clone();
             offload(&Threads::default(), move |_| parse())
         };
-        // Only parsing the footer shows which key it needs.
+        // Which key the footer needs is known only after a first attempt to parse it.
         let mut metadata = attempt().await;
         if load_footer_key(keyring).await? {
             metadata = attempt().await;
@@ -101,7 +102,7 @@ impl ParquetFile {
         Ok(Self::detached(detach(&source).await?, metadata).with_remote(Remote::new(source).0))
     }
 
-    /// A chunk's compressed pages, fetched a window at a time.
+    /// Returns a stream of the chunk's compressed pages, which are fetched incrementally.
     ///
     /// # Errors
     ///
@@ -184,7 +185,8 @@ impl ParquetFile {
         }
     }
 
-    /// The file's async source, or else its blocking source with each read moved to `threads`.
+    /// Returns the file's async source, or else wraps the blocking source so that each read runs on
+    /// `threads`.
     fn remote(&self, threads: &Threads) -> Remote {
         if let Some(fetch) = &self.remote {
             return Remote(fetch.clone());
@@ -199,7 +201,8 @@ impl ParquetFile {
 }
 
 impl Reader {
-    /// As [`Self::plan`]. Bloom filters and indexes are fetched together.
+    /// As [`Self::plan`], without blocking on IO. Bloom filters and indexes are fetched
+    /// concurrently.
     ///
     /// # Errors
     ///

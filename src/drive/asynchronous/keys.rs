@@ -1,4 +1,4 @@
-//! Asking for keys without blocking the executor.
+//! Loads decryption keys without blocking the executor.
 
 use std::sync::Arc;
 
@@ -12,14 +12,14 @@ use crate::drive::workers::Threads;
 use crate::format::encryption::{KeySlot, Keyring};
 
 impl ParquetFile {
-    /// Asks for the keys of these leaves, all at once, so that
-    /// [their chunks](crate::metadata::RowGroupMetaData::column) can be looked at without waiting.
-    /// Streams and [`plan_async`](crate::scan::Reader::plan_async) do so themselves. It does nothing
-    /// for a leaf that is not encrypted, or whose key has been asked for.
+    /// Loads the decryption keys of these leaves concurrently, so that reading [the chunks'
+    /// metadata](crate::metadata::RowGroupMetaData::column) does not have to wait. Streams and
+    /// [`plan_async`](crate::scan::Reader::plan_async) load keys automatically. Does nothing for a
+    /// leaf that is not encrypted, or whose key has already been requested.
     ///
     /// # Errors
     ///
-    /// `Io` from the source of keys. Any other failure is reported when its leaf is read.
+    /// `Io` from the source of keys. Any other failure is reported when the affected leaf is read.
     pub fn load_keys<I: IntoIterator<Item = usize>>(
         &self,
         leaves: I,
@@ -27,7 +27,7 @@ impl ParquetFile {
         self.load_keys_on(&Threads::default(), leaves)
     }
 
-    /// As [`Self::load_keys`], asking a blocking source of keys on `threads`.
+    /// As [`Self::load_keys`], but a blocking source of keys is called on `threads`.
     pub(super) fn load_keys_on<I: IntoIterator<Item = usize>>(
         &self,
         threads: &Threads,
@@ -39,7 +39,8 @@ impl ParquetFile {
     }
 }
 
-/// Loads the footer's key, if parsing the footer wanted it from an async source. Returns whether it did.
+/// Loads the footer key, if parsing the footer needed that key from an async source. Returns `true`
+/// in that case, so that the caller parses the footer again.
 pub(super) async fn load_footer_key(keyring: Option<Arc<Keyring>>) -> Result<bool> {
     let wanted = keyring.map(|keyring| keyring.unloaded()).unwrap_or_default();
     let is_wanted = !wanted.is_empty();

@@ -1,9 +1,9 @@
 //! Reading and writing from `async` code, on any runtime (Cargo feature `async`).
 //!
-//! A stream drives the same [state machine](crate::scan) as a blocking scan. Decoding and encoding run
-//! on rayon, and not on the executor's threads. The exceptions are `threads(1)`, which keeps all work
-//! on the thread that polls, and WebAssembly, which has no other threads. Any future or stream may be
-//! dropped at any point.
+//! A stream drives the same [state machine](crate::scan) as a blocking scan. Batches are decoded
+//! and encoded on rayon, not on the executor's threads. The exceptions are `threads(1)`, which
+//! keeps all work on the polling thread, and WebAssembly, which has no other threads. Pruning
+//! always runs on the polling thread. Any future or stream may be dropped at any point.
 //!
 //! ```
 //! use futures_util::TryStreamExt;
@@ -19,6 +19,17 @@
 //! # Ok::<(), marquetry::Error>(())
 //! # }).unwrap();
 //! ```
+
+// | Module   | Job                                                                |
+// |----------|--------------------------------------------------------------------|
+// | `source` | The `AsyncSource` trait, and a type-erased wrapper for it          |
+// | `file`   | Opens files and loads indexes, with the blocking API's parsers     |
+// | `keys`   | Loads decryption keys ahead of the code that would block on them   |
+// | `stream` | Turns each action of the scan's state machine into a future        |
+// | `writer` | Runs a `FileWriter` on a buffer, and drains the buffer to the sink |
+//
+// `offload` moves CPU work off the executor. The result comes back through a channel, so no
+// particular runtime is needed.
 
 mod file;
 #[cfg_attr(not(feature = "encryption"), path = "no_keys.rs")]
@@ -37,7 +48,8 @@ use futures_channel::oneshot;
 
 use crate::drive::workers::Threads;
 
-/// Starts `job` off the executor. It can ask whether its result is still wanted.
+/// Starts `job` off the executor, and returns a future for the result. `job` receives a function
+/// that returns `false` once that future has been dropped. A panic in `job` resumes in the future.
 fn offload<T: Send + 'static, F: FnOnce(&dyn Fn() -> bool) -> T + Send + 'static>(
     threads: &Threads,
     job: F,

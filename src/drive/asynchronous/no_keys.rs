@@ -1,4 +1,4 @@
-//! Stands in for the module `keys` when the Cargo feature `encryption` is off. There is no key to load.
+//! Replaces the module `keys` when the Cargo feature `encryption` is off. There is no key to load.
 
 use std::sync::Arc;
 

@@ -1,3 +1,5 @@
+//! [`AsyncSource`], the trait for fetching a file's bytes without blocking.
+
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,16 +11,17 @@ use crate::base::platform::{MaybeSend, MaybeSync, sendable};
 use crate::base::types::Bytes;
 use crate::io::read::{Fetch, Source, check_read, default_merge_gap};
 
-/// Requests that one morsel or one round of planning has open at a time.
+/// The maximum number of concurrent requests for one morsel, one round of planning, or one set of
+/// keys.
 pub(super) const CONCURRENT_REQUESTS: usize = 16;
 
-/// A file's bytes, fetched without blocking. In WebAssembly, neither it nor its futures need be
-/// `Send` or `Sync`.
+/// A source that fetches a file's bytes without blocking. In WebAssembly, the source and its
+/// futures need not be `Send` or `Sync`.
 pub trait AsyncSource: MaybeSend + MaybeSync + 'static {
-    /// How many bytes there are.
+    /// Returns the file's size in bytes.
     fn size(&self) -> impl Future<Output = io::Result<u64>> + MaybeSend;
 
-    /// The bytes of `range`.
+    /// Fetches the bytes of `range`.
     fn read_range(&self, range: Range<u64>) -> impl Future<Output = io::Result<Bytes>> + MaybeSend;
 
     /// As [`Source::is_remote`]. Default: `true`.
@@ -42,12 +45,14 @@ impl AsyncSource for Bytes {
     }
 }
 
-/// An [`AsyncSource`] without its type.
+/// A type-erased [`AsyncSource`].
 #[derive(Clone)]
 pub(super) struct Remote(pub(super) Fetch);
 
 impl Remote {
     pub(super) fn new(source: impl AsyncSource) -> Self {
+        // In WebAssembly, `sendable` makes the source and its futures count as `Send`. There is
+        // only one thread there, and the scan can then use the same trait bounds on every target.
         let source = Arc::new(sendable(source));
         Self(Arc::new(move |range| {
             let source = source.clone();
@@ -62,7 +67,7 @@ impl Remote {
         )
     }
 
-    /// Each range's offset and bytes, fetched concurrently.
+    /// Fetches `ranges` concurrently. Returns each range's offset and bytes, in any order.
     pub(super) async fn read_all(&self, ranges: Vec<Range<u64>>) -> Result<Vec<(u64, Bytes)>> {
         let read = |range: Range<u64>| async move { Ok((range.start, self.read(range).await?)) };
         stream::iter(ranges).map(read).buffer_unordered(CONCURRENT_REQUESTS).try_collect().await

@@ -22,7 +22,7 @@ use crate::model::column::Batch;
 use crate::model::schema::Fields;
 
 impl Scan {
-    /// Plans the scan, and returns its batches as a stream.
+    /// Plans the scan, and returns a stream of the batches.
     ///
     /// # Errors
     ///
@@ -49,22 +49,23 @@ impl Reader {
     }
 }
 
-/// A blocking source is read by the jobs that decode it, since those are off the executor anyway.
+/// Fetches ahead only from an async source. A blocking source is read by the decoding jobs, which
+/// run off the executor anyway.
 fn fetch_mode(reader: &Reader) -> FetchMode {
     if reader.scan().file().remote.is_some() { FetchMode::Ahead } else { FetchMode::OnDemand }
 }
 
-/// A scan's batches. It fetches morsels ahead within the scan's
+/// A stream of a scan's batches. The stream fetches morsels ahead, within the scan's
 /// [`fetch_bytes`](crate::scan::Scan::fetch_bytes), and ends after the first error.
 ///
 /// # Errors
 ///
-/// It yields those of a [`MorselReader`](crate::scan::MorselReader).
+/// Yields the errors of a [`MorselReader`](crate::scan::MorselReader).
 pub struct BatchStream {
     reader: Reader,
     machine: Machine,
     workers: Arc<Workers>,
-    /// The actions that are under way. A fetch ends with `None`.
+    /// The actions in progress. A fetch resolves to `None`.
     actions: FuturesUnordered<BoxFuture<'static, Option<Finished>>>,
     /// How many threads the running jobs occupy.
     busy_threads: usize,
@@ -81,17 +82,17 @@ impl BatchStream {
         Self { reader, machine, workers, actions: FuturesUnordered::new(), busy_threads: 0 }
     }
 
-    /// Exactly the fields of its batches.
+    /// Returns the exact fields of the stream's batches.
     pub fn fields(&self) -> &Fields {
         self.reader.fields()
     }
 
-    /// What the scan has done so far.
+    /// Returns the scan's metrics so far.
     pub fn metrics(&self) -> Metrics {
         self.machine.metrics()
     }
 
-    /// Starts every action that there is room for.
+    /// Starts every available action. A job that decodes is started only if a thread is free.
     fn start_actions(&mut self) {
         while let Some(action) = self.machine.next_action(self.busy_threads < self.workers.size()) {
             let future = match action {
@@ -163,7 +164,8 @@ async fn fetch(needs: Needs) {
     }
 }
 
-/// Runs a quick job on the executor, once the keys of its columns are at hand.
+/// Loads the decryption keys of the job's leaves, and then runs the job on the executor. Only for
+/// jobs that decode no data pages.
 async fn run_here(mut job: Job) -> Finished {
     let reader = job.reader().clone();
     let keys = reader.scan().file().load_keys_on(&reader.scan().threads, job.leaves()).await;
@@ -184,7 +186,7 @@ impl Stream for BatchStream {
                 self.actions.clear();
                 return next;
             }
-            // The actions are polled even when a batch is ready, or no request would make progress.
+            // Poll the actions even when a batch is ready, or the requests would make no progress.
             let mut has_progressed = false;
             self.start_actions();
             while self.finish_action(context) {

@@ -1,3 +1,5 @@
+//! [`AsyncFileWriter`], which encodes off the executor and sends the bytes to an [`AsyncSink`].
+
 use std::io;
 
 use super::offload;
@@ -10,8 +12,8 @@ use crate::format::metadata::FileMetaData;
 use crate::model::column::Batch;
 use crate::model::schema::Schema;
 
-/// Where an [`AsyncFileWriter`] sends a file. Dropped before [`Self::finish`], a sink should discard
-/// what it has. In WebAssembly, neither it nor its futures need be `Send`.
+/// The destination of an [`AsyncFileWriter`]. A sink that is dropped before [`Self::finish`] should
+/// discard the bytes written so far. In WebAssembly, the sink and its futures need not be `Send`.
 pub trait AsyncSink: MaybeSend {
     /// Appends `bytes`.
     fn write(&mut self, bytes: Bytes) -> impl Future<Output = io::Result<()>> + MaybeSend;
@@ -31,11 +33,11 @@ impl AsyncSink for &mut Vec<u8> {
     }
 }
 
-/// A [`FileWriter`] for an [`AsyncSink`]. After the sink fails, or a call is dropped half-way, it
-/// drops the sink and refuses to go on.
+/// A [`FileWriter`] for an [`AsyncSink`]. If the sink fails, or a call's future is dropped
+/// half-way, the writer drops the sink and every later call fails.
 #[derive(Debug)]
 pub struct AsyncFileWriter<S> {
-    /// `None` while a call is under way, and so for good if one never ends.
+    /// `None` while a call is in progress. Stays `None` if that call is dropped or the sink fails.
     parts: Option<(FileWriter<Vec<u8>>, S)>,
     threads: Threads,
 }
@@ -45,8 +47,7 @@ fn unwritten(error: io::Error) -> Error {
 }
 
 impl<S: AsyncSink> AsyncFileWriter<S> {
-    /// As [`FileWriter::new`].
-    /// It does no IO.
+    /// Creates a writer, as [`FileWriter::new`] does. This does no IO.
     ///
     /// # Errors
     ///
@@ -58,22 +59,23 @@ impl<S: AsyncSink> AsyncFileWriter<S> {
         })
     }
 
-    /// As [`FileWriter::write`].
-    /// The encoding runs off the executor.
+    /// Appends rows, as [`FileWriter::write`] does. The encoding runs off the executor.
     ///
     /// # Errors
     ///
-    /// As that, and `Io` if the sink fails, or an earlier call failed in it or was dropped.
+    /// As the blocking method. Also `Io` if the sink fails, has failed before, or an earlier call
+    /// was dropped.
     pub async fn write(&mut self, batch: Batch) -> Result<()> {
         self.apply(move |writer| writer.write(&batch)).await
     }
 
-    /// Calls any other method of the [`FileWriter`] inside, off the executor, and sends on what it
-    /// wrote.
+    /// Runs `call` on the inner [`FileWriter`], off the executor, and sends any bytes that were
+    /// written to the sink. Use this for the methods that have no async version.
     ///
     /// # Errors
     ///
-    /// That of `call`, and `Io` if the sink fails, or an earlier call failed in it or was dropped.
+    /// Any error of `call`. Also `Io` if the sink fails, has failed before, or an earlier call was
+    /// dropped.
     pub async fn apply<T: Send + 'static>(
         &mut self,
         call: impl FnOnce(&mut FileWriter<Vec<u8>>) -> Result<T> + Send + 'static,
@@ -89,11 +91,12 @@ impl<S: AsyncSink> AsyncFileWriter<S> {
         outcome
     }
 
-    /// As [`FileWriter::finish`].
+    /// Completes the file, as [`FileWriter::finish`] does, and then finishes the sink.
     ///
     /// # Errors
     ///
-    /// As that, and `Io` if the sink fails, or an earlier call failed in it or was dropped.
+    /// As the blocking method. Also `Io` if the sink fails, has failed before, or an earlier call
+    /// was dropped.
     pub async fn finish(mut self) -> Result<FileMetaData> {
         let (writer, mut sink) = self.take()?;
         let (metadata, bytes) = offload(&self.threads, |_| writer.finish_into_sink()).await?;
