@@ -1,4 +1,9 @@
-//! What an open file can find out from its pages without a scan.
+//! Methods of `ParquetFile` that inspect or verify a file without a scan.
+//!
+//! A scan trusts or ignores most metadata, and checks an index only for the pages that it reads.
+//! Verification decodes a whole chunk and checks all of the chunk's metadata. `verify` checks the
+//! statistics, the page index and the bloom filter, and `sizes` checks the counts and the size
+//! statistics.
 
 mod sizes;
 mod verify;
@@ -14,13 +19,14 @@ use crate::io::read::get_page_iterator;
 use crate::model::column::{Column, Layout};
 
 impl ParquetFile {
-    /// The entries of a chunk's dictionary in their stored order and as a scan yields them, if it
-    /// has one. This reads the chunk's first page.
+    /// Returns the entries of the chunk's dictionary, or `None` if the chunk has no dictionary. The
+    /// entries are in stored order, and have the same type and calendar as in a scan. This reads
+    /// the chunk's first page.
     ///
     /// # Errors
     ///
     /// `Io` if the source fails, `Corrupt` or `Unsupported` if the page cannot be decoded, and
-    /// `Limit` if it exceeds the file's [`Limits`](crate::Limits).
+    /// `Limit` if the page exceeds the file's [`Limits`](crate::Limits).
     pub fn dictionary(&self, chunk: &ColumnChunkMetaData) -> Result<Option<Column>> {
         let read = || {
             let mut pages = get_page_iterator(chunk, self.source(), Vec::new())?;
@@ -37,19 +43,20 @@ impl ParquetFile {
         read().map_err(|error| self.in_chunk(chunk, error))
     }
 
-    /// Decodes a whole chunk, and holds its counts, sizes, statistics, indexes and bloom filter
-    /// against its values. [`verify`](crate::inspect::verify) does so for every chunk; this is for
-    /// checking a few, or checking on threads of your own.
+    /// Decodes a whole chunk, and verifies the counts, sizes, statistics, indexes and bloom filter
+    /// against the values. Use this to verify a few chunks, or to verify on your own threads. The
+    /// function `verify` of `marquetry-jobs` verifies every chunk of a file.
     ///
     /// # Errors
     ///
-    /// `Corrupt` at the first damaged page, false claim or decimal beyond its precision. `Io`,
-    /// `Unsupported` and `Limit` as for any read.
+    /// `Corrupt` at the first damaged page, wrong metadata, or decimal that exceeds its precision.
+    /// `Io`, `Unsupported` and `Limit` as for any read.
     pub fn verify_chunk(&self, chunk: &ColumnChunkMetaData) -> Result<()> {
         let verify = || {
             if chunk.file().rebase(chunk.descriptor()).is_none() {
                 return verify::verify(self, chunk);
             }
+            // The metadata describes the values as stored, so verify without rebasing the calendar.
             let footer = chunk.file().without_rebase();
             let stored =
                 footer.row_group(chunk.row_group().index())?.column(chunk.descriptor().index())?;
@@ -58,11 +65,12 @@ impl ParquetFile {
         verify().map_err(|error| self.in_chunk(chunk, error))
     }
 
-    /// Holds the footer's count of rows against those of its row groups. This does no IO.
+    /// Verifies that the footer's row count equals the sum of the row groups' counts. This does no
+    /// IO.
     ///
     /// # Errors
     ///
-    /// `Corrupt` if they differ, unless the file was opened with
+    /// `Corrupt` if the counts differ, unless the file was opened with
     /// [`check_row_count(false)`](crate::OpenOptions::check_row_count).
     pub fn verify_row_count(&self) -> Result<()> {
         let claimed = self.metadata().claimed_rows();

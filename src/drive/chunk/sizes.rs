@@ -1,11 +1,12 @@
-//! Holding a chunk's counts and sizes against its pages.
+//! Verifies a chunk's value count, byte size and size statistics against the pages.
 
 use crate::base::error::Result;
 use crate::cpu::serialize::Sizes;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
 use crate::format::metadata::ColumnChunkMetaData;
 
-/// What the footer says of a chunk that has `values` in pages up to the offset `end`.
+/// Verifies the footer's counts and sizes for a chunk. The pages held `values` values, ended at the
+/// file offset `end`, and had the sizes `found`.
 pub(super) fn check_chunk(
     chunk: &ColumnChunkMetaData,
     values: u64,
@@ -35,13 +36,14 @@ pub(super) fn check_chunk(
     compare("the footer", &claimed, found)
 }
 
-/// What the indexes say of one page.
+/// Verifies the page index's size statistics for one page against the sizes `found`.
 pub(super) fn check_page(
     offsets: &OffsetIndex,
     bounds: Option<&ColumnIndex>,
     page: usize,
     found: &Sizes,
 ) -> Result<()> {
+    // The column index stores the histograms of all pages in one flat list.
     let part = |histograms: Option<&Vec<i64>>, len: usize| {
         let part = histograms.and_then(|all| all.get(page * len..(page + 1) * len));
         part.unwrap_or_default().to_vec()

@@ -1,4 +1,4 @@
-//! Holding what is claimed about one chunk against its pages.
+//! Verifies one chunk's statistics, page index and bloom filter against the decoded pages.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -21,7 +21,7 @@ use crate::model::column::{Column, LeafBatch, Value};
 use crate::model::ordering::Key;
 use crate::model::schema::ColumnDescriptor;
 
-/// What the data of a page or a chunk turned out to hold.
+/// The actual counts, min/max and sizes of a page or a chunk, computed from the decoded values.
 #[derive(Default)]
 struct Tally {
     entries: usize,
@@ -38,13 +38,14 @@ impl Tally {
         self.sizes.add(&other.sizes);
     }
 
-    /// `distinct` has each of the batch's values at least once.
+    /// Tallies `batch`. `distinct` must hold each of the batch's values at least once.
     fn of(batch: &LeafBatch, distinct: &Column, chunk: &ColumnChunkMetaData) -> Result<Self> {
         let column = chunk.descriptor();
         let mut bounds = Bounds::default();
         bounds.add(distinct, column)?;
         let mut sizes = Sizes::of_levels(&batch.repetition, &batch.definition, batch.entries);
-        // A decimal may be stored in more bytes than it needs, which decoding does not keep.
+        // Decimals are not counted: one may be stored in more bytes than needed, and decoding loses
+        // the stored length.
         if column.physical_type() == PhysicalType::ByteArray
             && column.data_type().is_variable()
             && !chunk.miscounts_value_bytes()
@@ -55,6 +56,8 @@ impl Tally {
         Ok(Self { entries: batch.entries, nulls, bounds, sizes })
     }
 
+    /// Verifies the null count, the NaN count and the min/max that `what` (the footer or the column
+    /// index) claims. `raw` holds the counts, and position `entry` of `trusted` holds the min/max.
     fn check(
         &self,
         what: &str,
@@ -88,6 +91,7 @@ impl Tally {
         ];
         for (side, (name, bound, is_exact)) in sides.into_iter().enumerate() {
             let Some((claimed, actual)) = bound.key(entry).zip(found.key(side)) else { continue };
+            // A min may be too low and a max too high, as after truncation, unless marked as exact.
             let is_loose = (claimed < actual) == (side == 0)
                 && !matches!(is_exact.value(entry), Value::Boolean(true));
             ensure!(
@@ -105,7 +109,7 @@ impl Tally {
 pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<()> {
     let column = chunk.descriptor();
     let rows = chunk.row_group().num_rows();
-    // A scan would set damaged statistics aside.
+    // Parse all the chunk's metadata, to report damaged statistics that a scan would ignore.
     chunk.whole()?;
     let offsets = file.stored_offset_index(chunk)?.filter(|_| rows > 0);
     let bounds = file.column_index(chunk)?.filter(|_| rows > 0);
@@ -187,11 +191,12 @@ pub(super) fn verify(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<
     sizes::check_chunk(chunk, total.entries as u64, pages_end.get(), &total.sizes)
 }
 
-/// The claims that are held against each value: precision, bloom filter, shapes and distinct count.
+/// The checks that look at each value: decimal precision, the bloom filter and the distinct count.
 struct ValueChecks {
     #[cfg(feature = "bloom_filter")]
     bloom_filter: Option<BloomFilter>,
-    /// `None` for floats too, since writers differ on which of those are distinct.
+    /// The footer's distinct count. Always `None` for floats, since writers disagree on which
+    /// floats are distinct.
     claimed_distinct: Option<i64>,
     seen: BTreeSet<Option<Key>>,
 }
@@ -243,17 +248,19 @@ impl ValueChecks {
     }
 }
 
+/// Verifies a page's location against the offset index, and the page's encoding against the footer.
 fn check_page(
     page: &CompressedPage,
     locations: Option<&[PageLocation]>,
     claims_only_keys: bool,
 ) -> Result<()> {
     let header = page.header();
+    // Some writers store 0 for "no checksum". Reads tolerate that, but verification does not.
     if page.has_blank_checksum() {
         page.check_checksum()?;
     }
     if header.kind() == PageKind::Dictionary || header.num_values() == 0 {
-        // Nothing else opens these if no value needs them.
+        // Decoding skips these pages if no value needs them, so check here that they decompress.
         return page.decompress().map(drop);
     }
     let encoding = header.encoding();
