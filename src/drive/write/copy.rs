@@ -1,3 +1,5 @@
+//! Copies a chunk from one file to another without encoding it again.
+
 use super::decode::{batch_rows, decode};
 use crate::base::error::Result;
 use crate::cpu::serialize::EncodedChunk;
@@ -10,16 +12,18 @@ use crate::io::read::get_page_iterator;
 use crate::model::column::Column;
 use crate::model::schema::Schema;
 
-/// Reads a chunk of `file` for another file to take, without decoding it. Its indexes, bloom filter
-/// and statistics come along, as far as they are sound.
-/// The whole chunk is held in memory. Floats whose NaNs were not counted are decoded all the same, since
-/// their bounds are kept only if there are none.
+/// Reads a chunk of `file` in encoded form, to be appended to another file. The chunk's indexes,
+/// bloom filter and statistics are copied too, except for any that are damaged or cannot be
+/// trusted. The whole chunk is held in memory.
+///
+/// The pages are normally not decoded. A float chunk with no NaN count is decoded, since min/max
+/// are kept only if the chunk has no NaN.
 ///
 /// # Errors
 ///
-/// `Io` if the source fails, `Corrupt` if a page's header or checksum is damaged, and `Misuse` if the
-/// pages do not make up a chunk of that many rows. `Unsupported` if it is encrypted, and with `Limit`
-/// as for any read.
+/// `Io` if the source fails, `Corrupt` if a page's header or checksum is damaged, and `Misuse` if
+/// the pages do not make up a chunk with the row group's number of rows. `Unsupported` if the chunk
+/// is encrypted, and otherwise `Unsupported` and `Limit` as for any read.
 pub fn copy_chunk(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk> {
     copy(file, chunk).map_err(|error| file.locate(chunk.locate(error)))
 }
@@ -38,7 +42,9 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
     }
     let mut copy = EncodedChunk::from_counted_pages(column, chunk.row_group().num_rows(), pages)?;
     if column.lacks_length() {
-        // The copy gets a length, under which any values would be misread.
+        // The source's schema gives this fixed-length type no length, so only nulls can be read.
+        // The copy does get a length, which would misread any values. Decoding fails if there is a
+        // value.
         for batch in decode(&copy, batch_rows(&copy)) {
             batch?;
         }
@@ -50,7 +56,7 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
     copy.key_values = details.key_value_metadata;
 
     if let Some(offsets) = if_sound(file.offset_index(chunk))?
-        && describes(&offsets, &copy)
+        && matches_pages(&offsets, &copy)
     {
         copy.column_index = if_sound(file.column_index(chunk))?
             .filter(|index| index.matches(&offsets) && !index.may_cut_maxima())
@@ -70,7 +76,8 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
         copy.bloom_filter = Some(filter.to_bytes()?.into());
     }
 
-    // The new file's name and orders would vouch for bounds that the old one's did not.
+    // Readers trust min/max by the file's `created_by` and column orders. Drop any min/max that
+    // were not trustworthy in the old file, since the new footer would make them look valid.
     let order = chunk.file().column_order(column);
     copy.total_order = order == ColumnOrder::Ieee754Total;
     if !usable_bounds(chunk.file(), column).0
@@ -82,7 +89,9 @@ fn copy(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Result<EncodedChunk>
     Ok(copy)
 }
 
-/// Most writers leave NaN out of their bounds and do not count it, so then the values have to tell.
+/// Returns `true` if the chunk has min/max and may hold a NaN. The format leaves NaN out of
+/// min/max, and Spark prunes by min/max without checking the NaN count. Most writers store no NaN
+/// count, and then the values have to be decoded.
 fn bounds_may_hide_nan(chunk: &EncodedChunk) -> bool {
     let statistics = chunk.statistics.as_ref();
     let has_bounds = chunk.column_index.is_some()
@@ -94,6 +103,7 @@ fn bounds_may_hide_nan(chunk: &EncodedChunk) -> bool {
         return count > 0;
     }
     let has_nan = |values: Column| match values.data_type().width() {
+        // A half float is NaN if, without the sign, its bits exceed those of infinity.
         Some(2) => values.fixed::<u16>().iter().any(|half| half & 0x7fff > 0x7c00),
         Some(4) => values.fixed::<f32>().iter().any(|float| float.is_nan()),
         _ => values.fixed::<f64>().iter().any(|float| float.is_nan()),
@@ -102,8 +112,8 @@ fn bounds_may_hide_nan(chunk: &EncodedChunk) -> bool {
         .any(|batch| batch.and_then(|batch| batch.values.without_keys()).map_or(true, has_nan))
 }
 
-/// Whether `offsets` agrees with all that the pages' headers say.
-fn describes(offsets: &OffsetIndex, chunk: &EncodedChunk) -> bool {
+/// Returns `true` if `offsets` agrees with the offsets and value counts in the page headers.
+fn matches_pages(offsets: &OffsetIndex, chunk: &EncodedChunk) -> bool {
     let is_list = chunk.column.max_repetition_level() > 0;
     let agrees = |(location, page): (&PageLocation, &CompressedPage)| {
         let rows = location.rows.end - location.rows.start;
@@ -115,7 +125,7 @@ fn describes(offsets: &OffsetIndex, chunk: &EncodedChunk) -> bool {
         && offsets.pages().iter().zip(chunk.data_pages()).all(agrees)
 }
 
-/// Checks that `chunks` make a row group of `schema`, and returns its count of rows.
+/// Checks that `chunks` make a row group of `schema`, and returns the number of rows.
 pub(super) fn check_fit(chunks: &[EncodedChunk], schema: &Schema) -> Result<u64> {
     let leaves = schema.columns();
     let rows = chunks.first().map_or(0, EncodedChunk::num_rows);

@@ -1,4 +1,4 @@
-//! Reading back a chunk that is about to be written.
+//! Decodes an encoded chunk that is about to be written, for checks that need the values.
 
 use crate::base::error::Result;
 use crate::base::sizes::{narrow, total};
@@ -6,7 +6,7 @@ use crate::cpu::deserialize::{BATCH_BYTES, BATCH_ROWS};
 use crate::cpu::serialize::EncodedChunk;
 use crate::model::column::LeafBatch;
 
-/// How many of the chunk's rows fit the budget of a batch, going by their mean size.
+/// Returns how many of the chunk's rows fit a batch's byte budget, judging by the mean row size.
 pub(super) fn batch_rows(chunk: &EncodedChunk) -> u64 {
     let sizes = chunk.size_statistics.as_ref();
     let claimed = sizes.and_then(|sizes| sizes.unencoded_byte_array_data_bytes).unwrap_or(0);
@@ -16,7 +16,7 @@ pub(super) fn batch_rows(chunk: &EncodedChunk) -> u64 {
     (BATCH_BYTES as u64 / row_bytes.max(1)).clamp(1, BATCH_ROWS as u64)
 }
 
-/// The chunk's rows, `step` at a time.
+/// Decodes the chunk's rows, `step` at a time.
 pub(super) fn decode(chunk: &EncodedChunk, step: u64) -> impl Iterator<Item = Result<LeafBatch>> {
     let rows = &chunk.rows;
     let mut reader = chunk.reader();

@@ -1,5 +1,6 @@
-//! Counts the distinct values of leaves that readers will give 8-bit or 16-bit dictionary keys. Each
-//! batch may fit such keys while the whole file does not, and those readers then refuse the file.
+//! Counts the distinct values of leaves that readers will load with 8-bit or 16-bit dictionary
+//! keys. Each batch may fit such keys while the whole file does not, and those readers then reject
+//! the file.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -23,7 +24,7 @@ impl DistinctValues {
     pub(super) fn new(columns: &[ColumnOptions]) -> Self {
         let counter = |(leaf, options): (usize, &ColumnOptions)| {
             let bits = options.dictionary_key_bits.filter(|&bits| bits <= 16)?;
-            // arrow-rs needs the count of entries to fit in a key too.
+            // arrow-rs needs the number of entries to fit in a key too, hence the `- 1`.
             Some((leaf, Counter { capacity: (1 << bits) - 1, values: HashSet::new() }))
         };
         Self(columns.iter().enumerate().filter_map(counter).collect())
@@ -37,11 +38,11 @@ impl DistinctValues {
     }
 
     pub(super) fn is_over_capacity(&self, leaf: usize) -> bool {
-        self.0.get(&leaf).is_some_and(Counter::is_outgrown)
+        self.0.get(&leaf).is_some_and(Counter::is_over_capacity)
     }
 }
 
-/// Shows no value, since the column may be encrypted.
+/// Prints no values, since the column may be encrypted.
 impl std::fmt::Debug for Counter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} of {}", self.values.len(), self.capacity)
@@ -49,18 +50,18 @@ impl std::fmt::Debug for Counter {
 }
 
 impl Counter {
-    fn is_outgrown(&self) -> bool {
+    fn is_over_capacity(&self) -> bool {
         self.values.len() > self.capacity
     }
 
     fn count(&mut self, chunk: &EncodedChunk) -> Result<()> {
-        if chunk.data_pages().count() < chunk.pages.len() && !self.is_outgrown() {
+        if chunk.data_pages().count() < chunk.pages.len() && !self.is_over_capacity() {
             let page = chunk.pages.first().cloned();
             self.add(&*read_dictionary(page, chunk.column.data_type(), Layout::Views)?);
         }
         if !chunk.data_pages().all(|page| page.header().encoding().is_dictionary()) {
             let mut batches = decode(chunk, batch_rows(chunk));
-            while !self.is_outgrown()
+            while !self.is_over_capacity()
                 && let Some(batch) = batches.next()
             {
                 self.add(&batch?.values);
@@ -71,7 +72,7 @@ impl Counter {
 
     fn add(&mut self, values: &Column) {
         for value in (0..values.len()).map(|index| values.bytes_at(index)) {
-            if !self.is_outgrown() && !self.values.contains(value) {
+            if !self.is_over_capacity() && !self.values.contains(value) {
                 self.values.insert(value.to_vec());
             }
         }

@@ -1,4 +1,4 @@
-//! The writer's IO layer: it appends chunks, then the indexes and the footer, and never seeks.
+//! The writer's IO layer. Appends chunks, then the page indexes and the footer, and never seeks.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -19,20 +19,23 @@ use crate::format::thrift::write_thrift;
 use crate::io::read::{ENCRYPTED_MAGIC, MAGIC};
 use crate::model::schema::Schema;
 
-/// Other readers trust statistics only from a writer that names itself in this form.
+/// The default `created_by`. Other readers trust statistics only if the name has this form.
 pub(super) const CREATED_BY: &str =
     concat!("marquetry version ", env!("CARGO_PKG_VERSION"), " (build release)");
 
+/// The sink, and the metadata of everything that has been written to the sink.
 pub(super) struct FileLayout<W: ?Sized> {
     pub(super) offset: u64,
-    /// The first failure. What the sink holds after one is unknown, so nothing more is written.
+    /// The first failure. The sink's contents are unknown after a failure, so nothing more is
+    /// written.
     pub(super) failure: Option<Error>,
     pub(super) encryptor: Option<Encryptor>,
     pub(super) row_groups: Vec<format::RowGroup>,
-    /// Indexes are held until the end. Until then, a chunk's offsets count from the start of these.
+    /// The serialized page indexes, buffered until the file is finished. Until then, a chunk's
+    /// index offsets are relative to the start of these buffers.
     column_indexes: Vec<u8>,
     offset_indexes: Vec<u8>,
-    /// What the first few row groups take in the footer, and how many those are.
+    /// The footer size of the row groups measured so far, so that each is serialized only once.
     counted: Mutex<Counted>,
     pub(super) sink: W,
 }
@@ -57,7 +60,7 @@ impl<W: Write> FileLayout<W> {
         }
     }
 
-    /// What writes is compiled once, and not again for each type of sink.
+    /// Erases the sink's type, so that the writing code is compiled once rather than for each type.
     pub(super) fn for_writing(&mut self) -> &mut FileLayout<dyn Write + '_> {
         self
     }
@@ -79,7 +82,8 @@ impl<W: ?Sized> FileLayout<W> {
             + chunks * size_of::<format::ColumnChunk>()
     }
 
-    /// What the row groups so far will take, with their indexes and their parts of the footer.
+    /// Returns the size of the finished row groups, including their page indexes and footer
+    /// entries.
     pub(super) fn size_of_row_groups(&self) -> Result<u64> {
         let mut counted = lock(&self.counted);
         let mut bytes = Vec::new();
@@ -92,14 +96,14 @@ impl<W: ?Sized> FileLayout<W> {
         Ok(self.offset.saturating_sub(MAGIC.len() as u64) + held as u64)
     }
 
-    /// About how much more `chunks` take once they are encrypted.
+    /// Returns roughly how many bytes encryption adds to `chunks`.
     pub(super) fn added_by_encryption(&self, chunks: &[EncodedChunk]) -> u64 {
         let Some(encryptor) = &self.encryptor else { return 0 };
         let leaves = chunks.iter().enumerate();
         leaves.map(|(leaf, chunk)| encryptor.added_bytes(leaf, chunk.pages.len()) as u64).sum()
     }
 
-    /// What encrypts the chunk of `leaf` in the next row group.
+    /// Returns the cipher for the chunk of `leaf` in the next row group, if that leaf is encrypted.
     pub(super) fn next_cipher(&self, leaf: usize) -> Option<Arc<ChunkCipher>> {
         self.encryptor.as_ref()?.chunk_cipher(self.row_groups.len(), leaf)
     }
@@ -121,12 +125,14 @@ impl FileLayout<dyn Write + '_> {
         }
     }
 
+    /// Writes the leading magic bytes, unless the file has been started.
     pub(super) fn start(&mut self) -> Result<()> {
         self.check_intact()?;
         if self.offset == 0 { self.append(self.magic()) } else { Ok(()) }
     }
 
-    /// The pages and bloom filters of `chunks` are already encrypted, if they are to be.
+    /// Writes a row group. The caller must already have encrypted the page bodies and bloom filters
+    /// of any encrypted `chunks`.
     pub(super) fn append_row_group(
         &mut self,
         schema: &Schema,
@@ -135,11 +141,11 @@ impl FileLayout<dyn Write + '_> {
         order: &[SortingColumn],
     ) -> Result<()> {
         self.start()
-            .and_then(|()| self.lay_row_group(schema, rows, chunks, order))
+            .and_then(|()| self.write_row_group(schema, rows, chunks, order))
             .inspect_err(|error| _ = self.failure.get_or_insert(error.clone()))
     }
 
-    fn lay_row_group(
+    fn write_row_group(
         &mut self,
         schema: &Schema,
         rows: u64,
@@ -149,7 +155,7 @@ impl FileLayout<dyn Write + '_> {
         let start = self.offset;
         let mut columns = Vec::with_capacity(chunks.len());
         for (leaf, chunk) in chunks.iter_mut().enumerate() {
-            columns.push(self.lay_chunk(chunk, self.next_cipher(leaf).as_deref())?);
+            columns.push(self.write_chunk(chunk, self.next_cipher(leaf).as_deref())?);
         }
         // Bloom filters follow the chunks, and do not count towards the row group's size.
         let size = self.offset - start;
@@ -186,7 +192,8 @@ impl FileLayout<dyn Write + '_> {
         Ok(())
     }
 
-    fn lay_chunk(
+    /// Writes a chunk's pages, buffers the chunk's page index, and returns the chunk's metadata.
+    fn write_chunk(
         &mut self,
         chunk: &mut EncodedChunk,
         cipher: Option<&ChunkCipher>,
@@ -255,15 +262,16 @@ impl FileLayout<dyn Write + '_> {
                 unencoded_byte_array_data_bytes: chunk.page_value_bytes.take(),
             };
             (stored.offset_index_offset, stored.offset_index_length) =
-                hold(&index, Module::OffsetIndex, cipher, &mut self.offset_indexes)?;
+                buffer_index(&index, Module::OffsetIndex, cipher, &mut self.offset_indexes)?;
             if let Some(index) = &chunk.column_index {
                 (stored.column_index_offset, stored.column_index_length) =
-                    hold(index, Module::ColumnIndex, cipher, &mut self.column_indexes)?;
+                    buffer_index(index, Module::ColumnIndex, cipher, &mut self.column_indexes)?;
             }
         }
         Ok(stored)
     }
 
+    /// Writes the page indexes and the footer, and returns the parsed footer.
     pub(super) fn finish(
         &mut self,
         schema: &Schema,
@@ -327,7 +335,7 @@ impl FileLayout<dyn Write + '_> {
             None => write_thrift(&footer, &mut bytes)?,
         }
         let len = to_i32(bytes.len())?;
-        // The limits guard against other people's files, and this one is the caller's own.
+        // The default limits guard against untrusted files, and this footer is the caller's own.
         let lenient =
             Limits::default().footer_bytes(usize::MAX).schema_width(usize::MAX).schema_depth(255);
         let keyring = self.encryptor.as_ref().map(|encryptor| encryptor.keyring(schema));
@@ -339,7 +347,8 @@ impl FileLayout<dyn Write + '_> {
             keyring.as_ref(),
         )?;
         self.append(metadata.bytes())?;
-        // Whatever the sink still holds must be safe before the file is made to look whole.
+        // Flush first, so that a file whose buffered bytes are lost never ends in valid magic
+        // bytes.
         self.sink.flush()?;
         self.append(&[len.to_le_bytes(), *self.magic()].concat())?;
         self.sink.flush()?;
@@ -347,7 +356,7 @@ impl FileLayout<dyn Write + '_> {
     }
 }
 
-/// Appends a Thrift structure, encrypted if its chunk is.
+/// Appends a Thrift structure to `out`, encrypted if there is a `cipher`.
 fn write_module(
     value: &impl format::Wire,
     module: Module,
@@ -357,21 +366,22 @@ fn write_module(
     let start = out.len();
     write_thrift(value, out)?;
     if let Some(cipher) = cipher {
-        let sealed = cipher.seal(module, &out[start..])?;
+        let encrypted = cipher.seal(module, &out[start..])?;
         out.truncate(start);
-        out.extend_from_slice(&sealed);
+        out.extend_from_slice(&encrypted);
     }
     Ok(())
 }
 
-/// Appends `index` to `held`, and returns its offset and length there, as a chunk stores them.
-fn hold(
+/// Appends `index` to `buffer`. Returns the offset and length in `buffer`, in the types that the
+/// chunk's metadata uses.
+fn buffer_index(
     index: &impl format::Wire,
     module: Module,
     cipher: Option<&ChunkCipher>,
-    held: &mut Vec<u8>,
+    buffer: &mut Vec<u8>,
 ) -> Result<(Option<i64>, Option<i32>)> {
-    let start = held.len();
-    write_module(index, module, cipher, held)?;
-    Ok((Some(start as i64), Some(to_i32(held.len() - start)?)))
+    let start = buffer.len();
+    write_module(index, module, cipher, buffer)?;
+    Ok((Some(start as i64), Some(to_i32(buffer.len() - start)?)))
 }

@@ -5,13 +5,25 @@
 //!                                 (in parallel, on rayon)           (when a row group ends)
 //! ```
 //!
-//! A writer first checks a whole batch, so a batch that is refused changes nothing. It then encodes
-//! the rows a step at a time, and between steps one policy decides whether the row group ends. A
-//! finished row group's chunks are encrypted, if they are to be, and appended to the sink. The page
-//! indexes and the footer follow when the file is finished. The writer never seeks.
+//! A writer first validates a whole batch, so a rejected batch changes nothing. The writer then
+//! encodes the rows in steps, and decides between steps whether the row group ends. The chunks of a
+//! finished row group are encrypted if required, and appended to the sink. The page indexes and the
+//! footer follow when the file is finished. The writer never seeks.
 //!
-//! A row group can also be made elsewhere and appended whole: from encoders on your own threads, or by
-//! [`copy_chunk`] from another file. [`RollingWriter`] spreads rows over files of one size.
+//! A row group can also be made elsewhere and appended whole: from encoders on your own threads, or
+//! by [`copy_chunk`] from another file. [`RollingWriter`] spreads rows over several files of a
+//! chosen size.
+
+// `writer` coordinates these modules, in the order in which a batch meets them:
+//
+// | Module             | Job                                                          |
+// |--------------------|--------------------------------------------------------------|
+// | `shredded_batch`   | Validates a batch, and shreds it into leaves                 |
+// | `sort_check`       | Checks the declared sort order and partition prefix          |
+// | `row_group_policy` | Decides how many rows to encode next, or ends the row group  |
+// | `distinct_values`  | Counts the values of leaves with narrow dictionary keys      |
+// | `layout`           | Writes chunks, indexes and the footer to the sink            |
+// | `footer_draft`     | Lets callers edit the key-value metadata at the end          |
 
 mod copy;
 mod decode;

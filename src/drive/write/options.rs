@@ -1,4 +1,4 @@
-//! The options of a whole file.
+//! [`WriteOptions`], the options for writing a whole file.
 
 use std::fmt;
 use std::str::FromStr;
@@ -20,7 +20,7 @@ type Adjustment = Arc<dyn Fn(ColumnOptions) -> ColumnOptions + Send + Sync>;
 
 type FooterEdit = Arc<dyn Fn(&mut FooterDraft<'_>) + Send + Sync>;
 
-/// How a file is written.
+/// Options for writing a file.
 ///
 /// ```
 /// use marquetry::{compression::Compression, write::WriteOptions};
@@ -35,7 +35,7 @@ type FooterEdit = Arc<dyn Fn(&mut FooterDraft<'_>) + Send + Sync>;
 pub struct WriteOptions {
     all_columns: ColumnOptions,
     adjustments: Vec<(ColumnPath, Adjustment)>,
-    /// By the index of the leaf. These come last.
+    /// Changes to single leaves, by index. Applied after `adjustments`.
     leaf_adjustments: Vec<(usize, Adjustment)>,
     pub(super) row_group_rows: u64,
     pub(super) row_group_bytes: u64,
@@ -48,14 +48,17 @@ pub struct WriteOptions {
     pub(super) encryption: Option<Encryption>,
     pub(super) removed_keys: Vec<Vec<u8>>,
     pub(super) footer_edits: Vec<FooterEdit>,
-    /// Why the key-value metadata would be untrue of a part of the rows.
+    /// The reason given to `for_one_file`, if the rows must not be split over several files.
     pub(super) objection_to_parts: Option<String>,
     allows_decryption: bool,
     pub(crate) threads: Threads,
 }
 
-/// A leaf outside lists that rows are sorted by. From a path alone it ascends, with nulls last.
-/// `parse` reads a path, then perhaps `ASC` or `DESC`, then perhaps `NULLS FIRST` or `NULLS LAST`.
+/// A leaf that rows are sorted by, with a direction. The leaf must not be inside a list. A key made
+/// from just a path is ascending, with nulls last.
+///
+/// `parse` accepts a path, then optionally `ASC` or `DESC`, then optionally `NULLS FIRST` or
+/// `NULLS LAST`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct SortKey {
@@ -65,26 +68,26 @@ pub struct SortKey {
 }
 
 impl SortKey {
-    /// Ascending, with nulls last.
+    /// Creates an ascending key, with nulls last.
     pub fn new(path: impl Into<ColumnPath>) -> Self {
         Self { path: path.into(), descending: false, nulls_first: false }
     }
 
-    /// Whether greater values come first.
+    /// Sets whether greater values come first.
     pub fn descending(self, descending: bool) -> Self {
         Self { descending, ..self }
     }
 
-    /// Whether nulls come before values.
+    /// Sets whether nulls come before values.
     pub fn nulls_first(self, nulls_first: bool) -> Self {
         Self { nulls_first, ..self }
     }
 
-    /// Finds its leaf in `schema`.
+    /// Finds the key's leaf in `schema`.
     ///
     /// # Errors
     ///
-    /// `Misuse` if its path is not that of a leaf outside lists.
+    /// `Misuse` if the path does not name a leaf, or names a leaf inside a list.
     pub fn resolve(&self, schema: &Schema) -> Result<SortingColumn> {
         let field = schema.field(&self.path)?;
         let leaf = &schema.columns()[field.leaves().start];
@@ -154,23 +157,24 @@ impl Default for WriteOptions {
 }
 
 impl WriteOptions {
-    /// The codec of every column. Default: zstd.
+    /// Sets the compression codec of every column. Default: zstd.
     pub fn compression(self, compression: Compression) -> Self {
         self.all_columns(|column| column.compression(compression))
     }
 
-    /// Lays every leaf out for [fetching single rows](ColumnOptions::random_access).
+    /// Tunes every leaf for [fetching single rows](ColumnOptions::random_access).
     pub fn random_access(self) -> Self {
         self.all_columns(ColumnOptions::random_access)
     }
 
-    /// Gives every leaf [pages that their content ends](ColumnOptions::content_defined).
+    /// Gives every leaf [content-defined page boundaries](ColumnOptions::content_defined).
     #[cfg(feature = "content_defined")]
     pub fn content_defined(self) -> Self {
         self.all_columns(ColumnOptions::content_defined)
     }
 
-    /// Changes the options of every leaf. An encoding applies to those that it suits.
+    /// Changes the options of every leaf. An encoding applies only to the leaves whose type
+    /// supports it.
     pub fn all_columns(self, change: impl FnOnce(ColumnOptions) -> ColumnOptions) -> Self {
         Self { all_columns: change(self.all_columns), ..self }
     }
@@ -185,23 +189,25 @@ impl WriteOptions {
         self
     }
 
-    /// The most rows in a row group. Default: 1,048,576.
+    /// Sets the maximum number of rows in a row group. Default: 1,048,576.
     pub fn row_group_rows(self, rows: u64) -> Self {
         Self { row_group_rows: rows, ..self }
     }
 
-    /// The encoded size at which a row group ends, which bounds the writer's memory. Default: 128 MiB.
+    /// Sets the encoded size at which a row group ends, which bounds the writer's memory. Default:
+    /// 128 MiB.
     pub fn row_group_bytes(self, bytes: u64) -> Self {
         Self { row_group_bytes: bytes, ..self }
     }
 
-    /// Declares an order. A batch that breaks it is refused. The order starts afresh only at a row
-    /// group that the caller ends or appends.
+    /// Declares a sort order, and rejects any batch that violates the order. The order must
+    /// continue across row groups, and restarts only where the caller explicitly ends or appends a
+    /// row group.
     pub fn sorted_by(self, keys: impl IntoIterator<Item: Into<SortKey>>) -> Self {
         Self { requires_order: true, ..self.maybe_sorted_by(keys) }
     }
 
-    /// Declares an order for those row groups that turn out to be in it.
+    /// Declares a sort order for each row group that turns out to be sorted. No batch is rejected.
     pub fn maybe_sorted_by(self, keys: impl IntoIterator<Item: Into<SortKey>>) -> Self {
         Self {
             sort_keys: keys.into_iter().map(Into::into).collect(),
@@ -210,33 +216,33 @@ impl WriteOptions {
         }
     }
 
-    /// Ends a row group wherever the first `len` sort keys change, and records that.
+    /// Ends a row group wherever the first `len` sort keys change, and records `len` in the footer.
     pub fn partition_prefix(self, len: usize) -> Self {
         Self { prefix_len: Some(len), cuts_at_prefix: true, ..self }
     }
 
-    /// Cuts by size alone, and records `len` if the first `len` sort keys turn out to be constant
-    /// within each row group, and otherwise 0.
+    /// Records `len` in the footer if the first `len` sort keys turn out to be constant within each
+    /// row group, and otherwise records 0. Row groups do not end where the keys change.
     pub fn maybe_partition_prefix(self, len: usize) -> Self {
         Self { prefix_len: Some(len), cuts_at_prefix: false, ..self }
     }
 
-    /// The writer's name in the footer. Other readers trust statistics only if it has the form
-    /// `NAME version 1.2.3 (build TEXT)`, and judge them by the faults of a name that they know.
-    /// Default: marquetry's own.
+    /// Sets the writer's name in the footer. Other readers trust statistics only if the name has
+    /// the form `NAME version 1.2.3 (build TEXT)`, and may ignore the statistics of a writer with
+    /// known bugs. Default: marquetry's name and version.
     pub fn created_by(self, name: impl Into<String>) -> Self {
         Self { created_by: Some(name.into()), ..self }
     }
 
-    /// Encrypts the file. Its bytes then differ from one run to the next, and a row group ends
-    /// before a chunk has 32,768 pages. Default: it is not encrypted.
+    /// Encrypts the file. The output then differs from one run to the next, and a row group ends
+    /// before a chunk has 32,768 pages. Default: no encryption.
     #[cfg(feature = "encryption")]
     pub fn encryption(self, encryption: Encryption) -> Self {
         Self { encryption: Some(encryption), ..self }
     }
 
-    /// Whether a job of `marquetry-jobs` may write in the clear what its inputs have encrypted. Default:
-    /// it refuses.
+    /// Sets whether a job of `marquetry-jobs` may write, as plaintext, data that is encrypted in
+    /// the job's inputs. Default: `false`.
     pub fn allow_decryption(self, allows: bool) -> Self {
         Self { allows_decryption: allows, ..self }
     }
@@ -252,12 +258,14 @@ impl WriteOptions {
         self.remove_key_value(entry.key()).key_value(entry)
     }
 
-    /// Drops the entries with this key that have been given so far. Called before a job of
-    /// `marquetry-jobs` adds its inputs' keys, it lets the job drop this one where it would refuse to.
+    /// Removes the entries with this key that have been added so far. If called before a job of
+    /// `marquetry-jobs` adds its inputs' keys, this also lets the job drop the key where the job
+    /// would otherwise fail.
     ///
-    /// `ARROW:schema` holds a copy of the other keys, which Arrow's readers prefer. With the options
-    /// of a job or of `marquetry-arrow`, that copy follows. Otherwise a writer refuses these options
-    /// while they have an `ARROW:schema`.
+    /// `ARROW:schema` holds a copy of the other keys, and Arrow's readers prefer that copy. Options
+    /// made by a job or by `marquetry-arrow` keep the copy up to date, through
+    /// [`Self::edit_footer`]. Without such a callback, a writer rejects options that remove a key
+    /// but keep an `ARROW:schema` entry.
     pub fn remove_key_value(mut self, key: impl AsRef<[u8]>) -> Self {
         let key = key.as_ref();
         self.key_values.retain(|entry| entry.key() != key);
@@ -268,8 +276,8 @@ impl WriteOptions {
         self
     }
 
-    /// Has `edit` called on the key-value metadata when the file is finished, after any earlier edit. It
-    /// is for keys that depend on what was written.
+    /// Calls `edit` on the key-value metadata when the file is finished, after any earlier edit.
+    /// Use this for keys that depend on the data that was written.
     pub fn edit_footer(
         mut self,
         edit: impl Fn(&mut FooterDraft<'_>) + Send + Sync + 'static,
@@ -278,7 +286,7 @@ impl WriteOptions {
         self
     }
 
-    /// Checks what does not depend on the schema.
+    /// Validates the options that do not depend on the schema.
     pub(super) fn check(&self) -> Result<()> {
         ensure!(
             self.row_group_rows > 0 && self.row_group_bytes > 0,
@@ -298,27 +306,29 @@ impl WriteOptions {
         Ok(())
     }
 
-    /// Keeps at most this many threads busy, the caller's included. It never changes the bytes.
+    /// Keeps at most this many threads busy, including the caller's. The number of threads never
+    /// affects the output.
     pub fn threads(mut self, most: usize) -> Self {
         self.threads.most = Some(most);
         self
     }
 
-    /// Works on `pool` instead of rayon's global one.
+    /// Runs on `pool` instead of rayon's global pool.
     #[cfg(feature = "rayon")]
     pub fn thread_pool(mut self, pool: Arc<rayon::ThreadPool>) -> Self {
         self.threads.pool = Some(pool);
         self
     }
 
-    /// Adds entries of key-value metadata that give way to any others with the same keys.
+    /// Adds default entries of key-value metadata. Any other entry with the same key overrides the
+    /// default.
     pub fn default_key_values(mut self, entries: impl IntoIterator<Item = KeyValue>) -> Self {
         self.key_values.splice(0..0, entries);
         self
     }
 
-    /// Changes the options of the leaf at this index, after [`Self::column`]. It serves where a path
-    /// is ambiguous. Making a writer fails with `Misuse` if the schema has no such leaf.
+    /// Changes the options of the leaf at this index, after [`Self::column`]. Use this where a path
+    /// is ambiguous. Creating a writer fails with `Misuse` if the schema has no such leaf.
     pub fn leaf(
         mut self,
         index: usize,
@@ -328,49 +338,51 @@ impl WriteOptions {
         self
     }
 
-    /// Says that the key-value metadata is true only of all the rows in one file, so that a
-    /// [`RollingWriter`](super::RollingWriter) refuses these options with this `reason`.
+    /// Declares that the key-value metadata is valid only if all the rows go into one file. A
+    /// [`RollingWriter`](super::RollingWriter) then rejects these options, citing `reason`.
     pub fn for_one_file(self, reason: impl Into<String>) -> Self {
         Self { objection_to_parts: Some(reason.into()), ..self }
     }
 
-    /// The key-value metadata given so far.
+    /// Returns the key-value metadata added so far.
     pub fn declared_key_values(&self) -> &[KeyValue] {
         &self.key_values
     }
 
-    /// Whether `key` was given to [`Self::remove_key_value`] or [`Self::replace_key_value`].
+    /// Returns `true` if `key` was given to [`Self::remove_key_value`] or
+    /// [`Self::replace_key_value`].
     pub fn removes_key(&self, key: impl AsRef<[u8]>) -> bool {
         self.removed_keys.iter().any(|removed| removed == key.as_ref())
     }
 
-    /// The keys given to [`Self::sorted_by`] or [`Self::maybe_sorted_by`].
+    /// Returns the keys given to [`Self::sorted_by`] or [`Self::maybe_sorted_by`].
     pub fn declared_order(&self) -> &[SortKey] {
         &self.sort_keys
     }
 
-    /// The length given to [`Self::partition_prefix`] or [`Self::maybe_partition_prefix`].
+    /// Returns the length given to [`Self::partition_prefix`] or [`Self::maybe_partition_prefix`].
     pub fn declared_prefix(&self) -> Option<usize> {
         self.prefix_len
     }
 
-    /// What was given to [`Self::encryption`].
+    /// Returns the settings given to [`Self::encryption`].
     #[cfg(feature = "encryption")]
     pub fn declared_encryption(&self) -> Option<&Encryption> {
         self.encryption.as_ref()
     }
 
-    /// What was given to [`Self::allow_decryption`].
+    /// Returns the value given to [`Self::allow_decryption`].
     pub fn allows_decryption(&self) -> bool {
         self.allows_decryption
     }
 
-    /// The options of each leaf.
+    /// Returns the final options of each leaf of `schema`.
     pub(super) fn resolve(&self, schema: &Schema) -> Result<Vec<ColumnOptions>> {
         let shared = |leaf: &ColumnDescriptor| {
             let options = self.all_columns.clone();
             let encoding = options.encoding;
-            // One that suits no type at all is left for the encoder to refuse.
+            // An encoding that supports no type at all is kept, so that the encoder reports the
+            // error.
             if encoding.suits_some_type() && !encoding.can_write(leaf.physical_type()) {
                 options.encoding(Encoding::Plain)
             } else {

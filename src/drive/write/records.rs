@@ -1,4 +1,4 @@
-//! Writing Rust structs as rows.
+//! Writes Rust structs as rows.
 
 use std::io::Write;
 
@@ -7,12 +7,13 @@ use crate::base::error::{ErrorKind, Result};
 use crate::model::record::{Record, batch_of, fields_of};
 use crate::model::schema::Fields;
 
-/// Each leaf takes a pass over this many rows, which should stay in the cache meanwhile.
+/// The number of structs converted at once. Each leaf makes a pass over the structs, so they should
+/// fit in the CPU cache.
 const BATCH_ROWS: usize = 4096;
 
 impl<W: Write> FileWriter<W> {
-    /// Appends a row for each struct of a slice, a `Vec` or any iterator, to a writer of their
-    /// [schema](Record::schema). It holds a few thousand of them at a time.
+    /// Appends a row for each struct of a slice, a `Vec` or any iterator. The writer must have the
+    /// structs' [schema](Record::schema). A few thousand structs are buffered at a time.
     ///
     /// ```
     /// use marquetry::{Record, write::FileWriter};
@@ -28,28 +29,30 @@ impl<W: Write> FileWriter<W> {
     ///
     /// # Errors
     ///
-    /// As [`Record::to_batch`], with rows counted from the file's first, and as [`Self::write`]. The
-    /// writer stays usable after a refusal, and [`Self::num_rows`] tells how far it came.
+    /// As [`Record::to_batch`], with rows numbered from the start of the file, and as
+    /// [`Self::write`]. The writer stays usable after rows are rejected, and [`Self::num_rows`]
+    /// tells how many were written.
     pub fn write_records<T: Record>(&mut self, records: impl IntoIterator<Item = T>) -> Result<()> {
         let fields = fields_of::<T>();
         let mut records = records.into_iter();
-        let mut held = Vec::new();
+        let mut buffer = Vec::new();
         loop {
-            held.clear();
-            held.extend(records.by_ref().take(BATCH_ROWS));
-            self.write_held(&held, &fields)?;
-            if held.len() < BATCH_ROWS {
+            buffer.clear();
+            buffer.extend(records.by_ref().take(BATCH_ROWS));
+            self.write_slice(&buffer, &fields)?;
+            if buffer.len() < BATCH_ROWS {
                 return Ok(());
             }
         }
     }
 
-    fn write_held<T: Record>(&mut self, records: &[T], fields: &Fields) -> Result<()> {
+    /// Writes `records` as one batch, or in halves if one batch would exceed a limit.
+    fn write_slice<T: Record>(&mut self, records: &[T], fields: &Fields) -> Result<()> {
         match batch_of(records, fields, self.num_rows()) {
             Err(error) if error.kind() == ErrorKind::Limit && records.len() > 1 => {
                 let (first, second) = records.split_at(records.len() / 2);
-                self.write_held(first, fields)?;
-                self.write_held(second, fields)
+                self.write_slice(first, fields)?;
+                self.write_slice(second, fields)
             }
             batch => self.write(&batch?),
         }

@@ -1,4 +1,4 @@
-//! Writing rows to as many files of one size as they need.
+//! [`RollingWriter`], which spreads rows over several files of a chosen size.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -11,22 +11,25 @@ use crate::base::sizes::narrow;
 use crate::format::metadata::FileMetaData;
 use crate::model::column::{Batch, weight_of};
 
-/// A file ends once it has this share of its size, since smaller steps would cost more than they gain.
+/// A file ends once it reaches this fraction of the chosen size. Filling the rest would take many
+/// small steps, each with a measurement.
 const FULL_SHARE: f64 = 0.95;
 
-/// Writes rows to one file after another, and ends each near a size. All but the last come within
-/// 15% of it, unless a single row or the footer takes a good part of that.
+/// Writes rows to one file after another, and ends each file near a chosen size. Every file but the
+/// last is within 15% of that size, unless a single row or the footer takes a large part of it.
 ///
-/// No two files share an AAD prefix, or one could pass for another. A file from
-/// [`FileWriter::create`] gets a slash and its name added to the prefix. For any other sink,
-/// `start_file` has to give each its own.
+/// Encrypted files must not share an AAD prefix, or one file could be substituted for another. For
+/// a file from [`FileWriter::create`], a slash and the file's name are appended to the prefix. For
+/// any other sink, `start_file` has to give each file a different prefix.
 ///
 /// ```
 /// use marquetry::write::{FileWriter, RollingWriter, WriteOptions};
 /// use marquetry::{Batch, Column};
 ///
 /// let schema = "message m { required int64 id; }".parse()?;
-/// let mut writer = RollingWriter::new(100_000, |_index| FileWriter::new(Vec::new(), &schema, WriteOptions::default()));
+/// let mut writer = RollingWriter::new(100_000, |_index| {
+///     FileWriter::new(Vec::new(), &schema, WriteOptions::default())
+/// });
 /// writer.write(&Batch::from_columns([("id", Column::from(Vec::from_iter(0..500_000i64)))])?)?;
 /// let files = writer.finish()?;
 /// assert!((85_000..115_000).contains(&files[0].size()));
@@ -38,14 +41,14 @@ pub struct RollingWriter<W, F> {
     started: usize,
     open: Option<OpenFile<W>>,
     finished: Vec<WrittenFile<W>>,
-    /// Whether a file could not be finished, and its rows are lost.
+    /// Whether a file could not be finished, so that rows were lost.
     has_failed: bool,
     aad_prefixes: HashSet<Vec<u8>>,
 }
 
 struct OpenFile<W> {
     writer: FileWriter<W>,
-    /// How many more bytes of rows it takes before it is measured again.
+    /// How many more bytes of unencoded rows to write before measuring the file again.
     room: u64,
     last: Measurement,
 }
@@ -60,30 +63,30 @@ pub struct WrittenFile<W> {
 }
 
 impl<W> WrittenFile<W> {
-    /// The number with which it was started.
+    /// Returns the index that was passed to `start_file` for this file.
     pub fn index(&self) -> usize {
         self.index
     }
 
-    /// Its footer.
+    /// Returns the file's footer.
     pub fn metadata(&self) -> &FileMetaData {
         &self.metadata
     }
 
-    /// Its size in bytes.
+    /// Returns the file's size in bytes.
     pub fn size(&self) -> u64 {
         self.size
     }
 
-    /// Gives back its sink.
+    /// Returns the sink that the file was written to.
     pub fn into_sink(self) -> W {
         self.sink
     }
 }
 
 impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
-    /// Aims at files of `file_bytes`. `start_file` is called with 0, 1, 2 and so on, each time that
-    /// there is a row for a new file.
+    /// Creates a writer that aims for files of `file_bytes` bytes. `start_file` is called with 0,
+    /// 1, 2 and so on, whenever there is a row for a new file.
     pub fn new(file_bytes: u64, start_file: F) -> Self {
         Self {
             file_bytes,
@@ -96,13 +99,16 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
         }
     }
 
-    /// Appends rows, and finishes each file that they fill. It also compresses a copy of the open
-    /// pages to learn their size: for each file, about three times as often as its rows shrink.
+    /// Appends rows, and finishes each file that fills up.
+    ///
+    /// To measure a file, the writer compresses a copy of the open pages. The number of
+    /// measurements for each file is about three times the compression ratio.
     ///
     /// # Errors
     ///
-    /// Those of `start_file`, [`FileWriter::write`] and [`FileWriter::finish`]. Rows of the batch
-    /// before the fault may have been written. A declared order is checked within each file.
+    /// The errors of `start_file`, [`FileWriter::write`] and [`FileWriter::finish`]. The batch's
+    /// rows before the error may have been written. A declared sort order is checked within each
+    /// file.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
         self.check_intact()?;
         let mut start = 0;
@@ -153,7 +159,7 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
         Ok(())
     }
 
-    /// Ends the last file, and returns them all. With no rows there is no file.
+    /// Finishes the last file, and returns all the files. If no row was written, there is no file.
     ///
     /// # Errors
     ///
@@ -168,11 +174,13 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
     }
 }
 
-/// The bytes of rows that cannot overfill a file, even if they do not compress at all.
+/// Returns how many bytes of unencoded rows can be added without overfilling the file, even if the
+/// rows do not compress at all.
 fn room_after(before: Measurement, measured: Measurement, file_bytes: u64) -> u64 {
     let left = file_bytes.saturating_sub(measured.size);
-    // Tiny pages and bloom filters can make rows larger than they are in memory.
-    // The growth since the last measurement leaves out the footer, which can be most of a wide file.
+    // Tiny pages and bloom filters can make rows larger in the file than in memory. Take the ratio
+    // from the growth since the last measurement, to exclude the footer, which can be most of a
+    // wide file.
     let added = Measurement {
         size: measured.size.saturating_sub(before.size),
         raw_size: measured.raw_size - before.raw_size,
@@ -181,14 +189,16 @@ fn room_after(before: Measurement, measured: Measurement, file_bytes: u64) -> u6
     (left as f64 / growth) as u64
 }
 
-/// How many rows from `start` on fit in `room`, at least one, and what they take in memory.
+/// Returns how many rows from `start` on fit in `room` bytes (at least one), and their size in
+/// memory.
 fn rows_within(batch: &Batch, start: usize, room: u64) -> (usize, u64) {
-    // An empty list weighs nothing, but still takes levels in the file.
+    // Add a byte per row and column: an empty list has no size in memory, but has levels in the
+    // file.
     let weight = |rows: usize| {
         weight_of(batch.columns(), start..start + rows) as u64
             + (rows * batch.columns().len()) as u64
     };
-    // A guess from the first rows spares weighing all that is left of a large batch.
+    // Guessing from the first rows saves measuring all the rest of a large batch.
     let left = batch.len() - start;
     let sample = left.min(64);
     let guess = room.saturating_mul(sample as u64) / weight(sample).max(1);

@@ -5,31 +5,32 @@ use crate::base::sizes::narrow;
 
 /// The size of a row group is checked after at most this many rows.
 const MOST_ROWS_PER_STEP: u64 = 64 << 10;
-/// The same under content-defined pages, where a step is sized from the rows before it alone. It is
-/// lower so that rows which suddenly grow cannot take the row group far past its size.
+/// The same bound for content-defined pages, where a step is sized only from the earlier rows. This
+/// bound is lower, so that rows which suddenly grow cannot take the row group far past its size.
 const MOST_ROWS_BETWEEN_CHECKPOINTS: u64 = 8192;
 
-/// What the policy looks at in the open row group.
+/// The state of the open row group that the policy needs.
 #[derive(Clone, Copy)]
 pub(super) struct OpenRowGroup {
     pub(super) rows: u64,
     pub(super) encoded_bytes: u64,
-    /// How many more pages its fullest chunk can take.
+    /// How many more pages the chunk with the most pages can take.
     pub(super) room_for_pages: usize,
 }
 
-/// The writer encodes a batch in steps, and before each step asks how many rows it may take. The
-/// answer is 0 when the row group has to end first, which is when:
+/// The writer encodes a batch in steps, and asks the policy before each step how many rows to
+/// encode. The answer is 0 if the row group has to end first, which is when:
 ///
-/// - it has reached the most rows, or the most encoded bytes;
-/// - a chunk has as many pages as encryption can number;
-/// - the next row has to start a row group, because the partition prefix changes there or because its
-///   ordered dictionary cannot continue the chunk's.
+/// - the row group has reached the maximum number of rows or of encoded bytes;
+/// - an encrypted file's chunk has as many pages as the format's page ordinals allow;
+/// - the next row has to start a row group, because the partition prefix changes there, or because
+///   the chunk cannot keep the order of the batch's dictionary.
 pub(super) struct RowGroupPolicy {
     most_rows: u64,
     most_bytes: u64,
-    /// Content-defined pages must not depend on where the caller's batches end. So the size is then
-    /// checked only at row counts that follow from the data alone, and this is the next of them.
+    /// The row count at which to check the size next, if pages are content-defined. Such pages must
+    /// not depend on where the caller's batches end, so the size is checked only at row counts that
+    /// follow from the data alone.
     next_checkpoint: Option<u64>,
 }
 
@@ -42,8 +43,9 @@ impl RowGroupPolicy {
         }
     }
 
-    /// How many rows of about `row_bytes` each the row group takes next. `rows_to_cut` is how many come
-    /// before one that has to start a row group. An empty row group takes at least one.
+    /// Returns how many rows, of about `row_bytes` each, to add to the row group next.
+    /// `rows_to_cut` is the number of rows before the next row that has to start a row group. An
+    /// empty row group takes at least one row.
     pub(super) fn rows_to_take(
         &mut self,
         open: OpenRowGroup,
@@ -53,7 +55,8 @@ impl RowGroupPolicy {
         let OpenRowGroup { rows, encoded_bytes, room_for_pages } = open;
         let room =
             if rows == 0 { self.most_bytes } else { self.most_bytes.saturating_sub(encoded_bytes) };
-        // Rows shrink as they are encoded, so steps that were sure to fit the room would get tiny.
+        // Set a minimum step. Rows shrink when encoded, so steps that are certain to fit would
+        // become tiny as the row group fills up.
         let least = (rows / 64).max(1);
         let by_size = match &mut self.next_checkpoint {
             Some(next) if rows == 0 => {

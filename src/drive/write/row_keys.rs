@@ -1,4 +1,4 @@
-//! Comparing rows as a file's declared order does.
+//! [`RowKeys`], which compares and sorts rows by a file's declared sort order.
 
 use std::ops::Range;
 
@@ -7,13 +7,15 @@ use crate::format::metadata::SortingColumn;
 use crate::model::column::{Batch, Column};
 use crate::model::ordering::{Direction, KeyDifference, row_comparator, sorted_rows};
 
-/// The sort keys of a batch's rows. They compare exactly as the writer checks a declared order.
+/// The sort keys of a batch's rows. Rows compare exactly as in the writer's check of a declared
+/// order.
 ///
 /// ```
 /// use marquetry::{ParquetFile, metadata::SortingColumn, write::RowKeys};
 ///
 /// let batch = ParquetFile::open("testdata/trips.parquet")?.scan().batches()?.next().unwrap()?;
-/// let keys = RowKeys::new(&batch, &[SortingColumn { column: 0, descending: true, nulls_first: false }])?;
+/// let order = [SortingColumn { column: 0, descending: true, nulls_first: false }];
+/// let keys = RowKeys::new(&batch, &order)?;
 /// let compare = keys.comparator(&keys)?;
 /// let difference = compare(0, 1).unwrap();
 /// assert_eq!(difference.key(), 0);
@@ -28,13 +30,14 @@ pub struct RowKeys {
 }
 
 impl RowKeys {
-    /// Picks the keys out of a batch whose fields are a schema's, or a scan's of it. Keys that come
-    /// as a dictionary are looked up; the others share the batch's buffers.
+    /// Extracts the key columns from a batch whose fields come from a schema, or from a scan.
+    /// Dictionary-encoded columns are expanded, and other columns share the batch's buffers.
     ///
     /// # Errors
     ///
-    /// `Unsupported` if a key is inside a list, or the batch lacks it. Fields that are no schema's,
-    /// as those of [`Batch::from_columns`], have no leaves to find.
+    /// `Unsupported` if a key is inside a list, or is not in the batch. Fields that do not come
+    /// from a schema, such as the fields of [`Batch::from_columns`], have no leaf indexes, so no
+    /// key is found.
     pub fn new(batch: &Batch, order: &[SortingColumn]) -> Result<Self> {
         Ok(Self {
             columns: batch.flat_leaves(order.iter().map(|key| key.column))?,
@@ -42,26 +45,27 @@ impl RowKeys {
         })
     }
 
-    /// A column for each key.
+    /// Returns a column for each key.
     pub fn columns(&self) -> &[Column] {
         &self.columns
     }
 
-    /// The keys of these rows, sharing its buffers.
+    /// Returns the keys of these rows, without copying.
     ///
     /// # Errors
     ///
-    /// `Misuse` if it has no such rows.
+    /// `Misuse` if `rows` is out of range.
     pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
         let columns = self.columns.iter().map(|column| column.slice(rows.clone()));
         Ok(Self { columns: columns.collect::<Result<_>>()?, directions: self.directions.clone() })
     }
 
-    /// Its rows in order, for [`Column::take`]. Equal rows keep theirs. It holds 20 bytes for each.
+    /// Returns the row indices in sorted order, for [`Column::take`]. The sort is stable, and uses
+    /// 20 bytes of memory for each row.
     ///
     /// # Errors
     ///
-    /// `Limit` if they are too many for 32 bits.
+    /// `Limit` if the number of rows does not fit in 32 bits.
     pub fn sorted_rows(&self) -> Result<Vec<u32>> {
         let len = self.columns.first().map_or(0, Column::len);
         let len =
@@ -69,9 +73,9 @@ impl RowKeys {
         Ok(sorted_rows(&self.columns, &self.directions, len))
     }
 
-    /// A function that compares one of its rows with one of `other`'s, in its own directions. That
-    /// gives `None` if all their keys are equal, and may panic if there is no such row. Making one
-    /// allocates, and calling it does not.
+    /// Returns a function that compares a row of `self` with a row of `other`, using the directions
+    /// of `self`. The function returns `None` if all the keys are equal, and may panic if a row is
+    /// out of range. Creating the function allocates, but calling it does not.
     ///
     /// # Errors
     ///

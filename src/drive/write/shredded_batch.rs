@@ -1,4 +1,4 @@
-//! A batch on its way into a writer.
+//! Validates a batch and shreds it into leaves, ready for the column encoders.
 
 use std::sync::Arc;
 
@@ -10,12 +10,12 @@ use crate::format::variant;
 use crate::model::column::{Batch, Column, LeafBatch, slot_bytes};
 use crate::model::schema::{Field, Schema};
 
-/// One leaf of the batch that is being written, and how much of it has been.
+/// One leaf of the batch that is being written, with a cursor at the next row to encode.
 pub(super) struct ShreddedLeaf {
     pub(super) batch: LeafBatch,
     pub(super) cursor: Cursor,
-    /// About what all of it takes before it is encoded. It is the same in every layout, so that
-    /// row groups end at the same rows.
+    /// The leaf's approximate size before encoding. The size is the same in every layout, so that
+    /// row groups end at the same rows whatever the layout.
     pub(super) size: usize,
 }
 
@@ -30,7 +30,7 @@ impl ShreddedLeaf {
     }
 }
 
-/// Splits `batch` into leaves, and finds whatever is wrong with it before anything changes.
+/// Shreds `batch` into leaves and validates the values, without changing the writer's state.
 pub(super) fn prepare(
     batch: &Batch,
     schema: &Schema,
@@ -63,13 +63,14 @@ pub(super) fn prepare(
     };
     let columns = batch.columns().iter().cloned().enumerate().collect();
     let leaves: Vec<_> = workers
-        .map_if(is_worth_sharing(batch.len()), columns, prepare)
+        .map_if(is_worth_threads(batch.len()), columns, prepare)
         .into_iter()
         .collect::<Result<_>>()?;
     Ok(leaves.into_iter().flatten().collect())
 }
 
-/// Waking a thread costs about as much as encoding this many rows of a few columns.
-pub(super) fn is_worth_sharing(rows: usize) -> bool {
+/// Returns `true` if there are enough rows to use other threads. Waking a thread costs about as
+/// much as encoding 1,024 rows of a few columns.
+pub(super) fn is_worth_threads(rows: usize) -> bool {
     rows >= 1024
 }

@@ -1,4 +1,4 @@
-//! Holding the declared order and partition prefix against the rows.
+//! Checks the rows against the declared sort order and partition prefix.
 
 use super::WriteOptions;
 use super::decode::{batch_rows, decode};
@@ -10,20 +10,22 @@ use crate::model::column::Column;
 use crate::model::ordering::OrderCheck;
 use crate::model::schema::Schema;
 
-/// The order and prefix that the options declare, and how far the rows have borne them out.
+/// The sort order and partition prefix that the options declare, and whether the rows so far
+/// satisfy them.
 pub(super) struct SortCheck {
     schema: Schema,
     pub(super) keys: Vec<SortingColumn>,
     requires_order: bool,
     cuts_at_prefix: bool,
-    /// Falls to 0 once a row group contradicts it.
+    /// The length of the partition prefix. Becomes 0 once a row group violates the prefix.
     pub(super) prefix_len: Option<usize>,
     check: OrderCheck,
     /// Whether the open row group is in order so far.
     is_sorted: bool,
 }
 
-/// The rows of a batch at which something changes, in order.
+/// The rows of a batch that are out of order or start a new partition prefix. Both lists are
+/// ascending.
 #[derive(Default)]
 pub(super) struct Breaks {
     out_of_order: Vec<usize>,
@@ -56,7 +58,8 @@ impl SortCheck {
         })
     }
 
-    /// Takes in the keys of the rows from `first_row` on. If it refuses them, nothing has changed.
+    /// Checks the sort keys of the next rows, and remembers the last row for the next call.
+    /// `first_row` numbers the rows in errors. An error leaves the state unchanged.
     pub(super) fn admit(&mut self, keys: &[Column], first_row: u64) -> Result<Breaks> {
         let changes = self.check.examine(keys, self.prefix_len.unwrap_or(0));
         if self.requires_order
@@ -77,12 +80,12 @@ impl SortCheck {
         })
     }
 
-    /// The first row from `from` on that has to start a row group.
+    /// Returns the first row at or after `from` that has to start a row group.
     pub(super) fn next_cut(&self, breaks: &Breaks, from: usize) -> Option<usize> {
         if self.cuts_at_prefix { first_from(&breaks.new_prefix, from) } else { None }
     }
 
-    /// Notes that `rows` each follow another row in the open row group.
+    /// Records any breaks in `rows`, each of which follows another row in the open row group.
     pub(super) fn follow(&mut self, breaks: &Breaks, rows: std::ops::Range<usize>) {
         let occurs =
             |breaks: &[usize]| first_from(breaks, rows.start).is_some_and(|row| row < rows.end);
@@ -92,19 +95,21 @@ impl SortCheck {
         }
     }
 
-    /// The order that the row group just ended can claim.
+    /// Ends the row group, and returns its sorting columns, which are empty if the rows were not
+    /// sorted.
     pub(super) fn end_row_group(&mut self) -> Vec<SortingColumn> {
         let is_sorted = std::mem::replace(&mut self.is_sorted, true);
-        // Without the sorting columns, a reader cannot tell what the prefix is of.
+        // Without the sorting columns, a reader cannot tell which columns the prefix refers to.
         self.prefix_len = self.prefix_len.map(|len| if is_sorted { len } else { 0 });
         if is_sorted { self.keys.clone() } else { Vec::new() }
     }
 
+    /// Forgets the last row, so that the next row cannot be out of order.
     pub(super) fn restart(&mut self) {
         self.check.restart();
     }
 
-    /// Decodes the sort keys of a ready row group, and takes them in.
+    /// Decodes and checks the sort keys of a row group that is already encoded.
     pub(super) fn admit_chunks(&mut self, chunks: &[EncodedChunk], first_row: u64) -> Result<()> {
         let key_chunks = self.keys.iter().map(|key| &chunks[key.column]);
         let step = key_chunks.clone().map(batch_rows).min().unwrap_or(1);
@@ -124,14 +129,14 @@ impl SortCheck {
         });
         self.restart();
         if outcome.is_err() {
-            // The row group is refused, so it says nothing of the next.
+            // The row group is rejected, so it must not affect the next row group.
             self.is_sorted = true;
         }
         outcome
     }
 }
 
-/// The first of the ascending `rows` that is not before `from`.
+/// Returns the first of the ascending `rows` that is at least `from`.
 fn first_from(rows: &[usize], from: usize) -> Option<usize> {
     rows.get(rows.partition_point(|&row| row < from)).copied()
 }

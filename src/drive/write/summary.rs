@@ -1,4 +1,4 @@
-//! The `_metadata` file that sums up a folder.
+//! Writes the `_metadata` file that summarises the Parquet files of a folder.
 
 use std::io::Write;
 
@@ -9,15 +9,17 @@ use crate::base::error::Result;
 use crate::format::metadata::{FileMetaData, KeyValue};
 use crate::format::modules::strip_secrets;
 
-/// Writes a `_metadata` sidecar: one footer for the row groups of several files of one schema, each
-/// under its path from the sidecar's folder.
-/// It parses and holds the metadata of all their chunks. Of an encrypted chunk under a plaintext
-/// footer it keeps in the clear only the place and the sizes.
+/// Writes a `_metadata` sidecar: one footer that lists the row groups of several files with the
+/// same schema. Give each file's path relative to the sidecar's folder.
+///
+/// The metadata of every chunk is parsed and held in memory. For an encrypted chunk under a
+/// plaintext footer, the sidecar's plaintext has the chunk's location and sizes, but no statistics.
 ///
 /// # Errors
 ///
-/// `Misuse` if there are no files, if they differ in schema or column orders, or if one's footer
-/// is encrypted. `Corrupt` if a chunk's metadata cannot be parsed, and `Io` if the sink fails.
+/// `Misuse` if there are no files, if the files differ in schema or column orders, or if a file's
+/// footer is encrypted. `Corrupt` if a chunk's metadata cannot be parsed, and `Io` if the sink
+/// fails.
 pub fn write_summary<'a>(
     sink: impl Write,
     files: impl IntoIterator<Item = (&'a str, &'a FileMetaData)>,
@@ -44,7 +46,8 @@ pub fn write_summary<'a>(
             let mut columns = Vec::new();
             for chunk in group.columns_as_stored() {
                 let mut stored = chunk?.whole()?.clone();
-                // Some writers leave bounds in the clear copy.
+                // Some writers leave min/max in the plaintext copy of an encrypted chunk's
+                // metadata.
                 if stored.crypto_metadata.is_some() {
                     stored.meta_data.iter_mut().for_each(strip_secrets);
                 }
@@ -71,7 +74,7 @@ pub fn write_summary<'a>(
     }
     let is_shared =
         |entry: &&KeyValue| files.iter().all(|(_, file)| file.key_values().contains(entry));
-    // Readers judge statistics by who wrote them, so the name is kept only if it is true of all.
+    // Readers trust statistics by `created_by`, so keep the name only if all the files share it.
     let writer = first
         .created_by()
         .filter(|name| files.iter().all(|(_, file)| file.created_by().as_ref() == Some(name)));

@@ -1,4 +1,4 @@
-//! The file writer.
+//! [`FileWriter`], which encodes batches into row groups and writes them to a sink.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use super::estimate::{Measurement, Sample};
 use super::footer_draft::FooterDraft;
 use super::layout::FileLayout;
 use super::row_group_policy::{OpenRowGroup, RowGroupPolicy};
-use super::shredded_batch::{ShreddedLeaf, is_worth_sharing, prepare};
+use super::shredded_batch::{ShreddedLeaf, is_worth_threads, prepare};
 use super::sort_check::SortCheck;
 use crate::base::error::{Error, Result};
 use crate::base::locks::lock;
@@ -25,10 +25,10 @@ use crate::io::sinks::AtomicFile;
 use crate::model::column::{Batch, Column};
 use crate::model::schema::Schema;
 
-/// Writes one file to any [`Write`], holding one row group at a time.
+/// Writes one file to any [`Write`], holding one row group in memory at a time.
 ///
-/// A batch that does not fit is refused, and the writer stays usable. After the sink fails, the
-/// writer refuses to finish, so a damaged file never gets a valid footer.
+/// An invalid batch is rejected, and the writer stays usable. After the sink fails, the writer
+/// refuses to finish, so a damaged file never gets a valid footer.
 ///
 /// ```
 /// use marquetry::write::{FileWriter, WriteOptions};
@@ -44,30 +44,32 @@ use crate::model::schema::Schema;
 /// ```
 pub struct FileWriter<W> {
     layout: FileLayout<W>,
+    /// Called on the sink after the footer is written. Moves an [`AtomicFile`] into place.
     commit: fn(&mut W) -> io::Result<()>,
     name: Option<String>,
     schema: Schema,
     options: WriteOptions,
-    /// For each leaf, whether its bounds are declared to be in IEEE total order.
+    /// For each leaf, whether min/max are declared to be in IEEE 754 total order.
     total_order: Vec<bool>,
-    /// For each leaf, whether a caller's decimals are held to its precision.
+    /// For each leaf, whether decimals are checked against the leaf's precision.
     checks_precision: Arc<[bool]>,
     distinct_values: DistinctValues,
     workers: Arc<Workers>,
     sort_check: SortCheck,
     #[expect(clippy::vec_box, reason = "they are large, and are handed to workers for each batch")]
     encoders: Vec<Box<ColumnEncoder>>,
+    /// The number of rows in the open row group.
     open_rows: u64,
     policy: RowGroupPolicy,
     rows: u64,
-    /// What all rows took before they were encoded.
+    /// The total size of all rows before encoding.
     raw_size: u64,
     last_measurement: Mutex<Measurement>,
 }
 
 impl FileWriter<AtomicFile> {
-    /// Writes to `path` by way of a temporary file, so that whatever is there stays whole until
-    /// [`Self::finish`] succeeds, even if it is being read.
+    /// Creates a writer for `path` that writes to a temporary file. Any existing file at `path`
+    /// stays intact, and can still be read, until [`Self::finish`] succeeds.
     ///
     /// # Errors
     ///
@@ -85,12 +87,13 @@ impl FileWriter<AtomicFile> {
 }
 
 impl<W: Write> FileWriter<W> {
-    /// Checks `options` against `schema`. Nothing is written until a row group ends.
+    /// Creates a writer, and checks `options` against `schema`. Nothing is written until a row
+    /// group ends.
     ///
     /// # Errors
     ///
-    /// `Misuse` if an option is out of range, names a column that the schema lacks, or does not suit
-    /// its leaf.
+    /// `Misuse` if an option is out of range, names a column that the schema lacks, or does not
+    /// suit the leaf's type.
     pub fn new(sink: W, schema: &Schema, mut options: WriteOptions) -> Result<Self> {
         options.check()?;
         let mut columns = options.resolve(schema)?;
@@ -98,6 +101,7 @@ impl<W: Write> FileWriter<W> {
         let encryptor =
             options.encryption.as_mut().map(|keys| Encryptor::new(keys, schema, &key_values));
         let encryptor = encryptor.transpose()?;
+        // AES-GCM tags already detect damage, so these pages need no checksums.
         for leaf in encryptor.iter().flat_map(Encryptor::authenticated_leaves) {
             columns[leaf] = columns[leaf].clone().checksums(false);
         }
@@ -137,41 +141,42 @@ impl<W: Write> FileWriter<W> {
         Ok(writer)
     }
 
-    /// The file's schema.
+    /// Returns the file's schema.
     pub fn schema(&self) -> &Schema {
         &self.schema
     }
 
-    /// The options that it writes by.
+    /// Returns the writer's options.
     pub fn options(&self) -> &WriteOptions {
         &self.options
     }
 
-    /// The sink, to drain a buffer from as the file grows.
+    /// Returns the sink, for example to drain a buffer as the file grows.
     pub fn sink_mut(&mut self) -> &mut W {
         &mut self.layout.sink
     }
 
-    /// How many rows it has been given.
+    /// Returns the number of rows written so far, including the open row group.
     pub fn num_rows(&self) -> u64 {
         self.rows
     }
 
-    /// How many bytes have gone to the sink. The open row group has not.
+    /// Returns the number of bytes written to the sink. This excludes the open row group.
     pub fn bytes_written(&self) -> u64 {
         self.layout.offset
     }
 
-    /// About how large the file would be if it ended now: compressed, and with its indexes, bloom
-    /// filters and footer.
+    /// Estimates the file's size if it were finished now: compressed, and including the indexes,
+    /// bloom filters and footer.
     ///
-    /// To learn that, it finishes a copy of the open pages and dictionaries. It does so again only once
-    /// the further rows take a quarter of that size in memory, and extrapolates until then. So it gets
-    /// cheaper to ask as the file grows, and is never off by more than about a fifth.
+    /// The writer measures the size by finishing a copy of the open pages and dictionaries. Later
+    /// calls extrapolate, until the rows added since then take a quarter of the measured size in
+    /// memory. So calls get cheaper as the file grows, and the estimate is never off by more than
+    /// about a fifth.
     ///
     /// # Errors
     ///
-    /// As [`Self::finish`], but that it does no IO.
+    /// As [`Self::finish`], except that no IO is done.
     pub fn estimated_size(&self) -> Result<u64> {
         let estimate = lock(&self.last_measurement).extrapolate(self.raw_size);
         match estimate {
@@ -180,7 +185,8 @@ impl<W: Write> FileWriter<W> {
         }
     }
 
-    /// Makes a writer that has written nothing one of several parts, and returns its AAD prefix.
+    /// Prepares a new writer to write one of the files of a `RollingWriter`. Adds the file's name,
+    /// if known, to any AAD prefix, and returns that prefix.
     pub(super) fn become_part(&mut self) -> Result<Option<Vec<u8>>> {
         if let Some(reason) = &self.options.objection_to_parts {
             bail!(Misuse, "these rows cannot be cut into parts: {reason}");
@@ -192,7 +198,8 @@ impl<W: Write> FileWriter<W> {
         Ok(encryptor.aad_prefix())
     }
 
-    /// Lays the open row group out as a file of its own, whose footer has all that the real one will.
+    /// Measures the file's size if it were finished now. A copy of the open row group and a full
+    /// footer are written to a null sink, and the earlier row groups' size is added.
     pub(super) fn measure(&self) -> Result<Measurement> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
         let mut rest = FileLayout::new(io::sink(), None);
@@ -223,18 +230,19 @@ impl<W: Write> FileWriter<W> {
         Ok(measurement)
     }
 
-    /// About how many bytes it holds in memory.
+    /// Returns roughly how many bytes the writer holds in memory.
     pub fn memory_size(&self) -> usize {
         self.encoders.iter().map(|encoder| encoder.memory_size()).sum::<usize>()
             + self.layout.memory_size()
     }
 
-    /// Adds an entry of key-value metadata, in place of any with the same key.
+    /// Adds an entry of key-value metadata, replacing any entry with the same key.
     ///
     /// # Errors
     ///
-    /// `Misuse` for the key of the partition prefix, which the writer keeps true itself, and for a
-    /// `geo` whose covering would now show an encrypted geometry: give that in the options.
+    /// `Misuse` for the partition prefix's key, which the writer maintains itself. Also `Misuse`
+    /// for a `geo` entry whose covering column would expose an encrypted geometry: pass that entry
+    /// in the options instead, so that the covering is encrypted too.
     pub fn add_key_value(&mut self, entry: KeyValue) -> Result<()> {
         ensure!(
             entry.key() != PARTITION_PREFIX_KEY.as_bytes(),
@@ -249,17 +257,18 @@ impl<W: Write> FileWriter<W> {
         Ok(())
     }
 
-    /// Appends rows. The columns need the schema's names and types, in order; whether they are
-    /// declared nullable does not matter, as long as no required field holds a null.
+    /// Appends rows. The columns must have the schema's names and types, in order. A column's
+    /// declared nullability does not matter, as long as no required field holds a null.
     ///
-    /// The rows are encoded before this returns, a leaf to a thread, and each row group that fills up
-    /// goes to the sink.
+    /// The rows are encoded before this returns, with leaves in parallel. Each row group that fills
+    /// up is written to the sink.
     ///
     /// # Errors
     ///
-    /// `Misuse` if the batch does not fit the schema, a decimal its precision, or the rows a required
-    /// order. Such a call changes nothing. `Io` if the sink fails and `Limit` if a page grows too
-    /// large, after which every call that writes fails.
+    /// `Misuse` if the batch does not match the schema, a decimal exceeds its precision, or the
+    /// rows violate a required sort order. Such a call changes nothing. `Io` if the sink fails, and
+    /// `Limit` if a page grows too large. After either of these two failures, every call that
+    /// writes fails.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
         let mut leaves = prepare(batch, &self.schema, &self.checks_precision, &self.workers)?;
@@ -269,6 +278,8 @@ impl<W: Write> FileWriter<W> {
         if batch.is_empty() {
             return Ok(());
         }
+        // If a chunk cannot keep the order of the batch's dictionary, the batch starts a new row
+        // group.
         let mut continues_dictionaries = true;
         for (encoder, leaf) in self.encoders.iter_mut().zip(&leaves) {
             continues_dictionaries &= encoder.keeps_order_of(&leaf.batch)?;
@@ -279,7 +290,8 @@ impl<W: Write> FileWriter<W> {
         self.raw_size += size as u64;
         let mut row = 0;
         loop {
-            // The first row of a row group follows no other, so it breaks no order and needs no cut.
+            // The first row of a row group has no predecessor there, so that row cannot violate the
+            // order or force a new row group.
             let first_follower = if self.open_rows == 0 { row + 1 } else { row };
             let cut = match first_follower {
                 0 if !continues_dictionaries => Some(0),
@@ -313,8 +325,8 @@ impl<W: Write> FileWriter<W> {
         }
     }
 
-    /// Encodes the next `rows` of each leaf. Jobs on other threads cannot borrow, so the encoders
-    /// and the leaves are handed over and come back.
+    /// Encodes the next `rows` rows of each leaf. Jobs on other threads cannot borrow, so the
+    /// encoders and the leaves are moved into the jobs and back.
     fn encode(&mut self, leaves: Vec<ShreddedLeaf>, rows: usize) -> Result<Vec<ShreddedLeaf>> {
         let push = move |(mut encoder, mut leaf): (Box<ColumnEncoder>, ShreddedLeaf)| {
             let outcome = encoder.push(&leaf.batch, &mut leaf.cursor, rows);
@@ -322,7 +334,7 @@ impl<W: Write> FileWriter<W> {
         };
         let jobs = std::mem::take(&mut self.encoders).into_iter().zip(leaves).collect();
         let weight = |(encoder, _): &(Box<ColumnEncoder>, ShreddedLeaf)| encoder.encoded_size();
-        let done = self.workers.map_heaviest_first(is_worth_sharing(rows), jobs, weight, push);
+        let done = self.workers.map_heaviest_first(is_worth_threads(rows), jobs, weight, push);
         let (encoders, outcomes): (Vec<_>, Vec<_>) = done.into_iter().unzip();
         self.encoders = encoders;
         self.open_rows += rows as u64;
@@ -330,18 +342,20 @@ impl<W: Write> FileWriter<W> {
         outcomes.into_iter().collect()
     }
 
-    /// Ends the open row group, if it has any rows, and writes it out.
+    /// Ends the open row group and writes it to the sink. Does nothing if the row group has no
+    /// rows.
     ///
     /// # Errors
     ///
-    /// `Io` if the sink fails, and `Limit` if a page or a dictionary is too large. The file cannot be
-    /// completed after either.
+    /// `Io` if the sink fails, and `Limit` if a page or a dictionary is too large. The file cannot
+    /// be completed after either.
     pub fn finish_row_group(&mut self) -> Result<()> {
         self.sort_check.restart();
         self.end_row_group(true)
     }
 
-    /// Ends the open row group and writes it out. If `more_may_follow`, it sets up the next one.
+    /// Ends the open row group and writes it to the sink. If `more_may_follow`, sets up encoders
+    /// for the next row group.
     fn end_row_group(&mut self, more_may_follow: bool) -> Result<()> {
         if self.open_rows == 0 {
             return Ok(());
@@ -352,16 +366,16 @@ impl<W: Write> FileWriter<W> {
         let chunks = self.finish_chunks(used);
         let rows = std::mem::take(&mut self.open_rows);
         let chunks = chunks.map_err(|error| self.fail(error))?;
-        self.lay_out(rows, chunks)
+        self.write_chunks(rows, chunks)
     }
 
     fn finish_chunks(
         &self,
         encoders: impl IntoIterator<Item = Box<ColumnEncoder>>,
     ) -> Result<Vec<EncodedChunk>> {
-        let shares = is_worth_sharing(narrow(self.open_rows));
+        let in_parallel = is_worth_threads(narrow(self.open_rows));
         let chunks = self.workers.map_heaviest_first(
-            shares,
+            in_parallel,
             Vec::from_iter(encoders),
             |encoder| encoder.encoded_size(),
             |encoder| encoder.finish(),
@@ -369,7 +383,7 @@ impl<W: Write> FileWriter<W> {
         chunks.into_iter().collect()
     }
 
-    fn lay_out(&mut self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<()> {
+    fn write_chunks(&mut self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<()> {
         self.distinct_values.count(&chunks);
         #[cfg(feature = "encryption")]
         let chunks = self.encrypt(rows, chunks).map_err(|error| self.fail(error))?;
@@ -379,7 +393,8 @@ impl<W: Write> FileWriter<W> {
             .map_err(|error| self.locate(error))
     }
 
-    /// Encrypts the chunks of the next row group, those that are to be, a leaf to a thread.
+    /// Encrypts, in parallel, each chunk of the next row group that has a key. This cannot happen
+    /// earlier, since a chunk's AAD includes the row group's position in the file.
     #[cfg(feature = "encryption")]
     fn encrypt(&self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<Vec<EncodedChunk>> {
         if self.layout.encryptor.is_none() {
@@ -387,26 +402,29 @@ impl<W: Write> FileWriter<W> {
         }
         let ciphers = (0..chunks.len()).map(|leaf| self.layout.next_cipher(leaf));
         let jobs = Vec::from_iter(chunks.into_iter().zip(ciphers));
-        let shares = is_worth_sharing(narrow(rows));
-        let done = self.workers.map_if(shares, jobs, |(chunk, cipher)| match cipher {
+        let in_parallel = is_worth_threads(narrow(rows));
+        let done = self.workers.map_if(in_parallel, jobs, |(chunk, cipher)| match cipher {
             Some(cipher) => chunk.encrypt(&cipher),
             None => Ok(chunk),
         });
         done.into_iter().collect()
     }
 
-    /// An encoder for each leaf, with this file's options, to fill on threads of your own.
+    /// Returns a new encoder for each leaf, with this file's options, to fill on your own threads.
+    /// Pass the finished chunks to [`Self::append_row_group`].
     pub fn column_encoders(&self) -> Vec<ColumnEncoder> {
         self.encoders.iter().map(|encoder| encoder.fresh()).collect()
     }
 
-    /// Ends the open row group, and appends one made of a chunk for each leaf. Only the chunks of
-    /// declared sort keys are decoded, to check them.
+    /// Ends the open row group, and appends a row group made of `chunks`, one for each leaf. A
+    /// chunk is decoded only to check a declared sort key, or to count distinct values for
+    /// [`read_as_dictionary`](super::ColumnOptions::read_as_dictionary).
     ///
     /// # Errors
     ///
-    /// `Misuse` if the chunks do not fit the leaves, differ in their rows, or break a required order or
-    /// prefix, and `Corrupt` if a sort key cannot be decoded. Otherwise as [`Self::finish_row_group`].
+    /// `Misuse` if the chunks do not match the leaves, differ in their number of rows, or violate a
+    /// required sort order or partition prefix. `Corrupt` if a sort key cannot be decoded.
+    /// Otherwise as [`Self::finish_row_group`].
     pub fn append_row_group(&mut self, mut chunks: Vec<EncodedChunk>) -> Result<()> {
         let rows = check_fit(&chunks, &self.schema)?;
         for (chunk, &total_order) in chunks.iter_mut().zip(&self.total_order) {
@@ -417,22 +435,23 @@ impl<W: Write> FileWriter<W> {
         self.finish_row_group()?;
         self.sort_check.admit_chunks(&chunks, self.rows)?;
         self.rows += rows;
-        // These rows had no size before they were encoded, so the next estimate has to measure.
+        // The size of these rows before encoding is unknown, so the next estimate cannot
+        // extrapolate.
         self.last_measurement = Mutex::default();
-        if rows == 0 { Ok(()) } else { self.lay_out(rows, chunks) }
+        if rows == 0 { Ok(()) } else { self.write_chunks(rows, chunks) }
     }
 
-    /// Writes what is left and the footer, and returns the footer.
-    /// A file from [`Self::create`] is synced, and takes its path's place.
+    /// Writes the open row group, the page indexes and the footer, and returns the footer. A file
+    /// from [`Self::create`] is synced to disk, and then replaces any file at the path.
     ///
     /// # Errors
     ///
-    /// As [`Self::finish_row_group`], and whatever failure left the file incomplete earlier.
+    /// As [`Self::finish_row_group`], and any earlier failure that left the file incomplete.
     pub fn finish(self) -> Result<FileMetaData> {
         self.finish_into_sink().map(|(metadata, _)| metadata)
     }
 
-    /// As [`Self::finish`], and also gives back the sink.
+    /// As [`Self::finish`], and also returns the sink.
     ///
     /// # Errors
     ///
@@ -441,7 +460,7 @@ impl<W: Write> FileWriter<W> {
         self.finish_counted().map(|(metadata, _, sink)| (metadata, sink))
     }
 
-    /// The footer, the file's size and the sink.
+    /// Finishes the file, and returns the footer, the file's size and the sink.
     pub(super) fn finish_counted(mut self) -> Result<(FileMetaData, u64, W)> {
         self.end_row_group(false)?;
         let mut key_values = std::mem::take(&mut self.options.key_values);
@@ -465,7 +484,8 @@ impl<W: Write> FileWriter<W> {
         Ok((metadata, self.layout.offset, self.layout.sink))
     }
 
-    /// Some columns have taken rows that others have not, so the file cannot be completed.
+    /// Marks the writer as failed. Some columns may have taken rows that others have not, so the
+    /// file cannot be completed.
     fn fail(&mut self, error: Error) -> Error {
         self.layout.failure = Some(error.clone());
         self.locate(error)
