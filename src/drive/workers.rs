@@ -1,7 +1,8 @@
-//! A bounded share of a rayon pool.
+//! Runs work on a bounded number of a rayon pool's threads.
 //!
-//! The calling thread is one of the workers. It never waits for a job that has not started, only for
-//! one that is running, so nothing deadlocks inside a rayon task or on a pool of one thread.
+//! The calling thread is one of the workers. The caller only waits for jobs that are already
+//! running, never for a job that has not started. So nothing deadlocks inside a rayon task or on a
+//! pool of one thread.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -13,7 +14,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use crate::base::locks::lock;
 use crate::base::platform::IS_WASM;
 
-/// Where work may run.
+/// The caller's options for threads: which pool to use, and at most how many threads.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Threads {
     pub(crate) most: Option<usize>,
@@ -22,6 +23,7 @@ pub(crate) struct Threads {
 }
 
 impl Threads {
+    /// Returns how many threads may be busy at once, including the caller's.
     pub(crate) fn count(&self) -> usize {
         #[cfg(feature = "rayon")]
         if !IS_WASM && self.most.is_none_or(|most| most > 1) {
@@ -34,8 +36,8 @@ impl Threads {
         1
     }
 
-    /// Runs `job` on the pool, or without rayon on a thread of its own. If the caller allowed only one
-    /// thread, and in WebAssembly, it runs at once on this thread.
+    /// Runs `job` on the pool, or on a new thread without the feature `rayon`. In WebAssembly, or
+    /// if the caller allowed only one thread, `job` runs immediately on this thread.
     pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
         if IS_WASM || self.most.is_some_and(|most| most <= 1) {
             return job();
@@ -50,11 +52,14 @@ impl Threads {
     }
 }
 
+/// The threads of one scan or writer. A thread needs a permit to work, and the calling thread
+/// starts with one.
 #[derive(Debug)]
 pub(crate) struct Workers {
     threads: Threads,
     size: usize,
-    /// How many more threads may be busy. It dips below zero when a lent permit is taken back.
+    /// How many more threads may be busy. Drops below zero if the caller returns from
+    /// [`Self::wait`] while a worker is using the caller's permit.
     permits: AtomicIsize,
 }
 
@@ -76,11 +81,12 @@ impl Workers {
         self.permits.load(SeqCst) > 0
     }
 
+    /// Returns `true` if more threads are busy than allowed, so a worker should stop.
     pub(crate) fn is_overdrawn(&self) -> bool {
         self.permits.load(SeqCst) < 0
     }
 
-    /// Starts `job`, which must not panic, if a permit is free.
+    /// Starts `job` and returns `true` if a permit is free. `job` must not panic.
     pub(crate) fn try_spawn(self: &Arc<Self>, job: impl FnOnce() + Send + 'static) -> bool {
         let is_permitted =
             self.permits.fetch_update(SeqCst, SeqCst, |free| (free > 0).then(|| free - 1)).is_ok();
@@ -94,7 +100,7 @@ impl Workers {
         is_permitted
     }
 
-    /// Waits on `changed`, and lends the caller's permit meanwhile.
+    /// Waits on `changed`. Meanwhile, another thread may use the caller's permit.
     pub(crate) fn wait<'a, T>(
         &self,
         changed: &Condvar,
@@ -106,27 +112,28 @@ impl Workers {
         guard
     }
 
-    /// Applies `work` to each item: here and, if it `shares`, on any permits that are or become free.
+    /// Applies `work` to each item, and returns the results in the items' order. The calling thread
+    /// does the work, helped if `in_parallel` by any threads that are or become free.
     pub(crate) fn map_if<T: Send + 'static, R: Send + 'static>(
         self: &Arc<Self>,
-        shares: bool,
+        in_parallel: bool,
         items: Vec<T>,
         work: impl Fn(T) -> R + Send + Sync + 'static,
     ) -> Vec<R> {
-        self.map_heaviest_first(shares, items, |_| 0, work)
+        self.map_heaviest_first(in_parallel, items, |_| 0, work)
     }
 
-    /// As [`Self::map_if`]. Shared items start in order of `weight`, so that no long one is left to run
-    /// alone at the end.
+    /// As [`Self::map_if`], but in parallel the items with the highest `weight` start first, so
+    /// that no long item is left to run alone at the end.
     pub(crate) fn map_heaviest_first<T: Send + 'static, R: Send + 'static>(
         self: &Arc<Self>,
-        shares: bool,
+        in_parallel: bool,
         items: Vec<T>,
         weight: fn(&T) -> usize,
         work: impl Fn(T) -> R + Send + Sync + 'static,
     ) -> Vec<R> {
         let len = items.len();
-        if !shares || self.size == 1 || len == 1 {
+        if !in_parallel || self.size == 1 || len == 1 {
             return items.into_iter().map(work).collect();
         }
         let order = items.iter().map(weight).zip((0..len).map(Reverse)).collect();
@@ -155,6 +162,7 @@ impl Workers {
     }
 }
 
+/// The state that the threads of one parallel map share.
 struct Map<T, R, W> {
     waiting: Mutex<Waiting<T>>,
     work: W,
@@ -182,13 +190,14 @@ struct Done<R> {
 }
 
 impl<T, R, W: Fn(T) -> R> Map<T, R, W> {
+    /// Processes the next item. Returns `false` if no item is waiting.
     fn step(&self) -> bool {
         let Some((index, item)) = lock(&self.waiting).next() else { return false };
         let outcome = catch_unwind(AssertUnwindSafe(|| (self.work)(item)));
         let mut done = lock(&self.done);
         done.outcomes[index] = Some(outcome);
         done.left -= 1;
-        // Each notice is a system call, whether or not anyone waits.
+        // Notify only after the last item: each notification is a system call, even with no waiter.
         if done.left == 0 {
             drop(done);
             self.changed.notify_one();
