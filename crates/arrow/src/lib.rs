@@ -45,5 +45,5 @@ pub mod v60 {
 /// The manual's examples run as tests.
 #[cfg(all(doctest, feature = "v60"))]
 #[doc = include_str!("../../../docs/arrow.md")]
-#[doc = include_str!("../../../docs/from-arrow-rs.md")]
+#[doc = include_str!("../../../docs/migrating.md")]
 struct Manual;

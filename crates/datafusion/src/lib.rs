@@ -73,5 +73,4 @@ fn external(error: marquetry::Error) -> DataFusionError {
 /// The manual's examples run as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/datafusion.md")]
-#[doc = include_str!("../../../docs/datafusion-writes.md")]
 struct Manual;
