@@ -142,13 +142,22 @@ impl ReadOptions {
     /// The units in which the file counts, for the leaves of `scan` that are asked for in other types.
     fn units(&self, scan: &Scan, reader: &Reader) -> Result<Units> {
         let metadata = scan.file().metadata();
-        let is_bare = |leaf: &schema::ColumnDescriptor| {
-            matches!(leaf.data_type(), Stored::Int32 | Stored::Int64)
+        let Some(asked) = self.schema.as_ref().or(self.table.as_ref()) else {
+            return Ok(Units::new());
         };
-        let is_asked = self.schema.is_some() || self.table.is_some();
-        if !is_asked
-            || metadata.key_value(stored_schema::KEY).is_none()
-            || !metadata.schema().columns().iter().any(is_bare)
+        // Parsing the stored schema is a large part of reading a small file, so it is left out if no
+        // column could have a unit, or each that could is asked for as an integer.
+        let is_bare = |data_type: &Stored| matches!(data_type, Stored::Int32 | Stored::Int64);
+        let names = reader.fields().iter().map(schema::Field::name);
+        let positions =
+            to_types::positions(names, asked.fields().iter().map(|field| &**field.name()));
+        let leaves = metadata.schema().columns();
+        let needs_no_unit = |(field, position): (&schema::Field, Option<usize>)| {
+            position.is_some_and(|position| asked.field(position).data_type().is_integer())
+                || !leaves[field.leaves()].iter().any(|leaf| is_bare(leaf.data_type()))
+        };
+        if metadata.key_value(stored_schema::KEY).is_none()
+            || scan.target().is_none() && reader.fields().iter().zip(positions).all(needs_no_unit)
         {
             return Ok(Units::new());
         }
