@@ -87,7 +87,7 @@ impl Workers {
     }
 
     /// Starts `job` and returns `true` if a permit is free. `job` must not panic.
-    pub(crate) fn try_spawn(self: &Arc<Self>, job: impl FnOnce() + Send + 'static) -> bool {
+    pub(crate) fn try_spawn(self: &Arc<Self>, job: impl FnOnce() + Send + 'static) {
         let is_permitted =
             self.permits.fetch_update(SeqCst, SeqCst, |free| (free > 0).then(|| free - 1)).is_ok();
         if is_permitted {
@@ -97,7 +97,6 @@ impl Workers {
                 workers.permits.fetch_add(1, SeqCst);
             });
         }
-        is_permitted
     }
 
     /// Waits on `changed`. Meanwhile, another thread may use the caller's permit.

@@ -182,6 +182,10 @@ fn random_options(table: &Table, rng: &mut Rng) -> (Configure, Vec<u64>, bool) {
             dynamic.set(predicate.clone());
             steps.push(Box::new(move |scan| scan.dynamic_filter(dynamic.clone())));
         }
+        if rng.u8(..4) == 0 {
+            let hint = predicate.clone();
+            steps.push(Box::new(move |scan| scan.prune_by(hint.clone())));
+        }
         steps.push(Box::new(move |scan| scan.filter(predicate.clone())));
     }
     if rng.u8(..4) == 0 {
@@ -237,11 +241,20 @@ fn all_three_drivers_give_the_rows_of_the_model() {
         let idle = Server { reads: Arc::default(), ..server };
         let unread = options.with_metadata(idle.clone(), blocking.metadata().clone()).unwrap();
         for _ in 0..5 {
-            let (configure, numbers, is_ordered) = random_options(&table, &mut rng);
+            let (options, numbers, is_ordered) = random_options(&table, &mut rng);
+            // Some of the filter's columns are then not in the output.
+            let fields = table.schema.fields();
+            let output = Vec::from_iter((0..fields.len()).filter(|_| rng.u8(..3) > 0));
+            let names = || output.iter().map(|&index| fields[index].name());
+            let configure = |scan: Scan| options(scan.columns(names()));
+            let is_right = |(number, row): &(u64, Datum)| {
+                let expected = output.iter().map(|&index| table.rows[*number as usize].part(index));
+                (0..output.len()).map(|index| row.part(index)).eq(expected)
+            };
             let check = |driver: &str, batches: Result<Vec<Batch>>| {
                 let mut found = Vec::new();
                 for batch in batches.unwrap_or_else(|error| panic!("{driver}: {error}")) {
-                    let values = Datum::rows(&batch.clip(table.schema.fields()).unwrap());
+                    let values = Datum::rows(&batch);
                     let numbers = batch.column("n").unwrap().values::<u64>().unwrap();
                     found.extend(numbers.iter().copied().zip(values));
                 }
@@ -251,7 +264,7 @@ fn all_three_drivers_give_the_rows_of_the_model() {
                     numbers.sort_unstable();
                 }
                 assert_eq!(Vec::from_iter(found.iter().map(|row| row.0)), numbers, "{driver}");
-                assert!(found.iter().all(|(number, row)| *row == table.rows[*number as usize]));
+                assert!(found.iter().all(is_right), "{driver}");
             };
             check("batches", configure(blocking.scan()).batches().and_then(Iterator::collect));
             check("stream", streamed(configure(awaited.scan())));
@@ -337,6 +350,59 @@ fn a_saving_that_is_not_worth_a_round_trip_is_not_made() {
         }
     }
     assert_eq!(round_trips, 2, "one for the indexes, and one for the pages");
+}
+
+#[test]
+fn a_take_fetches_in_stages_also_where_statistics_prove_its_filter() {
+    let rows =
+        batch([("day", integers(0..100_000)), ("n", integers((0..100_000).map(|row| row * 7919)))]);
+    let options =
+        WriteOptions::default().row_group_rows(10_000).all_columns(|column| column.page_rows(500));
+    let bytes =
+        write(&rows, options.compression(marquetry::compression::Compression::Uncompressed));
+    let file = ParquetFile::new(Server { merge_gap: 0, ..Server::remote(&bytes) }).unwrap();
+    let scan = file.scan().columns(["n"]).take((0..100_000).rev()).filter(col("day").ge(5001));
+    let mut scan = scan.morsel_bytes(200_000).push().unwrap();
+    let mut found = 0;
+    loop {
+        match scan.step().unwrap() {
+            PushStep::Needs(ranges) => {
+                assert!(ranges.iter().map(|range| range.end - range.start).sum::<u64>() < 300_000);
+                for range in ranges {
+                    scan.supply(range.clone(), Source::read_range(&bytes, range).unwrap()).unwrap();
+                }
+            }
+            PushStep::Batch(batch) => found += batch.len(),
+            PushStep::Done => break,
+        }
+    }
+    assert_eq!(found, 94_999);
+}
+
+#[test]
+fn rows_that_a_false_index_of_an_output_column_pruned_come_back() {
+    let rows = batch([("key", integers((0..1000).map(|row| row % 2))), ("id", integers(0..1000))]);
+    let options =
+        WriteOptions::default().all_columns(|column| column.page_rows(100).dictionary(false));
+    let bytes = tamper(&write(&rows, options), |footer, body| {
+        change_offset_index(footer, body, 1, |index| index.page_locations[5].first_row_index = 550);
+    });
+    let file = ParquetFile::new(Server { merge_gap: 0, ..Server::remote(&bytes) }).unwrap();
+    let scan = file.scan().columns(["id"]).filter(col("key").eq(0)).prune_by(col("id").ge(500));
+    assert!(ids(scan).into_iter().filter(|&id| id >= 500).eq((500..1000).step_by(2)));
+}
+
+#[test]
+fn a_stream_on_one_thread_stops_at_its_limit() {
+    let rows =
+        batch([("key", integers((0..10_000).map(|row| if row == 3 { 5 } else { row % 2 * 10 })))]);
+    let options =
+        WriteOptions::default().row_group_rows(100).all_columns(|column| column.dictionary(false));
+    let file = block_on(ParquetFile::open_async(write(&rows, options))).unwrap();
+    let scan = file.scan().filter(col("key").eq(5)).morsel_rows(100).limit(1).threads(1);
+    let mut stream = block_on(scan.stream()).unwrap();
+    assert_eq!(block_on(stream.next()).unwrap().unwrap().len(), 1);
+    assert!(stream.metrics().rows_filtered < 1000, "{:?}", stream.metrics());
 }
 
 /// The names of the threads on which a stream of `scan` runs a filter.

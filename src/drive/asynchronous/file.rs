@@ -187,7 +187,7 @@ impl ParquetFile {
 
     /// Returns the file's async source, or else wraps the blocking source so that each read runs on
     /// `threads`.
-    fn remote(&self, threads: &Threads) -> Remote {
+    pub(super) fn remote(&self, threads: &Threads) -> Remote {
         if let Some(fetch) = &self.remote {
             return Remote(fetch.clone());
         }

@@ -11,7 +11,7 @@ use futures_util::stream::{self, FuturesUnordered};
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 
 use super::offload;
-use super::source::{CONCURRENT_REQUESTS, Remote};
+use super::source::CONCURRENT_REQUESTS;
 use crate::base::error::Result;
 use crate::drive::scan::{
     Action, FetchMode, Job, Machine, Metrics, Morsel, Needs, Reader, Scan, TURN_BYTES,
@@ -40,7 +40,8 @@ impl Scan {
 
 impl Reader {
     /// As [`Self::read_all`], as one stream. The batches come in the order of `morsels`, unless the
-    /// scan is [unordered](crate::scan::Order::Unordered). No offset or limit is applied.
+    /// scan is [unordered](crate::scan::Order::Unordered). Apply the scan's limit and offset yourself: each
+    /// morsel yields at least the rows that those need, and perhaps more.
     pub fn stream(&self, morsels: impl IntoIterator<Item = Morsel>) -> BatchStream {
         let workers = Workers::new(&self.scan().threads);
         let morsels = morsels.into_iter().collect();
@@ -49,10 +50,14 @@ impl Reader {
     }
 }
 
-/// Fetches ahead only from an async source. A blocking source is read by the decoding jobs, which
-/// run off the executor anyway.
+/// A local, blocking source is read by the decoding jobs, which run off the executor anyway.
 fn fetch_mode(reader: &Reader) -> FetchMode {
-    if reader.scan().file().remote.is_some() { FetchMode::Ahead } else { FetchMode::OnDemand }
+    let file = reader.scan().file();
+    if file.remote.is_some() || file.source().is_remote() {
+        FetchMode::Ahead
+    } else {
+        FetchMode::OnDemand
+    }
 }
 
 /// A stream of a scan's batches. The stream fetches morsels ahead, within the scan's
@@ -147,14 +152,7 @@ impl BatchStream {
 
 async fn fetch(needs: Needs) {
     let Needs { reader, requests } = &needs;
-    let Some(remote) = reader.scan().file().remote.clone().map(Remote) else {
-        let threads = reader.scan().threads.clone();
-        let read = move |_: &dyn Fn() -> bool| {
-            needs.read_blocking().unwrap_or_else(|error| needs.fail(&error))
-        };
-        return offload(&threads, read).await;
-    };
-    let remote = &remote;
+    let remote = &reader.scan().file().remote(&reader.scan().threads);
     let answer = |request: Arc<Request>| async move {
         remote.read(request.range.clone()).await.map(|bytes| reader.answer(&request, bytes))
     };
@@ -190,7 +188,6 @@ impl Stream for BatchStream {
             let mut has_progressed = false;
             self.start_actions();
             while self.finish_action(context) {
-                self.start_actions();
                 has_progressed = true;
             }
             if next.is_ready() || !has_progressed {

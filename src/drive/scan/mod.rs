@@ -45,8 +45,8 @@
 //!   a [`DynamicFilter`] has been set, and before a retry if the false index may have pruned rows.
 //!   Otherwise the state is skipped.
 //! - **Fetching** merges the morsel's pages into a few large requests. Under `push`, and in a
-//!   stream from an async source, the morsel then waits until the driver has answered every
-//!   request. With a blocking source the morsel does not wait, and with a local one this state is
+//!   stream from an async or remote source, the morsel then waits until the driver has answered every
+//!   request. Otherwise the morsel does not wait, and with a local source this state is
 //!   skipped. The decoding thread then reads each page or request just before decoding it, so the
 //!   bytes are still in that thread's CPU cache.
 //! - **Filtering** happens only for a remote source, and only if the bytes that may be saved are
@@ -59,7 +59,7 @@
 //! If Filtering or Decoding finds that a page is not where the offset index says, the part is
 //! retried once: the part's remaining rows are read from whole chunks, without the index. There is
 //! no retry if the false index may have pruned rows that lie between two morsels. That error, like
-//! any other, ends the scan after the batches that come before it.
+//! any other, ends the scan after the batches that were made before it.
 
 // | Folder     | Job                                                             |
 // |------------|-----------------------------------------------------------------|

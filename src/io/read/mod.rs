@@ -33,6 +33,7 @@ pub use columns::{ColumnIterator, ReadColumnIterator};
 pub(crate) use detached::Detached;
 pub(crate) use footer::{ENCRYPTED_MAGIC, MAGIC, read_footer};
 pub use footer::{footer_range, read_metadata};
+pub(crate) use page_walk::{PageWalk, Walked};
 pub(crate) use pages::UNDERSTATED;
 pub use pages::{PageIterator, get_page_iterator, pages_from_bytes};
 pub(crate) use reopened::Reopened;
@@ -46,7 +47,6 @@ pub(crate) use unchanged::Unchanged;
 #[cfg(feature = "async")]
 pub(crate) use {
     footer::Tail,
-    page_walk::{PageWalk, Walked},
     source::{Fetch, check_read},
 };
 

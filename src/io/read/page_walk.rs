@@ -39,7 +39,7 @@ pub(crate) struct PageWalk {
     pub(super) file_size: u64,
     pub(super) has_ended: bool,
     /// Whether only headers are read. The pages then have no data.
-    pub(super) skips_bodies: bool,
+    pub(crate) skips_bodies: bool,
     /// The bytes read so far of the next header or, once that is parsed, of the next body.
     window: Bytes,
     merge_gap: u64,

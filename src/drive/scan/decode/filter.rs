@@ -78,10 +78,9 @@ impl PartFilter {
         let is_read = |leaf| self.pass.leaves(&self.reader).contains(&leaf);
         for predicate in &latest {
             let filter = self.reader.bind_filter(predicate)?;
-            if filter.leaves().into_iter().all(is_read) {
-                self.dynamic_conjuncts
-                    .extend(filter.conjuncts().iter().cloned().map(Conjunct::new));
-            }
+            let testable =
+                filter.conjuncts().iter().filter(|node| node.leaves().into_iter().all(is_read));
+            self.dynamic_conjuncts.extend(testable.cloned().map(Conjunct::new));
         }
         self.dynamic_predicates = latest;
         Ok(())

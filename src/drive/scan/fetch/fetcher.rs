@@ -11,7 +11,7 @@ use crate::drive::scan::plan::{ChunkPart, Part};
 use crate::drive::scan::reader::Reader;
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::io::read::{
-    Detached, RangeStore, Request, Requests, Source, UNDERSTATED, get_page_iterator,
+    Detached, PageWalk, RangeStore, Request, Requests, Source, UNDERSTATED, Walked,
 };
 
 const SHORTEST_REQUEST: u64 = 1 << 20;
@@ -139,15 +139,18 @@ impl Fetcher {
         let mut cached = Cached::new(reader);
         let mut wanted = Vec::new();
         // A store may free a request's bytes early only if the store can read those bytes again.
-        let mut is_read_once = self.mode == FetchMode::OnDemand
+        let is_read_once = self.mode == FetchMode::OnDemand
             && (scan.order != Order::Reverse || reader.picks().is_some());
-        for PartTask { part, pass, .. } in tasks.iter().filter(|task| task.store.is_none()) {
+        // Parts that need no filtering wait for those that do, since a `take` fetches them in stages.
+        let is_filtering = tasks.iter().any(|task| task.pass == Pass::Filter);
+        let is_due =
+            |task: &PartTask| task.store.is_none() && (task.pass == Pass::Filter) == is_filtering;
+        for PartTask { part, pass, .. } in tasks.iter().filter(|task| is_due(task)) {
             for chunk in part.chunks.iter().filter(|chunk| pass.reads(reader, chunk.leaf)) {
                 self.add_ranges(reader, part, chunk, &mut cached, &mut wanted);
             }
-            is_read_once &= *pass != Pass::Filter;
         }
-        if tasks.iter().any(|task| task.pass != Pass::Filter) {
+        if !is_filtering {
             let is_dense = self.is_mostly_wanted(tasks);
             let bulk = std::mem::take(&mut self.bulk).into_vec().into_iter();
             self.known.extend(bulk.filter(|request| is_dense || request.is_sent()));
@@ -158,10 +161,12 @@ impl Fetcher {
             .extend(Requests::covering(gaps, gap, request_bytes(reader, self.mode)).into_vec());
 
         let bytes = RangeStore::new(self.fallback_source(reader), scan.file().size());
-        wanted.iter().for_each(|range| bytes.hold(&self.known, range, is_read_once));
+        wanted
+            .iter()
+            .for_each(|range| bytes.hold(&self.known, range, is_read_once && !is_filtering));
         let store = Arc::new(PartStore { bytes: Arc::new(bytes), cached, largest_slice: u64::MAX });
-        for task in tasks {
-            task.store.get_or_insert_with(|| store.clone());
+        for task in tasks.iter_mut().filter(|task| is_due(task)) {
+            task.store = Some(store.clone());
         }
         match self.mode {
             FetchMode::OnDemand => Vec::new(),
@@ -204,10 +209,9 @@ impl Fetcher {
             return Ok(false);
         }
         let size = reader.scan().file().size();
-        let fetched = RangeStore::new(self.fallback_source(reader), size);
-        fetched.hold(&self.known, &(0..size), false);
         let mut has_extended = false;
         for task in tasks {
+            let Some(store) = task.store.clone() else { continue };
             let group = task.row_group(reader)?;
             for ChunkPart { leaf, bytes, pages } in &mut task.part.chunks {
                 if pages.is_some() || !task.pass.reads(reader, *leaf) {
@@ -215,9 +219,9 @@ impl Fetcher {
                 }
                 let chunk = group.column(*leaf)?;
                 let is_extended = bytes.end > chunk.byte_range().end;
-                if !is_extended && !fits_its_size(&chunk, &fetched) {
+                if !is_extended && !fits_its_size(&chunk, &store.bytes).unwrap_or(false) {
                     let end = chunk.furthest_end().min(size);
-                    if end > bytes.end {
+                    if end > bytes.end.saturating_add(UNDERSTATED) {
                         bytes.end = end;
                         task.store = None;
                         has_extended = true;
@@ -291,13 +295,21 @@ fn request_bytes(reader: &Reader, mode: FetchMode) -> u64 {
 
 /// Returns `true` if the page headers show that all the chunk's values lie within the size that the
 /// footer gives.
-fn fits_its_size(chunk: &ColumnChunkMetaData, fetched: &impl Source) -> bool {
+fn fits_its_size(chunk: &ColumnChunkMetaData, fetched: &impl Source) -> Result<bool> {
     let end = chunk.byte_range().end;
-    get_page_iterator(chunk, fetched, Vec::new()).is_ok_and(|pages| {
-        pages
-            .without_bodies()
-            .all(|page| page.is_ok_and(|page| page.header().byte_range().end <= end))
-    })
+    let mut walk = PageWalk::new(chunk, fetched.size()?, 0)?;
+    walk.skips_bodies = true;
+    loop {
+        match walk.next()? {
+            Walked::End => return Ok(true),
+            Walked::Page(page) if page.header().byte_range().end <= end => {}
+            Walked::Needs(range) if range.end <= end => walk.supply(fetched.read_range(range)?),
+            Walked::NeedsHeader(range) if range.end <= end => {
+                walk.supply_header(&fetched.read_range(range)?)?
+            }
+            _ => return Ok(false),
+        }
+    }
 }
 
 fn total(sizes: impl Iterator<Item = u64>) -> u64 {

@@ -10,7 +10,8 @@ use crate::skip::predicate::Predicate;
 ///
 /// The condition prunes every morsel that has not started. If the scan reads all the condition's
 /// columns anyway, failing rows are also dropped from every batch that is not yet decoded. The scan
-/// may still yield other rows that fail the condition.
+/// may still yield other rows that fail the condition. From a remote source, that includes rows that
+/// it takes both a filter's column and an output column to rule out.
 #[derive(Debug, Clone, Default)]
 pub struct DynamicFilter(Arc<Mutex<Option<Arc<Predicate>>>>);
 

@@ -32,15 +32,16 @@ impl Retry {
         }
         let group_rows = task.row_group(reader)?.num_rows();
         let part = task.part;
-        if task.pass == Pass::Output {
-            // The filter has already run on its own pages, so the surviving rows are still correct.
+        let pruned_by = reader.pruning_columns();
+        let has_pruned = pruned_by.iter().any(|path| error.column() == Some(path));
+        if task.pass == Pass::Output && !has_pruned {
+            // The filter has already run, and the false index removed no row, so the survivors stand.
             return Ok(Self { part, pass: Pass::Output, rows_left, prunes_again: false });
         }
         let can_prune_alone = part.span == (0..group_rows)
             || borders_no_gap(&part, group_rows) && reader.scan().dynamic_filters.is_empty();
-        let pruned_by = reader.pruning_columns();
         // Rows that were wrongly pruned may lie between this morsel and another, in neither's span.
-        if !can_prune_alone && pruned_by.iter().any(|path| error.column() == Some(path)) {
+        if !can_prune_alone && has_pruned {
             return Err(error);
         }
         let prunes_again = can_prune_alone && !pruned_by.is_empty();
