@@ -54,6 +54,8 @@ mod variant_joins;
 #[cfg(feature = "variant")]
 mod variant_types;
 #[cfg(feature = "variant")]
+mod variant_values;
+#[cfg(feature = "variant")]
 mod variants;
 mod verifying;
 mod writing;

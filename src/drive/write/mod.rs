@@ -28,7 +28,6 @@
 mod copy;
 mod decode;
 mod distinct_values;
-mod estimate;
 mod footer_draft;
 mod layout;
 mod options;

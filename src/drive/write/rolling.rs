@@ -5,7 +5,7 @@ use std::fmt;
 use std::io::Write;
 
 use super::FileWriter;
-use super::estimate::Measurement;
+use super::writer::Measurement;
 use crate::base::error::Result;
 use crate::base::sizes::narrow;
 use crate::format::metadata::FileMetaData;

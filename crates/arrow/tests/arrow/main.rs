@@ -1,6 +1,7 @@
 //! Us against arrow-rs, in both directions, with Arrow's full validation on all that we give.
 
-#[path = "../../../tests/common/setting.rs"]
+mod jobs;
+#[path = "../../../../tests/common/setting.rs"]
 mod setting;
 
 use std::path::{Path, PathBuf};
@@ -408,24 +409,6 @@ fn a_wide_timestamp_takes_a_coarser_unit_where_it_must() {
         *convert(TimeUnit::Microsecond).unwrap(),
         TimestampMicrosecondArray::from(vec![1 << 62])
     );
-}
-
-/// The library rewrites `ARROW:schema` with no help from Arrow.
-#[test]
-fn every_type_survives_a_join_that_changes_the_arrow_schema() {
-    let batch = every_type();
-    let file = |run: &str| {
-        let metadata = std::collections::HashMap::from([("run".to_owned(), run.to_owned())]);
-        let schema = Schema::clone(batch.schema_ref()).with_metadata(metadata);
-        let labelled = RecordBatch::try_new(schema.into(), batch.columns().to_vec()).unwrap();
-        ParquetFile::new(we_write(&labelled, WriteOptions::default())).unwrap()
-    };
-    let job = marquetry_jobs::merge::Rewrite::new(vec![file("a"), file("b")]).unwrap();
-    let options = job.options(WriteOptions::default()).unwrap();
-    let mut writer = marquetry::write::FileWriter::new(Vec::new(), job.schema(), options).unwrap();
-    job.run(&mut writer, |_| {}).unwrap();
-    let found = they_read(&writer.finish_into_sink().unwrap().1.into()).unwrap();
-    assert_eq!(found.slice(batch.num_rows(), batch.num_rows()), batch);
 }
 
 #[cfg(feature = "geometry")]

@@ -1,5 +1,7 @@
 //! [`FileWriter`], which encodes batches into row groups and writes them to a sink.
 
+mod estimate;
+
 use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
@@ -8,14 +10,12 @@ use std::sync::{Arc, Mutex};
 use super::WriteOptions;
 use super::copy::check_fit;
 use super::distinct_values::DistinctValues;
-use super::estimate::{Measurement, Sample};
 use super::footer_draft::FooterDraft;
 use super::layout::FileLayout;
 use super::row_group_policy::{OpenRowGroup, RowGroupPolicy};
 use super::shredded_batch::{ShreddedLeaf, is_worth_threads, prepare};
 use super::sort_check::SortCheck;
 use crate::base::error::{Error, Result};
-use crate::base::locks::lock;
 use crate::base::sizes::{narrow, total};
 use crate::cpu::serialize::{ColumnEncoder, EncodedChunk};
 use crate::drive::workers::Workers;
@@ -24,6 +24,7 @@ use crate::format::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
 use crate::io::sinks::AtomicFile;
 use crate::model::column::{Batch, Column};
 use crate::model::schema::Schema;
+pub(super) use estimate::Measurement;
 
 /// Writes one file to any [`Write`], holding one row group in memory at a time.
 ///
@@ -166,25 +167,6 @@ impl<W: Write> FileWriter<W> {
         self.layout.offset
     }
 
-    /// Estimates the file's size if it were finished now: compressed, and including the indexes,
-    /// bloom filters and footer.
-    ///
-    /// The writer measures the size by finishing a copy of the open pages and dictionaries. Later
-    /// calls extrapolate, until the rows added since then take a quarter of the measured size in
-    /// memory. So calls get cheaper as the file grows, and the estimate is never off by more than
-    /// about a fifth.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::finish`], except that no IO is done.
-    pub fn estimated_size(&self) -> Result<u64> {
-        let estimate = lock(&self.last_measurement).extrapolate(self.raw_size);
-        match estimate {
-            Some(size) => Ok(size),
-            None => Ok(self.measure()?.size),
-        }
-    }
-
     /// Prepares a new writer to write one of the files of a `RollingWriter`. Adds the file's name,
     /// if known, to any AAD prefix, and returns that prefix.
     pub(super) fn become_part(&mut self) -> Result<Option<Vec<u8>>> {
@@ -196,38 +178,6 @@ impl<W: Write> FileWriter<W> {
             encryptor.become_part(name);
         }
         Ok(encryptor.aad_prefix())
-    }
-
-    /// Measures the file's size if it were finished now. A copy of the open row group and a full
-    /// footer are written to a null sink, and the earlier row groups' size is added.
-    pub(super) fn measure(&self) -> Result<Measurement> {
-        self.layout.check_intact().map_err(|error| self.locate(error))?;
-        let mut rest = FileLayout::new(io::sink(), None);
-        let mut added = 0;
-        if self.open_rows > 0 {
-            let sizes = Vec::from_iter(self.encoders.iter().map(|encoder| encoder.encoded_size()));
-            let sample = Sample::of_leaves(&sizes);
-            let copies = sample.leaves.iter().map(|&leaf| Box::new(self.encoders[leaf].copy()));
-            let chunks = sample.for_all_leaves(self.finish_chunks(copies)?);
-            added = self.layout.added_by_encryption(&chunks);
-            rest.for_writing().append_row_group(
-                &self.schema,
-                self.open_rows,
-                chunks,
-                &self.sort_check.keys,
-            )?;
-        }
-        let WriteOptions { created_by, key_values, .. } = &self.options;
-        rest.for_writing().finish(
-            &self.schema,
-            &self.total_order,
-            created_by.as_deref(),
-            key_values.clone(),
-        )?;
-        let size = self.layout.size_of_row_groups()? + rest.offset + added;
-        let measurement = Measurement { size, raw_size: self.raw_size };
-        *lock(&self.last_measurement) = measurement;
-        Ok(measurement)
     }
 
     /// Returns roughly how many bytes the writer holds in memory.
@@ -463,15 +413,18 @@ impl<W: Write> FileWriter<W> {
     /// Finishes the file, and returns the footer, the file's size and the sink.
     pub(super) fn finish_counted(mut self) -> Result<(FileMetaData, u64, W)> {
         self.end_row_group(false)?;
-        let mut key_values = std::mem::take(&mut self.options.key_values);
-        for edit in &self.options.footer_edits {
-            edit(&mut FooterDraft {
+        for (key, edit) in std::mem::take(&mut self.options.footer_edits) {
+            let value = edit(&FooterDraft {
                 schema: &self.schema,
-                key_values: &mut key_values,
+                key_values: &self.options.key_values,
                 changed_keys: &self.options.removed_keys,
                 distinct_values: &self.distinct_values,
             });
+            if value.is_some() {
+                self.add_key_value(KeyValue::new(key, value))?;
+            }
         }
+        let mut key_values = std::mem::take(&mut self.options.key_values);
         if let Some(len) = self.sort_check.prefix_len {
             key_values.push(KeyValue::new(PARTITION_PREFIX_KEY, Some(len.to_string().into())));
         }
