@@ -406,7 +406,7 @@ fn a_box_that_is_none_is_refused() {
     for (text, words) in [
         ("BOX_INTERSECTS(g, 0, 5, 1, 4)", "is not xmin, ymin, xmax, ymax"),
         ("BOX_INTERSECTS(g, NaN, 0, 1, 4)", "is not xmin, ymin, xmax, ymax"),
-        ("BOX_INTERSECTS(id, 0, 0, 1, 1)", "and not shapes"),
+        ("BOX_INTERSECTS(id, 0, 0, 1, 1)", "and not geometries"),
         ("BOX_INTERSECTS(g, 0, 0, 1)", "expected a comma, and then ymax"),
         ("BOX_INTERSECTS(g, 0, 'a', 1, 1)", "expected a number for ymin"),
         ("box_intersects = 1", "box_intersects"),

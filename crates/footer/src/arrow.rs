@@ -21,7 +21,8 @@ pub type Entries = Vec<(String, String)>;
 pub struct ArrowSchema {
     /// The top-level fields.
     pub fields: Vec<Hint>,
-    /// Usually a copy of the footer's other keys. pyarrow prefers this copy to the footer.
+    /// Usually a copy of the footer's other keys. pyarrow prefers this copy to the footer. Entries that are not
+    /// UTF-8 are left out, and so survive only in the footer itself.
     pub entries: Entries,
 }
 
@@ -40,6 +41,8 @@ pub struct Hint {
     pub children: Vec<Hint>,
     /// Its own metadata, which includes any extension type.
     pub entries: Entries,
+    /// Whether `entries` lacks some that are not UTF-8, which pyarrow allows.
+    pub lacks_entries: bool,
 }
 
 /// The keys of a field that is a dictionary.
@@ -66,6 +69,14 @@ impl ArrowSchema {
             fields: reader.hints(schema.fields().ok()?, 0)?,
             entries: reader.entries(schema.custom_metadata().ok()?)?,
         })
+    }
+
+    /// Whether [`Self::to_text`] would lose some of a field's metadata.
+    pub fn is_incomplete(&self) -> bool {
+        fn any(hints: &[Hint]) -> bool {
+            hints.iter().any(|hint| hint.lacks_entries || any(&hint.children))
+        }
+        any(&self.fields)
     }
 
     /// The value to store under [`KEY`].
@@ -142,11 +153,15 @@ impl Reader {
     }
 
     fn entries(&mut self, entries: Tables<'_, ipc::KeyValueRef<'_>>) -> Option<Entries> {
-        let read = |entry: planus::Result<ipc::KeyValueRef<'_>>| {
+        let mut read = Entries::new();
+        for entry in entries.into_iter().flatten() {
             let entry = entry.ok()?;
-            Some((self.text(entry.key())?, self.text(entry.value())?))
-        };
-        entries.into_iter().flatten().map(read).collect()
+            match (entry.key(), entry.value()) {
+                (key @ Ok(_), value @ Ok(_)) => read.push((self.text(key)?, self.text(value)?)),
+                _ => self.budget = self.budget.checked_sub(size_of::<String>())?,
+            }
+        }
+        Some(read)
     }
 
     fn hints(&mut self, fields: Tables<'_, ipc::FieldRef<'_>>, depth: usize) -> Option<Vec<Hint>> {
@@ -178,13 +193,16 @@ impl Reader {
             }
         };
         let dictionary = field.dictionary().ok()?.map(TryInto::try_into).transpose().ok()?;
+        let stored_entries = field.custom_metadata().ok()?;
+        let entries = self.entries(stored_entries)?;
         Some(Hint {
+            lacks_entries: entries.len() < stored_entries.map_or(0, |stored| stored.len()),
             name: self.text(field.name())?,
             nullable: field.nullable().ok()?,
             data_type: Some(data_type),
             keys: dictionary.map(keys),
             children: self.hints(field.children().ok()?, depth + 1)?,
-            entries: self.entries(field.custom_metadata().ok()?)?,
+            entries,
         })
     }
 }

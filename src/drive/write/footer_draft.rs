@@ -9,7 +9,7 @@ use crate::model::schema::Schema;
 #[derive(Debug)]
 pub struct FooterDraft<'a> {
     pub(super) schema: &'a Schema,
-    pub(super) key_values: &'a mut Vec<KeyValue>,
+    pub(super) key_values: &'a [KeyValue],
     pub(super) changed_keys: &'a [Vec<u8>],
     pub(super) distinct_values: &'a DistinctValues,
 }
@@ -23,14 +23,6 @@ impl FooterDraft<'_> {
     /// Returns the value of the entry with this key.
     pub fn key_value(&self, key: impl AsRef<[u8]>) -> Option<&[u8]> {
         self.key_values.iter().find(|entry| entry.key() == key.as_ref())?.value()
-    }
-
-    /// Replaces the entry with the same key, or else adds `entry`.
-    pub fn set_key_value(&mut self, entry: KeyValue) {
-        match self.key_values.iter_mut().find(|old| old.key() == entry.key()) {
-            Some(old) => *old = entry,
-            None => self.key_values.push(entry),
-        }
     }
 
     /// Returns the keys that the options [removed](super::WriteOptions::remove_key_value) or

@@ -18,7 +18,7 @@ const ARROW_SCHEMA_KEY: &[u8] = b"ARROW:schema";
 
 type Adjustment = Arc<dyn Fn(ColumnOptions) -> ColumnOptions + Send + Sync>;
 
-type FooterEdit = Arc<dyn Fn(&mut FooterDraft<'_>) + Send + Sync>;
+type FooterEdit = Arc<dyn Fn(&FooterDraft<'_>) -> Option<Vec<u8>> + Send + Sync>;
 
 /// Options for writing a file.
 ///
@@ -47,7 +47,7 @@ pub struct WriteOptions {
     pub(super) created_by: Option<String>,
     pub(super) encryption: Option<Encryption>,
     pub(super) removed_keys: Vec<Vec<u8>>,
-    pub(super) footer_edits: Vec<FooterEdit>,
+    pub(super) footer_edits: Vec<(Vec<u8>, FooterEdit)>,
     /// The reason given to `for_one_file`, if the rows must not be split over several files.
     pub(super) objection_to_parts: Option<String>,
     allows_decryption: bool,
@@ -276,13 +276,14 @@ impl WriteOptions {
         self
     }
 
-    /// Calls `edit` on the key-value metadata when the file is finished, after any earlier edit.
-    /// Use this for keys that depend on the data that was written.
+    /// Calls `edit` when the file is finished, after any earlier edit. If it returns a value, that
+    /// becomes the value of `key`. Use this for a key that depends on the data that was written.
     pub fn edit_footer(
         mut self,
-        edit: impl Fn(&mut FooterDraft<'_>) + Send + Sync + 'static,
+        key: impl Into<Vec<u8>>,
+        edit: impl Fn(&FooterDraft<'_>) -> Option<Vec<u8>> + Send + Sync + 'static,
     ) -> Self {
-        self.footer_edits.push(Arc::new(edit));
+        self.footer_edits.push((key.into(), Arc::new(edit)));
         self
     }
 
@@ -295,7 +296,8 @@ impl WriteOptions {
         );
         let has_copy = self.key_values.iter().any(|entry| entry.key() == ARROW_SCHEMA_KEY);
         let removed = self.removed_keys.iter().find(|&key| key != ARROW_SCHEMA_KEY);
-        if let Some(key) = removed.filter(|_| has_copy && self.footer_edits.is_empty()) {
+        let is_maintained = self.footer_edits.iter().any(|(key, _)| key == ARROW_SCHEMA_KEY);
+        if let Some(key) = removed.filter(|_| has_copy && !is_maintained) {
             bail!(
                 Misuse,
                 "ARROW:schema may hold a copy of the key {}: remove ARROW:schema too, or call \

@@ -26,14 +26,13 @@ pub(super) fn protect_coverings(mut encryption: Encryption, key_values: &[KeyVal
 
 /// Removes GeoParquet's box and list of types for each of the top-level `columns`.
 pub(super) fn redact(key_values: &mut Vec<KeyValue>, columns: &[&str]) {
-    let has_geo = key_values.iter().any(|entry| entry.key() == GEO_KEY);
     key_values.retain_mut(|entry| {
         let Some(value) = entry.value().filter(|_| !columns.is_empty()) else { return true };
         let redacted = if entry.key() == GEO_KEY {
             redacted_geo(value, columns)
         } else if entry.key() == arrow::KEY.as_bytes() {
             // An unparsable schema may contain a copy of `geo`, so drop the whole entry.
-            let Some(schema) = ArrowSchema::parse(value) else { return !has_geo };
+            let Some(schema) = ArrowSchema::parse(value) else { return false };
             redacted_arrow(schema, columns)
         } else {
             None

@@ -180,16 +180,15 @@ impl Encryption {
 
         // A Variant's leaves are protected together: the metadata has the names of all the fields,
         // and any value may be in the remainder.
-        for variant in variants_in(schema.fields()) {
-            let leaves = Vec::from_iter(variant.leaves());
-            protect_like(&mut keys, &leaves, &leaves);
-        }
+        let variants = variants_in(schema.fields())
+            .into_iter()
+            .map(|variant| Vec::from_iter(variant.leaves()));
+        let mut links = Vec::from_iter(variants.map(|leaves| (leaves.clone(), leaves)));
         for (source, derived) in &self.derived {
-            if let (Ok(source), Ok(derived)) = (schema.leaves_at(source), schema.leaves_at(derived))
-            {
-                protect_like(&mut keys, &source, &derived);
-            }
+            links.extend(schema.leaves_at(source).ok().zip(schema.leaves_at(derived).ok()));
         }
+        // A leaf that gains a key may be the source of another link.
+        while links.iter().any(|(source, derived)| protect_like(&mut keys, source, derived)) {}
         if let Some(&leaf) = plain.iter().find(|&&leaf| keys[leaf].is_some()) {
             let path = schema.columns()[leaf].path();
             bail!(
@@ -227,13 +226,17 @@ impl LeafKey {
 }
 
 /// Gives the highest-ranked key among `sources` to each `derived` leaf whose key ranks lower.
-fn protect_like(keys: &mut [Option<LeafKey>], sources: &[usize], derived: &[usize]) {
+/// Returns `true` if any leaf's key changed.
+fn protect_like(keys: &mut [Option<LeafKey>], sources: &[usize], derived: &[usize]) -> bool {
+    let mut has_changed = false;
     let best = sources.iter().map(|&leaf| keys[leaf].clone()).max_by_key(LeafKey::rank).flatten();
     for &leaf in derived {
         if LeafKey::rank(&keys[leaf]) < LeafKey::rank(&best) {
             keys[leaf].clone_from(&best);
+            has_changed = true;
         }
     }
+    has_changed
 }
 
 fn variants_in(fields: &[Field]) -> Vec<&Field> {

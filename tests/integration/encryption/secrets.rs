@@ -232,3 +232,14 @@ fn what_the_inputs_keys_say_of_a_column_is_protected_with_it() {
     );
     assert_fails(rewritten(&job, hiding("label")), Misuse, "would show the labels");
 }
+
+#[test]
+fn a_column_derived_from_a_derived_column_is_encrypted_too() {
+    let schema =
+        "message m { required int32 a; required int32 b; required int32 c; required int32 d; }";
+    let key = || AesKey::new(&[1; 16]).unwrap();
+    let encryption =
+        Encryption::new(key()).column_key("a", key()).deriving("b", "c").deriving("a", "b");
+    let hidden = encryption.leaves_hidden_from_footer(&schema.parse().unwrap());
+    assert_eq!(hidden.unwrap(), [true, true, true, false]);
+}

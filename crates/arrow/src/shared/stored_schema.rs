@@ -134,8 +134,18 @@ pub fn write(schema: &Schema) -> Result<KeyValue> {
     Ok(KeyValue::new(KEY, Some(STANDARD.encode(writer.get_ref()).into())))
 }
 
-/// Brings the stored form of `original` up to date with the footer's other keys and with what was written.
-pub fn update(original: &Schema, footer: &mut FooterDraft<'_>) {
+/// The stored form of `original`, if it has to change to match the footer's other keys or the data that
+/// was written. `leaves` is the Parquet schema that `original` converts to.
+pub fn updated(
+    original: &Schema,
+    leaves: &marquetry::schema::Schema,
+    footer: &FooterDraft<'_>,
+) -> Option<Vec<u8>> {
+    // The file has other leaves than that schema if the caller has shredded a Variant.
+    let outgrew_keys = |leaf: usize| {
+        let written = footer.schema().column(leaves.columns()[leaf].path());
+        footer.outgrew_keys(written.map_or(leaf, |written| written.index()))
+    };
     let mut metadata = original.metadata().clone();
     for key in footer.changed_keys().flat_map(str::from_utf8).filter(|&key| key != KEY) {
         // Arrow's metadata is text.
@@ -145,19 +155,17 @@ pub fn update(original: &Schema, footer: &mut FooterDraft<'_>) {
         };
     }
     let fields = map_dictionaries(original.fields(), &mut 0, &mut |leaf, keys, _| match keys {
-        _ if !footer.outgrew_keys(leaf) => keys.clone(),
+        _ if !outgrew_keys(leaf) => keys.clone(),
         // The sign stays, since Polars refuses a nested Enum whose keys are signed.
         DataType::UInt8 | DataType::UInt16 => DataType::UInt32,
         _ => DataType::Int32,
     });
     let updated = Schema::new_with_metadata(fields, metadata);
     // The caller may have removed the key, or stored a schema of their own.
-    if updated != *original
-        && let (Ok(before), Ok(after)) = (write(original), write(&updated))
-        && footer.key_value(KEY) == before.value()
-    {
-        footer.set_key_value(after);
+    if updated == *original || footer.key_value(KEY) != write(original).ok()?.value() {
+        return None;
     }
+    write(&updated).ok()?.value().map(<[u8]>::to_vec)
 }
 
 /// The same `fields`, with the key type that `change` returns for each leaf that is a dictionary. It is

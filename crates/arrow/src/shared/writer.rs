@@ -93,15 +93,19 @@ impl WriteConverter {
         map_dictionaries(&self.fields, &mut 0, &mut |leaf, keys, is_ordered| {
             let bits = 8 * keys.primitive_width().unwrap_or(4) as u32
                 - u32::from(keys.is_signed_integer());
-            options = std::mem::take(&mut options).leaf(leaf, move |column| {
+            let path = self.schema.columns()[leaf].path();
+            options = std::mem::take(&mut options).column(path, move |column| {
                 let column = column.read_as_dictionary(bits);
                 if is_ordered { column.ordered_dictionary(true) } else { column }
             });
             keys.clone()
         });
-        let schema = self.stored_schema.clone();
+        let arrow_schema = self.stored_schema.clone();
+        let schema = self.schema.clone();
         let options = self.key_values.iter().cloned().fold(options, WriteOptions::key_value);
-        options.edit_footer(move |footer| stored_schema::update(&schema, footer))
+        options.edit_footer(stored_schema::KEY, move |footer| {
+            stored_schema::updated(&arrow_schema, &schema, footer)
+        })
     }
 
     /// Converts one record batch. Buffers are shared where the layouts agree. It keeps the batch's

@@ -3,9 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::conventions::arrow::BINARY_METADATA;
 use super::conventions::{Output, Report, TABLE};
 use super::input::{Entries, Input, entries_of, hints_of};
-use marquetry::error::Result;
+use marquetry::error::{Remedy, Result};
 use marquetry::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
 use marquetry::schema::Schema;
 use marquetry_footer::arrow as arrow_schema;
@@ -89,7 +90,7 @@ pub(super) fn key_values<'a>(
     output: &Output,
     footers: impl Iterator<Item = &'a FileMetaData> + Clone,
     removed: impl Fn(&[u8]) -> bool,
-) -> Vec<KeyValue> {
+) -> Result<Vec<KeyValue>> {
     let mut entries = output.entries.clone();
     entries.retain(|key, _| !removed(key));
 
@@ -109,6 +110,14 @@ pub(super) fn key_values<'a>(
         }
         in_copy_alone.extend(original.entries.iter().map(|entry| entry.0.clone().into_bytes()));
         let unchanged = footer.key_value(arrow_schema::KEY).filter(|_| hints == original);
+        if unchanged.is_none() && hints.is_incomplete() {
+            let error = error!(
+                Unsupported,
+                "the footer key {} cannot be carried: {BINARY_METADATA}",
+                arrow_schema::KEY
+            );
+            return Err(error.with_remedy(Remedy::RemoveKey));
+        }
         entries.insert(
             arrow_schema::KEY.into(),
             Some(unchanged.map_or_else(|| hints.to_text(), <[u8]>::to_vec)),
@@ -120,5 +129,5 @@ pub(super) fn key_values<'a>(
         kept.extend(entries.remove_entry(entry.key()));
     }
     kept.extend(entries.into_iter().filter(|(key, _)| !in_copy_alone.contains(key)));
-    kept.into_iter().map(|(key, value)| KeyValue::new(key, value)).collect()
+    Ok(kept.into_iter().map(|(key, value)| KeyValue::new(key, value)).collect())
 }

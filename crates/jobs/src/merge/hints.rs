@@ -27,11 +27,11 @@ pub fn maintain_arrow_schema(mut options: WriteOptions, schema: &Schema) -> Writ
         let bits = keys.bits.unsigned_abs().saturating_sub(keys.signed.into());
         options = options.leaf(leaf, move |column| column.read_as_dictionary(bits));
     }
-    options.edit_footer(update_arrow_schema)
+    options.edit_footer(KEY, updated_arrow_schema)
 }
 
-fn update_arrow_schema(footer: &mut FooterDraft<'_>) {
-    let Some(original) = footer.key_value(KEY).and_then(ArrowSchema::parse) else { return };
+fn updated_arrow_schema(footer: &FooterDraft<'_>) -> Option<Vec<u8>> {
+    let original = ArrowSchema::parse(footer.key_value(KEY)?)?;
     let mut hints = original.clone();
     for key in footer.changed_keys().filter(|&key| key != KEY.as_bytes()) {
         hints.set_entry(key, footer.key_value(key));
@@ -43,9 +43,7 @@ fn update_arrow_schema(footer: &mut FooterDraft<'_>) {
             keys.bits = 32;
         }
     });
-    if hints != original {
-        footer.set_key_value(KeyValue::new(KEY, Some(hints.to_text())));
-    }
+    (hints != original).then(|| hints.to_text())
 }
 
 /// For each of a struct's `fields`, its position among `hints`. The nth field of a name gets the nth

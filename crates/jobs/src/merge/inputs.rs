@@ -375,7 +375,7 @@ impl Inputs {
         // A decimal that exceeds its precision in an input is passed on as it is.
         options = options.all_columns(|column| column.check_precision(false));
         let footers = self.files().map(ParquetFile::metadata);
-        let key_values = footer::key_values(&self.output, footers, |key| options.removes_key(key));
+        let key_values = footer::key_values(&self.output, footers, |key| options.removes_key(key))?;
         Ok(maintain_arrow_schema(options.default_key_values(key_values), &self.output.schema))
     }
 

@@ -29,7 +29,11 @@ impl CustomCondition for Window {
         ensure!(is_box, Misuse, "{}, {}, {}, {} is not xmin, ymin, xmax, ymax", x.0, y.0, x.1, y.1);
         let found = leaf.data_type();
         let path = leaf.path();
-        ensure!(*found == DataType::Binary, Misuse, "column {path} holds {found}, and not shapes");
+        ensure!(
+            *found == DataType::Binary,
+            Misuse,
+            "column {path} holds {found}, and not geometries"
+        );
         let surface = Surface::of(leaf).unwrap_or(Surface::Plane);
         Ok(Arc::new(BoxTest { window: *self, surface, is_oriented: false, negated }))
     }

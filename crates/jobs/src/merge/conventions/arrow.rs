@@ -11,6 +11,10 @@ use marquetry_footer::Json;
 use marquetry_footer::arrow::ipc::{TimeUnit, Type};
 use marquetry_footer::arrow::{ArrowSchema, Hint, KEY};
 
+/// Why a schema that [is incomplete](ArrowSchema::is_incomplete) can only be copied as it is.
+pub(crate) const BINARY_METADATA: &str =
+    "a field's metadata is not UTF-8, and the schema would have to change";
+
 pub(super) struct ArrowTypes;
 
 impl Convention for ArrowTypes {
@@ -61,6 +65,9 @@ impl Convention for ArrowTypes {
             joined.fields = fields.iter().map(untyped).collect();
             for input in inputs {
                 loosen_for(input, &mut joined.fields, report);
+                if input.hints.as_ref().is_some_and(ArrowSchema::is_incomplete) {
+                    report.lose(KEY, Some(&input.name), BINARY_METADATA);
+                }
             }
         }
         visit_hints(&mut joined.fields, fields, &mut fit);

@@ -5,7 +5,7 @@
 //! anything is written. A note is only for what costs no meaning.
 
 mod annotations;
-mod arrow;
+pub(super) mod arrow;
 mod calendar;
 pub(super) mod categories;
 mod convention;
