@@ -9,7 +9,8 @@ use crate::base::types::{Bitmap, Buffer, BufferMut};
 use crate::model::column::{Column, Data, Layout, LeafBatch, Levels};
 use crate::model::schema::{ColumnDescriptor, Field};
 
-/// A leaf's finished column, and the shape of each parent field according to the leaf's levels.
+/// A decoded leaf, with the length, nulls and list boundaries of each parent field, as the leaf's
+/// levels give them.
 #[derive(Clone)]
 pub(crate) struct LeafColumn {
     /// The shapes of the parent fields, outermost first.

@@ -19,8 +19,8 @@ impl LastDictionary {
     }
 }
 
-/// Returns `true` if appending the new values of `entries` to `held` preserves the order of
-/// `entries`.
+/// Returns `true` if the chunk's dictionary (`held`) can take a batch's ordered dictionary
+/// (`entries`) by appending the new values, with the order of `entries` preserved.
 ///
 /// Pages already refer to the keys of `held`, so nothing can be inserted in the middle. New values
 /// must also be known to sort after all of `held`, so they must follow the last of `held` in

@@ -87,7 +87,7 @@ impl BatchStream {
         Self { reader, machine, workers, actions: FuturesUnordered::new(), busy_threads: 0 }
     }
 
-    /// Returns the exact fields of the stream's batches.
+    /// Returns the fields that every batch of this stream has.
     pub fn fields(&self) -> &Fields {
         self.reader.fields()
     }

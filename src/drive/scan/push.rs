@@ -151,7 +151,7 @@ impl PushScan {
         Ok(())
     }
 
-    /// Returns the exact fields of the scan's batches.
+    /// Returns the fields that every batch of this scan has.
     pub fn fields(&self) -> &Fields {
         self.reader.fields()
     }

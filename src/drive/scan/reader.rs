@@ -180,7 +180,7 @@ impl Reader {
         })))
     }
 
-    /// Returns the exact fields of the scan's batches.
+    /// Returns the fields that every batch of this scan has.
     pub fn fields(&self) -> &Fields {
         &self.0.fields
     }

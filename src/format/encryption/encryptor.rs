@@ -46,8 +46,8 @@ impl Encryptor {
         })
     }
 
-    /// Appends the file name of `path` to the AAD prefix. Must be called before anything is
-    /// encrypted.
+        /// If there is an AAD prefix, appends the file name of `path`, unless the prefix already ends
+    /// with that name. Must be called before anything is encrypted.
     pub(crate) fn become_part(&mut self, path: &str) {
         self.settings = self.settings.clone().for_part(path);
         self.cipher = file_cipher(&self.settings, &self.id);
