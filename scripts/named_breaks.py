@@ -30,7 +30,9 @@ def main() -> int:
     names = [set(re.findall(r"\w+", name)) for name in re.findall(r"`([^`]+)`", unreleased)]
     report = sys.stdin.read()
     items = broken_items(report)
-    unnamed = [item for item in items if not is_named(item, names)]
+    # A module that is gone has to be named, and then stands for everything in it.
+    modules = tuple(f" {module}::" for module in re.findall(r"^  mod ([\w:]+),", report, re.MULTILINE))
+    unnamed = [item for item in items if not is_named(item, names) and not any(path in item for path in modules)]
     if unnamed or not items:
         print(report, *(f"CHANGELOG.md does not name: {item}" for item in unnamed), sep="\n")
         return 1

@@ -11,11 +11,13 @@ cargo new --quiet --vcs none user
 cat >>user/Cargo.toml <<END
 marquetry = "0.1"
 marquetry-arrow = { version = "0.1", features = ["v60"] }
+marquetry-jobs = "0.1"
+marquetry-kms = "0.1"
 marquetry-object-store = { version = "0.1", features = ["v0_14"] }
 
 [patch.crates-io]
 END
-for name in marquetry{,-format,-footer,-derive,-arrow,-object-store}; do
+for name in marquetry{,-format,-footer,-derive,-arrow,-jobs,-kms,-object-store}; do
     mkdir "$name"
     tar --extract --file package/"$name"-[0-9]*.crate --directory "$name" --strip-components 1
     echo "$name = { path = \"../$name\" }" >>user/Cargo.toml
