@@ -67,7 +67,7 @@ pub enum Remedy {
     GiveAadPrefix,
     /// Turn on `Decryption::allow_plain_files`.
     AllowPlainFiles,
-        /// Turn on `WriteOptions::allow_decryption`, to write encrypted data out unencrypted.
+    /// Turn on `WriteOptions::allow_decryption`, to write encrypted data out unencrypted.
     AllowDecryption,
     /// Turn off [`OpenOptions::rebase_calendar`](crate::OpenOptions::rebase_calendar).
     KeepStoredCalendar,

@@ -58,7 +58,7 @@ impl ValueEncoder {
         let data_type = column.data_type();
         let interns = (options.dictionary || options.ordered_dictionary)
             && !matches!(data_type, DataType::Boolean | DataType::Null);
-                // For the dictionary's size estimate, a BYTE_ARRAY decimal counts as its width in memory.
+        // For the dictionary's size estimate, a BYTE_ARRAY decimal counts as its width in memory.
         let width = column.physical_type().width().or(data_type.width());
         Self {
             column: column.clone(),

@@ -46,7 +46,7 @@ impl Encryptor {
         })
     }
 
-        /// If there is an AAD prefix, appends the file name of `path`, unless the prefix already ends
+    /// If there is an AAD prefix, appends the file name of `path`, unless the prefix already ends
     /// with that name. Must be called before anything is encrypted.
     pub(crate) fn become_part(&mut self, path: &str) {
         self.settings = self.settings.clone().for_part(path);

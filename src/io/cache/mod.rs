@@ -19,6 +19,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use foldhash::fast::RandomState;
+
 use self::shared::CacheShare;
 use super::read::SuppliedBytes;
 use crate::base::error::Result;
@@ -37,7 +39,7 @@ const INDEX_GROWTH: usize = 5;
 pub(crate) struct FileCache {
     shared: Option<CacheShare>,
     /// The page indexes, if there is no shared cache. Nothing else is cached in that case.
-    indexes: Mutex<HashMap<Item, AnyValue>>,
+    indexes: Mutex<HashMap<Item, AnyValue, RandomState>>,
 }
 
 /// The result of loading an index or a bloom filter: the value, `None` if the chunk has none, or

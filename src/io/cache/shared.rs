@@ -5,6 +5,9 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use foldhash::fast::RandomState;
+use quick_cache::unsync;
+
 use super::item::{AnyValue, Item};
 use crate::base::locks::lock;
 use crate::base::sizes::narrow;
@@ -31,7 +34,7 @@ const ENTRY_BYTES: usize = 256;
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Cache(Arc<Mutex<quick_cache::unsync::Cache<Key, Entry, ByBytes>>>);
+pub struct Cache(Arc<Mutex<unsync::Cache<Key, Entry, ByBytes, RandomState>>>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
@@ -57,7 +60,9 @@ impl quick_cache::Weighter<Key, Entry> for ByBytes {
 impl Cache {
     /// Creates an empty cache with a capacity of about `bytes`. A larger entry is not cached.
     pub fn new(bytes: usize) -> Self {
-        Self(Arc::new(Mutex::new(quick_cache::unsync::Cache::with_weighter(bytes as u64, ByBytes))))
+        let cache =
+            unsync::Cache::with(bytes as u64, ByBytes, Default::default(), Default::default());
+        Self(Arc::new(Mutex::new(cache)))
     }
 
     /// Returns the current size of the cache's entries, in bytes.
@@ -80,7 +85,7 @@ pub(super) struct CacheShare {
     cache: Cache,
     file: u64,
     /// The items inserted for this file, so that closing the file need not scan the whole cache.
-    inserted: Mutex<HashSet<Item>>,
+    inserted: Mutex<HashSet<Item, RandomState>>,
 }
 
 impl CacheShare {

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
+
 use crate::drive::scan::plan::{ChunkPart, Part};
 use crate::drive::scan::reader::Reader;
 use crate::format::indexes::PageLocation;
@@ -49,13 +51,13 @@ pub(super) struct Cached {
     pub(super) cache: Arc<FileCache>,
     file_size: u64,
     /// Entries are pinned here because the cache might evict them before the part is decoded.
-    pinned: HashMap<Item, AnyValue>,
+    pinned: HashMap<Item, AnyValue, RandomState>,
 }
 
 impl Cached {
     pub(super) fn new(reader: &Reader) -> Self {
         let file = reader.scan().file();
-        Self { cache: file.cache.clone(), file_size: file.size(), pinned: HashMap::new() }
+        Self { cache: file.cache.clone(), file_size: file.size(), pinned: HashMap::default() }
     }
 
     pub(super) fn get<T: Any + Send + Sync>(&self, item: Item) -> Option<Arc<T>> {
