@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{Buffer, BufferMut};
 use crate::base::error::Result;
 use crate::base::kernel::{dispatch, zero_padded};
-use crate::base::sizes::narrow;
+use crate::base::sizes::{narrow, total};
 
 /// A byte string in Arrow's 16-byte view layout. A string of up to twelve bytes is stored inline. A
 /// longer string is stored in a separate buffer.
@@ -212,6 +212,23 @@ impl Views {
         }
         builder.buffers.push(buffer.into());
         Ok(builder.finish())
+    }
+
+    /// Copies the views and the long strings into buffers of exactly their size.
+    pub(crate) fn compacted(&self) -> Result<Self> {
+        let is_long = |view: &View| view.len() > View::INLINE;
+        let size = total(self.views.iter().map(|view| if is_long(view) { view.len() } else { 0 }));
+        if size > i32::MAX as usize {
+            return Self::copy_of(self.iter());
+        }
+        let mut views = self.views.to_vec();
+        let mut buffer = Vec::with_capacity(size);
+        for view in views.iter_mut().filter(|view| is_long(view)) {
+            let offset = buffer.len() as u64;
+            buffer.extend_from_slice(view.resolve(&self.buffers));
+            view.0[1] = offset << 32;
+        }
+        Ok(Self { views: views.into(), buffers: vec![buffer.into()] })
     }
 
     /// Returns the number of strings.

@@ -40,7 +40,7 @@ impl Column {
                 let aligned: Vec<u128> = bytemuck::pod_collect_to_vec(bytes);
                 Data::Fixed(Buffer::from(aligned).into_bytes().slice(..bytes.len()))
             }
-            Data::Views(strings) => Data::Views(Views::copy_of(strings.iter())?),
+            Data::Views(strings) => Data::Views(strings.compacted()?),
             Data::Offsets { offsets, bytes } => {
                 let first = offsets[0];
                 Data::Offsets {
