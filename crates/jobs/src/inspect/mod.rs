@@ -5,7 +5,7 @@
 //! use marquetry::ParquetFile;
 //! use marquetry_jobs::inspect;
 //!
-//! let file = ParquetFile::open("testdata/trips.parquet")?;
+//! let file = ParquetFile::open("../../testdata/trips.parquet")?;
 //! assert_eq!(inspect::inspect(&file, None)?.row_groups[0].columns[0].bounds.max.as_deref(), Some("8"));
 //! assert!(inspect::verify(&file, |_rows| {}).is_empty());
 //! # Ok::<(), marquetry::Error>(())

@@ -22,7 +22,7 @@ use marquetry::schema::{Field, Fields};
 /// use marquetry_jobs::merge::Agreement;
 ///
 /// let mut agreement = Agreement::default();
-/// for path in ["testdata/trips.parquet", "testdata/trips.parquet"] {
+/// for path in ["../../testdata/trips.parquet", "../../testdata/trips.parquet"] {
 ///     let file = ParquetFile::open(path)?;
 ///     agreement.add(&file, file.schema().fields())?;
 /// }

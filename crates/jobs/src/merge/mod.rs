@@ -11,7 +11,7 @@
 //! use marquetry::ParquetFile;
 //! use marquetry_jobs::merge::Rewrite;
 //!
-//! let job = Rewrite::new(vec![ParquetFile::open("testdata/trips.parquet")?])?;
+//! let job = Rewrite::new(vec![ParquetFile::open("../../testdata/trips.parquet")?])?;
 //! let mut writer = FileWriter::new(Vec::new(), job.schema(), job.options(WriteOptions::default())?)?;
 //! job.run(&mut writer, |_rows| {})?;
 //! assert_eq!(writer.finish()?.num_rows(), 8);

@@ -31,7 +31,7 @@ const MOST_BATCH_BYTES: usize = 32 << 20;
 /// use marquetry::{ParquetFile, write::SortKey};
 /// use marquetry_jobs::merge::Sort;
 ///
-/// let scan = ParquetFile::open("testdata/trips.parquet")?.scan().columns(["id", "fare"]);
+/// let scan = ParquetFile::open("../../testdata/trips.parquet")?.scan().columns(["id", "fare"]);
 /// let job = Sort::new(vec![scan], [SortKey::new("fare").descending(true)])?.memory(64 << 20);
 /// let first = job.batches()?.next().unwrap()?;
 /// assert_eq!(first.column("fare")?.value(0).to_string(), "240.0");
