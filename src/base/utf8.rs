@@ -1,20 +1,12 @@
 //! Validates the UTF-8 of many strings at once, which is much faster than one string at a time.
 
 use crate::base::error::{Remedy, Result};
-use crate::base::kernel::dispatch;
-use crate::base::sizes::{self, narrow};
+use crate::base::kernel::{Kernels, dispatch};
+use crate::base::sizes::narrow;
 use crate::base::types::{BufferMut, View, Views};
 
 fn is_ascii(bytes: &[u8]) -> bool {
-    // The fold over one piece has no early exit, so it vectorises. Exit early between pieces.
-    dispatch!(_k => {
-        for piece in bytes.chunks(1024) {
-            if piece.iter().fold(0, |bits, byte| bits | byte) >= 0x80 {
-                return false;
-            }
-        }
-        true
-    })
+    dispatch!(k => k.is_ascii(bytes))
 }
 
 /// Returns `true` if `bytes` are valid UTF-8 and use only lead bytes that allow any continuation
@@ -90,15 +82,15 @@ pub(crate) fn check_views(strings: &Views) -> Result<()> {
 /// A shortcut for long strings that share their bytes, as after a join, where validating each
 /// string would be far more expensive than validating the buffers.
 ///
-/// Returns `true` if the long strings total more than twice the size of the buffers, the buffers
-/// are valid UTF-8, and every long string starts and ends on a character boundary.
+/// Returns `true` if the long strings share their bytes, the buffers are valid UTF-8, and every long
+/// string starts and ends on a character boundary.
 fn share_valid_buffers(strings: &Views) -> bool {
     let buffers = &strings.buffers[..];
     let mut long = strings.views.iter().filter(|view| view.len() > View::INLINE);
-    let stored: usize = buffers.iter().map(|buffer| buffer.len()).sum();
+
     let is_boundary =
         |buffer: &[u8], at: usize| buffer.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
-    sizes::total(long.clone().map(|view| view.len())) > 2 * stored
+    strings.sharing() >= 2
         && buffers.iter().all(|buffer| check_utf8(buffer, std::iter::empty()).is_ok())
         && long.all(|view| {
             let buffer = &buffers[view.buffer()];

@@ -9,7 +9,9 @@
 //! - [`Scalar`] uses the trait's plain default methods, in `scalar.rs`. These are the test oracle,
 //!   and the fallback for processors without AVX2, NEON or WebAssembly's SIMD128.
 //! - [`Vector`] overrides the methods with SIMD code that is generic over the instruction set, in
-//!   `vector.rs`, `lookup.rs` and `streams.rs`.
+//!   `vector.rs`, `lookup.rs`, `prefixes.rs`, `streams.rs` and `strings.rs`.
+//!
+//! `snappy.rs` has the Snappy decoder's kernels, in a trait of the same form.
 //!
 //! `dispatch!` picks the implementation at run time, once for each page or batch, so users need no
 //! compiler flag. Setting `MARQUETRY_SIMD` to `avx2` or `scalar` selects a lower instruction set.
@@ -19,13 +21,19 @@
 )]
 
 mod lookup;
+mod prefixes;
 mod scalar;
+#[cfg(feature = "snappy")]
+pub(crate) mod snappy;
 mod streams;
+mod strings;
 #[cfg(test)]
 mod tests;
 mod vector;
 
-pub(crate) use scalar::{Kernels, Lane, Scalar, low_bits, ones, read_bits, zero_padded};
+pub(crate) use scalar::{
+    Kernels, Lane, Prefixed, Probe, Scalar, copy_exactly, low_bits, ones, read_bits, zero_padded,
+};
 
 pub(crate) use scalar::Vector;
 
@@ -47,7 +55,7 @@ pub(crate) enum Isa {
 
 impl Isa {
     /// Returns the available instruction sets, best first, each with its name for `MARQUETRY_SIMD`.
-    fn available() -> impl Iterator<Item = (&'static str, Self)> {
+    pub(crate) fn available() -> impl Iterator<Item = (&'static str, Self)> {
         let level = fearless_simd::Level::new();
         let all = [
             #[cfg(target_arch = "x86_64")]

@@ -42,6 +42,13 @@ pub(crate) fn zero_padded<const N: usize>(bytes: &[u8], start: usize) -> [u8; N]
     window
 }
 
+/// Fills `out` from the start of `bytes`, where a fixed-size copy does not apply. If this were
+/// inlined, the compiler would merge both copies into one call to `memcpy`.
+#[inline(never)]
+pub(crate) fn copy_exactly(bytes: &[u8], out: &mut [u8]) {
+    out.copy_from_slice(&bytes[..out.len()]);
+}
+
 /// An unsigned integer that kernels work on.
 pub trait Lane: Pod + Ord + Default + Send + Into<u64> {
     /// Returns the low bits of `value`.
@@ -58,7 +65,42 @@ macro_rules! lanes {
         }
     )*};
 }
-lanes!(u8, u32, u64);
+lanes!(u8, u16, u32, u64);
+
+/// Values that each share a prefix with the value before. No prefix is longer than either value.
+#[derive(Clone, Copy)]
+pub(crate) struct Prefixed<'a> {
+    pub(crate) prefixes: &'a [u32],
+    pub(crate) lengths: &'a [u32],
+    /// From the offset `from` on, the rest of each value.
+    pub(crate) suffixes: &'a [u8],
+    pub(crate) from: usize,
+    /// The length of the value before the first.
+    pub(crate) previous: usize,
+}
+
+/// Four bytes of a literal, each with its position. A string can only contain the literal where it
+/// has these bytes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Probe {
+    pub(super) bytes: [(usize, u8); 4],
+    pub(super) len: usize,
+}
+
+impl Probe {
+    /// Returns `None` for an empty literal.
+    pub(crate) fn of(literal: &[u8]) -> Option<Self> {
+        let last = literal.len().checked_sub(1)?;
+        let places = [0, last / 3, last - last / 3, last];
+        let places = if last == 2 { [0, 1, 2, 2] } else { places };
+        Some(Self { bytes: places.map(|place| (place, literal[place])), len: literal.len() })
+    }
+
+    /// Returns `true` if the probe has every byte of the literal.
+    pub(crate) fn is_exact(self) -> bool {
+        self.len <= self.bytes.len()
+    }
+}
 
 /// The kernels. The default methods are the scalar versions, which SIMD versions must match.
 pub(crate) trait Kernels: Copy {
@@ -156,6 +198,43 @@ pub(crate) trait Kernels: Copy {
     fn gather(self, values: &[u8], width: usize, keys: &[u32], out: &mut [u8]) {
         for (slot, &key) in out.chunks_exact_mut(width.max(1)).zip(keys) {
             slot.copy_from_slice(&values[key as usize * width..][..width]);
+        }
+    }
+
+    #[inline(always)]
+    fn is_ascii(self, bytes: &[u8]) -> bool {
+        bytes.is_ascii()
+    }
+
+    /// Returns `true` if `a` and `b` have the same first `len` bytes.
+    #[inline(always)]
+    fn start_alike(self, a: &[u8], b: &[u8], len: usize) -> bool {
+        a[..len] == b[..len]
+    }
+
+    /// Returns `true` if `probe` finds its bytes within the first `len` of `bytes`.
+    #[inline(always)]
+    fn has_probe(self, bytes: &[u8], len: usize, probe: Probe) -> bool {
+        let has_bytes =
+            |window: &[u8]| probe.bytes.iter().all(|&(place, byte)| window[place] == byte);
+        let starts = &bytes[..(len + 1).saturating_sub(probe.len)];
+        memchr::memchr_iter(probe.bytes[0].1, starts).any(|start| has_bytes(&bytes[start..]))
+    }
+
+    /// Writes `values` back to back after the previous value, with which `out` starts. `out` needs 64
+    /// spare bytes.
+    #[inline(always)]
+    fn join_prefixed(self, values: Prefixed<'_>, out: &mut [u8]) {
+        let mut before = 0;
+        let mut at = values.previous;
+        let mut suffixes = &values.suffixes[values.from..];
+        for (&prefix, &len) in values.prefixes.iter().zip(values.lengths) {
+            let (suffix, rest) = suffixes.split_at((len - prefix) as usize);
+            out.copy_within(before..before + prefix as usize, at);
+            out[at + prefix as usize..][..suffix.len()].copy_from_slice(suffix);
+            suffixes = rest;
+            before = at;
+            at += len as usize;
         }
     }
 

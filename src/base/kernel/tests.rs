@@ -119,6 +119,61 @@ fn byte_streams() {
 }
 
 #[test]
+fn prefixed_values() {
+    for_each_case(|isa, rng| {
+        let longest = [5, 60, 200][rng.usize(..3)];
+        let previous = rng.usize(..longest);
+        let mut value = bytes(rng, previous);
+        let mut expected = value.clone();
+        let from = rng.usize(..100);
+        let mut suffixes = bytes(rng, from);
+        let mut prefixes = Vec::new();
+        let mut lengths = Vec::new();
+        for _ in 0..rng.usize(..50) {
+            value.truncate(rng.usize(..=value.len()));
+            prefixes.push(value.len() as u32);
+            let len = rng.usize(..longest);
+            let suffix = bytes(rng, len);
+            value.extend(&suffix);
+            suffixes.extend(suffix);
+            lengths.push(value.len() as u32);
+            expected.extend(&value);
+        }
+        let mut out = expected[..previous].to_vec();
+        out.resize(expected.len() + 64, 0);
+        let values = Prefixed {
+            prefixes: &prefixes,
+            lengths: &lengths,
+            suffixes: &suffixes,
+            from,
+            previous,
+        };
+        dispatch!(isa, k => k.join_prefixed(values, &mut out));
+        assert_eq!(out[..expected.len()], expected, "{isa:?}");
+    });
+}
+
+#[test]
+fn short_strings() {
+    for_each_case(|isa, rng| {
+        let mut text = |most: usize| Vec::from_iter((0..rng.usize(1..most)).map(|_| rng.u8(..3)));
+        let [string, literal] = [text(200), text(8)];
+        let len = rng.usize(..=string.len());
+        let probe = Probe::of(&literal).unwrap();
+        let found = dispatch!(isa, k => k.has_probe(&string, len, probe));
+        assert_eq!(found, Scalar.has_probe(&string, len, probe), "{isa:?}");
+        let is_there = string[..len].windows(literal.len()).any(|window| window == literal);
+        assert!(found == is_there || found && !probe.is_exact());
+
+        let mut other = string.clone();
+        let changed = rng.usize(..other.len());
+        other[changed] ^= 0x80;
+        assert_eq!(dispatch!(isa, k => k.is_ascii(&other[..len])), changed >= len);
+        assert_eq!(dispatch!(isa, k => k.start_alike(&string, &other, len)), changed >= len);
+    });
+}
+
+#[test]
 fn gathering() {
     for_each_case(|isa, rng| {
         let width = [1, 2, 4, 7, 8, 16][rng.usize(..6)];

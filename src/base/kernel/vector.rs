@@ -4,7 +4,9 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use super::scalar::{Kernels, Lane, Scalar, Vector, low_bits, read_bits, zero_padded};
+use super::scalar::{
+    Kernels, Lane, Prefixed, Probe, Scalar, Vector, low_bits, read_bits, zero_padded,
+};
 
 /// `pext` and `pdep`. Only x86 has instructions for these, so other targets use the scalar
 /// versions.
@@ -208,8 +210,8 @@ impl<S: BitOps> Kernels for Vector<S> {
     #[inline(always)]
     fn expand(self, dense: &[u8], width: usize, mask: &[u64], out: &mut [u8]) {
         match width {
-            1 => Scalar.expand(dense, 1, mask, out),
-            2 => Scalar.expand(dense, 2, mask, out),
+            1 => self.expand_lanes::<S::u8s, 1>(dense, mask, out),
+            2 => self.expand_lanes::<S::u16s, 2>(dense, mask, out),
             4 => self.expand_lanes::<S::u32s, 4>(dense, mask, out),
             8 => self.expand_lanes::<S::u64s, 8>(dense, mask, out),
             16 => self.expand_lanes::<S::u64s, 16>(dense, mask, out),
@@ -220,8 +222,8 @@ impl<S: BitOps> Kernels for Vector<S> {
     #[inline(always)]
     fn compress(self, values: &[u8], width: usize, mask: &[u64], out: &mut [u8]) {
         match width {
-            1 => Scalar.compress(values, 1, mask, out),
-            2 => Scalar.compress(values, 2, mask, out),
+            1 => self.compress_lanes::<S::u8s, 1>(values, mask, out),
+            2 => self.compress_lanes::<S::u16s, 2>(values, mask, out),
             4 => self.compress_lanes::<S::u32s, 4>(values, mask, out),
             8 => self.compress_lanes::<S::u64s, 8>(values, mask, out),
             16 => self.compress_lanes::<S::u64s, 16>(values, mask, out),
@@ -240,6 +242,26 @@ impl<S: BitOps> Kernels for Vector<S> {
             _ => 0,
         };
         Scalar.gather(values, width, &keys[done..], &mut out[done * width..]);
+    }
+
+    #[inline(always)]
+    fn is_ascii(self, bytes: &[u8]) -> bool {
+        self.lacks_high_bits(bytes)
+    }
+
+    #[inline(always)]
+    fn start_alike(self, a: &[u8], b: &[u8], len: usize) -> bool {
+        self.compare_starts(a, b, len)
+    }
+
+    #[inline(always)]
+    fn has_probe(self, bytes: &[u8], len: usize, probe: Probe) -> bool {
+        self.search_probe(bytes, len, probe)
+    }
+
+    #[inline(always)]
+    fn join_prefixed(self, values: Prefixed<'_>, out: &mut [u8]) {
+        self.blend_prefixes(values, out);
     }
 
     #[inline(always)]
@@ -320,7 +342,12 @@ impl<S: BitOps> Vector<S> {
         if V::LEN >= 8 && width + 7 <= size_of::<V::Element>() * 8 {
             // Eight values fill whole bytes, so every vector starts at the same bit offset. One
             // shuffle then serves the whole loop, which has few branches.
-            let (shuffle, shifts) = self.plan_unpacking::<V>(start, width);
+            // Nearly every run starts on a byte, and the compiler lifts that plan out of a loop over
+            // runs.
+            let (shuffle, shifts) = match start % 8 {
+                0 => self.plan_unpacking::<V>(0, width),
+                _ => self.plan_unpacking::<V>(start, width),
+            };
             let step = (V::LEN * width / 8).min(V::BYTES);
             let mut rest = bits.get(start / 8..).unwrap_or_default();
             let mut padded;

@@ -1,10 +1,12 @@
 //! Byte strings in Arrow's view layout, which lets a decoder refer to strings inside a page without
 //! copying.
 
+use std::hint::select_unpredictable;
+
 use bytemuck::{Pod, Zeroable};
 use bytes::Bytes;
 
-use super::{Buffer, BufferMut};
+use super::{Bitmap, Buffer, BufferMut};
 use crate::base::error::Result;
 use crate::base::kernel::{dispatch, zero_padded};
 use crate::base::sizes::{narrow, total};
@@ -49,11 +51,7 @@ impl View {
             let place = (start as u64) << 32 | u64::from(index);
             Self([
                 head,
-                std::hint::select_unpredictable(
-                    len > Self::INLINE,
-                    place,
-                    u64::from_le_bytes(*rest) & own[1],
-                ),
+                select_unpredictable(len > Self::INLINE, place, u64::from_le_bytes(*rest) & own[1]),
             ])
         };
         match buffer.get(start..start + Self::INLINE).and_then(<[u8]>::first_chunk) {
@@ -138,6 +136,16 @@ impl Views {
         strings.check().map(|()| strings)
     }
 
+    /// Makes views of the `len` strings of `width` bytes that fill `bytes`.
+    pub(crate) fn of_fixed(bytes: Bytes, width: usize, len: usize) -> Self {
+        let mut views = BufferMut::with_len(len);
+        let buffer = &bytes[..];
+        for (index, view) in views.iter_mut().enumerate() {
+            *view = View::new(buffer, 0, index * width, width);
+        }
+        Self { views: views.freeze(), buffers: vec![bytes] }
+    }
+
     /// Returns the length of the longest string, and the bitwise OR of all inline views.
     pub(crate) fn survey(&self) -> (usize, [u64; 2]) {
         let views = &self.views[..];
@@ -154,41 +162,46 @@ impl Views {
         })
     }
 
-    /// Returns `true` if all strings are inline and padded with zeros. Uses shifts instead of
+    /// Returns `true` if `view` is inline, and not padded with zeros. Uses shifts instead of
     /// [`OWN_BITS`], because shifts vectorise and table lookups do not.
-    fn are_inline_and_valid(views: &[View]) -> bool {
-        dispatch!(_k => {
-            let mut faults = 0;
-            for view in views {
-                let len = view.len() as u64;
-                let [head, tail] = view.0;
-                faults |= u64::from(len > View::INLINE as u64);
-                faults |= head >> 32 >> (8 * len.min(4));
-                // Shift twice, since a single shift by 64 would overflow.
-                let half_of_tail = 4 * (len.clamp(4, 12) - 4);
-                faults |= tail >> half_of_tail >> half_of_tail;
-            }
-            faults == 0
-        })
+    #[inline(always)]
+    fn is_badly_padded(view: View) -> bool {
+        let len = view.len() as u64;
+        let [head, tail] = view.0;
+        // Shift twice, since a single shift by 64 would overflow.
+        let half_of_tail = 4 * (len.clamp(4, 12) - 4);
+        head >> 32 >> (8 * len.min(4)) | tail >> half_of_tail >> half_of_tail != 0
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.views.chunks(512).all(Self::are_inline_and_valid) {
-            return Ok(());
-        }
         let slices: Vec<&[u8]> = self.buffers.iter().map(|buffer| &buffer[..]).collect();
-        let is_valid = |view: &View| match view.len() {
-            len @ ..=View::INLINE => {
-                view.0[0] & !OWN_BITS[len][0] | view.0[1] & !OWN_BITS[len][1] == 0
-            }
-            len => (slices.get(view.buffer()))
-                .and_then(|buffer| buffer.get(view.offset()..)?.get(..len))
-                .is_some_and(|bytes| bytes[..4] == bytemuck::bytes_of(view)[4..8]),
+        let is_in_buffer = |view: &View| {
+            (slices.get(view.buffer()))
+                .and_then(|buffer| buffer.get(view.offset()..)?.get(..view.len()))
+                .is_some_and(|bytes| bytes[..4] == bytemuck::bytes_of(view)[4..8])
         };
-        match self.views.iter().position(|view| !is_valid(view)) {
+        // Short and long strings alternate unpredictably, so the long ones are listed first.
+        let is_suspect = |view: View| (view.len() > View::INLINE) | Self::is_badly_padded(view);
+        let is_valid = |view: &View| view.len() > View::INLINE && is_in_buffer(view);
+        let views = &self.views[..];
+        let faults = Bitmap::testing(views, is_suspect).retain(|index| !is_valid(&views[index]));
+        match faults.find(true, 0, 0) {
             Some(index) => bail!(Misuse, "view {index} does not match its buffer"),
             None => Ok(()),
         }
+    }
+
+    /// Returns how many times over the long strings would fill the buffers. That exceeds 1 if strings
+    /// share their bytes, as after a dictionary lookup or a join.
+    pub(crate) fn sharing(&self) -> usize {
+        let if_long = |view: &View| if view.len() > View::INLINE { view.len() } else { 0 };
+        let stored = total(self.buffers.iter().map(|buffer| buffer.len()));
+        dispatch!(_k => total(self.views.iter().map(if_long))) / stored.max(1)
+    }
+
+    pub(crate) fn tails(&self) -> Tails<'_> {
+        let buffers = self.buffers.iter().chain([self.views.bytes()]);
+        Tails(buffers.map(|buffer| &buffer[..]).collect())
     }
 
     /// Copies `strings` into new buffers.
@@ -278,6 +291,24 @@ impl Views {
             View([view.0[0], (view.offset() as u64) << 32 | index as u64])
         };
         Self { views: views.iter().map(renumber).collect(), buffers }
+    }
+}
+
+/// Finds the bytes of some [`Views`] without a branch on the kind of view. The views themselves
+/// count as one more buffer, which holds the inline strings.
+pub(crate) struct Tails<'a>(Vec<&'a [u8]>);
+
+impl<'a> Tails<'a> {
+    /// Returns bytes that start with the string of `view`, which is at `index`, and run on to the end
+    /// of the buffer.
+    #[inline(always)]
+    pub(crate) fn of(&self, index: usize, view: View) -> &'a [u8] {
+        let (source, start) = select_unpredictable(
+            view.len() > View::INLINE,
+            (view.buffer(), view.offset()),
+            (self.0.len() - 1, index * size_of::<View>() + 4),
+        );
+        &self.0[source][start..]
     }
 }
 

@@ -1,13 +1,11 @@
 //! Copies strings into the [`Data::Offsets`] layout.
 
-use std::hint::select_unpredictable;
-
 use bytemuck::{Pod, cast_slice};
 
 use super::offsets::{check_offset, offsets_of};
 use super::{Column, Data};
 use crate::base::error::Result;
-use crate::base::kernel::{Kernels, dispatch};
+use crate::base::kernel::{Kernels, copy_exactly, dispatch};
 use crate::base::limits::Limit;
 use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, Views};
 
@@ -76,19 +74,8 @@ impl Column {
 }
 
 fn from_views(strings: &Views, limit: Limit) -> Result<Data> {
-    // A short string is stored inside its view. Treating the views as one more buffer lets short
-    // and long strings take the same path.
-    let buffers = strings.buffers.iter().chain([strings.views.bytes()]);
-    let sources: Vec<&[u8]> = buffers.map(|buffer| &buffer[..]).collect();
-    let tail = |index: usize, view: View| {
-        let (source, start) = select_unpredictable(
-            view.len() > View::INLINE,
-            (view.buffer(), view.offset()),
-            (sources.len() - 1, index * size_of::<View>() + 4),
-        );
-        &sources[source][start..]
-    };
-    join(&strings.views, View::len, tail, limit)
+    let tails = strings.tails();
+    join(&strings.views, View::len, |index, view| tails.of(index, view), limit)
 }
 
 /// Copies the strings at `indices`, which must be in range.
@@ -171,13 +158,6 @@ fn copy_each<'a, const N: usize>(
         }
         start = end;
     }
-}
-
-/// The fallback of [`copy_each`]. If inlined, the compiler would merge this and the fixed-size copy
-/// into one call to `memcpy`.
-#[inline(never)]
-fn copy_exactly(tail: &[u8], out: &mut [u8]) {
-    out.copy_from_slice(&tail[..out.len()]);
 }
 
 /// Returns offsets for the same strings, with an empty string inserted wherever `validity` is not
