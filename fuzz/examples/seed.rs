@@ -46,6 +46,11 @@ fn main() -> Result<()> {
         let file = ParquetFile::open(path)?;
         add("thrift", file.metadata().bytes())?;
         add("footer", file.metadata().bytes())?;
+        for start in file.metadata().bytes().chunks(3000).take(2) {
+            let mut block = Vec::new();
+            marquetry::compression::compress(Compression::Snappy, None, start, &mut block)?;
+            add("snappy", &block)?;
+        }
         add("schema_text", file.schema().to_string().as_bytes())?;
         for chunk in file.metadata().row_group(0)?.columns() {
             let (chunk, read) = (chunk?, |range| file.source().read_range(range));

@@ -8,6 +8,8 @@
 use std::io::{self, Read};
 
 use super::Compression;
+#[cfg(feature = "snappy")]
+use super::snappy;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::types::{BufferMut, Bytes};
 
@@ -25,12 +27,7 @@ pub fn decompress(codec: Compression, input: &[u8], size: usize) -> Result<Bytes
     let output: io::Result<BufferMut<u8>> = match codec {
         Compression::Uncompressed => Ok(BufferMut::copy_of(input)),
         #[cfg(feature = "snappy")]
-        Compression::Snappy => {
-            // Snappy's best ratio is 64 bytes from 3, which is under 22.
-            block(size, input.len().saturating_mul(22), |out| {
-                Ok(snap::raw::Decoder::new().decompress(input, out)?)
-            })
-        }
+        Compression::Snappy => snappy::decompress(input, size, size),
         #[cfg(feature = "gzip")]
         Compression::Gzip => stream(size, flate2::bufread::MultiGzDecoder::new(input)),
         #[cfg(feature = "brotli")]
@@ -43,18 +40,71 @@ pub fn decompress(codec: Compression, input: &[u8], size: usize) -> Result<Bytes
         Compression::Lz4 => lz4::any_layout(input, size),
         _ => Err(codec.unavailable())?,
     };
-    let output = output.map_err(|error| match error.downcast::<Error>() {
-        Ok(refused_allocation) => refused_allocation,
-        Err(error) => {
-            Error::wrap(ErrorKind::Corrupt, error).context(format_args!("corrupt {codec} data"))
-        }
-    })?;
+    let output = output.map_err(|error| explain(codec, error))?;
     ensure!(
         output.len() == size,
         Corrupt,
         "the {codec} data does not hold the {size} bytes that the page claims"
     );
     Ok(output.into_bytes())
+}
+
+/// Like [`decompress`], but returns a slice of `input` if the codec has left the data as it was.
+pub(crate) fn decompress_or_borrow(
+    codec: Compression,
+    input: &Bytes,
+    size: usize,
+) -> Result<Bytes> {
+    #[cfg(feature = "snappy")]
+    if codec == Compression::Snappy && snappy::is_one_literal(input, size) {
+        return Ok(input.slice(input.len() - size..));
+    }
+    decompress(codec, input, size)
+}
+
+/// Returns `true` if decompressing `wanted` of `size` bytes is less work than decompressing all.
+pub(crate) fn can_stop_early(codec: Compression, wanted: usize, size: usize) -> bool {
+    const ZSTD_BLOCK: usize = 128 << 10;
+    match codec {
+        #[cfg(feature = "snappy")]
+        Compression::Snappy => snappy::is_vectorized(),
+        // zstd decompresses whole blocks, and has to copy each when it may stop between them.
+        Compression::Zstd => wanted.next_multiple_of(ZSTD_BLOCK) <= size - size / 8,
+        // gzip's own checksum covers the whole output. The other codecs are rare.
+        _ => false,
+    }
+}
+
+/// Like [`decompress`], but stops soon after `wanted` bytes. Fails if the data does not allow that.
+pub(crate) fn decompress_prefix(
+    codec: Compression,
+    input: &[u8],
+    size: usize,
+    wanted: usize,
+) -> Result<Bytes> {
+    let output: io::Result<BufferMut<u8>> = match codec {
+        #[cfg(feature = "snappy")]
+        Compression::Snappy => snappy::decompress(input, size, wanted),
+        #[cfg(feature = "zstd")]
+        Compression::Zstd if size <= TRUSTED_SIZE && is_unchecked_frame(input, size) => {
+            zstandard_prefix(input, wanted)
+        }
+        _ => bail!(
+            Unsupported,
+            "{wanted} of {size} bytes cannot be had from {} of {codec}",
+            input.len()
+        ),
+    };
+    output.map(BufferMut::into_bytes).map_err(|error| explain(codec, error))
+}
+
+fn explain(codec: Compression, error: io::Error) -> Error {
+    match error.downcast::<Error>() {
+        Ok(refused_allocation) => refused_allocation,
+        Err(error) => {
+            Error::wrap(ErrorKind::Corrupt, error).context(format_args!("corrupt {codec} data"))
+        }
+    }
 }
 
 /// Allocates an output buffer. The codecs return `io::Error`, so a failed allocation is wrapped in
@@ -107,6 +157,35 @@ fn zstandard(input: &[u8], size: usize) -> io::Result<BufferMut<u8>> {
     }
     block(size, size, |out| {
         CONTEXT.with_borrow_mut(|context| context.decompress_to_buffer(input, out))
+    })
+}
+
+/// Returns `true` if `input` starts with a zstd frame that has no checksum of its own, and does not
+/// declare a size other than `size`.
+#[cfg(feature = "zstd")]
+fn is_unchecked_frame(input: &[u8], size: usize) -> bool {
+    const HAS_CHECKSUM: u8 = 4;
+    let declared = zstd::zstd_safe::get_frame_content_size(input);
+    matches!(input, [0x28, 0xb5, 0x2f, 0xfd, flags, ..] if flags & HAS_CHECKSUM == 0)
+        && declared.is_ok_and(|declared| declared.is_none_or(|declared| declared == size as u64))
+}
+
+/// Decompresses the first `wanted` bytes of a frame.
+#[cfg(feature = "zstd")]
+fn zstandard_prefix(input: &[u8], wanted: usize) -> io::Result<BufferMut<u8>> {
+    use std::cell::RefCell;
+
+    use zstd::zstd_safe::{DCtx, ResetDirective, get_error_name};
+    thread_local!(static CONTEXT: RefCell<DCtx<'static>> = RefCell::default());
+    CONTEXT.with_borrow_mut(|context| {
+        let reset = context.reset(ResetDirective::SessionOnly);
+        reset.map_err(|code| io::Error::other(get_error_name(code)))?;
+        let mut reader = zstd::Decoder::with_context(input, context).single_frame();
+        // The context keeps a buffer as large as the frame's window.
+        reader.window_log_max(TRUSTED_SIZE.ilog2())?;
+        let mut output = allocate(wanted)?;
+        reader.read_exact(&mut output)?;
+        Ok(output)
     })
 }
 

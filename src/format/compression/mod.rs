@@ -11,11 +11,15 @@
 //! ```
 
 // `decode` and `encode` each have one `match` on the codec, with an arm for each enabled feature.
-// This file has the `Compression` enum, with its names and Thrift ids.
+// `snappy` is our own Snappy decoder. This file has the `Compression` enum, with its names and
+// Thrift ids.
 mod decode;
 mod encode;
+#[cfg(feature = "snappy")]
+mod snappy;
 
 pub use decode::decompress;
+pub(crate) use decode::{can_stop_early, decompress_or_borrow, decompress_prefix};
 pub use encode::compress;
 pub(crate) use encode::compress_in_sections;
 

@@ -137,7 +137,26 @@ impl CompressedPage {
     /// encoding of the levels, and `Limit` if the memory cannot be allocated. `Authentication` if
     /// the page is encrypted and was modified.
     pub fn decompress(&self) -> Result<Page> {
-        self.split().map_err(|error| self.header.locate(error))
+        self.split(compression::decompress_or_borrow).map_err(|error| self.header.locate(error))
+    }
+
+    /// Like [`Self::decompress`], but the values may end anywhere after the first `wanted` bytes of
+    /// the page. The checksum is verified in full. Returns `None` if the codec cannot stop early, if
+    /// the levels need more than `wanted` bytes, and on damage that is found.
+    pub(crate) fn decompress_prefix(&self, wanted: usize) -> Option<Page> {
+        // If compression saved nothing, decompressing costs at most a copy.
+        let is_compressed = self.header.compressed_size() < self.header.uncompressed_size();
+        if !is_compressed
+            || !compression::can_stop_early(
+                self.compression,
+                wanted,
+                self.header.uncompressed_size(),
+            )
+        {
+            return None;
+        }
+        self.split(|codec, data, size| compression::decompress_prefix(codec, data, size, wanted))
+            .ok()
     }
 
     pub(crate) fn check_checksum(&self) -> Result<()> {
@@ -180,7 +199,10 @@ impl CompressedPage {
 
     /// Decompresses the body, and splits it into levels and values. V2 levels are stored
     /// uncompressed with their lengths in the header, and V1 levels are compressed with the values.
-    fn split(&self) -> Result<Page> {
+    fn split(
+        &self,
+        decompress: impl FnOnce(Compression, &Bytes, usize) -> Result<Bytes>,
+    ) -> Result<Page> {
         let header = self.header.clone();
         let mut data = self.clear_data()?;
         let mut size = header.uncompressed_size();
@@ -209,7 +231,7 @@ impl CompressedPage {
             // An all-null page may store nothing, whatever its codec.
             _ if data.is_empty() && size == 0 => data,
             Compression::Uncompressed if data.len() == size => data,
-            _ => compression::decompress(codec, &data, size)?,
+            _ => decompress(codec, &data, size)?,
         };
         if header.kind() == PageKind::DataV1 {
             let maxima =
@@ -254,6 +276,15 @@ impl Page {
     /// Returns the page's header.
     pub fn header(&self) -> &PageHeader {
         &self.header
+    }
+
+    /// Copies the page into buffers of exactly its size. The copy keeps neither a larger read nor a
+    /// pooled buffer alive.
+    pub(crate) fn compacted(&self) -> Self {
+        let [repetition_levels, definition_levels, values] =
+            [&self.repetition_levels, &self.definition_levels, &self.values]
+                .map(|section| Bytes::copy_from_slice(section));
+        Self { header: self.header.clone(), repetition_levels, definition_levels, values }
     }
 
     /// Returns the encoded repetition levels, without a length prefix.
