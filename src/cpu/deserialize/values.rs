@@ -7,7 +7,7 @@ use super::gathered::Values;
 use crate::base::error::Result;
 use crate::base::kernel::{Kernels, dispatch};
 use crate::base::limits::Budget;
-use crate::base::types::{Bitmap, BufferMut, Bytes, PhysicalType, ViewsBuilder};
+use crate::base::types::{Bitmap, BufferMut, Bytes, PhysicalType};
 use crate::format::encoding::{
     Encoding, alp, byte_stream_split, count_fitting, delta_binary_packed, delta_byte_array,
     delta_length_byte_array, hybrid_rle, plain,
@@ -90,8 +90,20 @@ impl ValueDecoder {
 
     /// Appends the next `count` values to `out`.
     pub(super) fn read(&mut self, count: usize, out: &mut Values) -> Result<()> {
-        if let (Self::DeltaLengths(decoder), true) = (&mut *self, out.as_offsets) {
-            let (offsets, bytes) = decoder.read_offsets(count, out.is_text())?;
+        let joined = match self {
+            _ if !out.as_offsets || out.width() > 0 => None,
+            Self::PlainStrings(decoder) => {
+                let joined = decoder.read_offsets(count, out.is_text())?;
+                out.budget.spend(joined.as_ref().map_or(0, |(_, bytes)| bytes.len()))?;
+                joined
+            }
+            Self::DeltaLengths(decoder) => Some(decoder.read_offsets(count, out.is_text())?),
+            Self::DeltaStrings(decoder) => {
+                Some(decoder.read_offsets(count, out.is_text(), &mut out.budget)?)
+            }
+            _ => None,
+        };
+        if let Some((offsets, bytes)) = joined {
             return out.push(Column::from_parts(
                 out.data_type.clone(),
                 count,
@@ -130,17 +142,13 @@ impl ValueDecoder {
                 decoder.append(count, out.is_text(), &mut out.budget, &mut out.views)
             }
             Self::DeltaStrings(decoder) => {
-                let mut values = ViewsBuilder::default();
                 let width = out.width();
-                decoder.append(count, false, &mut Budget::new(out.budget.limit), &mut values)?;
-                for (slot, value) in out
-                    .exact_slots::<u8>(count)?
-                    .chunks_exact_mut(width)
-                    .zip(values.finish().iter())
-                {
-                    ensure!(value.len() == width, Corrupt, "a value is not {width} bytes long");
-                    slot.copy_from_slice(value);
-                }
+                let budget = &mut Budget::new(out.budget.limit);
+                let (offsets, bytes) = decoder.read_offsets(count, false, budget)?;
+                let fits =
+                    offsets.array_windows().all(|[start, end]| (end - start) as usize == width);
+                ensure!(fits, Corrupt, "a value is not {width} bytes long");
+                out.exact_slots(count)?.copy_from_slice(&bytes);
                 Ok(())
             }
             Self::Streams(decoder) => decoder.read(out.exact_slots(count)?),

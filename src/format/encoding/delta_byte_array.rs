@@ -1,13 +1,12 @@
 //! DELTA_BYTE_ARRAY: the length of the prefix that each value shares with the one before, then the
 //! remaining suffixes in DELTA_LENGTH_BYTE_ARRAY.
 
-use super::{count_fitting, delta_binary_packed, delta_length_byte_array as suffixes, varint};
+use super::{count_fitting, delta_binary_packed, delta_length_byte_array as suffixes};
 use crate::base::error::Result;
-use crate::base::kernel::dispatch;
+use crate::base::kernel::{Kernels, Prefixed, dispatch};
 use crate::base::limits::{Budget, Limits};
 use crate::base::sizes;
 use crate::base::types::{Buffer, BufferMut, Bytes, View, Views, ViewsBuilder};
-use crate::base::utf8::check_utf8;
 
 /// Decodes byte arrays into new buffers.
 #[derive(Debug, Clone)]
@@ -60,10 +59,6 @@ impl Streams {
         })
     }
 }
-
-/// A prefix or suffix up to this size is copied as exactly this many bytes, since a fixed-size copy
-/// compiles inline and needs no call to `memcpy`.
-const STRIDE: usize = 32;
 
 impl Decoder {
     /// Creates a decoder for `data`.
@@ -140,8 +135,20 @@ impl Decoder {
         }
     }
 
-    /// Appends the next `count` values to `out`, and charges their bytes to `budget`. Validates
-    /// UTF-8 if `is_text`.
+    /// Decodes the next `count` values back to back, and charges their bytes to `budget`. Returns
+    /// their offsets and bytes. Validates UTF-8 if `is_text`.
+    pub(crate) fn read_offsets(
+        &mut self,
+        count: usize,
+        is_text: bool,
+        budget: &mut Budget,
+    ) -> Result<(Buffer<i32>, Bytes)> {
+        let lengths = self.take(count)?;
+        self.built = self.built.wrapping_add(lengths.total);
+        self.join(&lengths, is_text, budget)
+    }
+
+    /// Like [`Self::read_offsets`], but appends views of the values to `out`.
     pub(crate) fn append(
         &mut self,
         count: usize,
@@ -149,46 +156,41 @@ impl Decoder {
         budget: &mut Budget,
         out: &mut ViewsBuilder,
     ) -> Result<()> {
-        if count > self.remaining() {
-            return Err(varint::ended());
-        }
-        let Lengths { prefixes, whole: lengths, total, start: from } = self.take(count)?;
-        self.built = self.built.wrapping_add(total);
-        // In sorted data most values repeat the one before. A run of equal values is built once,
-        // and shares one view.
-        let firsts = changes(&prefixes, &lengths);
-        let pieces = firsts[..firsts.len() - 1]
-            .iter()
-            .map(|&first| (prefixes[first as usize] as usize, lengths[first as usize] as usize));
-        let (buffer, mut at) = self.join(pieces.clone(), from, budget)?;
-        if is_text {
-            let starts =
-                pieces.clone().scan(0, |end, (_, len)| Some(std::mem::replace(end, *end + len)));
-            check_utf8(&buffer[at..], starts)?;
-        }
-        let (index, views) = (out.share(&buffer), out.views.grow(count));
-        for ((_, len), &[first, end]) in pieces.zip(firsts.array_windows()) {
-            let view = View::new(&buffer, index, at, len);
-            views[first as usize] = view;
-            views[first as usize + 1..end as usize].fill(view);
-            at += len;
+        let lengths = self.take(count)?;
+        self.built = self.built.wrapping_add(lengths.total);
+        // In sorted data most values repeat the one before. A run of equal values is then built
+        // once, and shares one view.
+        let firsts = lengths.run_starts();
+        let distinct = firsts.as_ref().map(|firsts| lengths.only(firsts));
+        let (offsets, bytes) = self.join(distinct.as_ref().unwrap_or(&lengths), is_text, budget)?;
+        let index = out.share(&bytes);
+        let bytes = &bytes[..];
+        let view = |&[start, end]: &[i32; 2]| {
+            View::new(bytes, index, start as usize, (end - start) as usize)
+        };
+        let views = offsets.array_windows().map(view);
+        let slots = out.views.grow(count);
+        let Some(firsts) = firsts else {
+            slots.iter_mut().zip(views).for_each(|(slot, view)| *slot = view);
+            return Ok(());
+        };
+        let ends = firsts.iter().skip(1).map(|&first| first as usize).chain([count]);
+        for ((&first, end), view) in firsts.iter().zip(ends).zip(views) {
+            slots[first as usize..end].fill(view);
         }
         Ok(())
     }
 
-    /// Builds values back to back in a new buffer. `pieces` gives each value's prefix length and
-    /// whole length, and the suffixes start at offset `from`.
-    ///
-    /// Returns the buffer and the first value's offset. The buffer starts with a copy of
-    /// `self.last`, which supplies the first prefix.
+    /// Builds values back to back in a new buffer, and returns their offsets and bytes.
     fn join(
         &mut self,
-        pieces: impl Iterator<Item = (usize, usize)> + Clone,
-        mut from: usize,
+        lengths: &Lengths,
+        is_text: bool,
         budget: &mut Budget,
-    ) -> Result<(Bytes, usize)> {
-        let first = self.last.len();
-        let size = first.saturating_add(sizes::total(pieces.clone().map(|(_, len)| len)));
+    ) -> Result<(Buffer<i32>, Bytes)> {
+        // The buffer starts with a copy of the latest value, which supplies the first prefix.
+        let previous = self.last.len();
+        let size = previous.saturating_add(lengths.total);
         budget.spend(size)?;
         ensure!(
             size <= i32::MAX as usize,
@@ -197,49 +199,55 @@ impl Decoder {
         );
         let mut buffer = BufferMut::<u8>::default();
         buffer.try_reserve(size)?;
-        let bytes = buffer.grow_padded(size);
-        let suffixes = self.streams.suffixes.bytes();
-        bytes[..first].copy_from_slice(&self.last);
-        let (mut before, mut at) = (0, first);
-        for (prefix, len) in pieces {
-            if prefix <= STRIDE {
-                bytes.copy_within(before..before + STRIDE, at);
-            } else {
-                bytes.copy_within(before..before + prefix, at);
-            }
-            let suffix = len - prefix;
-            match suffixes.get(from..from + STRIDE) {
-                Some(piece) if suffix <= STRIDE => {
-                    bytes[at + prefix..][..STRIDE].copy_from_slice(piece)
-                }
-                _ => bytes[at + prefix..][..suffix].copy_from_slice(&suffixes[from..from + suffix]),
-            }
-            (before, at, from) = (at, at + len, from + suffix);
+        let out = buffer.grow_padded(size);
+        out[..previous].copy_from_slice(&self.last);
+        let values = Prefixed {
+            prefixes: &lengths.prefixes,
+            lengths: &lengths.whole,
+            suffixes: self.streams.suffixes.bytes(),
+            from: lengths.start,
+            previous,
+        };
+        dispatch!(k => k.join_prefixed(values, out));
+        if let Some(&len) = lengths.whole.last() {
+            self.last = out[size - len as usize..size].to_vec();
         }
-        self.last = bytes[before..at].to_vec();
-        Ok((buffer.into_bytes(), first))
+        let bytes = buffer.into_bytes().slice(previous..);
+        Ok((suffixes::offsets_in(&bytes, &lengths.whole, is_text)?, bytes))
     }
 }
 
-/// Returns the index at which each run of equal values starts, followed by the number of values.
-fn changes(prefixes: &[u32], lengths: &[u32]) -> BufferMut<u32> {
-    let mut buffer = BufferMut::with_len(lengths.len() + 1);
-    let (firsts, mut found) = (&mut buffer[..], lengths.len().min(1));
-    firsts[0] = 0;
-    dispatch!(_k => for start in (1..lengths.len()).step_by(64) {
-        let (block, mut before) = (start..lengths.len().min(start + 64), lengths[start - 1]);
-        let pairs = prefixes[block.clone()].iter().zip(&lengths[block]);
-        if pairs.clone().fold(0, |differs, (prefix, len)| differs | prefix ^ before | len ^ before) != 0 {
-            for ((&prefix, &len), index) in pairs.zip(start as u32..) {
-                firsts[found] = index;
-                found += usize::from((prefix != before) | (len != before));
-                before = len;
-            }
+impl Lengths {
+    /// Returns the index at which each run of equal values starts, or `None` if at least half of
+    /// the values have a suffix, and so cannot repeat the one before.
+    fn run_starts(&self) -> Option<BufferMut<u32>> {
+        let pairs = self.prefixes.iter().zip(self.whole.iter());
+        let without_suffix = dispatch!(_k => pairs.clone().map(|(prefix, len)| u32::from(prefix == len)).sum::<u32>());
+        if without_suffix as usize <= self.whole.len() / 2 {
+            return None;
         }
-    });
-    firsts[found] = lengths.len() as u32;
-    buffer.truncate(found + 1);
-    buffer
+        let mut starts = BufferMut::with_len(self.whole.len());
+        let slots = &mut starts[..];
+        let mut found = 0;
+        let mut before = u32::MAX;
+        for ((&prefix, &len), index) in pairs.zip(0..) {
+            // Always store the index, but advance only at a start. That takes no branch.
+            slots[found] = index;
+            found += usize::from((prefix != before) | (len != before));
+            before = len;
+        }
+        starts.truncate(found);
+        Some(starts)
+    }
+
+    /// Returns the lengths of the values at `indices`. The other values must have no suffix.
+    fn only(&self, indices: &[u32]) -> Self {
+        let pick =
+            |all: &[u32]| Buffer::from_iter(indices.iter().map(|&index| all[index as usize]));
+        let whole = pick(&self.whole);
+        let total = sizes::total(whole.iter().map(|&len| len as usize));
+        Self { prefixes: pick(&self.prefixes), whole, total, start: self.start }
+    }
 }
 
 /// Encodes `values` and appends them to `out`.

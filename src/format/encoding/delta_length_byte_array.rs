@@ -84,14 +84,8 @@ impl Decoder {
         is_text: bool,
     ) -> Result<(Buffer<i32>, Bytes)> {
         let (lengths, range) = self.take(count)?;
-        let (mut offsets, bytes) = (BufferMut::<u32>::with_len(count + 1), self.bytes.slice(range));
-        offsets[0] = 0;
-        offsets[1..].copy_from_slice(&lengths);
-        dispatch!(k => k.prefix_sum(&mut offsets[1..], 0, 0));
-        if is_text {
-            check_utf8(&bytes, offsets.iter().map(|&start| start as usize))?;
-        }
-        Ok((Buffer::from_bytes(offsets.into_bytes()), bytes))
+        let bytes = self.bytes.slice(range);
+        Ok((offsets_in(&bytes, &lengths, is_text)?, bytes))
     }
 
     /// Appends views of the next `count` values to `out`. Validates UTF-8 if `is_text`.
@@ -121,6 +115,19 @@ impl Decoder {
         }
         Ok(())
     }
+}
+
+/// Returns the offsets of the values that fill `bytes`, given their `lengths`. Validates UTF-8 if
+/// `is_text`.
+pub(super) fn offsets_in(bytes: &[u8], lengths: &[u32], is_text: bool) -> Result<Buffer<i32>> {
+    let mut offsets = BufferMut::<u32>::with_len(lengths.len() + 1);
+    offsets[0] = 0;
+    offsets[1..].copy_from_slice(lengths);
+    dispatch!(k => k.prefix_sum(&mut offsets[1..], 0, 0));
+    if is_text {
+        check_utf8(bytes, offsets.iter().map(|&start| start as usize))?;
+    }
+    Ok(Buffer::from_bytes(offsets.into_bytes()))
 }
 
 /// Encodes `values` and appends them to `out`.

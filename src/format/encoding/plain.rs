@@ -3,12 +3,15 @@
 //! [`Bitmap::from_bytes`].
 
 use super::{count_fitting, varint};
-use crate::base::error::Result;
-use crate::base::types::{Bitmap, BufferMut, Bytes, View, Views, ViewsBuilder};
+use crate::base::error::{Error, Result};
+use crate::base::kernel::{Kernels, copy_exactly, dispatch};
+use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, Views, ViewsBuilder};
 use crate::base::utf8::check_utf8;
 
-/// The number of strings decoded between UTF-8 checks, so that they are still in the L1 cache.
+/// The most strings, and about the most bytes, that are decoded between UTF-8 checks, so that they
+/// are still in the L1 cache.
 const VALIDATION_BATCH: usize = 256;
+const VALIDATION_BYTES: usize = 16 << 10;
 /// From this average length on, strings are validated one by one and not in a single pass.
 const LONG: usize = 512;
 /// How many bytes ahead `skip` prefetches.
@@ -88,7 +91,12 @@ impl Decoder {
         let data = &self.data[..];
         let index = out.share(&self.data);
         let mut at = self.at;
-        for views in out.views.grow(count).chunks_mut(VALIDATION_BATCH) {
+        let mut rest = out.views.grow(count);
+        // The first batch is short, since the strings' length is not known yet.
+        let mut batch = VALIDATION_BATCH / 16;
+        while let Some(views) =
+            rest.split_off_mut(..batch.min(rest.len())).filter(|views| !views.is_empty())
+        {
             let start = at;
             let first = length_at(data, at)?;
             let mut length_bits = first;
@@ -114,9 +122,67 @@ impl Decoder {
             } else if is_text {
                 check_text(&data[start..at], views)?;
             }
+            batch = (views.len() * VALIDATION_BYTES / (at - start)).clamp(1, VALIDATION_BATCH);
         }
         self.at = at;
         Ok(())
+    }
+
+    /// Copies the next `count` values back to back, and returns their offsets and bytes. Validates
+    /// UTF-8 if `is_text`.
+    ///
+    /// Each length is needed to find the next, and a short value is copied while the loop waits for
+    /// that load. Longer values gain nothing, so for those this returns `None` and consumes nothing.
+    pub(crate) fn read_offsets(
+        &mut self,
+        count: usize,
+        is_text: bool,
+    ) -> Result<Option<(Buffer<i32>, Bytes)>> {
+        /// A fixed-size copy needs no call to `memcpy`, and the next value overwrites the excess.
+        const COPY: usize = 32;
+        let data = &self.data[self.at..];
+        if count > data.len() / 4 {
+            return Err(varint::ended());
+        }
+        const SAMPLE: usize = 16;
+        let mut sample = self.clone();
+        sample.skip(SAMPLE.min(count))?;
+        let mean = ((sample.at - self.at) / SAMPLE).saturating_sub(4);
+        if count < SAMPLE || mean > COPY * 3 / 4 {
+            return Ok(None);
+        }
+        let mut offsets = BufferMut::<i32>::try_with_len(count + 1)?;
+        let mut bytes = BufferMut::<u8>::default();
+        let room = data.len().min(count.saturating_mul(2 * mean + 2));
+        bytes.try_reserve(room)?;
+        let out = bytes.grow_padded(room);
+        offsets[0] = 0;
+        let ends = &mut offsets[1..];
+        let walked = dispatch!(_k => {
+            let mut at = 0;
+            let mut size = 0;
+            for end in ends {
+                let len = length_at(data, at)?;
+                if size + len > room {
+                    return Ok(None);
+                }
+                match data.get(at + 4..at + 4 + COPY) {
+                    Some(padded) if len <= COPY => out[size..size + COPY].copy_from_slice(padded),
+                    _ => copy_exactly(&data[at + 4..], &mut out[size..size + len]),
+                }
+                at += 4 + len;
+                size += len;
+                *end = size as i32;
+            }
+            Ok::<_, Error>(Some(size))
+        })?;
+        let Some(size) = walked else { return Ok(None) };
+        bytes.truncate(size);
+        if is_text {
+            check_utf8(&bytes, offsets.iter().map(|&start| start as usize))?;
+        }
+        self.at += 4 * count + size;
+        Ok(Some((offsets.freeze(), bytes.into_bytes())))
     }
 
     /// Consumes `mask.len()` values, and appends the selected ones to `out`.
@@ -151,17 +217,23 @@ fn is_uniform(data: &[u8], len: usize, count: usize) -> bool {
 
 /// Validates the length-prefixed strings in `region` as UTF-8, when the prefixes may not be ASCII.
 fn check_text(region: &[u8], views: &[View]) -> Result<()> {
-    let mut at = 0;
     if region.len() >= views.len() * LONG {
-        for view in views {
-            check_utf8(&region[at + 4..][..view.len()], std::iter::empty())?;
-            at += 4 + view.len();
-        }
-        return Ok(());
+        return dispatch!(k => {
+            let mut at = 0;
+            for view in views {
+                let string = &region[at + 4..][..view.len()];
+                if !k.is_ascii(string) {
+                    check_utf8(string, std::iter::empty())?;
+                }
+                at += 4 + view.len();
+            }
+            Ok(())
+        });
     }
     // Validate a copy with the prefixes zeroed. One pass is cheaper than a call for each string.
     let mut copy = BufferMut::copy_of(region);
     let text = &mut copy[..];
+    let mut at = 0;
     for view in views {
         text[at..at + 4].fill(0);
         at += 4 + view.len();

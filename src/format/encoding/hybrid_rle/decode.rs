@@ -71,8 +71,21 @@ impl Decoder {
     ///
     /// `Corrupt` if the data ends first, or a repeated value is too wide.
     pub fn skip(&mut self, mut count: usize) -> Result<()> {
+        /// The longest bit-packed run with a one-byte header, at which most writers end a run.
+        const GROUPS: usize = 63;
+        let stride = 1 + GROUPS * self.position.width;
         while count > 0 {
             count -= self.take(count)?.1;
+            // With a fixed stride, the processor fetches many headers at once. Otherwise each header
+            // of a page that is not in the CPU's cache would wait for the one before.
+            while count >= GROUPS * 8
+                && let Some(run) = self.data.get(self.position.next_header..)
+                && run.len() >= stride
+                && usize::from(run[0]) == GROUPS << 1 | 1
+            {
+                self.position.next_header += stride;
+                count -= GROUPS * 8;
+            }
         }
         Ok(())
     }
