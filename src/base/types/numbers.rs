@@ -108,6 +108,19 @@ impl Int96 {
         if wrapped { nanos + (1000 << 64) } else { nanos }
     }
 
+    /// Returns [`Self::to_nanos`] and `true` for the years 1678 to 2261, without a branch. The
+    /// number has no meaning if it comes with `false`.
+    #[inline(always)]
+    pub(crate) fn to_short_nanos(self) -> (i64, bool) {
+        const FURTHEST_DAY: u32 = 106_740;
+        let [low, high, day]: [u32; 3] = bytemuck::cast(self.0);
+        let days = day.wrapping_sub(Self::EPOCH_DAY as u32);
+        let of_day = (u64::from(high) << 32 | u64::from(low)) as i64;
+        // The time of day is allowed 48 bits, which is under four days.
+        let fits = (days.wrapping_add(FURTHEST_DAY) <= 2 * FURTHEST_DAY) & (high >> 16 == 0);
+        (i64::from(days as i32).wrapping_mul(Self::DAY as i64).wrapping_add(of_day), fits)
+    }
+
     /// Creates the timestamp `nanos` nanoseconds after 1970. Returns `None` if the value would not
     /// round-trip through [`Self::to_nanos`].
     pub fn from_nanos(nanos: i128) -> Option<Self> {
@@ -133,6 +146,17 @@ pub struct Interval {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_short_form_of_a_timestamp_is_exact_where_it_applies() {
+        for days in [-106_753, -106_741, -106_740, -1, 0, 20_000, 106_740, 106_741, 106_752] {
+            for of_day in [0, 1, Int96::DAY - 1] {
+                let nanos = days * Int96::DAY + of_day;
+                let (short, fits) = Int96::from_nanos(nanos).unwrap().to_short_nanos();
+                assert_eq!(fits.then_some(short.into()), (days.abs() <= 106_740).then_some(nanos));
+            }
+        }
+    }
 
     #[test]
     fn every_half_survives_its_text() {

@@ -6,7 +6,7 @@ use super::build::aligned;
 use super::{Column, Data};
 use crate::base::error::Result;
 use crate::base::kernel::{dispatch, zero_padded};
-use crate::base::types::{BufferMut, Bytes, Int96, PhysicalType, View, Views};
+use crate::base::types::{BufferMut, Bytes, Int96, PhysicalType, Views};
 use crate::model::schema::DataType;
 
 /// The type of a column that holds stored values unchanged.
@@ -39,9 +39,20 @@ fn narrow<const N: usize, T: Pod + Send>(
     stored: &[u8],
     change: impl Fn([u8; N]) -> (T, bool),
 ) -> Option<Bytes> {
-    // Checking in a separate pass, with no early exit, lets the compiler vectorize both passes.
-    let fits = dispatch!(_k => stored.as_chunks().0.iter().fold(true, |all, &value| all & change(value).1));
-    fits.then(|| convert(stored, |value| change(value).0))
+    let stored = stored.as_chunks().0;
+    let mut out = BufferMut::with_len(stored.len());
+    let slots = &mut out[..];
+    // With no early exit, the loop vectorises.
+    let misfits = dispatch!(_k => {
+        let mut misfits = 0;
+        for (slot, &value) in slots.iter_mut().zip(stored) {
+            let fits;
+            (*slot, fits) = change(value);
+            misfits |= u32::from(!fits);
+        }
+        misfits
+    });
+    (misfits == 0).then(|| out.into_bytes())
 }
 
 /// Sign-extends or truncates the little-endian two's complement `digits` into `out`. Returns `true`
@@ -74,27 +85,37 @@ fn widen_decimals<'a>(
         .then(|| out.into_bytes())
 }
 
-/// Converts big-endian decimals of up to 16 bytes to `i128`. Each takes one load, a byte swap, and
-/// a shift that drops the bytes of the following values and extends the sign.
+/// Converts big-endian decimals of up to 16 bytes to `i128`. Each half takes one load, a byte swap,
+/// and a shift that drops the following bytes and extends the sign.
 fn widen_short_decimals(stored: &[u8], width: usize) -> Bytes {
     let mut out = BufferMut::<i128>::with_len(stored.len() / width);
-    let mut rest = stored;
-    let mut slots = out.iter_mut();
-    if width <= 8 {
-        while let Some(&word) = rest.first_chunk()
-            && let Some(slot) = slots.next()
-        {
-            *slot = (i64::from_be_bytes(word) >> (64 - 8 * width)).into();
+    let word = |bytes: Option<&[u8; 8]>| bytes.map_or(0, |&word| i64::from_be_bytes(word));
+    let slots = out.iter_mut();
+    dispatch!(_k => if width > 8 {
+        for (slot, value) in slots.zip(stored.chunks_exact(width)) {
+            let high = word(value.first_chunk()) >> (128 - 8 * width);
+            *slot = i128::from(high) << 64 | i128::from(word(value.last_chunk()) as u64);
+        }
+    } else {
+        let mut rest = stored;
+        for slot in slots {
+            let bytes = rest.first_chunk().copied().unwrap_or_else(|| zero_padded(rest, 0));
+            *slot = (i64::from_be_bytes(bytes) >> (64 - 8 * width)).into();
             rest = &rest[width..];
         }
-    }
-    for slot in slots {
-        *slot = i128::from_be_bytes(
-            rest.first_chunk().copied().unwrap_or_else(|| zero_padded(rest, 0)),
-        ) >> (128 - 8 * width);
-        rest = &rest[width..];
-    }
+    });
     out.into_bytes()
+}
+
+/// Converts INT96 timestamps to nanoseconds. Unlike 128-bit arithmetic, 64-bit arithmetic
+/// vectorises, and it covers nearly every real timestamp.
+fn widen_int96(stored: &[u8]) -> Bytes {
+    let timestamp = bytemuck::cast::<[u8; 12], Int96>;
+    let change = |value| {
+        let (nanos, fits) = timestamp(value).to_short_nanos();
+        ([nanos, nanos >> 63], fits)
+    };
+    narrow(stored, change).unwrap_or_else(|| convert(stored, |value| timestamp(value).to_nanos()))
 }
 
 impl Column {
@@ -114,11 +135,7 @@ impl Column {
                 Data::Fixed(bytes),
                 D::Binary | D::Decimal { precision: 77.., .. },
                 P::FixedLenByteArray(width),
-            ) => {
-                let views =
-                    (0..len).map(|index| View::new(&bytes, 0, index * width, width)).collect();
-                Some(Data::Views(Views { views, buffers: vec![bytes] }))
-            }
+            ) => Some(Data::Views(Views::of_fixed(bytes, width, len))),
             (Data::Fixed(bytes), ..) => match (data_type, physical_type) {
                 // Accept both the signed and the unsigned range: some writers sign-extend unsigned
                 // values, and some do not extend signed ones.
@@ -133,9 +150,7 @@ impl Column {
                     wide[4..].copy_from_slice(&v);
                     i128::from_le_bytes(wide) >> 32
                 })),
-                (D::Int96, _) => {
-                    Some(convert(&bytes, |v: [u8; 12]| bytemuck::cast::<_, Int96>(v).to_nanos()))
-                }
+                (D::Int96, _) => Some(widen_int96(&bytes)),
                 (D::Decimal { .. }, P::Int32) => Some(convert(&bytes, |v| i128::from(int(v)))),
                 (D::Decimal { .. }, P::Int64) => {
                     Some(convert(&bytes, |v| i128::from(i64::from_le_bytes(v))))

@@ -314,6 +314,18 @@ fn timestamps(
         TimeUnit::Microsecond => 1_000,
         TimeUnit::Nanosecond => 1,
     };
+    // Each arm divides by a constant, which takes no division instruction.
+    let quick = match (column.data(), step) {
+        (Data::Fixed(values), _) if step == stored_step.into() => divided::<1>(values, may_cut),
+        _ if stored_step > 1 => None,
+        (Data::Fixed(values), 1_000) => divided::<1_000>(values, may_cut),
+        (Data::Fixed(values), 1_000_000) => divided::<1_000_000>(values, may_cut),
+        (Data::Fixed(values), _) => divided::<1_000_000_000>(values, may_cut),
+        _ => None,
+    };
+    if let Some(steps) = quick {
+        return fixed(Buffer::from_vec(steps), column, DataType::Timestamp(unit, zone));
+    }
     let is_cut = |stored: i128| stored.saturating_mul(stored_step.into()) % step != 0;
     if !may_cut && step > 1 && column.iter()?.flatten().any(is_cut) {
         return Err(unfit(format_args!("a timestamp does not fit {target} exactly")));
@@ -327,6 +339,24 @@ fn timestamps(
         return Err(error.with_remedy(Remedy::CoarserInt96Unit));
     };
     fixed(Buffer::from_vec(steps), column, DataType::Timestamp(unit, zone))
+}
+
+/// Divides 128-bit `values` by `STEP` in 64-bit arithmetic. Returns `None` if any value is wider, or
+/// leaves a remainder without `may_cut`.
+fn divided<const STEP: i64>(values: &[u8], may_cut: bool) -> Option<Vec<i64>> {
+    let halves = |value: &[u8; 16]| {
+        let value = i128::from_le_bytes(*value);
+        (value as i64, (value >> 64) as i64)
+    };
+    let mut wide_bits = 0;
+    let mut remainders = 0;
+    let divide = |(low, high): (i64, i64)| {
+        wide_bits |= high ^ low >> 63;
+        remainders |= low.rem_euclid(STEP);
+        low.div_euclid(STEP)
+    };
+    let steps = values.as_chunks().0.iter().map(halves).map(divide).collect();
+    (wide_bits == 0 && (may_cut || remainders == 0)).then_some(steps)
 }
 
 fn intervals(column: &Column, target: &DataType) -> Result<ArrayRef> {
