@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::base::error::Result;
-use crate::base::kernel::{dispatch, low_bits, ones};
+use crate::base::kernel::dispatch;
 use crate::base::limits::Limit;
 use crate::base::types::{Bitmap, Buffer, BufferMut};
 use crate::model::column::{Column, Data, Layout, LeafBatch, Levels};
@@ -195,17 +195,25 @@ fn build(field: &Field, leaves: &mut impl Iterator<Item = LeafColumn>) -> Result
 
 /// Returns the offsets of `len` lists: the number of items before each start, then the total.
 fn offsets(starts: &Bitmap, items: &Bitmap, len: usize) -> Result<Buffer<i32>> {
-    let mut offsets = BufferMut::with_len(len + 1);
-    let out = &mut offsets[..];
+    let mut offsets = BufferMut::default();
+    let out = offsets.grow_padded(len + 1);
     let total = dispatch!(_k => {
         let out = &mut *out;
         let mut list = 0;
         let mut before = 0;
         for (&starts, &items) in starts.words().iter().zip(items.words()) {
-            for bit in ones(starts) {
-                out[list] = (before + (items & low_bits(bit)).count_ones() as usize) as i32;
-                list += 1;
+            let count = starts.count_ones() as usize;
+            let mut left = starts;
+            // Whole groups of eight make the loop's exit predictable. The next word overwrites the
+            // excess.
+            for group in out[list..list + count.next_multiple_of(8)].as_chunks_mut::<8>().0 {
+                for offset in group {
+                    let below = left.wrapping_sub(1) & !left;
+                    *offset = (before as u32).wrapping_add((items & below).count_ones()) as i32;
+                    left &= left.wrapping_sub(1);
+                }
             }
+            list += count;
             before += items.count_ones() as usize;
         }
         before

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::dictionary::Dictionary;
 use crate::base::error::Result;
-use crate::base::kernel::{dispatch, is_shuffled};
+use crate::base::kernel::{dispatch, gather, is_shuffled};
 use crate::base::limits::{Budget, Limit};
 use crate::base::sizes::total;
 use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, PhysicalType, View, ViewsBuilder};
@@ -29,7 +29,7 @@ pub(super) struct Values {
     pub(super) expected: usize,
     dictionary: Option<Arc<Column>>,
     /// Whether keys are looked up while decoding, into `looked_up`. Turned off if the dictionary
-    /// turns out not to [suit that](suits_fusing).
+    /// turns out not to have [small slots](has_small_slots).
     pub(super) looks_up: bool,
     looked_up: BufferMut<u8>,
     pub(super) keys: BufferMut<u32>,
@@ -49,16 +49,42 @@ fn entry_slots(entries: &Column) -> &[u8] {
     }
 }
 
-/// Returns `true` if looking keys up while unpacking is faster than looking them up afterwards.
+/// Returns `true` if a dictionary holds views, or values that are no larger. Room for a whole window
+/// of wider values might be far beyond the batch's budget.
+fn has_small_slots(entries: &Column) -> bool {
+    slot_bytes(entries.data_type()) <= size_of::<View>() && !entry_slots(entries).is_empty()
+}
+
+/// Returns `true` if looking each key up as it is unpacked is faster than looking many up at once.
 ///
 /// That holds for mid-sized dictionaries, where the load and store for each value hide the cost of
 /// unpacking. Small dictionaries are shuffled in registers instead, and large ones miss the cache.
-fn suits_fusing(entries: &Column) -> bool {
-    let width = slot_bytes(entries.data_type());
-    matches!(width, 2 | 4 | 8 | 16)
-        && !entry_slots(entries).is_empty()
-        && !is_shuffled(entries.len(), width)
-        && entries.len() <= 1 << FUSED_WIDTH
+fn suits_fusing(entries: &Column, width: usize) -> bool {
+    !is_shuffled(entries.len(), width) && entries.len() <= 1 << FUSED_WIDTH
+}
+
+fn check_keys(keys: &[u32], entries: &Column) -> Result<()> {
+    let largest = dispatch!(_k => keys.iter().fold(0, |largest, &key| key.max(largest))) as usize;
+    if largest >= entries.len() { Err(unknown_key(largest, entries.len())) } else { Ok(()) }
+}
+
+/// Unpacks, checks and looks up as many keys at a time as stay in the L1 cache.
+fn look_up_in_pieces(
+    keys: &mut Decoder,
+    entries: &Column,
+    width: usize,
+    out: &mut [u8],
+) -> Result<()> {
+    const PIECE: usize = 4096;
+    let mut piece = BufferMut::<u32>::default();
+    for out in out.chunks_mut(PIECE * width) {
+        let count = out.len() / width;
+        piece.truncate(0);
+        keys.read_padded(count, piece.grow_padded(count))?;
+        check_keys(&piece, entries)?;
+        gather(entry_slots(entries), width, &piece, out);
+    }
+    Ok(())
 }
 
 impl Values {
@@ -106,7 +132,7 @@ impl Values {
         if self.dictionary.is_some() != dictionary.is_some() {
             self.flush_part()?;
             self.dictionary = dictionary.cloned();
-            self.looks_up &= dictionary.is_none_or(|entries| suits_fusing(entries));
+            self.looks_up &= dictionary.is_none_or(|entries| has_small_slots(entries));
         }
         let room = if self.len == 0 { self.expected.max(count) } else { count };
         match (dictionary, self.physical_type) {
@@ -141,11 +167,13 @@ impl Values {
         }
         let width = slot_bytes(&self.data_type);
         let out = self.looked_up.grow_padded(count * width);
+        let is_fused = suits_fusing(entries, width);
         match width {
-            2 => look_up::<2>(keys, count, entries, out),
-            4 => look_up::<4>(keys, count, entries, out),
-            8 => look_up::<8>(keys, count, entries, out),
-            _ => look_up::<16>(keys, count, entries, out),
+            2 if is_fused => look_up::<2>(keys, count, entries, out),
+            4 if is_fused => look_up::<4>(keys, count, entries, out),
+            8 if is_fused => look_up::<8>(keys, count, entries, out),
+            16 if is_fused => look_up::<16>(keys, count, entries, out),
+            _ => look_up_in_pieces(keys, entries, width, &mut out[..count * width]),
         }
     }
 
@@ -214,11 +242,7 @@ impl Values {
             }
             _ if let Some(values) = self.dictionary.take() => {
                 let keys = take(&mut self.keys).freeze();
-                let largest =
-                    dispatch!(_k => keys.iter().fold(0, |largest, &key| key.max(largest))) as usize;
-                if largest >= values.len() {
-                    return Err(unknown_key(largest, values.len()));
-                }
+                check_keys(&keys, &values)?;
                 let data = if self.data_type == DataType::Null {
                     Data::Null
                 } else {
