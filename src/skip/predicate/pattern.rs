@@ -1,14 +1,9 @@
 //! Matches strings against `LIKE` patterns.
 
-use std::ops::Range;
-
 use memchr::memmem::Finder;
 
-use crate::base::types::{Bitmap, Bytes, View, Views};
-
-/// How many bytes a search continues past the end of a string, so that the following strings need
-/// no search of their own.
-const LOOK_AHEAD: usize = 4 << 10;
+use crate::base::kernel::{Kernels, Probe, dispatch};
+use crate::base::types::{Bitmap, Views};
 
 /// One part of a pattern.
 #[derive(Debug, Clone)]
@@ -106,20 +101,32 @@ impl Pattern {
         self.matches(string).is_some() != self.negated
     }
 
-    /// Marks the `strings` that pass. Strings mostly lie in order in their page's buffer, so one
-    /// search of the buffer for the longest unanchored literal rules out many strings at once.
+    /// Marks the `strings` that pass. A vectorized search for a few bytes of the longest
+    /// unanchored literal rules out most strings, and only the rest are matched in full.
     pub(super) fn evaluate_views(&self, strings: &Views) -> Bitmap {
         let middle = self.segments.get(1..self.segments.len() - 1).unwrap_or_default();
         let literals = middle.iter().flatten().map(|piece| &piece.literal);
-        let finder = literals.max_by_key(|literal| literal.needle().len());
-        let mut search =
-            finder.map(|finder| Search { finder, buffer: 0, clear: 0..0, has_hit: false });
-        let matching = Bitmap::filled(true, strings.len()).retain(|index| {
-            let view = strings.views[index];
-            search.as_mut().is_none_or(|search| search.may_hold(view, &strings.buffers))
-                && self.matches(&strings[index]).is_some()
-        });
+        let longest = literals.max_by_key(|literal| literal.needle().len());
+        let probe = longest.and_then(|literal| Probe::of(literal.needle()));
+        let candidates = match probe {
+            Some(probe) => having(strings, probe),
+            None => Bitmap::filled(true, strings.len()),
+        };
+        let matching = match longest.filter(|_| self.is_one_literal()) {
+            Some(_) if probe.is_some_and(Probe::is_exact) => candidates,
+            Some(literal) => candidates.retain(|index| literal.find(&strings[index]).is_some()),
+            None => candidates.retain(|index| self.matches(&strings[index]).is_some()),
+        };
         if self.negated { !matching } else { matching }
+    }
+
+    /// Returns `true` if the pattern has the form `%literal%`.
+    fn is_one_literal(&self) -> bool {
+        let is_empty =
+            |piece: &LiteralRun| piece.literal.needle().is_empty() && piece.wildcards == 0;
+        let [first, middle, last] = &self.segments[..] else { return false };
+        first.iter().chain(last).all(is_empty)
+            && matches!(&middle[..], [only] if only.wildcards == 0)
     }
 
     fn matches(&self, string: &[u8]) -> Option<()> {
@@ -170,39 +177,18 @@ impl Pattern {
     }
 }
 
-/// A search for one literal in the strings' buffers, which remembers its last result.
-struct Search<'a> {
-    finder: &'a Finder<'static>,
-    /// The index of the buffer that was searched last.
-    buffer: usize,
-    /// A range of that buffer with no complete occurrence of the literal.
-    clear: Range<usize>,
-    /// Whether the byte just after `clear` completes an occurrence.
-    has_hit: bool,
-}
-
-impl Search<'_> {
-    /// Returns `false` if the string of `view` certainly does not contain the literal.
-    fn may_hold(&mut self, view: View, buffers: &[Bytes]) -> bool {
-        let needle_len = self.finder.needle().len();
-        if view.len() <= View::INLINE {
-            return view.len() >= needle_len;
+/// Marks the `strings` in which `probe` finds its bytes.
+fn having(strings: &Views, probe: Probe) -> Bitmap {
+    let tails = strings.tails();
+    let mut words = vec![0; strings.len().div_ceil(64)];
+    dispatch!(k => for (index, (out, views)) in words.iter_mut().zip(strings.views.chunks(64)).enumerate() {
+        let mut word = 0;
+        for (bit, &view) in views.iter().enumerate() {
+            word |= u64::from(k.has_probe(tails.of(index * 64 + bit, view), view.len(), probe)) << bit;
         }
-        let start = view.offset();
-        let end = start + view.len();
-        let is_known = view.buffer() == self.buffer
-            && self.clear.start <= start
-            && (end <= self.clear.end || self.has_hit && start + needle_len <= self.clear.end + 1);
-        if !is_known {
-            let buffer = &buffers[view.buffer()];
-            let stop = buffer.len().min(end + LOOK_AHEAD);
-            let hit = self.finder.find(&buffer[start..stop]);
-            self.buffer = view.buffer();
-            self.clear = start..hit.map_or(stop, |hit| start + hit + needle_len - 1);
-            self.has_hit = hit.is_some();
-        }
-        end > self.clear.end
-    }
+        *out = word;
+    });
+    Bitmap::from_words(words, strings.len())
 }
 
 #[cfg(test)]

@@ -36,6 +36,10 @@ pub(super) fn accepted_in(column: &Column, accepted: &Accepted) -> Bitmap {
         (_, []) => Bitmap::filled(false, column.len()),
         (_, [Range { start: Cut::Start, end: Cut::End }]) => Bitmap::filled(true, column.len()),
         _ if data_type.is_ordered_as_bytes() => strings_in(column, accepted),
+        _ if let Data::Boolean(bits) = column.data() => match set.integer_ranges(0, 1).next() {
+            Some((low, high)) if low == high => negate_if(low == 0, bits.clone()),
+            both => Bitmap::filled(both.is_some(), column.len()),
+        },
         (DataType::Float16, _) => integers!(i64, |bits: i16| float_key::<16>(bits.into())),
         (DataType::Float32, _) => integers!(i32, |bits: i32| float_key::<32>(bits.into()) as i32),
         (DataType::Float64, _) => integers!(i64, float_key::<64>),
@@ -102,7 +106,16 @@ fn look_up<T: Copy, K: Into<i128>>(values: &[T], key: impl Fn(T) -> K, lookup: &
 
 fn strings_in(column: &Column, accepted: &Accepted) -> Bitmap {
     let set = accepted.set();
-    match (column.data(), accepted.lookup(column.data_type())) {
+    // A view has the first bytes in a fixed place, whatever the width.
+    let views;
+    let data = match (column.data(), column.data_type().width()) {
+        (Data::Fixed(bytes), Some(width)) if bytes.len() <= i32::MAX as usize => {
+            views = Data::Views(Views::of_fixed(bytes.clone(), width, column.len()));
+            &views
+        }
+        (data, _) => data,
+    };
+    match (data, accepted.lookup(column.data_type())) {
         (Data::Views(strings), Lookup::Bytes { keys, negated }) if keys.len() <= FEW => {
             let equal = keys.iter().map(|key| equal_to(strings, key));
             negate_if(*negated, any_of(strings.len(), equal))
