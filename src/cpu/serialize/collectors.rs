@@ -6,7 +6,8 @@ use super::pages::PageLevels;
 use super::summary::Summary;
 use super::{ColumnOptions, EncodedChunk, Sizes, StatisticsLevel, stored_length};
 use crate::base::error::Result;
-use crate::base::types::PhysicalType;
+use crate::base::kernel::dispatch;
+use crate::base::types::{Bitmap, PhysicalType};
 #[cfg(feature = "bloom_filter")]
 use crate::format::bloom_filter::{BloomFilter, hash_stored};
 use crate::format::geometry::GeometryCollector;
@@ -67,7 +68,7 @@ impl StatisticsCollector {
         // faster than finding the repeats.
         let is_slow_to_compare = data_type.width().is_none_or(|width| width > 16);
         let candidates = match keys {
-            Some(keys) if is_slow_to_compare => values.taken(&self.first_uses(keys))?,
+            Some(keys) if is_slow_to_compare => values.filter(&self.first_uses(keys))?,
             _ => values.clone(),
         };
         self.geometries.add(&candidates);
@@ -83,22 +84,17 @@ impl StatisticsCollector {
         Ok(())
     }
 
-    /// Returns the positions in `keys` where a key appears for the first time in the open page.
-    fn first_uses(&mut self, keys: &[u32]) -> Vec<u32> {
+    /// Marks the `keys` that appear for the first time in the open page.
+    fn first_uses(&mut self, keys: &[u32]) -> Bitmap {
         let page = self.first_rows.len() as u32 + 1;
-        let mut firsts = Vec::new();
-        for (position, &key) in keys.iter().enumerate() {
-            let key = key as usize;
-            if self.last_use.get(key) == Some(&page) {
-                continue;
-            }
-            if key >= self.last_use.len() {
-                self.last_use.resize(key + 1, 0);
-            }
-            self.last_use[key] = page;
-            firsts.push(position as u32);
-        }
-        firsts
+        let largest = dispatch!(_k => keys.iter().fold(0, |largest, &key| key.max(largest)));
+        self.last_use.resize(self.last_use.len().max(largest as usize + 1), 0);
+        let last_use = &mut self.last_use[..];
+        let mut is_first = |key: u32| std::mem::replace(&mut last_use[key as usize], page) != page;
+        let word_of = |keys: &[u32]| {
+            keys.iter().zip(0..).fold(0, |word, (&key, bit)| word | u64::from(is_first(key)) << bit)
+        };
+        Bitmap::from_words(keys.chunks(64).map(word_of).collect(), keys.len())
     }
 
     pub(super) fn end_page(&mut self, page: &PageLevels) {

@@ -1,12 +1,13 @@
 //! Assigns a dictionary key to each distinct value. Floats are compared by their bits.
 
 use std::hash::BuildHasher;
-use std::ops::Range;
 
 use bytemuck::Pod;
 
+use super::guesses::{GROUP, Guesses, Spelled};
+use super::hash::{hash_wide, hash_word};
 use crate::base::error::Result;
-use crate::base::kernel::dispatch;
+use crate::base::kernel::{dispatch, ones};
 use crate::base::sizes::narrow;
 use crate::base::types::{Buffer, View, Views};
 use crate::model::column::{Column, Data};
@@ -14,13 +15,15 @@ use crate::model::schema::DataType;
 
 const EMPTY: u32 = u32::MAX;
 const BLOCK: usize = 256;
+/// If a batch uses its strings' bytes this many times over, most views recur within the batch.
+const RECURRING: usize = 12;
+
 const WIDEST_DIRECT: u64 = 1 << 18;
 /// Filling the direct table must not cost more than hashing the values would.
 const DIRECT_PER_VALUE: u64 = 32;
 /// With fewer values than this, repeats are seldom frequent enough to be worth a direct table.
 const FEWEST_FOR_DIRECT: u64 = 1024;
 const SLOTS_PER_ENTRY: usize = 4;
-const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// An open-addressed hash table of keys, at most a quarter full so that probes rarely mispredict.
 #[derive(Clone)]
@@ -33,6 +36,7 @@ pub(super) struct Dictionary {
     /// Entries of 16 bytes, or views of all other entries. Long views point into `arena`.
     wide: Vec<[u64; 2]>,
     arena: Vec<u8>,
+    guesses: Guesses,
     /// The direct table: the key of each integer from `direct_base` on, found with no hashing.
     direct: Vec<u32>,
     direct_base: i64,
@@ -40,16 +44,6 @@ pub(super) struct Dictionary {
     /// The PLAIN-encoded size of the entries.
     size: usize,
     stored_width: Option<usize>,
-}
-
-#[inline(always)]
-fn hash_word(word: u64) -> u32 {
-    ((word ^ word >> 32).wrapping_mul(GOLDEN) >> 32) as u32
-}
-
-#[inline(always)]
-fn hash_wide([low, high]: [u64; 2]) -> u32 {
-    hash_word(low ^ high.wrapping_mul(GOLDEN).rotate_left(29))
 }
 
 #[inline(always)]
@@ -109,6 +103,7 @@ impl Dictionary {
             words: Vec::new(),
             wide: Vec::new(),
             arena: Vec::new(),
+            guesses: Guesses::default(),
             direct: Vec::new(),
             direct_base: 0,
             values_seen: 0,
@@ -130,6 +125,7 @@ impl Dictionary {
             + self.words.len() * 8
             + self.wide.len() * 16
             + self.arena.len()
+            + self.guesses.memory()
     }
 
     /// Writes the key of each of `values`, which must not be a dictionary column, to `keys`. If the
@@ -295,20 +291,21 @@ impl Dictionary {
         for (key, &place) in keys.iter_mut().zip(&places) {
             *key = slots[place as usize];
         }
-        // List the misses without a branch: always store the index, but advance only on a miss.
-        let mut missed = [0; BLOCK];
-        let mut count = 0;
-        for (index, (&key, value)) in keys.iter().zip(values).enumerate() {
-            missed[count % BLOCK] = index as u8;
-            count += usize::from(!is_entry(key, value));
+        // Misses are collected as bits, which takes neither a branch nor a store.
+        let mut missed = [0; BLOCK / 64];
+        for (group, (keys, values)) in keys.chunks_mut(64).zip(values.chunks(64)).enumerate() {
+            let pairs = keys.iter().zip(values).rev();
+            let mut word =
+                pairs.fold(0, |word, (&key, value)| word << 1 | u64::from(!is_entry(key, value)));
+            for index in ones(word) {
+                keys[index] = slots[(places[group * 64 + index] as usize + 1) & (slots.len() - 1)];
+                word ^= u64::from(is_entry(keys[index], &values[index])) << index;
+            }
+            missed[group] = word;
         }
-        for nth in 0..std::mem::take(&mut count) {
-            let index = usize::from(missed[nth]);
-            keys[index] = slots[(places[index] as usize + 1) & (slots.len() - 1)];
-            missed[count % BLOCK] = index as u8;
-            count += usize::from(!is_entry(keys[index], &values[index]));
-        }
-        let mut missed = missed[..count].iter().map(|&index| usize::from(index));
+        let missed = missed.into_iter().enumerate();
+        let mut missed =
+            missed.flat_map(|(group, word)| ones(word).map(move |bit| group * 64 + bit));
         missed.all(|index| self.intern_number(&values[index], limit, &mut keys[index]))
     }
 
@@ -334,6 +331,12 @@ impl Dictionary {
         if strings.survey().0 <= View::INLINE {
             let mut blocks = views.chunks(BLOCK).zip(keys.chunks_mut(BLOCK));
             return blocks.all(|(views, keys)| self.intern_block(views, limit, keys));
+        }
+        if strings.sharing() < RECURRING {
+            let tails = strings.tails();
+            let strings =
+                views.iter().enumerate().map(|(index, &view)| (view, tails.of(index, view)));
+            return self.intern_strings(strings, limit, keys);
         }
         // Equal views are equal strings, so a view that recurs in a batch needs no byte comparison.
         // That is true of both inline and long views, which saves a branch on the kind of view.
@@ -382,19 +385,44 @@ impl Dictionary {
         limit: usize,
         keys: &mut [u32],
     ) -> bool {
-        let spans = offsets.array_windows().map(|&[start, end]| start as usize..end as usize);
-        let words = |span: Range<usize>| View::new(bytes, 0, span.start, span.len()).words();
-        if spans.clone().fold(0, |longest, span| span.len().max(longest)) <= View::INLINE {
-            let mut block = [[0; 2]; BLOCK];
-            for (wide, span) in block.iter_mut().zip(spans) {
-                *wide = words(span);
-            }
-            return self.intern_block(&block[..keys.len()], limit, keys);
+        let strings = offsets.array_windows().map(|&[start, end]| {
+            (View::new(bytes, 0, start as usize, (end - start) as usize), &bytes[start as usize..])
+        });
+        let lengths = offsets.array_windows().map(|[start, end]| end - start);
+        if lengths.fold(0, i32::max) as usize > View::INLINE {
+            return self.intern_strings(strings, limit, keys);
         }
-        spans.enumerate().all(|(index, span)| match span.len() {
-            ..=View::INLINE => self.intern_wide(words(span), limit, &mut keys[index]),
-            _ => self.intern_after(&bytes[span], limit, &mut keys[..=index]),
-        })
+        let mut block = [[0; 2]; BLOCK];
+        for (wide, (view, _)) in block.iter_mut().zip(strings) {
+            *wide = view.words();
+        }
+        self.intern_block(&block[..keys.len()], limit, keys)
+    }
+
+    /// Interns strings of any length, by guessing their keys and looking up the wrong guesses.
+    fn intern_strings<'a>(
+        &mut self,
+        mut strings: impl Iterator<Item = Spelled<'a>>,
+        limit: usize,
+        keys: &mut [u32],
+    ) -> bool {
+        let mut group = [Spelled::default(); GROUP];
+        for keys in keys.chunks_mut(GROUP) {
+            let group = &mut group[..keys.len()];
+            group.iter_mut().zip(&mut strings).for_each(|(slot, string)| *slot = string);
+            for index in ones(self.guesses.guess(group, &self.wide, &self.arena, keys)) {
+                let (view, bytes) = group[index];
+                let fits = match view.len() {
+                    ..=View::INLINE => self.intern_wide(view.words(), limit, &mut keys[index]),
+                    len => self.intern_after(&bytes[..len], limit, &mut keys[..=index]),
+                };
+                if !fits {
+                    return false;
+                }
+                self.guesses.correct(group[index], keys[index]);
+            }
+        }
+        true
     }
 
     #[inline(always)]

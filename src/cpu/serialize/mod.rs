@@ -37,6 +37,8 @@ mod compressor;
 mod cutter;
 mod dictionary;
 mod encoder;
+mod guesses;
+mod hash;
 mod key_map;
 mod options;
 mod pages;

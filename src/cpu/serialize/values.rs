@@ -22,9 +22,10 @@ use crate::model::schema::{ColumnDescriptor, DataType};
 const FEW_ENTRIES: usize = 256;
 const USES_OF_FEW_ENTRIES: usize = 16;
 
-/// A piece with fewer values than this is copied, because a small slice may keep a large batch
-/// alive. Only a few larger, uncopied pieces fit in a page.
+/// A piece with fewer values and bytes than these is copied, because a small slice may keep a large
+/// batch alive. Only a few larger, uncopied pieces fit in a page.
 const COPIED_VALUES: usize = 2048;
+const COPIED_BYTES: u64 = 256 << 10;
 /// The memory overhead of holding a piece: the `Column`, and the bookkeeping of its buffers.
 const PIECE_BYTES: usize = size_of::<Column>() + 64;
 
@@ -176,7 +177,7 @@ impl ValueEncoder {
     /// Keeps `values` until the page ends. Keys keep their whole input dictionary alive, so when
     /// the input dictionary changes, the keys held so far are replaced by values.
     fn hold(&mut self, values: &Column) -> Result<()> {
-        let is_small = values.len() < COPIED_VALUES;
+        let is_small = values.len() < COPIED_VALUES && values.string_bytes() < COPIED_BYTES;
         let values = &if is_small { values.unshared()? } else { values.clone() };
         let source_of = |values: &Column| values.dictionary().as_ref().map(Arc::as_ptr);
         if self.values.last().and_then(source_of) != source_of(values) {
