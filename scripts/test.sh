@@ -33,9 +33,10 @@ levels=(scalar)
 for level in "${levels[@]}"; do
     MARQUETRY_SIMD=$level cargo nextest run --locked --all-features "${decoding[@]}"
 done
+# It also has the GCM that `aws_lc` replaces.
 # This build serves one run of a few tests, which would not repay optimising it.
 cargo nextest run --cargo-profile dev --locked --package marquetry --no-default-features \
-    --features snappy,gzip,brotli,zstd,lz4,bloom_filter,cache,async "${decoding[@]}"
+    --features snappy,gzip,brotli,zstd,lz4,bloom_filter,cache,async,encryption "${decoding[@]}" encryption::
 
 cargo build --quiet --locked --all-features --profile test --examples
 for example in examples/*.rs; do

@@ -104,6 +104,7 @@
 //! | `rayon` | on | Decoding and encoding on several threads |
 //! | `async` | off | Streams, and async sources and sinks |
 //! | `encryption` | off | Parquet modular encryption |
+//! | `aws_lc` | off | `encryption`, with a faster GCM that needs a C compiler |
 //! | `variant` | off | Shredding, paths and filters for Variant columns |
 //! | `geometry` | off | Geospatial statistics, and a bounding box filter |
 //! | `content_defined` | off | Page boundaries that suit a deduplicating store |

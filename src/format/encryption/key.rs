@@ -95,7 +95,7 @@ impl AesKey {
         let nonce = self.draw_nonce()?;
         let (front, rest) = encrypted.split_at_mut(NONCE_BYTES);
         let (ciphertext, back) = rest.split_at_mut(plaintext.len());
-        let tag = self.secret.aes.encrypt_gcm(&nonce, aad, plaintext, ciphertext);
+        let tag = self.secret.aes.gcm.encrypt(&nonce, aad, plaintext, ciphertext);
         back.copy_from_slice(&tag.ok_or_else(|| error!(Limit, "it is too long to encrypt"))?);
         front.copy_from_slice(&nonce);
         Ok(())
@@ -111,7 +111,7 @@ impl AesKey {
     ) -> Option<()> {
         let (nonce, rest) = encrypted.split_first_chunk()?;
         let (ciphertext, tag) = rest.split_last_chunk()?;
-        self.secret.aes.decrypt_gcm(nonce, aad, ciphertext, tag, plaintext)
+        self.secret.aes.gcm.decrypt(nonce, aad, ciphertext, tag, plaintext)
     }
 
     /// Like [`Self::encrypt_gcm`], but in CTR mode, which has no tag.
@@ -143,9 +143,9 @@ impl AesKey {
         let (nonce, tag) = signature.split_first_chunk()?;
         let mut ciphertext = vec![0; plaintext.len()];
         let aes = &self.secret.aes;
-        aes.encrypt_gcm(nonce, aad, plaintext, &mut ciphertext)?;
+        aes.gcm.encrypt(nonce, aad, plaintext, &mut ciphertext)?;
         // Decrypting again makes the cipher compare the tags, which it does in constant time.
-        aes.decrypt_gcm(
+        aes.gcm.decrypt(
             nonce,
             aad,
             &ciphertext,

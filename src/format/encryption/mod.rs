@@ -38,6 +38,8 @@ mod aes;
 mod decryption;
 mod encryptor;
 mod footer;
+#[cfg_attr(feature = "aws_lc", path = "gcm_aws_lc.rs")]
+mod gcm;
 mod key;
 mod keyring;
 mod module;
