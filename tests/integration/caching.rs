@@ -3,13 +3,14 @@
 use std::io;
 use std::ops::Range;
 
+use marquetry::projection::Projection;
 use marquetry::read::Source;
-use marquetry::scan::Order;
+use marquetry::scan::{Order, Scan};
 use marquetry::types::Bytes;
 use marquetry::write::WriteOptions;
-use marquetry::{Cache, OpenOptions, ParquetFile, col};
+use marquetry::{Batch, Cache, OpenOptions, ParquetFile, col};
 
-use crate::model::tables;
+use crate::model::{Datum, tables};
 use crate::support::*;
 
 #[test]
@@ -204,4 +205,115 @@ fn the_segments_of_a_reverse_scan_read_only_their_own_pages() {
         recorder.total(),
         bytes.len()
     );
+}
+
+/// Scans twice, and checks that the second scan gives the same rows with no read.
+fn assert_repeats_without_io(recorder: &Recorder, scan: impl Fn() -> Vec<Datum>) {
+    let first = scan();
+    recorder.reads.lock().unwrap().clear();
+    assert!(scan() == first);
+    assert_eq!(recorder.reads(), []);
+}
+
+/// Everything, and a filter that passes so few rows that some pages are never decoded.
+fn whole_and_filtered(file: &ParquetFile) -> [Scan; 2] {
+    let first = Projection::new().leaf(0);
+    let keep = |batch: &Batch| Ok((0..batch.len()).map(|row| row == 1).collect());
+    [file.scan(), file.scan().filter_with(first, keep)]
+}
+
+#[test]
+fn a_repeated_scan_that_fits_reads_nothing() {
+    for (table, case) in tables(24).zip(0..) {
+        for scan in 0..2 {
+            let (_, recorder) = Recorder::open(&table.bytes);
+            let options =
+                OpenOptions::default().use_page_index(case % 2 == 0).cache(Cache::new(1 << 26));
+            let file = match case % 3 {
+                0 => options.open_source(Remote(recorder.clone())),
+                _ => options.open_source(recorder.clone()),
+            };
+            let file = file.unwrap();
+            assert_repeats_without_io(&recorder, || rows(whole_and_filtered(&file)[scan].clone()));
+            assert!(rows(file.scan()) == table.rows);
+        }
+    }
+}
+
+#[cfg(feature = "async")]
+#[test]
+fn a_repeated_stream_fetches_not_even_the_pages_that_its_filter_skipped() {
+    use futures_executor::block_on;
+    use futures_util::TryStreamExt;
+    let streamed = |scan: Scan| {
+        let batches: Vec<_> = block_on(block_on(scan.stream()).unwrap().try_collect()).unwrap();
+        Vec::from_iter(batches.iter().flat_map(Datum::rows))
+    };
+    for (table, case) in tables(24).zip(0..) {
+        let (_, recorder) = Recorder::open(&table.bytes);
+        let options =
+            OpenOptions::default().use_page_index(case % 2 == 0).cache(Cache::new(1 << 26));
+        let file = block_on(options.open_async(recorder.clone())).unwrap();
+        let [whole, filtered] = whole_and_filtered(&file);
+        assert_repeats_without_io(&recorder, || streamed(filtered.clone()));
+        assert!(streamed(whole) == table.rows);
+    }
+}
+
+#[test]
+fn a_large_scan_neither_flushes_nor_fills_the_cache() {
+    const CAPACITY: usize = 1 << 20;
+    let cache = Cache::new(CAPACITY);
+    let options = OpenOptions::default().cache(cache.clone());
+    let (_, recorder) = Recorder::open(&indexed());
+    let small = options.open_source(recorder.clone()).unwrap();
+    let pages =
+        WriteOptions::default().all_columns(|column| column.dictionary(false).page_rows(1000));
+    let large = options.open_source(write(&batch([("id", integers(0..400_000))]), pages)).unwrap();
+    assert_repeats_without_io(&recorder, || {
+        let before = cache.bytes();
+        assert_eq!(ids(large.scan().threads(2)).len(), 400_000);
+        assert!(cache.bytes() - before < CAPACITY / 8);
+        rows(small.scan())
+    });
+}
+
+#[test]
+fn a_full_cache_takes_in_a_new_scan() {
+    let options = OpenOptions::default().cache(Cache::new(1 << 20));
+    let with_rows = |count: i64| {
+        let pages =
+            WriteOptions::default().all_columns(|column| column.dictionary(false).page_rows(2000));
+        let (_, recorder) = Recorder::open(&write(&batch([("id", integers(0..count))]), pages));
+        (options.open_source(recorder.clone()).unwrap(), recorder)
+    };
+    let (old, _) = with_rows(115_000);
+    assert_eq!(ids(old.scan()).len(), 115_000);
+    let (small, recorder) = with_rows(40_000);
+    assert_repeats_without_io(&recorder, || rows(small.scan()));
+    let (large, recorder) = with_rows(90_000);
+    (0..2).for_each(|_| assert_eq!(ids(large.scan()).len(), 90_000));
+    assert_repeats_without_io(&recorder, || rows(large.scan()));
+}
+
+#[test]
+fn a_lookup_is_cached_although_its_unindexed_chunk_is_larger_than_the_cache() {
+    let pages =
+        WriteOptions::default().all_columns(|column| column.dictionary(false).page_rows(50_000));
+    let (_, recorder) = Recorder::open(&write(&batch([("id", integers(0..500_000))]), pages));
+    let options = OpenOptions::default().use_page_index(false).cache(Cache::new(3 << 20));
+    let file = options.open_source(recorder.clone()).unwrap();
+    assert_repeats_without_io(&recorder, || rows(file.scan().take([77_000])));
+}
+
+#[test]
+fn a_full_cache_takes_the_pages_of_a_lookup_that_is_repeated() {
+    let (_, recorder) = Recorder::open(&indexed());
+    let cache = Cache::new(100_000);
+    let file = OpenOptions::default().cache(cache.clone()).open_source(recorder.clone()).unwrap();
+    let look_up = |row: u64| rows(file.scan().take([row]));
+    (0..19).for_each(|page| drop(look_up(page * 1000)));
+    assert!((80_000..=100_000).contains(&cache.bytes()));
+    look_up(19_500);
+    assert_repeats_without_io(&recorder, || look_up(19_500));
 }

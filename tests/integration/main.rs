@@ -46,6 +46,7 @@ mod setting;
 mod shortcuts;
 mod sorting;
 mod statistics;
+mod stopping_early;
 mod support;
 mod table_files;
 mod taking;

@@ -101,6 +101,11 @@ impl BufferPool {
         self.free_oldest(|count| count);
     }
 
+    /// Returns about how much memory a pooled buffer of `bytes` takes.
+    pub(crate) fn footprint(bytes: usize) -> usize {
+        if bytes > LARGEST { bytes } else { Class::of(bytes).size + EXTRA }
+    }
+
     /// Returns memory that has at least `bytes` after alignment, reusing an idle buffer if
     /// possible. Returns `None` if the allocation fails.
     fn take(&self, bytes: usize) -> Option<Memory> {

@@ -6,38 +6,89 @@ use std::sync::Arc;
 use super::dictionary::Dictionary;
 use super::gathered::Values;
 use super::levels::rows_starting_in;
+use super::prefix::decompress_first;
 use super::values::ValueDecoder;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limit;
+use crate::base::sizes::narrow;
 use crate::format::encoding::Encoding;
 use crate::format::page::{CompressedPage, Page, PageKind};
 use crate::model::column::{Column, Layout};
 use crate::model::schema::DataType;
+use crate::model::selection::RowSelection;
+
+/// What a reader knows of the rows that it will read. By default, it reads every row.
+#[derive(Debug, Default)]
+pub(crate) struct Wanted {
+    /// No other row will be read.
+    pub(super) rows: Option<RowSelection>,
+    /// Probably, no row from this one on will be read.
+    pub(super) likely_end: Option<u64>,
+}
+
+impl Wanted {
+    /// Returns how many of a page's `rows` there are up to the last wanted one.
+    fn reach_in(&self, rows: &Range<u64>) -> usize {
+        let last = |wanted: &RowSelection| {
+            wanted.nth_from(rows.start, wanted.count_in(rows.clone()).checked_sub(1)?)
+        };
+        let end = self.rows.as_ref().and_then(last).map_or(rows.end, |last| last + 1);
+        let end = self
+            .likely_end
+            .filter(|&likely| likely > rows.start)
+            .map_or(end, |likely| likely.min(end));
+        narrow(end.saturating_sub(rows.start))
+    }
+}
 
 /// A decompressed data page, and the rows that start in the page if known.
 #[derive(Debug, Clone)]
 pub(crate) struct FedPage {
     pub(crate) page: Page,
     pub(crate) rows: Option<Range<u64>>,
+    pub(super) cut: Option<Box<Cut>>,
+}
+
+/// Says that a page was decompressed only as far as its first `rows` rows.
+#[derive(Debug, Clone)]
+pub(super) struct Cut {
+    pub(super) rows: usize,
+    /// Kept in case a later row is wanted after all.
+    pub(super) compressed: CompressedPage,
 }
 
 impl FedPage {
+    pub(crate) fn whole(page: Page, rows: Option<Range<u64>>) -> Self {
+        Self { page, rows, cut: None }
+    }
+
+    /// Decompresses a page, at least as far as the last wanted one of its `rows`.
+    fn new(compressed: CompressedPage, rows: Option<Range<u64>>, wanted: &Wanted) -> Result<Self> {
+        let reach = rows.as_ref().map_or(usize::MAX, |rows| wanted.reach_in(rows));
+        Ok(match decompress_first(&compressed, reach) {
+            Some(page) => Self { page, rows, cut: Some(Box::new(Cut { rows: reach, compressed })) },
+            None => Self::whole(compressed.decompress()?, rows),
+        })
+    }
+
     /// Decompresses a page, and verifies that it has as many `rows` as the offset index claims.
-    pub(crate) fn located(page: &CompressedPage, rows: Range<u64>) -> Result<Self> {
-        let page = page.decompress()?;
+    pub(crate) fn located(page: CompressedPage, rows: Range<u64>, wanted: &Wanted) -> Result<Self> {
+        let fed = Self::new(page, Some(rows.clone()), wanted)?;
+        let page = &fed.page;
         let count = rows.end.saturating_sub(rows.start);
-        if page.header().kind() == PageKind::Dictionary || rows_starting_in(&page)? != count {
+        if page.header().kind() == PageKind::Dictionary || rows_starting_in(page)? != count {
             let message = format!("the offset index expects a data page of {count} rows here");
             return Err(page.header().locate(Error::bad_index(message)));
         }
-        Ok(Self { page, rows: Some(rows) })
+        Ok(fed)
     }
 }
 
 /// A source of one chunk's pages.
 pub(crate) trait PageFeed {
-    /// Returns the next data page. The feed may skip pages that end before `row`.
-    fn next_page(&mut self, row: u64) -> Result<Option<FedPage>>;
+    /// Returns the next data page. The feed may skip pages that end before `row`, and may stop
+    /// decompressing after the last `wanted` row.
+    fn next_page(&mut self, row: u64, wanted: &Wanted) -> Result<Option<FedPage>>;
 
     /// Returns `true` if there is a dictionary left to read. Valid only after the first data page.
     fn has_dictionary(&self) -> bool;
@@ -68,7 +119,7 @@ impl<I> Sequential<I> {
 }
 
 impl<I: Iterator<Item = Result<CompressedPage>>> PageFeed for Sequential<I> {
-    fn next_page(&mut self, row: u64) -> Result<Option<FedPage>> {
+    fn next_page(&mut self, row: u64, wanted: &Wanted) -> Result<Option<FedPage>> {
         while let Some(page) = self.pages.next().transpose()? {
             let header = page.header();
             if header.kind() == PageKind::Dictionary {
@@ -82,13 +133,13 @@ impl<I: Iterator<Item = Result<CompressedPage>>> PageFeed for Sequential<I> {
             let end = *self.values.insert(start + header.num_values() as u64);
             match header.rows().filter(|_| self.keeps_row_numbers) {
                 Some(rows) if rows.end <= row => continue,
-                Some(rows) => return FedPage::located(&page, rows).map(Some),
+                Some(rows) => return FedPage::located(page, rows, wanted).map(Some),
                 None => {}
             }
             // Outside lists each value is one row, so a page can be skipped without decompressing.
             let rows = (header.column().max_repetition_level() == 0).then_some(start..end);
             if end > start && (rows.is_none() || end > row) {
-                return Ok(Some(FedPage { page: page.decompress()?, rows }));
+                return FedPage::new(page, rows, wanted).map(Some);
             }
         }
         Ok(None)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::feed::FedPage;
+use super::feed::{Cut, FedPage};
 use super::levels::{BLOCK, LevelDecoder};
 use super::values::ValueDecoder;
 use crate::base::error::{Error, Result};
@@ -12,8 +12,9 @@ use crate::model::column::Levels;
 
 pub(super) struct OpenPage {
     pub(super) page: Page,
-    /// One past the last row that starts in this page, if known.
-    pub(super) end_row: Option<u64>,
+    /// The rows that start in this page, if known.
+    pub(super) rows: Option<Range<u64>>,
+    cut: Option<Box<Cut>>,
     repetition_decoder: LevelDecoder,
     definition_decoder: LevelDecoder,
     /// The number of entries whose levels have not been decoded yet.
@@ -37,11 +38,11 @@ pub(super) struct Consumed {
 }
 
 impl OpenPage {
-    pub(super) fn new(FedPage { page, rows }: FedPage) -> Result<Self> {
+    pub(super) fn new(FedPage { page, rows, cut }: FedPage) -> Result<Self> {
         let column = page.header().column();
         let [repetition, definition] = page.header().level_encodings();
         Ok(Self {
-            end_row: rows.map(|rows| rows.end),
+            rows,
             repetition_decoder: LevelDecoder::new(
                 page.repetition_levels(),
                 repetition,
@@ -52,7 +53,8 @@ impl OpenPage {
                 definition,
                 column.max_definition_level(),
             )?,
-            undecoded: page.header().num_values(),
+            undecoded: cut.as_ref().map_or(page.header().num_values(), |cut| cut.rows),
+            cut,
             repetition: Levels::default(),
             definition: Levels::default(),
             block: 0..0,
@@ -123,11 +125,18 @@ impl OpenPage {
         self.block.is_empty() && self.undecoded == 0
     }
 
+    /// Returns the whole page, if only a part was decompressed and `row` is in the page.
+    pub(super) fn completed_for(&self, row: u64) -> Result<Option<FedPage>> {
+        let has_row = self.rows.as_ref().is_some_and(|rows| row < rows.end);
+        let Some(cut) = self.cut.as_ref().filter(|_| has_row) else { return Ok(None) };
+        Ok(Some(FedPage::whole(cut.compressed.decompress()?, self.rows.clone())))
+    }
+
     /// Checks that a fully consumed page had as many values as the levels call for.
     pub(super) fn check_counts(&self) -> Result<()> {
         let stored = self.values.as_ref().and_then(ValueDecoder::remaining);
         ensure!(
-            stored.is_none_or(|stored| stored == self.pending_skip),
+            self.cut.is_some() || stored.is_none_or(|stored| stored == self.pending_skip),
             Corrupt,
             "the page's values and its levels disagree in number"
         );

@@ -46,6 +46,17 @@ impl Window {
         }
     }
 
+    /// Returns the row after the last selected one, if the selected rows lie close together and a
+    /// far longer gap follows. A filter that leaves such a cluster has often found all its matches.
+    pub(super) fn cluster_end(&self) -> Option<u64> {
+        const GAP_IN_CLUSTERS: usize = 8;
+        let mask = self.mask.as_ref()?;
+        let first = mask.find(true, 0, 0)?;
+        let last_word = mask.words().iter().rposition(|&word| word != 0)?;
+        let end = last_word * 64 + mask.words()[last_word].ilog2() as usize + 1;
+        ((mask.len() - end) / GAP_IN_CLUSTERS >= end - first).then(|| self.rows.start + end as u64)
+    }
+
     /// Returns the selected rows in order, numbered so that the row group starts at `first_row`.
     pub(crate) fn wanted(&self, first_row: u64) -> Vec<u64> {
         let rows = first_row + self.rows.start..first_row + self.rows.end;

@@ -44,7 +44,7 @@ impl OpenOptions {
         Self { limits, ..self }
     }
 
-    /// Sets the cache for indexes, bloom filters, dictionaries and the pages of selective reads.
+    /// Sets the cache for indexes, bloom filters, dictionaries and decompressed pages.
     /// Default: a file keeps its indexes for as long as it is open, and caches nothing else.
     #[cfg(feature = "cache")]
     pub fn cache(self, cache: Cache) -> Self {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use super::builder::{Order, RowFilter, Scan};
-use super::fetch::SplitRowGroups;
+use super::fetch::{Admission, SplitRowGroups};
 use super::metrics::{Counted, Metrics};
 use super::plan::{Assembler, SchemaView, Selected};
 use crate::base::error::Result;
@@ -65,6 +65,7 @@ struct Shared {
     picks: Option<Vec<u64>>,
     metrics: Arc<Mutex<Metrics>>,
     split_row_groups: SplitRowGroups,
+    admission: Arc<Admission>,
 }
 
 /// A closure given to `filter_with`, and the columns that the closure receives.
@@ -161,6 +162,7 @@ impl Reader {
             picks.reverse();
         }
         Ok(Self(Arc::new(Shared {
+            admission: Arc::new(Admission::new(scan.file.cache.capacity())),
             scan,
             view,
             projected,
@@ -357,6 +359,10 @@ impl Reader {
         let cannot_cut = self.drops_rows() || self.picks().is_some();
         scan.limit.is_some() && cannot_cut
             || scan.offset > 0 && (cannot_cut || self.pruning_filter().is_some())
+    }
+
+    pub(super) fn admission(&self) -> &Arc<Admission> {
+        &self.0.admission
     }
 
     pub(super) fn split_row_groups(&self) -> &SplitRowGroups {

@@ -31,6 +31,15 @@ pub(crate) enum Kind {
         first_row: u64,
         end_row: u64,
     },
+    /// The bytes `start..end` of the file: a page that was fetched, but has not been decoded.
+    Stored {
+        start: u64,
+        end: u64,
+    },
+    /// A mark with no value, which says that the page at `offset` was wanted and not cached.
+    Missed {
+        offset: u64,
+    },
 }
 
 impl Item {

@@ -56,6 +56,26 @@ impl FileCache {
         self.shared.is_some()
     }
 
+    /// Returns the shared cache's capacity in bytes, or zero if there is none.
+    pub(crate) fn capacity(&self) -> usize {
+        self.shared.as_ref().map_or(0, CacheShare::capacity)
+    }
+
+    /// Returns `true` if the shared cache can take `bytes` more without evicting anything.
+    pub(crate) fn has_room(&self, bytes: usize) -> bool {
+        self.shared.as_ref().is_some_and(|shared| shared.has_room(bytes))
+    }
+
+    /// Looks `item` up in the shared cache, without counting that as a use.
+    pub(crate) fn peek(&self, item: Item) -> Option<AnyValue> {
+        self.shared.as_ref()?.peek(item)
+    }
+
+    /// Removes `item` from the shared cache. Returns `false` if the item was not there.
+    pub(crate) fn remove(&self, item: Item) -> bool {
+        self.shared.as_ref().is_some_and(|shared| shared.remove(item))
+    }
+
     pub(crate) fn get<T: Any + Send + Sync>(&self, item: Item) -> Option<Arc<T>> {
         self.get_any(item)?.downcast().ok()
     }

@@ -13,6 +13,22 @@ impl CacheShare {
         Self(cache)
     }
 
+    pub(super) fn capacity(&self) -> usize {
+        match self.0 {}
+    }
+
+    pub(super) fn has_room(&self, _: usize) -> bool {
+        match self.0 {}
+    }
+
+    pub(super) fn peek(&self, _: Item) -> Option<AnyValue> {
+        match self.0 {}
+    }
+
+    pub(super) fn remove(&self, _: Item) -> bool {
+        match self.0 {}
+    }
+
     pub(super) fn get(&self, _: Item) -> Option<AnyValue> {
         match self.0 {}
     }

@@ -14,12 +14,16 @@ use crate::base::sizes::narrow;
 
 /// The memory overhead counted for each entry.
 const ENTRY_BYTES: usize = 256;
+/// The share of the capacity that new entries cannot displace. The rest takes any new entry at once.
+const PROTECTED_SHARE: f64 = 0.5;
 
 /// A size-limited cache of parsed indexes, bloom filters, decoded dictionaries and decompressed
 /// pages. Clones share the same cache, which can serve any number of files and threads.
 ///
-/// Only selective reads cache their pages, because a full scan would evict everything else. Entries
-/// that have been reused are kept in preference to entries used once.
+/// A scan that fits the cache leaves all its pages there, so repeating that scan takes no IO and no
+/// decompression. A larger scan adds at most a sixteenth of the capacity. Half of the cache is
+/// kept for entries that have been reused, so in a full cache a scan of more than the other half
+/// may need a second run to settle in. `docs/reading.md` lists the pages that are not cached.
 ///
 /// Entries belong to one opening of a file and are freed when that file is closed, so a file that
 /// is replaced and opened again never sees stale entries.
@@ -58,10 +62,14 @@ impl quick_cache::Weighter<Key, Entry> for ByBytes {
 }
 
 impl Cache {
-    /// Creates an empty cache with a capacity of about `bytes`. A larger entry is not cached.
+    /// Creates an empty cache with a capacity of about `bytes`. An entry of over half that size is
+    /// not cached.
     pub fn new(bytes: usize) -> Self {
+        let mut options = quick_cache::OptionsBuilder::new();
+        let options = options.weight_capacity(bytes as u64).hot_allocation(PROTECTED_SHARE).build();
+        let options = options.expect("the options are in range");
         let cache =
-            unsync::Cache::with(bytes as u64, ByBytes, Default::default(), Default::default());
+            unsync::Cache::with_options(options, ByBytes, Default::default(), Default::default());
         Self(Arc::new(Mutex::new(cache)))
     }
 
@@ -92,6 +100,23 @@ impl CacheShare {
     pub(super) fn new(cache: Cache) -> Self {
         static FILES: AtomicU64 = AtomicU64::new(0);
         Self { cache, file: FILES.fetch_add(1, Relaxed), inserted: Mutex::default() }
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        narrow(lock(&self.cache.0).capacity())
+    }
+
+    pub(super) fn has_room(&self, bytes: usize) -> bool {
+        let cache = lock(&self.cache.0);
+        cache.weight().saturating_add(bytes as u64) <= cache.capacity()
+    }
+
+    pub(super) fn peek(&self, item: Item) -> Option<AnyValue> {
+        Some(lock(&self.cache.0).peek(&Key { file: self.file, item })?.value.clone())
+    }
+
+    pub(super) fn remove(&self, item: Item) -> bool {
+        lock(&self.cache.0).remove(&Key { file: self.file, item }).is_some()
     }
 
     pub(super) fn get(&self, item: Item) -> Option<AnyValue> {

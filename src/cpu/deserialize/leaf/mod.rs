@@ -9,13 +9,14 @@ use std::sync::Arc;
 use super::assemble::LeafColumn;
 use super::categories::Categories;
 use super::dictionary::Dictionary;
-use super::feed::PageFeed;
+use super::feed::{PageFeed, Wanted};
 use super::open_page::OpenPage;
 use super::values::ValueDecoder;
 use crate::base::error::{Error, Result};
 use crate::base::limits::{Limit, Limits};
 use crate::model::column::{ChunkRebaser, Column, Layout, LeafBatch, Rebase};
 use crate::model::schema::{ColumnDescriptor, DataType};
+use crate::model::selection::RowSelection;
 pub(super) use stretch::{Keys, Stretch};
 
 pub(crate) struct LeafReader<F: ?Sized> {
@@ -34,6 +35,9 @@ pub(crate) struct LeafReader<F: ?Sized> {
     /// The previous stretch's average entries per row, and total entries. Used to size buffers.
     last_density: usize,
     last_entries: usize,
+    wanted: Wanted,
+    /// Whether a page had to be decompressed again, after a wrong guess at its last wanted row.
+    has_guessed_wrong: bool,
     feed: Box<F>,
 }
 
@@ -71,6 +75,8 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             row: 0,
             last_density: 0,
             last_entries: 0,
+            wanted: Wanted::default(),
+            has_guessed_wrong: false,
             feed,
         }
     }
@@ -96,6 +102,12 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
     pub(crate) fn expect(&mut self, entries_per_row: usize, most: usize) {
         self.last_density = entries_per_row;
         self.last_entries = most;
+    }
+
+    /// Promises that only `rows` will be read, so that decompression can stop after the last of
+    /// them in each page.
+    pub(crate) fn read_only(&mut self, rows: RowSelection) {
+        self.wanted.rows = Some(rows);
     }
 
     pub(crate) fn column(&self) -> &ColumnDescriptor {
@@ -152,7 +164,8 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
     fn seek(&mut self, row: u64) -> Result<bool> {
         loop {
             self.page.take_if(|page| {
-                !page.is_spent() && self.row < row && page.end_row.is_some_and(|end| end <= row)
+                let is_before = page.rows.as_ref().is_some_and(|rows| rows.end <= row);
+                !page.is_spent() && self.row < row && is_before
             });
             if !self.fill_block(row)? {
                 return Ok(false);
@@ -170,12 +183,19 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
     /// Ensures that the block has entries left. Returns `false` if the pages have ended.
     fn fill_block(&mut self, wanted_row: u64) -> Result<bool> {
         while self.page.as_ref().is_none_or(OpenPage::is_spent) {
+            let mut completed = None;
             if let Some(page) = &self.page {
                 page.check_counts()?;
+                completed = page.completed_for(wanted_row)?;
+                self.has_guessed_wrong |= completed.is_some();
             }
             // Drop the page first, so that the next page can reuse the memory.
             self.page = None;
-            let Some(fed) = self.feed.next_page(wanted_row)? else { return Ok(false) };
+            let next = match completed {
+                Some(fed) => Some(fed),
+                None => self.feed.next_page(wanted_row, &self.wanted)?,
+            };
+            let Some(fed) = next else { return Ok(false) };
             self.row = fed.rows.as_ref().map_or(self.row, |rows| rows.start);
             self.page = Some(OpenPage::new(fed)?);
         }

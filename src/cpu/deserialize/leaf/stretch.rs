@@ -96,6 +96,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
         let mut out = self.start_stretch(window);
         out.values.looks_up =
             keys == Keys::AsLaidOut && self.layout == Layout::Views && window.mask.is_none();
+        self.wanted.likely_end = if self.has_guessed_wrong { None } else { window.cluster_end() };
         let mut end = window.rows.end;
         let mut page_bytes = self.page_bytes();
         while self.seek_wanted(window, &mut out.row_is_open)? {

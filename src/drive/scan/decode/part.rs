@@ -9,7 +9,9 @@ use crate::cpu::deserialize::{
     Assembled, BATCH_BYTES, BATCH_ROWS, Cursor, LeafReader, Leaves, PageFeed, Windows, assemble,
     rows_within_budget,
 };
-use crate::drive::scan::fetch::{PageSourceConfig, PartStore, PartTask, Pass, SharedChunks};
+use crate::drive::scan::fetch::{
+    FetchMode, PageSourceConfig, PartStore, PartTask, Pass, SharedChunks,
+};
 use crate::drive::scan::plan::Assembly;
 use crate::drive::scan::reader::Reader;
 use crate::drive::workers::Workers;
@@ -19,9 +21,6 @@ use crate::model::column::{Column, slot_bytes};
 /// The most windows that one step decodes when columns are decoded in parallel. Several windows
 /// make waking the threads worth it.
 const WINDOWS_PER_FAN_OUT: u64 = 4;
-/// A read of at most one row in this many counts as selective, and only selective reads cache their
-/// pages. A full scan would evict everything else, and keep buffers from returning to the pool.
-const SELECTIVE: u64 = 8;
 
 pub(super) struct PartReader {
     reader: Reader,
@@ -52,22 +51,12 @@ impl PartReader {
         let group = task.row_group(reader)?;
         let chunks = task.chunks(reader)?;
         let span = task.part.span.clone();
-        let span_rows = span.end.saturating_sub(span.start);
-        let is_selective = task.part.rows.count() <= (span_rows / SELECTIVE).max(1);
-        let mut located;
-        let mut task = task;
-        if is_selective && !task.is_retry && task.store.is_none() && scan.file().cache.keeps_data()
-        {
-            // Only pages with known locations are cached, so locate them. Any error can be ignored
-            // here, since decoding will hit the same error.
-            located = task.clone();
-            _ = located
-                .locate_pages(reader, |chunk| chunk.descriptor().max_repetition_level() == 0);
-            task = &located;
-        }
+        let located = task.located_for_cache(reader, FetchMode::OnDemand);
+        let task = located.as_ref().unwrap_or(task);
+        let is_lookup = scan.taken.is_some() && task.is_selective();
         let local_store = || PartStore::local(reader, &task.part, group.num_rows());
         let store = task.store.clone().unwrap_or_else(local_store);
-        let pages = PageSourceConfig { store, span, is_selective };
+        let pages = PageSourceConfig { store, span, is_lookup };
 
         let output = match reader.assembler() {
             _ if task.pass == Pass::Filter => Output::Nothing,
@@ -87,7 +76,11 @@ impl PartReader {
         for (chunk, (listed, shared)) in chunks.iter().zip(listed) {
             let feed = pages.feed(chunk, listed, shared.clone())?;
             let is_output = output_leaves.binary_search(&listed.leaf).is_ok();
-            cursors.push(Cursor::new(leaf_reader(reader, chunk, feed), is_output));
+            let mut leaf = leaf_reader(reader, chunk, feed);
+            if task.part.rows.count() < group.num_rows() {
+                leaf.read_only(task.part.rows.clone());
+            }
+            cursors.push(Cursor::new(leaf, is_output));
         }
         let may_grow = matches!(&output, Output::Custom(assembly) if assembly.may_grow);
         let leaves = Leaves::new(cursors, scan.batch_bytes, scan.file().metadata().limits())

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::store::{Cached, PartStore};
-use super::task::{PartTask, Pass};
+use super::cached::Cached;
+use super::store::PartStore;
+use super::task::{FetchMode, PartTask, Pass};
 use crate::base::error::Result;
 use crate::drive::scan::builder::Order;
 use crate::drive::scan::plan::{ChunkPart, Part};
@@ -20,20 +21,10 @@ const LONGEST_REQUEST: u64 = 16 << 20;
 /// and decoded in one pass.
 const MOST_ROWS_FILTERED_FIRST: u64 = 1 << 26;
 
-/// When a morsel's pages are read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum FetchMode {
-    /// The decoding thread reads each page from the file's blocking source just before decoding it,
-    /// so the bytes are still in that thread's CPU cache.
-    OnDemand,
-    /// The driver fetches all the pages before any is decoded.
-    Ahead,
-}
-
 /// Plans the requests of one morsel.
 pub(crate) struct Fetcher {
     mode: FetchMode,
-    /// Whether the source is remote, or the driver does the IO. Otherwise there is nothing to plan.
+    /// Whether there are [requests to plan](FetchMode::plans_requests).
     is_active: bool,
     first_pass: Pass,
     /// The requests planned so far, which serve any page that they cover. Some are shared with
@@ -51,7 +42,7 @@ impl Fetcher {
     /// Returns a fetcher for each of `morsels`. The requests of all the morsels are planned
     /// together, so that one request can serve several morsels and no byte is fetched twice.
     pub(crate) fn for_morsels(reader: &Reader, morsels: &[&[Part]], mode: FetchMode) -> Vec<Self> {
-        let is_active = mode == FetchMode::Ahead || reader.scan().file().source().is_remote();
+        let is_active = mode.plans_requests(reader);
         let new = |parts: &&[Part]| Self {
             mode,
             is_active,
@@ -138,8 +129,10 @@ impl Fetcher {
         let scan = reader.scan();
         let mut cached = Cached::new(reader);
         let mut wanted = Vec::new();
-        // A store may free a request's bytes early only if the store can read those bytes again.
+        // Freeing a request's bytes early is safe only if the store can read them again. It is wasteful
+        // if a chunk is passed over twice: in reverse, or to find its pages for the cache.
         let is_read_once = self.mode == FetchMode::OnDemand
+            && !reader.admission().takes_all()
             && (scan.order != Order::Reverse || reader.picks().is_some());
         // Parts that need no filtering wait for those that do, since a `take` fetches them in stages.
         let is_filtering = tasks.iter().any(|task| task.pass == Pass::Filter);
@@ -160,7 +153,8 @@ impl Fetcher {
         self.known
             .extend(Requests::covering(gaps, gap, request_bytes(reader, self.mode)).into_vec());
 
-        let bytes = RangeStore::new(self.fallback_source(reader), scan.file().size());
+        let bytes =
+            RangeStore::new(cached.in_front_of(self.fallback_source(reader)), scan.file().size());
         wanted
             .iter()
             .for_each(|range| bytes.hold(&self.known, range, is_read_once && !is_filtering));
@@ -230,6 +224,31 @@ impl Fetcher {
             }
         }
         Ok(has_extended)
+    }
+
+    /// Caches the pages that the driver has fetched, as they are stored. A filter may skip some of
+    /// these pages, and the next scan would have to fetch those again.
+    pub(crate) fn cache_fetched(&self, reader: &Reader, tasks: &mut [PartTask]) {
+        if self.mode == FetchMode::OnDemand || !reader.admission().takes_all() {
+            return;
+        }
+        let mut cached = Cached::new(reader);
+        for task in tasks.iter_mut().filter(|task| !task.is_retry) {
+            let Some(store) = task.store.clone() else { continue };
+            if let Some(located) = task.located_for_cache(reader, self.mode) {
+                *task = located;
+            }
+            let PartTask { part, pass, .. } = &*task;
+            let is_read =
+                |chunk: &&ChunkPart| chunk.pages.is_some() && pass.reads(reader, chunk.leaf);
+            for chunk in part.chunks.iter().filter(is_read) {
+                let mut ranges = Vec::new();
+                self.add_ranges(reader, part, chunk, &mut cached, &mut ranges);
+                for range in ranges {
+                    cached.keep_stored(part.row_group, chunk.leaf, range, &store.bytes);
+                }
+            }
+        }
     }
 
     /// Drops the fetcher's references to the requests. Only the stores then hold the bytes, which

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::task::PartTask;
+use super::cached::Cached;
+use super::task::{FetchMode, PartTask};
 use crate::base::error::Result;
 use crate::cpu::deserialize::rows_starting_in;
-use crate::drive::scan::plan::ChunkPart;
+use crate::drive::scan::plan::{ChunkPart, Part};
 use crate::drive::scan::reader::Reader;
 use crate::format::indexes::{PageLocation, pages_for};
 use crate::format::metadata::ColumnChunkMetaData;
@@ -21,7 +22,50 @@ struct Walked {
     pages: Vec<PageLocation>,
 }
 
+/// Lists the pages of each of the part's chunks that an earlier scan has walked, so that cached
+/// pages are not requested.
+pub(crate) fn list_known_pages(reader: &Reader, part: &mut Part) {
+    let file = reader.scan().file();
+    for ChunkPart { leaf, bytes, pages } in &mut part.chunks {
+        let item = Item { row_group: part.row_group, leaf: *leaf, kind: Kind::WalkedPages };
+        if pages.is_none()
+            && file.cache.keeps_data()
+            && let Some(walked) = file.cache.get::<Walked>(item)
+        {
+            let is_repeated = file.schema().columns()[*leaf].max_repetition_level() > 0;
+            *bytes = walked.dictionary.clone();
+            *pages = Some(pages_for(&walked.pages, &part.rows, is_repeated));
+        }
+    }
+}
+
 impl PartTask {
+    /// Returns the task with the pages of its chunks listed, where caching them is worth a walk.
+    /// Only pages with known locations are cached. `mode` says whether the pages are in memory.
+    pub(crate) fn located_for_cache(&self, reader: &Reader, mode: FetchMode) -> Option<Self> {
+        let takes_all = reader.admission().takes_all();
+        let is_selective = self.is_selective();
+        let is_worth_it = reader.scan().file().cache.keeps_data() && (takes_all || is_selective);
+        if !is_worth_it
+            || self.is_retry
+            || self.part.chunks.iter().all(|chunk| chunk.pages.is_some())
+        {
+            return None;
+        }
+        // A walk reads all of a remote chunk, and decompresses all of a repeated one.
+        let reads_all = takes_all && reader.scan().limit.is_none();
+        let walks_flat = reads_all || self.store.is_none() || mode == FetchMode::Ahead;
+        let walks_repeated = reads_all && !is_selective;
+        let mut task = self.clone();
+        list_known_pages(reader, &mut task.part);
+        // Decoding will hit the same error.
+        _ = task.locate_pages(
+            reader,
+            |chunk| if is_repeated(chunk) { walks_repeated } else { walks_flat },
+        );
+        Some(task)
+    }
+
     /// Lists the pages of each chunk that has no offset index, if `is_wanted` accepts the chunk.
     pub(crate) fn locate_pages(
         &mut self,
@@ -46,7 +90,8 @@ impl PartTask {
             let walked = match scan.file.cache.get(item) {
                 Some(walked) => walked,
                 None => {
-                    let walked = Arc::new(walk(&chunk, &source)?);
+                    let cached = reader.admission().takes_all().then(|| Cached::new(reader));
+                    let walked = Arc::new(walk(&chunk, &source, cached.as_ref())?);
                     scan.file.cache.insert(item, walked.clone(), size_of_val(&walked.pages[..]));
                     walked
                 }
@@ -64,7 +109,12 @@ fn is_repeated(chunk: &ColumnChunkMetaData) -> bool {
 
 /// Locates every page of `chunk`. For a flat column, only the headers are read. A repeated column's
 /// pages have to be decompressed, since only the repetition levels give the number of rows.
-fn walk(chunk: &ColumnChunkMetaData, source: &impl Source) -> Result<Walked> {
+/// They are kept in `cached`, if that is given.
+fn walk(
+    chunk: &ColumnChunkMetaData,
+    source: &impl Source,
+    cached: Option<&Cached>,
+) -> Result<Walked> {
     let pages = get_page_iterator(chunk, source, Vec::new())?;
     let pages = if is_repeated(chunk) { pages } else { pages.without_bodies() };
     let mut walked = Walked { dictionary: 0..0, pages: Vec::new() };
@@ -79,12 +129,14 @@ fn walk(chunk: &ColumnChunkMetaData, source: &impl Source) -> Result<Walked> {
             }
             walked.dictionary = bytes;
         } else if header.num_values() > 0 {
-            let rows = match is_repeated(chunk) {
-                true => rows_starting_in(&page.decompress()?)?,
-                false => header.num_values() as u64,
-            };
-            let ordinal = header.ordinal();
-            walked.pages.push(PageLocation { ordinal, bytes, rows: row..row + rows });
+            let decompressed = is_repeated(chunk).then(|| page.decompress()).transpose()?;
+            let rows =
+                decompressed.as_ref().map_or(Ok(header.num_values() as u64), rows_starting_in)?;
+            let location = PageLocation { ordinal: header.ordinal(), bytes, rows: row..row + rows };
+            if let Some((cached, page)) = cached.zip(decompressed) {
+                cached.keep_page(chunk, &location, &page);
+            }
+            walked.pages.push(location);
             row += rows;
         }
     }

@@ -10,9 +10,11 @@
 //! its own.
 //!
 //! `page_source` puts a page iterator over the store. A page or dictionary is not read again if the
-//! cache or a neighbouring morsel (through `shared`) already has it decompressed. `locate` finds
-//! the pages of a chunk that has no offset index.
+//! cache (`cached`) or a neighbouring morsel (`shared`) already has it. `admission` bounds what one
+//! scan adds to the cache. `locate` finds the pages of a chunk that has no offset index.
 
+mod admission;
+mod cached;
 mod fetcher;
 mod locate;
 mod page_source;
@@ -20,9 +22,11 @@ mod shared;
 mod store;
 mod task;
 
-pub(crate) use fetcher::FetchMode;
+pub(super) use admission::Admission;
 pub(super) use fetcher::Fetcher;
+pub(super) use locate::list_known_pages;
 pub(super) use page_source::PageSourceConfig;
 pub(super) use shared::{SharedChunks, SplitRowGroups};
 pub(super) use store::PartStore;
+pub(crate) use task::FetchMode;
 pub(super) use task::{PartTask, Pass};

@@ -4,14 +4,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::cached::page_kind;
 use super::shared::SharedChunk;
-use super::store::{PartStore, page_kind};
+use super::store::PartStore;
 use crate::base::error::{Error, Result};
 use crate::base::locks::lock;
 use crate::base::types::Bytes;
-use crate::cpu::deserialize::{Dictionary, FedPage, PageFeed, Sequential, read_dictionary};
+use crate::cpu::deserialize::{Dictionary, FedPage, PageFeed, Sequential, Wanted, read_dictionary};
 use crate::drive::scan::plan::ChunkPart;
-use crate::format::compression::Compression;
 use crate::format::indexes::PageLocation;
 use crate::format::metadata::ColumnChunkMetaData;
 use crate::format::page::{CompressedPage, PageKind};
@@ -29,8 +29,8 @@ pub(crate) struct PageSourceConfig {
     pub(crate) store: Arc<PartStore>,
     /// The range of the row group that the part covers.
     pub(crate) span: Range<u64>,
-    /// Whether the part reads so few rows that its pages are worth caching.
-    pub(crate) is_selective: bool,
+    /// Whether the part is a `take` of a small share of its span's rows.
+    pub(crate) is_lookup: bool,
 }
 
 impl PageSourceConfig {
@@ -40,39 +40,27 @@ impl PageSourceConfig {
         part: &ChunkPart,
         shared: Arc<SharedChunk>,
     ) -> Result<Box<dyn PageFeed + Send>> {
-        let source = ChunkSource { config: self.clone(), chunk: chunk.clone(), shared };
+        let leading = part.bytes.clone();
+        let source = ChunkSource { config: self.clone(), chunk: chunk.clone(), leading, shared };
         let pages = source.pages()?;
         Ok(match &part.pages {
-            Some(locations) => Box::new(ListedPages {
-                pages: pages.located(0..0, locations.clone()),
-                dictionary: part.bytes.clone(),
-                source,
-            }),
+            Some(locations) => {
+                Box::new(ListedPages { pages: pages.located(0..0, locations.clone()), source })
+            }
             None => {
-                let detach = self.detacher();
+                let detach = self.dictionary_detacher();
                 let pages = Sequential::new(pages.map(move |page| page.map(&detach)));
                 Box::new(WholeChunk { source, pages })
             }
         })
     }
 
-    /// Returns a function that copies a page out of a larger read, if the cache may keep the page.
-    /// Otherwise a small cache entry would keep the whole read alive.
-    fn detacher(&self) -> impl Fn(CompressedPage) -> CompressedPage + use<> {
-        let store = &self.store;
-        let largest = if store.cached.cache.keeps_data() { store.largest_slice } else { 0 };
-        let caches_data_pages = self.is_selective;
+    /// Returns a function that copies a dictionary page out of a larger read, if the cache may keep
+    /// the dictionary. Otherwise a small cache entry would keep the whole read alive.
+    fn dictionary_detacher(&self) -> impl Fn(CompressedPage) -> CompressedPage + use<> {
+        let largest = if self.store.cached.keeps_data() { self.store.largest_slice } else { 0 };
         move |mut page| {
-            let kind = page.header().kind();
-            // Decompressing or decrypting makes a copy anyway, except of a V2 page's levels.
-            let is_stored =
-                page.compression == Compression::Uncompressed || kind == PageKind::DataV2;
-            let may_be_cached = caches_data_pages || kind == PageKind::Dictionary;
-            if page.data.len() as u64 <= largest
-                && is_stored
-                && may_be_cached
-                && !page.is_encrypted()
-            {
+            if page.header().kind() == PageKind::Dictionary && page.data.len() as u64 <= largest {
                 page.data = Bytes::copy_from_slice(&page.data);
             }
             page
@@ -84,6 +72,8 @@ impl PageSourceConfig {
 struct ChunkSource {
     config: PageSourceConfig,
     chunk: ColumnChunkMetaData,
+    /// The whole chunk or, if the pages are listed, the dictionary page.
+    leading: Range<u64>,
     shared: Arc<SharedChunk>,
 }
 
@@ -112,9 +102,7 @@ impl ChunkSource {
             return Ok(shared.insert(Dictionary::clone(&dictionary)).clone());
         }
         let dictionary = shared.insert(decode()?);
-        if cached.cache.keeps_data() {
-            cached.cache.insert(item, Arc::new(dictionary.clone()), dictionary.bytes());
-        }
+        cached.keep_dictionary(item, &self.leading, dictionary);
         Ok(dictionary.clone())
     }
 }
@@ -126,8 +114,8 @@ struct WholeChunk<I> {
 }
 
 impl<I: Iterator<Item = Result<CompressedPage>>> PageFeed for WholeChunk<I> {
-    fn next_page(&mut self, row: u64) -> Result<Option<FedPage>> {
-        self.pages.next_page(row)
+    fn next_page(&mut self, row: u64, wanted: &Wanted) -> Result<Option<FedPage>> {
+        self.pages.next_page(row, wanted)
     }
 
     fn has_dictionary(&self) -> bool {
@@ -143,7 +131,6 @@ impl<I: Iterator<Item = Result<CompressedPage>>> PageFeed for WholeChunk<I> {
 struct ListedPages {
     source: ChunkSource,
     pages: PageIterator<Arc<dyn Source>>,
-    dictionary: Range<u64>,
 }
 
 impl ListedPages {
@@ -178,31 +165,37 @@ impl ListedPages {
         self.source.config.store.cached.get(item).map(Arc::unwrap_or_clone)
     }
 
-    /// Keeps a decompressed page for any neighbouring morsel that needs it and, in a selective
-    /// read, in the cache.
-    fn remember(&self, location: &PageLocation, fed: &FedPage) {
-        let ChunkSource { config, chunk, shared } = &self.source;
-        if self.neighbours(location) > 0 {
+    /// Decompresses a page. If the cache or a neighbouring morsel gets the page too, it is
+    /// decompressed whole.
+    fn decompress(
+        &self,
+        page: CompressedPage,
+        location: &PageLocation,
+        wanted: &Wanted,
+    ) -> Result<FedPage> {
+        let ChunkSource { config, chunk, shared, .. } = &self.source;
+        let cached = &config.store.cached;
+        let is_cached = cached.admits(chunk, page.header(), config.is_lookup);
+        let is_shared = self.neighbours(location) > 0;
+
+        let wanted = if is_cached || is_shared { &Wanted::default() } else { wanted };
+        let fed = FedPage::located(page, location.rows(), wanted)?;
+        if is_shared {
             let mut straddling = lock(&shared.straddling);
             if straddling.len() == MOST_STRADDLING {
                 straddling.remove(0);
             }
             straddling.push(fed.clone());
         }
-        let cache = &config.store.cached.cache;
-        if config.is_selective && cache.keeps_data() {
-            let header = fed.page.header();
-            // A V2 page's levels are a slice of the compressed page, which therefore stays in
-            // memory.
-            let kept = if header.kind() == PageKind::DataV2 { header.compressed_size() } else { 0 };
-            let bytes = header.uncompressed_size() + kept;
-            cache.insert(Item::of(chunk, page_kind(location)), Arc::new(fed.clone()), bytes);
+        if is_cached {
+            cached.keep_page(chunk, location, &fed.page);
         }
+        Ok(fed)
     }
 }
 
 impl PageFeed for ListedPages {
-    fn next_page(&mut self, row: u64) -> Result<Option<FedPage>> {
+    fn next_page(&mut self, row: u64, wanted: &Wanted) -> Result<Option<FedPage>> {
         // A page in which no row starts may still hold the end of the row before.
         let is_past = |page: &PageLocation| page.rows.start < row && page.rows.end <= row;
         if self.pages.locations().first().is_some_and(is_past) {
@@ -214,23 +207,21 @@ impl PageFeed for ListedPages {
             return Ok(Some(fed));
         }
         let Some(page) = self.pages.next().transpose()? else { return Ok(None) };
-        let fed = FedPage::located(&self.source.config.detacher()(page), location.rows())?;
-        self.remember(&location, &fed);
-        Ok(Some(fed))
+        self.decompress(page, &location, wanted).map(Some)
     }
 
     fn has_dictionary(&self) -> bool {
-        !self.dictionary.is_empty()
+        !self.source.leading.is_empty()
     }
 
     fn dictionary(&mut self, data_type: &DataType, layout: Layout) -> Result<Dictionary> {
         let source = &self.source;
         source.dictionary(layout, || {
-            let mut pages = source.pages()?.located(self.dictionary.clone(), Vec::new());
+            let mut pages = source.pages()?.located(source.leading.clone(), Vec::new());
             let Some(page) = pages.next().transpose()? else {
                 return Err(Error::bad_index("the offset index leaves no room for the dictionary"));
             };
-            let page = source.config.detacher()(page);
+            let page = source.config.dictionary_detacher()(page);
             read_dictionary(Some(page), data_type, layout).map(Dictionary::new)
         })
     }

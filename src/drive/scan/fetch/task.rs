@@ -11,6 +11,23 @@ use crate::format::indexes::pages_for;
 use crate::format::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use crate::model::selection::RowSelection;
 
+/// When a morsel's pages are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FetchMode {
+    /// The decoding thread reads each page from the file's blocking source just before decoding it,
+    /// so the bytes are still in that thread's CPU cache.
+    OnDemand,
+    /// The driver fetches all the pages before any is decoded.
+    Ahead,
+}
+
+impl FetchMode {
+    /// Returns `true` if the source is remote, or the driver does the IO.
+    pub(crate) fn plans_requests(self, reader: &Reader) -> bool {
+        self == Self::Ahead || reader.scan().file().source().is_remote()
+    }
+}
+
 /// What one pass over a part does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pass {
@@ -62,6 +79,12 @@ impl PartTask {
             && part.rows.next_from(group.num_rows()).is_none();
         ensure!(fits, Misuse, "the morsel was planned for another scan or file");
         Ok(group)
+    }
+
+    /// Returns `true` if the part reads at most one in eight of its span's rows.
+    pub(crate) fn is_selective(&self) -> bool {
+        let span = &self.part.span;
+        self.part.rows.count() <= (span.end.saturating_sub(span.start) / 8).max(1)
     }
 
     /// Returns the metadata of the chunks that the task's pass reads.

@@ -270,6 +270,7 @@ impl Planner {
         };
         if wanted.is_empty() {
             lock(reader.counters()).morsels += morsels.len() as u64;
+            reader.admission().plan(scan.file.metadata(), &morsels)?;
             self.morsels = Some(morsels);
         }
         Ok(wanted)

@@ -11,7 +11,7 @@ use crate::drive::scan::builder::Order;
 use crate::drive::scan::decode::{
     FilterPass, InOrderReader, PartFailure, Progress, ReverseReader, Strategy, TakeReader,
 };
-use crate::drive::scan::fetch::{FetchMode, Fetcher, PartTask, Pass};
+use crate::drive::scan::fetch::{FetchMode, Fetcher, PartTask, Pass, list_known_pages};
 use crate::drive::scan::plan::{Morsel, Plan, Planner, Purpose};
 use crate::drive::scan::reader::Reader;
 use crate::drive::workers::Workers;
@@ -87,7 +87,15 @@ enum State {
 }
 
 impl MorselReader {
-    pub(super) fn start_all(reader: &Reader, morsels: Vec<Morsel>, mode: FetchMode) -> Vec<Self> {
+    pub(super) fn start_all(
+        reader: &Reader,
+        mut morsels: Vec<Morsel>,
+        mode: FetchMode,
+    ) -> Vec<Self> {
+        if mode.plans_requests(reader) {
+            let parts = morsels.iter_mut().flat_map(|morsel| &mut morsel.parts);
+            parts.for_each(|part| list_known_pages(reader, part));
+        }
         let parts = Vec::from_iter(morsels.iter().map(|morsel| &morsel.parts[..]));
         let fetchers = Fetcher::for_morsels(reader, &parts, mode);
         let start = |(Morsel { parts, picks }, fetcher): (Morsel, Fetcher)| Self {
@@ -259,6 +267,7 @@ impl MorselReader {
         if fetcher.extend_short_chunks(reader, staged)? {
             return Ok(State::Fetching(fetcher.fetch(reader, staged)));
         }
+        fetcher.cache_fetched(reader, staged);
         if self.is_filtering_first() {
             return Ok(State::Filtering(Box::default()));
         }
