@@ -1,14 +1,18 @@
-"""DuckDB, Polars and pyarrow on one thread, for the benchmark to call in turn with its own contenders.
+"""DuckDB, Polars, ClickHouse and pyarrow on one thread, for the benchmark to call in turn with its own contenders.
 
 Each line of input is a function's name and its arguments. Each line of output is the seconds that it took and what it
 counted.
 """
 
+import functools
 import json
+import os
+import re
 import sys
 import time
 from collections.abc import Callable
 
+import chdb.session
 import duckdb
 import polars
 import pyarrow
@@ -23,6 +27,8 @@ def query(table: str, columns: list[str] | None, where: str | None) -> str:
 
 
 def read_duckdb(path: str, columns: list[str] | None = None, where: str | None = None) -> int:
+    # DuckDB reads X'63' as text.
+    where = where and re.sub(r"X'(\w*)'", r"unhex('\1')", where)
     rows = query("read_parquet(?)", columns, where)
     result = database.sql(f"SELECT count(*), last(columns(*)) FROM ({rows})", params=[path])
     return int(result.to_arrow_table().column(0)[0].as_py())
@@ -36,6 +42,24 @@ def read_polars(path: str, columns: list[str] | None = None, where: str | None =
     if where is None:
         return polars.read_parquet(path).height
     return polars.scan_parquet(path).sql(query("self", columns, where)).collect().height
+
+
+@functools.cache
+def clickhouse() -> chdb.session.Session:
+    # It starts threads of its own whatever `max_threads` says, so they all get one core.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    session = chdb.session.Session()
+    session.query("SET max_threads = 1, max_parsing_threads = 1, use_query_condition_cache = 0")
+    return session
+
+
+def read_clickhouse(path: str, columns: list[str] | None = None, where: str | None = None) -> int:
+    return int(clickhouse().query(query(f"file('{path}', Parquet)", columns, where), "Null").storage_rows_read())
+
+
+def count_clickhouse(path: str, columns: list[str], where: str) -> int:
+    rows = query(f"file('{path}', Parquet)", columns, where)
+    return int(clickhouse().query(f"SELECT count() FROM ({rows})", "CSV").data())
 
 
 def read_pyarrow(path: str) -> int:
@@ -52,7 +76,15 @@ def size_pyarrow(path: str) -> int:
 def main() -> None:
     pyarrow.set_cpu_count(1)
     pyarrow.set_io_thread_count(1)
-    functions: list[Callable[..., int]] = [read_duckdb, count_duckdb, read_polars, read_pyarrow, size_pyarrow]
+    functions: list[Callable[..., int]] = [
+        read_duckdb,
+        count_duckdb,
+        read_polars,
+        read_clickhouse,
+        count_clickhouse,
+        read_pyarrow,
+        size_pyarrow,
+    ]
     by_name = {function.__name__: function for function in functions}
     for name, arguments in map(json.loads, sys.stdin):
         start = time.perf_counter()

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 US, ARROW = "marquetry", "arrow-rs"
 Case = dict[str, float]
@@ -32,23 +32,50 @@ def mean(figures: Figures) -> Figures:
     return {"": geometric_mean(figures.values())} if figures else {}
 
 
-def against_the_best(cases: dict[str, Case]) -> Figures:
+def against_the_best(cases: dict[str, Case], leaving_out: str = "floor") -> Figures:
     def best(case: Case) -> float:
-        return min(time for who, time in case.items() if who not in (US, "floor"))
+        return min(time for who, time in case.items() if who not in (US, leaving_out))
 
     return {name: best(case) / case[US] for name, case in cases.items()}
+
+
+def ending_in(figures: Figures, *endings: str) -> Figures:
+    return {name: figure for name, figure in figures.items() if name.endswith(endings)}
+
+
+def gains(results: Results) -> Iterator[tuple[str, float, Figures]]:
+    """As `targets`, for the targets that are set against the earlier release."""
+
+    def gain(work: str) -> Figures:
+        return ratios(results[f"gain {work}"], "release")
+
+    yield "The grid, reading: mean gain", 1.25, mean(gain("grid"))
+    yield "The grid's strings, writing: mean gain", 1.25, mean(gain("write"))
+    for codec, least in ("none", 1.2), ("snappy", 1.3), ("zstd", 1.1):
+        yield f"Read, `{codec}`: mean gain", least, mean(ending_in(gain("read"), codec))
+    yield "Read, `snappy`, without AVX-512: mean gain", 1.15, mean(gain("avx2"))
+    yield "Random rows: mean gain", 1.6, mean(gain("rows"))
+    yield "Read 200 rows: mean gain", 1.3, mean(gain("small"))
 
 
 def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
     """Each target's name, the ratio that it asks for, and the ratios that it holds to that."""
     read, written = ratios(results["read"]), ratios(results["write"])
+    yield from gains(results)
+    yield "The grid, reading: each", 1, ratios(results["grid"])
+    grid_filters = against_the_best(results["grid-filter"], "ClickHouse")
+    yield "The grid's filters against the faster of DuckDB and Polars: each", 1.3, grid_filters
     yield "Read, uncompressed: mean", 2.5, mean(by_compression(read, False))
     yield "Read, compressed: mean", 1.7, mean(by_compression(read, True))
-    yield "Read against DuckDB: each", 1, ratios(results["peers"], "DuckDB")
+    for peer in "DuckDB", "ClickHouse":
+        yield f"Read against {peer}: each", 1, ratios(results["peers"], peer)
     for peer in "Polars", "pyarrow":
         yield f"Read against {peer}: each", 1, ratios(results["peers"], peer, "marquetry, kept")
-    yield "Filters against the faster of DuckDB and Polars: mean", 1.6, mean(against_the_best(results["filter"]))
-    yield "Filters: each", 1, against_the_best(results["filter"])
+    if filters := against_the_best(results["filter"], "ClickHouse"):
+        yield "Filters against the faster of DuckDB and Polars: median", 2, {"": median(filters.values())}
+    yield "Filters against DuckDB, Polars and ClickHouse: each", 1, against_the_best(results["filter"])
+    yield "A repeated scan from the cache: mean", 3, mean(ratios(results["cached"]))
+    yield "Read 200 rows: each", 1, ratios(results["small read"])
     yield "Read 200 rows: mean", 1.5, mean(ratios(results["small read"]))
     yield "Write 200 rows: mean", 1.5, mean(ratios(results["small write"]))
     yield "Write, uncompressed: mean", 2.3, mean(by_compression(written, False))
@@ -60,6 +87,8 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
             1,
             mean(ratios(results[f"smallest {work}"], "default")),
         )
+    scaling = ending_in(ratios(results["threads"], "one thread"), "lineitem.zstd", "one-group-zstd")
+    yield "Two threads against one, on `lineitem.zstd` and on one row group: each", 1.7, scaling
     halves = {name: ratio / 2 for name, ratio in ratios(results["threads"], "two scans at once").items()}
     yield "Two threads against half of two scans at once: each", 1 / 1.1, halves
     yield "Read without AVX-512, uncompressed: mean", 2.2, mean(ratios(results["avx2"]))
@@ -70,6 +99,7 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
         yield f"Typed rows, {work} against the faster peer: each", 2, against_the_best(results[f"typed {work}"])
     for work in "write", "read":
         yield f"Encrypted, {work}: each", 1, ratios(results[f"encrypted {work}"])
+    yield "Encrypted, read, uncompressed: each", 1.5, ending_in(ratios(results["encrypted read"]), "none")
     yield "A path in a Variant, against the faster peer: each", 1, against_the_best(results["variant"])
     yield "Content-defined write: each", 1, ratios(results["content-defined write"])
     yield "Written size, arrow-rs's to ours: each", 1 / 1.02, ratios(results["size"])
@@ -88,6 +118,8 @@ def verdicts(results: Results) -> Iterator[list[str]]:
     for name, least, figures in targets(results):
         if figures:
             yield row(name, f"{round(least, 2):g}×", figures, float(least).__gt__, "{:.2f}×")
+    if fetched := {name: case[US] for name, case in results["cached bytes"].items()}:
+        yield row("What a repeated scan reads: each", "0 bytes", fetched, bool, "{:.0f} bytes")
     for section in "memory", "memory, 10 times":
         if peaks := {name: case[US] for name, case in results[section].items()}:
             yield row(f"Peak {section}: each", "128 MB", peaks, lambda peak: peak >= 128, "{:.0f} MB")
@@ -140,6 +172,11 @@ def main() -> None:
     times("Reading beside the Python peers (ms)", results["peers"])
     times("Reading on two threads (ms)", results["threads"])
     times("Filters (ms)", results["filter"])
+    times("Reading again from the cache (ms)", results["cached"])
+    times("Reading the grid (ms)", results["grid"])
+    times("The grid's filters (ms)", results["grid-filter"])
+    for section in [section for section in results if section.startswith("gain ")]:
+        times(f"Beside the earlier release: {section.removeprefix('gain ')} (ms)", results[section])
     times("Reading 200 rows (µs)", results["small read"], 1e3)
     times("Writing 200 rows (µs)", results["small write"], 1e3)
     times("Reading with AVX2 alone (ms)", results["avx2"])

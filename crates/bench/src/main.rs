@@ -4,6 +4,7 @@
 mod encrypted;
 mod filters;
 mod floor;
+mod gain;
 mod generated;
 mod growth;
 mod kernels;
@@ -31,9 +32,10 @@ fn main() -> Result {
         "read" => for_each(&reading::beside_the_floor),
         "peers" => for_each(&reading::beside_python),
         "threads" => for_each(&reading::on_two_threads),
-        "avx2" | "cliff" => for_each(&|path| reading::beside_arrow(&section, path)),
+        "cached" => for_each(&reading::from_the_cache),
+        "avx2" | "cliff" | "grid" => for_each(&|path| reading::beside_arrow(&section, path)),
         "memory" => for_each(&reading::peak_memory),
-        "filter" => for_each(&filters::compare),
+        "filter" | "grid-filter" => for_each(&|path| filters::compare(&section, path)),
         "small" => for_each(&small::compare),
         "wide" => for_each(&selective::one_column),
         "selective" => for_each(&selective::lineitem),
@@ -45,6 +47,12 @@ fn main() -> Result {
         "smallest" => for_each(&writing::smallest),
         "encrypted" => for_each(&encrypted::compare),
         "variant" => for_each(&variants::compare),
+        "gain-read" | "gain-avx2" | "gain-grid" => {
+            for_each(&|path| gain::compare(&section["gain-".len()..], "cliff", 4, path))
+        }
+        "gain-write" => for_each(&|path| gain::compare("write", "write", 3, path)),
+        "gain-rows" => for_each(&|path| gain::compare("rows", "rows", 4, path)),
+        "gain-small" => for_each(&|path| gain::compare("small", "small", 200, path)),
         "kernels" => kernels::run(),
         "growth" => growth::run(),
         "make-samples" => for_each(&generated::samples),

@@ -1,4 +1,4 @@
-//! DuckDB, Polars and pyarrow, in a process that does one piece of work each time it is asked.
+//! The peers that Python drives, in a process that does one piece of work each time it is asked.
 
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};

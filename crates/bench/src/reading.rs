@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::path::Path;
 
-use marquetry::ParquetFile;
 use marquetry::types::Bytes;
+use marquetry::{Cache, OpenOptions, ParquetFile};
 use memmap2::Mmap;
 use serde_json::json;
 
@@ -31,6 +31,20 @@ pub fn beside_the_floor(path: &Path) -> Result {
         .run("read", &name_of(path))
 }
 
+/// A repeated scan of a file that stays open, and fits its cache.
+pub fn from_the_cache(path: &Path) -> Result {
+    let schema = best_schema(path)?;
+    let file = OpenOptions::default().cache(Cache::new(2 << 30)).open(path)?;
+    drain(ours(file.scan().threads(1), &schema)?)?;
+    let mut again = ours(file.scan().threads(1), &schema)?;
+    again.by_ref().try_for_each(|batch| batch.map(drop))?;
+    record("cached bytes", &name_of(path), "marquetry", again.metrics().bytes_read as f64);
+    Race::new()
+        .with("arrow-rs", || drain(theirs(path, &schema)?))
+        .with("marquetry", || drain(ours(file.scan().threads(1), &schema)?))
+        .run("cached", &name_of(path))
+}
+
 fn mapped(path: &Path) -> Result<ParquetFile> {
     // SAFETY: nothing changes the benchmark's files while it runs.
     let map = unsafe { Mmap::map(&File::open(path)?)? };
@@ -45,6 +59,7 @@ pub fn beside_python(path: &Path) -> Result {
     Race::new()
         .with("marquetry", || drain(all_of(path, &schema, 1)?))
         .with_own_clock("DuckDB", || python.time("read_duckdb", &arguments))
+        .with_own_clock("ClickHouse", || python.time("read_clickhouse", &arguments))
         .with("marquetry, kept", || keep(all_of(path, &schema, 1)?).map(drop))
         .with_own_clock("Polars", || python.time("read_polars", &arguments))
         .with_own_clock("pyarrow", || python.time("read_pyarrow", &arguments))
@@ -63,6 +78,7 @@ pub fn on_two_threads(path: &Path) -> Result {
     };
     Race::new()
         .with("marquetry", || drain(all_of(path, &schema, 2)?))
+        .with("one thread", || drain(all_of(path, &schema, 1)?))
         .with("two scans at once", || Ok(two_scans()?))
         .run("threads", &name_of(path))
 }
