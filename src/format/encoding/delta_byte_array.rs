@@ -222,20 +222,31 @@ impl Lengths {
     /// the values have a suffix, and so cannot repeat the one before.
     fn run_starts(&self) -> Option<BufferMut<u32>> {
         let pairs = self.prefixes.iter().zip(self.whole.iter());
-        let without_suffix = dispatch!(_k => pairs.clone().map(|(prefix, len)| u32::from(prefix == len)).sum::<u32>());
+        let without_suffix =
+            dispatch!(_k => pairs.map(|(prefix, len)| u32::from(prefix == len)).sum::<u32>());
         if without_suffix as usize <= self.whole.len() / 2 {
             return None;
         }
         let mut starts = BufferMut::with_len(self.whole.len());
         let slots = &mut starts[..];
-        let mut found = 0;
-        let mut before = u32::MAX;
-        for ((&prefix, &len), index) in pairs.zip(0..) {
-            // Always store the index, but advance only at a start. That takes no branch.
-            slots[found] = index;
-            found += usize::from((prefix != before) | (len != before));
-            before = len;
-        }
+        let found = dispatch!(_k => {
+            let mut found = 0;
+            let mut before = u32::MAX;
+            for (block, lengths) in self.whole.chunks(64).enumerate() {
+                let pairs = self.prefixes[block * 64..].iter().zip(lengths);
+                // Most blocks lie within one run, which a vectorised test shows.
+                if pairs.clone().fold(0, |differs, (prefix, len)| differs | prefix ^ before | len ^ before) == 0 {
+                    continue;
+                }
+                for ((&prefix, &len), index) in pairs.zip(block as u32 * 64..) {
+                    // Always store the index, but advance only at a start. That takes no branch.
+                    slots[found] = index;
+                    found += usize::from((prefix != before) | (len != before));
+                    before = len;
+                }
+            }
+            found
+        });
         starts.truncate(found);
         Some(starts)
     }
