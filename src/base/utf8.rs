@@ -1,7 +1,7 @@
 //! Validates the UTF-8 of many strings at once, which is much faster than one string at a time.
 
-use crate::base::error::{Remedy, Result};
-use crate::base::kernel::{Kernels, dispatch};
+use crate::base::error::{Error, Remedy, Result};
+use crate::base::kernel::{Kernels, copy_exactly, dispatch};
 use crate::base::sizes::narrow;
 use crate::base::types::{BufferMut, View, Views};
 
@@ -59,24 +59,34 @@ pub(crate) fn check_views(strings: &Views) -> Result<()> {
     }
     // Copying short strings into one buffer is cheaper than a validator call for each. The zero
     // after each string stops an incomplete character from continuing into the next string.
-    let mut scratch = BufferMut::<u8>::default();
-    let buffers = &strings.buffers[..];
-    for view in strings.views.iter() {
-        match view.resolve(buffers) {
-            long if long.len() >= 512 => check_utf8(long, std::iter::empty())?,
-            short if short.len() <= View::INLINE && inline_is_ascii => {}
-            short => {
-                let room = scratch.grow(short.len() + 1);
-                room[..short.len()].copy_from_slice(short);
-                room[short.len()] = 0;
+    const SHORT: usize = 128;
+    const LONG: usize = 512;
+    const GROUP: usize = 64;
+    let mut scratch = BufferMut::<u8>::with_len(GROUP * LONG + SHORT);
+    let tails = strings.tails();
+    for (views, first) in strings.views.chunks(GROUP).zip((0..).step_by(GROUP)) {
+        let out = &mut scratch[..];
+        let size = dispatch!(_k => {
+            let mut at = 0;
+            for (&view, index) in views.iter().zip(first..) {
+                let tail = tails.of(index, view);
+                let len = view.len();
+                match tail.first_chunk::<SHORT>() {
+                    Some(padded) if len <= SHORT => out[at..at + SHORT].copy_from_slice(padded),
+                    _ if len < LONG => copy_exactly(tail, &mut out[at..at + len]),
+                    _ => {
+                        check_utf8(&tail[..len], std::iter::empty())?;
+                        continue;
+                    }
+                }
+                out[at + len] = 0;
+                at += len + 1;
             }
-        }
-        if scratch.len() >= 16 << 10 {
-            check_utf8(&scratch, std::iter::empty())?;
-            scratch.truncate(0);
-        }
+            Ok::<_, Error>(at)
+        })?;
+        check_utf8(&scratch[..size], std::iter::empty())?;
     }
-    check_utf8(&scratch, std::iter::empty())
+    Ok(())
 }
 
 /// A shortcut for long strings that share their bytes, as after a join, where validating each
