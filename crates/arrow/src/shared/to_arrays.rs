@@ -348,15 +348,13 @@ fn divided<const STEP: i64>(values: &[u8], may_cut: bool) -> Option<Vec<i64>> {
         let value = i128::from_le_bytes(*value);
         (value as i64, (value >> 64) as i64)
     };
-    let mut wide_bits = 0;
-    let mut remainders = 0;
-    let divide = |(low, high): (i64, i64)| {
-        wide_bits |= high ^ low >> 63;
-        remainders |= low.rem_euclid(STEP);
-        low.div_euclid(STEP)
+    let values = values.as_chunks().0.iter().map(halves);
+    let fault = |(low, high): (i64, i64)| {
+        let remainder = if may_cut { 0 } else { low % STEP };
+        high.wrapping_add((low as u64 >> 63) as i64) | remainder
     };
-    let steps = values.as_chunks().0.iter().map(halves).map(divide).collect();
-    (wide_bits == 0 && (may_cut || remainders == 0)).then_some(steps)
+    let fits = values.clone().fold(0, |faults, value| faults | fault(value)) == 0;
+    fits.then(|| values.map(|(low, _)| low.div_euclid(STEP)).collect())
 }
 
 fn intervals(column: &Column, target: &DataType) -> Result<ArrayRef> {
