@@ -32,7 +32,6 @@ pub fn compare(title: &str, section: &str, rounds: usize, path: &Path) -> Result
     let measured = |program: &Path| Ok(time(program)?.ok_or("nothing was measured")?);
     Race::new()
         .lasting(Duration::ZERO)
-        .rounds(3)
         .with_own_clock("release", || measured(release.as_ref()))
         .with_own_clock("marquetry", || measured(&today))
         .run(&format!("gain {title}"), &name_of(path))

@@ -48,7 +48,7 @@ fn main() -> Result {
         "encrypted" => for_each(&encrypted::compare),
         "variant" => for_each(&variants::compare),
         "gain-read" | "gain-avx2" | "gain-grid" => {
-            for_each(&|path| gain::compare(&section["gain-".len()..], "cliff", 4, path))
+            for_each(&|path| gain::compare(&section["gain-".len()..], "cliff", 3, path))
         }
         "gain-write" => for_each(&|path| gain::compare("write", "write", 3, path)),
         "gain-rows" => for_each(&|path| gain::compare("rows", "rows", 4, path)),

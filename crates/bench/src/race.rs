@@ -14,21 +14,16 @@ struct Contender<'a> {
 pub struct Race<'a> {
     contenders: Vec<Contender<'a>>,
     least_time: Duration,
-    least_rounds: usize,
 }
 
 impl<'a> Race<'a> {
     pub fn new() -> Self {
-        Self { contenders: Vec::new(), least_time: Duration::from_millis(500), least_rounds: 5 }
+        Self { contenders: Vec::new(), least_time: Duration::from_millis(500) }
     }
 
     /// Rounds go on until this much time has passed.
     pub fn lasting(self, least_time: Duration) -> Self {
         Self { least_time, ..self }
-    }
-
-    pub fn rounds(self, least_rounds: usize) -> Self {
-        Self { least_rounds, ..self }
     }
 
     pub fn with(self, name: &'a str, mut work: impl FnMut() -> Result + 'a) -> Self {
@@ -69,7 +64,7 @@ impl<'a> Race<'a> {
         if let Ok(wanted) = std::env::var("WHO") {
             self.contenders.retain(|one| wanted.split('+').any(|name| name == one.name));
         }
-        let mut rounds = self.least_rounds;
+        let mut rounds = 5;
         if let Ok(exactly) = std::env::var("ROUNDS") {
             rounds = exactly.parse()?;
             self.least_time = Duration::ZERO;
