@@ -89,11 +89,11 @@ pub(crate) fn decompress_prefix(
         Compression::Zstd if size <= TRUSTED_SIZE && is_unchecked_frame(input, size) => {
             zstandard_prefix(input, wanted)
         }
-        _ => bail!(
+        _ => Err(error!(
             Unsupported,
-            "{wanted} of {size} bytes cannot be had from {} of {codec}",
+            "these {} bytes of {codec} cannot stop at byte {wanted} of {size}",
             input.len()
-        ),
+        ))?,
     };
     output.map(BufferMut::into_bytes).map_err(|error| explain(codec, error))
 }
