@@ -36,7 +36,10 @@ fn main() -> Result<()> {
         batch?.column("shape")?.iter::<&[u8]>()?.flatten().try_for_each(|wkb| add("wkb", wkb))?;
     }
     for entry in std::fs::read_dir("testdata/released/encrypted")? {
-        add("encrypted", &std::fs::read(entry?.path())?)?;
+        let path = entry?.path();
+        if path.is_file() {
+            add("encrypted", &std::fs::read(path)?)?;
+        }
     }
     for entry in std::fs::read_dir("testdata/released")? {
         let path = entry?.path();
