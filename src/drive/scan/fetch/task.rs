@@ -81,10 +81,10 @@ impl PartTask {
         Ok(group)
     }
 
-    /// Returns `true` if the part reads at most one in eight of its span's rows.
+    /// Returns `true` if the part reads one of several rows of its span, or at most one in eight.
     pub(crate) fn is_selective(&self) -> bool {
-        let span = &self.part.span;
-        self.part.rows.count() <= (span.end.saturating_sub(span.start) / 8).max(1)
+        let span = self.part.span.end.saturating_sub(self.part.span.start);
+        span > 1 && self.part.rows.count() <= (span / 8).max(1)
     }
 
     /// Returns the metadata of the chunks that the task's pass reads.
