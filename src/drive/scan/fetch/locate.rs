@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cached::Cached;
-use super::task::{FetchMode, PartTask};
+use super::task::{FetchMode, PartTask, Pass};
 use crate::base::error::Result;
 use crate::cpu::deserialize::rows_starting_in;
 use crate::drive::scan::plan::{ChunkPart, Part};
@@ -55,7 +55,8 @@ impl PartTask {
         // A walk reads all of a remote chunk, and decompresses all of a repeated one.
         let reads_all = takes_all && reader.scan().limit.is_none();
         let walks_flat = reads_all || self.store.is_none() || mode == FetchMode::Ahead;
-        let walks_repeated = reads_all && !is_selective;
+        // The plan counted on reading every row that a filter has since removed.
+        let walks_repeated = reads_all && (!is_selective || self.pass == Pass::Output);
         let mut task = self.clone();
         list_known_pages(reader, &mut task.part);
         // Decoding will hit the same error.
@@ -133,7 +134,9 @@ fn walk(
             let rows =
                 decompressed.as_ref().map_or(Ok(header.num_values() as u64), rows_starting_in)?;
             let location = PageLocation { ordinal: header.ordinal(), bytes, rows: row..row + rows };
-            if let Some((cached, page)) = cached.zip(decompressed) {
+            if let Some((cached, page)) = cached.zip(decompressed)
+                && cached.admits(chunk, header, false)
+            {
                 cached.keep_page(chunk, &location, &page);
             }
             walked.pages.push(location);
