@@ -41,6 +41,7 @@ impl<'a> Cursor<'a> {
         self.position
     }
 
+    #[inline(always)]
     pub(crate) fn fault(&self, fault: Fault) -> Error {
         Error::new(fault, self.position)
     }
@@ -127,6 +128,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Passes over the value of a field of type `kind`.
+    #[inline]
     pub(crate) fn skip(&mut self, kind: u8) -> Result<()> {
         self.skip_value(kind, MAX_DEPTH)
     }
@@ -140,25 +142,18 @@ impl<'a> Cursor<'a> {
             code::BINARY => self.binary().map(drop),
             code::TRUE | code::FALSE => Ok(()),
             _ if depth == 0 => Err(self.fault(Fault::Invalid("Thrift data is nested too deeply"))),
-            code::STRUCT => self.skip_struct(depth - 1),
-            code::LIST | code::SET => self.skip_list(depth - 1),
-            _ => self.skip_rare(kind, depth - 1),
+            _ => {
+                let end = match kind {
+                    code::STRUCT => end_of_struct(self.bytes, self.position, depth - 1),
+                    code::LIST | code::SET => end_of_list(self.bytes, self.position, depth - 1),
+                    _ => end_of_rare(self.bytes, self.position, kind, depth - 1),
+                };
+                end.map(|end| self.position = end)
+            }
         }
     }
 
-    fn skip_struct(&mut self, depth: u8) -> Result<()> {
-        while let Some(kind) = self.field(&mut 0)? {
-            self.skip_value(kind, depth)?;
-        }
-        Ok(())
-    }
-
-    fn skip_list(&mut self, depth: u8) -> Result<()> {
-        let (kind, len) = self.list()?;
-        (0..len).try_for_each(|_| self.skip_value(item_kind(kind), depth))
-    }
-
-    #[cold]
+    #[inline(always)]
     fn skip_rare(&mut self, kind: u8, depth: u8) -> Result<()> {
         match kind {
             code::I8 => self.take(1).map(drop),
@@ -175,6 +170,33 @@ impl<'a> Cursor<'a> {
             _ => Err(self.fault(Fault::Invalid("a Thrift field has an unknown type"))),
         }
     }
+}
+
+// These make a cursor of their own, which stays in registers. One behind a reference would be
+// stored after every byte.
+
+fn end_of_struct(bytes: &[u8], position: usize, depth: u8) -> Result<usize> {
+    let mut cursor = Cursor { position, ..Cursor::new(bytes) };
+    while let Some(kind) = cursor.field(&mut 0)? {
+        cursor.skip_value(kind, depth)?;
+    }
+    Ok(cursor.position)
+}
+
+fn end_of_list(bytes: &[u8], position: usize, depth: u8) -> Result<usize> {
+    let mut cursor = Cursor { position, ..Cursor::new(bytes) };
+    let (kind, len) = cursor.list()?;
+    for _ in 0..len {
+        cursor.skip_value(item_kind(kind), depth)?;
+    }
+    Ok(cursor.position)
+}
+
+#[cold]
+fn end_of_rare(bytes: &[u8], position: usize, kind: u8, depth: u8) -> Result<usize> {
+    let mut cursor = Cursor { position, ..Cursor::new(bytes) };
+    cursor.skip_rare(kind, depth)?;
+    Ok(cursor.position)
 }
 
 /// A boolean takes a byte inside a container, and none as a field.

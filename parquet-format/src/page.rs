@@ -32,7 +32,7 @@ structs! {
         2: required encoding: Encoding,
         3: required definition_level_encoding: Encoding,
         4: required repetition_level_encoding: Encoding,
-        5: optional statistics: Statistics,
+        5: optional statistics: Box<Statistics>,
     }
 
     /// Describes a chunk's dictionary.
@@ -51,7 +51,7 @@ structs! {
         5: required definition_levels_byte_length: i32,
         6: required repetition_levels_byte_length: i32,
         7: optional is_compressed: bool,
-        8: optional statistics: Statistics,
+        8: optional statistics: Box<Statistics>,
     }
 
     /// Stands before each page. Its sizes leave the header itself out.

@@ -209,6 +209,19 @@ impl Codec for String {
     }
 }
 
+/// A large structure that is seldom present is boxed, so that its parent is cheap to move.
+impl<T: Codec> Codec for Box<T> {
+    const TYPE: TType = T::TYPE;
+
+    fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
+        T::read(cursor).map(Self::new)
+    }
+
+    fn write(&self, out: &mut Output<'_>) -> thrift::Result<()> {
+        T::write(self, out)
+    }
+}
+
 impl<T: Codec> Codec for Vec<T> {
     const TYPE: TType = TType::List;
 

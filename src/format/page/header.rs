@@ -78,7 +78,6 @@ pub(crate) enum Parsed {
 /// A Thrift header and its size in the file, or `None` if more bytes are needed.
 type Decoded = Option<(format::PageHeader, usize)>;
 
-#[inline(always)]
 fn decode(bytes: &[u8]) -> Result<Decoded> {
     match format::decode(bytes) {
         Ok(decoded) => Ok(Some(decoded)),
@@ -136,7 +135,6 @@ impl PageHeader {
 
     /// Validates a Thrift header that takes `len` bytes in the file. Returns `None` for a type of
     /// page that readers skip.
-    #[inline(always)]
     pub(crate) fn new(
         stored: format::PageHeader,
         place: Place,
