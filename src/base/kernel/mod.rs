@@ -9,7 +9,7 @@
 //! - [`Scalar`] uses the trait's plain default methods, in `scalar.rs`. These are the test oracle,
 //!   and the fallback for processors without AVX2, NEON or WebAssembly's SIMD128.
 //! - [`Vector`] overrides the methods with SIMD code that is generic over the instruction set, in
-//!   `vector.rs`, `lookup.rs`, `prefixes.rs`, `streams.rs` and `strings.rs`.
+//!   `vector.rs`, `lookup.rs`, `prefixes.rs`, `streams.rs`, `strings.rs` and `unpack.rs`.
 //!
 //! `snappy.rs` has the Snappy decoder's kernels, in a trait of the same form.
 //!
@@ -20,6 +20,7 @@
     allow(unused, reason = "this target has only the scalar path")
 )]
 
+mod lanes;
 mod lookup;
 mod prefixes;
 mod scalar;
@@ -29,6 +30,7 @@ mod streams;
 mod strings;
 #[cfg(test)]
 mod tests;
+mod unpack;
 mod vector;
 
 pub(crate) use scalar::{
