@@ -64,3 +64,28 @@ fn a_long_list_in_a_footer_is_refused_before_it_is_read() {
         assert!(error.kind() == ErrorKind::Limit && error.to_string().contains(limit), "{error}");
     }
 }
+
+#[test]
+fn a_batch_of_many_pieces_reserves_room_for_its_rows_once() {
+    let _turn = TURN.lock();
+    let text = "x".repeat(1000);
+    let column = Column::from_values(vec![&*text; 8000]).unwrap();
+    let batch = Batch::from_columns([("text", column)]).unwrap();
+    let schema = Schema::new(batch.fields().to_vec()).unwrap();
+    let options =
+        WriteOptions::default().all_columns(|column| column.dictionary(false).page_rows(70));
+    let mut bytes = Vec::new();
+    let mut writer = FileWriter::new(&mut bytes, &schema, options).unwrap();
+    writer.write(&batch).unwrap();
+    writer.finish().unwrap();
+    let file = ParquetFile::new(Bytes::from(bytes)).unwrap();
+
+    // Every other page is partly selected, and so starts a new piece.
+    let scan = file.scan().threads(1).take((0..8000).filter(|row| row % 140 != 0));
+    HEAP.reset_peak_usage();
+    let before = HEAP.current_usage();
+    let batches = scan.layout(marquetry::column::Layout::Offsets).batches().unwrap();
+    assert_eq!(batches.map(|batch| batch.unwrap().len()).sum::<usize>(), 8000 - 58);
+    let allocated = HEAP.peak_usage() - before;
+    assert!(allocated < 8 * 8000 * text.len(), "{allocated} bytes");
+}

@@ -190,3 +190,38 @@ fn strings_of_every_length_and_run_arrive_as_offsets() {
         }
     }
 }
+
+#[test]
+fn long_plain_strings_arrive_as_offsets_across_pages_and_selections() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut text = |row: usize| {
+        let len =
+            rng.usize(..[4, 70, 600, 20_000][if row.is_multiple_of(97) { 3 } else { row / 400 }]);
+        (!row.is_multiple_of(11)).then(|| "ж".repeat(len) + &row.to_string())
+    };
+    let expected = Vec::from_iter((0..1200).map(&mut text));
+    let column = Column::from_options(expected.iter().map(Option::as_deref)).unwrap();
+    let options =
+        WriteOptions::default().all_columns(|column| column.dictionary(false).page_rows(70));
+    let file = open(&write(&batch([("text", column)]), options));
+    // The gaps make some pages of a batch partly selected, and leave others whole.
+    for gap in [usize::MAX, 150, 2] {
+        let rows = Vec::from_iter((0..1200).filter(|row| (row + 1) % gap != 0));
+        let scan = file.scan().layout(Layout::Offsets).take(rows.iter().map(|&row| row as u64));
+        let mut found = Vec::new();
+        for batch in scan.batch_size(500).batches().unwrap() {
+            let column = batch.unwrap().into_columns().remove(0);
+            found.extend(column.iter::<&str>().unwrap().map(|text| text.map(str::to_owned)));
+        }
+        assert!(found.iter().eq(rows.iter().map(|&row| &expected[row])), "{gap}");
+    }
+}
+
+#[test]
+fn a_character_cut_between_two_plain_strings_is_an_error_in_every_layout() {
+    let body = b"\x02\0\0\0a\xd0\x02\0\0\0\xb6b";
+    let file = open(&one_page("required binary text (STRING);", 2, 2, Encoding::Plain, body));
+    for layout in LAYOUTS {
+        assert_fails(try_rows(file.scan().layout(layout)), ErrorKind::Corrupt, "not valid UTF-8");
+    }
+}

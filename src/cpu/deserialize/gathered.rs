@@ -10,6 +10,7 @@ use crate::base::limits::{Budget, Limit};
 use crate::base::sizes::total;
 use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, PhysicalType, View, ViewsBuilder};
 use crate::format::encoding::hybrid_rle::{Decoder, FUSED_WIDTH, unknown_key};
+use crate::format::encoding::plain::{self, OffsetsBuilder};
 use crate::model::column::{Column, Data, slot_bytes};
 use crate::model::schema::DataType;
 
@@ -27,6 +28,8 @@ pub(super) struct Values {
     pub(super) len: usize,
     /// How many values to allocate for at first, so that a second page causes no reallocation.
     pub(super) expected: usize,
+    /// The most bytes to allocate for strings that are only expected.
+    pub(super) most_preallocated: usize,
     dictionary: Option<Arc<Column>>,
     /// Whether keys are looked up while decoding, into `looked_up`. Turned off if the dictionary
     /// turns out not to have [small slots](has_small_slots).
@@ -38,6 +41,8 @@ pub(super) struct Values {
     borrowed: Bytes,
     fixed: BufferMut<u8>,
     pub(super) views: ViewsBuilder,
+    /// PLAIN strings that are copied straight into the offsets layout.
+    joined: Option<Box<OffsetsBuilder>>,
 }
 
 /// Returns a dictionary's fixed-width values or views as bytes. Empty for any other layout.
@@ -97,6 +102,7 @@ impl Values {
             parts: Vec::new(),
             len: 0,
             expected: 0,
+            most_preallocated: 0,
             dictionary: None,
             looks_up: false,
             looked_up: BufferMut::default(),
@@ -105,6 +111,7 @@ impl Values {
             borrowed: Bytes::new(),
             fixed: BufferMut::default(),
             views: ViewsBuilder::default(),
+            joined: None,
         }
     }
 
@@ -129,7 +136,7 @@ impl Values {
 
     /// Prepares for `count` more values, which are keys if there is a `dictionary`.
     pub(super) fn begin(&mut self, count: usize, dictionary: Option<&Arc<Column>>) -> Result<()> {
-        if self.dictionary.is_some() != dictionary.is_some() {
+        if self.dictionary.is_some() != dictionary.is_some() || self.joined.is_some() {
             self.flush_part()?;
             self.dictionary = dictionary.cloned();
             self.looks_up &= dictionary.is_none_or(|entries| has_small_slots(entries));
@@ -143,6 +150,24 @@ impl Values {
             (None, PhysicalType::ByteArray) => self.views.views.try_reserve(room)?,
             _ => {}
         }
+        self.len += count;
+        Ok(())
+    }
+
+    /// Decodes `count` PLAIN strings into the offsets layout, after any from earlier pages.
+    pub(super) fn add_joined(&mut self, strings: &mut plain::Decoder, count: usize) -> Result<()> {
+        let mut joined = match self.joined.take() {
+            Some(joined) => joined,
+            None => {
+                self.flush_part()?;
+                let length = strings.likely_length(count);
+                let expected = self.expected.saturating_mul(length + length / 8);
+                let size = expected.max(count.saturating_mul(length)).min(self.most_preallocated);
+                Box::new(OffsetsBuilder::try_with_capacity(self.expected, size)?)
+            }
+        };
+        strings.append_offsets(count, self.is_text(), &mut self.budget, &mut joined)?;
+        self.joined = Some(joined);
         self.len += count;
         Ok(())
     }
@@ -167,7 +192,9 @@ impl Values {
         }
         let width = slot_bytes(&self.data_type);
         let out = self.looked_up.grow_padded(count * width);
-        let is_fused = suits_fusing(entries, width);
+        // The fused loop fills a run of one key directly.
+        let is_one_run = count > 0 && keys.peek_repeat()?.is_some_and(|(_, len)| len >= count);
+        let is_fused = is_one_run || suits_fusing(entries, width);
         match width {
             2 if is_fused => look_up::<2>(keys, count, entries, out),
             4 if is_fused => look_up::<4>(keys, count, entries, out),
@@ -219,8 +246,12 @@ impl Values {
     }
 
     fn flush_part(&mut self) -> Result<()> {
-        let part = self.close_part()?;
-        self.parts.extend(part);
+        let Some(part) = self.close_part()? else { return Ok(()) };
+        // A piece keeps its spare room, so only the first two get any: a chunk may fall back from
+        // its dictionary once.
+        self.expected =
+            if self.parts.is_empty() { self.expected.saturating_sub(part.len()) } else { 0 };
+        self.parts.push(part);
         Ok(())
     }
 
@@ -228,8 +259,14 @@ impl Values {
     fn close_part(&mut self) -> Result<Option<Column>> {
         use std::mem::take;
         let len = take(&mut self.len);
+        let joined = self.joined.take();
         let stored = match self.physical_type {
             _ if len == 0 => return Ok(None),
+            _ if let Some(joined) = joined => {
+                let (offsets, bytes) = (joined.offsets.freeze(), joined.bytes.into_bytes());
+                let data = Data::Offsets { offsets, bytes };
+                return Ok(Some(Column::from_parts(self.data_type.clone(), len, None, data)));
+            }
             _ if let Some(entries) = self.dictionary.take_if(|_| self.looks_up) => {
                 let slots = take(&mut self.looked_up).into_bytes();
                 let data = match entries.data() {

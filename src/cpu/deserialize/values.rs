@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::allowance::BATCH_BYTES;
 use super::dictionary::Dictionary;
 use super::gathered::Values;
 use crate::base::error::Result;
@@ -92,11 +93,7 @@ impl ValueDecoder {
     pub(super) fn read(&mut self, count: usize, out: &mut Values) -> Result<()> {
         let joined = match self {
             _ if !out.as_offsets || out.width() > 0 => None,
-            Self::PlainStrings(decoder) => {
-                let joined = decoder.read_offsets(count, out.is_text())?;
-                out.budget.spend(joined.as_ref().map_or(0, |(_, bytes)| bytes.len()))?;
-                joined
-            }
+            Self::PlainStrings(decoder) => return out.add_joined(decoder, count),
             Self::DeltaLengths(decoder) => Some(decoder.read_offsets(count, out.is_text())?),
             Self::DeltaStrings(decoder) => {
                 Some(decoder.read_offsets(count, out.is_text(), &mut out.budget)?)
@@ -233,6 +230,7 @@ impl ValueDecoder {
         out: &mut Values,
     ) -> Result<usize> {
         let start = self.position();
+        out.most_preallocated = slack.min(BATCH_BYTES);
         match mask {
             Some(mask) => self.pick(mask, out)?,
             None => self.read(count, out)?,

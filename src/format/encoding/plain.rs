@@ -4,8 +4,9 @@
 
 use super::{count_fitting, varint};
 use crate::base::error::{Error, Result};
-use crate::base::kernel::{Kernels, copy_exactly, dispatch};
-use crate::base::types::{Bitmap, Buffer, BufferMut, Bytes, View, Views, ViewsBuilder};
+use crate::base::kernel::{Kernels, copy_exactly, dispatch, ones};
+use crate::base::limits::Budget;
+use crate::base::types::{Bitmap, BufferMut, Bytes, View, Views, ViewsBuilder};
 use crate::base::utf8::check_utf8;
 
 /// The most strings, and about the most bytes, that are decoded between UTF-8 checks, so that they
@@ -34,6 +35,31 @@ fn length_at(data: &[u8], at: usize) -> Result<usize> {
         .ok_or_else(varint::ended)
 }
 
+/// Returns the start and the length of the value at `at`, and moves `at` past it.
+#[inline(always)]
+fn step(data: &[u8], at: &mut usize) -> Result<(usize, usize)> {
+    let start = *at + 4;
+    let len = length_at(data, *at)?;
+    *at = start + len;
+    Ok((start, len))
+}
+
+/// Strings back to back, and the offset of each one's start and of the last one's end.
+pub(crate) struct OffsetsBuilder {
+    pub(crate) offsets: BufferMut<i32>,
+    pub(crate) bytes: BufferMut<u8>,
+}
+
+impl OffsetsBuilder {
+    pub(crate) fn try_with_capacity(count: usize, size: usize) -> Result<Self> {
+        let mut builder = Self { offsets: BufferMut::default(), bytes: BufferMut::default() };
+        builder.offsets.try_reserve(count + 1)?;
+        builder.offsets.extend_from_slice(&[0]);
+        builder.bytes.try_reserve(size + size.min(VALIDATION_BYTES))?;
+        Ok(builder)
+    }
+}
+
 impl Decoder {
     /// Creates a decoder for `data`.
     pub fn new(data: Bytes) -> Self {
@@ -54,7 +80,7 @@ impl Decoder {
             // Each length is needed to find the next, so a cache miss in a large page stalls the
             // loop. These loads act as prefetches, since nothing waits for their results.
             std::hint::black_box([AHEAD, AHEAD + 64].map(|ahead| data.get(at + ahead).copied()));
-            at += 4 + length_at(data, at)?;
+            step(data, &mut at)?;
         }
         self.at = at;
         Ok(())
@@ -108,10 +134,9 @@ impl Decoder {
             } else {
                 // Each length is needed to find the next, so the walk waits on every load.
                 for view in views.iter_mut() {
-                    let len = length_at(data, at)?;
-                    *view = View::new(data, index, at + 4, len);
+                    let (start, len) = step(data, &mut at)?;
+                    *view = View::new(data, index, start, len);
                     length_bits |= len;
-                    at += 4 + len;
                 }
             }
             if is_text && length_bits < 0x80 {
@@ -128,61 +153,89 @@ impl Decoder {
         Ok(())
     }
 
-    /// Copies the next `count` values back to back, and returns their offsets and bytes. Validates
-    /// UTF-8 if `is_text`.
-    ///
-    /// Each length is needed to find the next, and a short value is copied while the loop waits for
-    /// that load. Longer values gain nothing, so for those this returns `None` and consumes nothing.
-    pub(crate) fn read_offsets(
+    /// Estimates the mean length of the next `count` values, erring on the high side.
+    pub(crate) fn likely_length(&self, count: usize) -> usize {
+        const SAMPLE: usize = 16;
+        let mut at = self.at;
+        for _ in 0..SAMPLE.min(count) {
+            at += length_at(&self.data, at).map_or(0, |len| 4 + len);
+        }
+        let mean = |end: usize, count: usize| ((end - self.at) / count.max(1)).saturating_sub(4);
+        (mean(at, SAMPLE.min(count)) / 2 * 3 + 2).min(mean(self.data.len(), count) + 1)
+    }
+
+    /// Copies the next `count` values to the end of `out`, and charges their bytes to `budget`.
+    /// Validates UTF-8 if `is_text`.
+    pub(crate) fn append_offsets(
         &mut self,
         count: usize,
         is_text: bool,
-    ) -> Result<Option<(Buffer<i32>, Bytes)>> {
-        /// A fixed-size copy needs no call to `memcpy`, and the next value overwrites the excess.
-        const COPY: usize = 32;
-        let data = &self.data[self.at..];
-        if count > data.len() / 4 {
+        budget: &mut Budget,
+        out: &mut OffsetsBuilder,
+    ) -> Result<()> {
+        if count > (self.data.len() - self.at) / 4 {
             return Err(varint::ended());
         }
-        const SAMPLE: usize = 16;
-        let mut sample = self.clone();
-        sample.skip(SAMPLE.min(count))?;
-        let mean = ((sample.at - self.at) / SAMPLE).saturating_sub(4);
-        if count < SAMPLE || mean > COPY * 3 / 4 {
-            return Ok(None);
-        }
-        let mut offsets = BufferMut::<i32>::try_with_len(count + 1)?;
-        let mut bytes = BufferMut::<u8>::default();
-        let room = data.len().min(count.saturating_mul(2 * mean + 2));
-        bytes.try_reserve(room)?;
-        let out = bytes.grow_padded(room);
-        offsets[0] = 0;
-        let ends = &mut offsets[1..];
-        let walked = dispatch!(_k => {
-            let mut at = 0;
-            let mut size = 0;
-            for end in ends {
-                let len = length_at(data, at)?;
-                if size + len > room {
-                    return Ok(None);
-                }
-                match data.get(at + 4..at + 4 + COPY) {
-                    Some(padded) if len <= COPY => out[size..size + COPY].copy_from_slice(padded),
-                    _ => copy_exactly(&data[at + 4..], &mut out[size..size + len]),
-                }
-                at += 4 + len;
-                size += len;
-                *end = size as i32;
+        let are_short = self.likely_length(count) <= 32;
+        out.offsets.try_reserve(count)?;
+        let mut ends = out.offsets.grow(count);
+        while !ends.is_empty() {
+            let before = out.bytes.len();
+            let left = self.data.len() - self.at;
+            let first = length_at(&self.data, self.at)?;
+            budget.spend(first)?;
+            let room = VALIDATION_BYTES.min(left).max(first);
+            ensure!(before + room <= i32::MAX as usize, Limit, "the strings exceed 2 GiB");
+            out.bytes.try_reserve(room)?;
+            let bytes = out.bytes.grow_padded(room);
+            let (copied, size) = match are_short {
+                true => self.copy::<32>(before, room, ends, bytes)?,
+                false => self.copy::<128>(before, room, ends, bytes)?,
+            };
+            budget.spend(size - first)?;
+            let (done, rest) = ends.split_at_mut(copied);
+            if is_text {
+                check_utf8(&bytes[..size], done.iter().map(|&end| end as usize - before))?;
             }
-            Ok::<_, Error>(Some(size))
-        })?;
-        let Some(size) = walked else { return Ok(None) };
-        bytes.truncate(size);
-        if is_text {
-            check_utf8(&bytes, offsets.iter().map(|&start| start as usize))?;
+            out.bytes.truncate(before + size);
+            ends = rest;
         }
-        self.at += 4 * count + size;
-        Ok(Some((offsets.freeze(), bytes.into_bytes())))
+        Ok(())
+    }
+
+    /// Copies the values that fit in `room` bytes of `out`, and sets their `ends`, counted from
+    /// `before`. Returns how many values and bytes that makes.
+    ///
+    /// A copy of `COPY` bytes needs no call to `memcpy`, and happens while the loop waits for the
+    /// next length. The next value overwrites the excess.
+    fn copy<const COPY: usize>(
+        &mut self,
+        before: usize,
+        room: usize,
+        ends: &mut [i32],
+        out: &mut [u8],
+    ) -> Result<(usize, usize)> {
+        let data = &self.data[..];
+        let first = self.at;
+        let (copied, size) = dispatch!(_k => {
+            let mut at = first;
+            let mut size = 0;
+            for (copied, end) in ends.iter_mut().enumerate() {
+                let (start, len) = step(data, &mut at)?;
+                if size + len > room {
+                    return Ok((copied, size));
+                }
+                match data.get(start..start + COPY) {
+                    Some(padded) if len <= COPY => out[size..size + COPY].copy_from_slice(padded),
+                    _ => copy_exactly(&data[start..], &mut out[size..size + len]),
+                }
+                size += len;
+                *end = (before + size) as i32;
+            }
+            Ok::<_, Error>((ends.len(), size))
+        })?;
+        self.at += 4 * copied + size;
+        Ok((copied, size))
     }
 
     /// Consumes `mask.len()` values, and appends the selected ones to `out`.
@@ -192,17 +245,26 @@ impl Decoder {
         is_text: bool,
         out: &mut ViewsBuilder,
     ) -> Result<()> {
-        let (index, mut passed) = (out.share(&self.data), 0);
-        for (view, position) in out.views.grow(mask.count_ones()).iter_mut().zip(mask.ones()) {
-            self.skip(position - passed)?;
-            let (start, len) = (self.at + 4, length_at(&self.data, self.at)?);
-            if is_text && !self.data[start..start + len].is_ascii() {
-                check_utf8(&self.data[start..start + len], std::iter::empty())?;
+        let data = &self.data[..];
+        let index = out.share(&self.data);
+        let mut views = out.views.grow(mask.count_ones()).iter_mut();
+        let mut at = self.at;
+        // Find 64 values first, so that the walk does not branch on which are selected.
+        let mut found = [(0, 0); 64];
+        for (&word, first) in mask.words().iter().zip((0..).step_by(64)) {
+            for value in &mut found[..64.min(mask.len() - first)] {
+                *value = step(data, &mut at)?;
             }
-            *view = View::new(&self.data, index, start, len);
-            (self.at, passed) = (start + len, position + 1);
+            for (bit, view) in ones(word).zip(&mut views) {
+                let (start, len) = found[bit];
+                if is_text && !data[start..start + len].is_ascii() {
+                    check_utf8(&data[start..start + len], std::iter::empty())?;
+                }
+                *view = View::new(data, index, start, len);
+            }
         }
-        self.skip(mask.len() - passed)
+        self.at = at;
+        Ok(())
     }
 }
 

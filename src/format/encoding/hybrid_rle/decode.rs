@@ -122,7 +122,7 @@ impl Decoder {
     /// Reads `count` dictionary keys, and writes the entry of each to `out`. The rest of `out` may
     /// be overwritten.
     ///
-    /// Unpacking and lookup are fused, for dictionaries of medium size. There, the load and the
+    /// Unpacking and lookup are fused, which suits medium-sized dictionaries. There, the load and the
     /// store of each lookup are the bottleneck and hide the cost of unpacking. (Small dictionaries
     /// are shuffled in registers instead.) The lookup's bounds check also validates the key.
     pub(crate) fn look_up<const N: usize>(
