@@ -149,6 +149,9 @@ pub(crate) fn pages_for(
         }
         pages.push(page.clone());
         may_run_on = is_repeated && rows.contains(page.rows.end.saturating_sub(1));
+        if !may_run_on && rows.next_from(page.rows.end).is_none() {
+            break;
+        }
         next += 1;
     }
     pages

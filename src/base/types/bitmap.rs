@@ -281,13 +281,15 @@ impl Bitmap {
     /// The inverse of [`Self::filter`]: places the bits of `self`, in order, at the positions where
     /// `mask` is set. All other bits are zero.
     pub(crate) fn spread(&self, mask: &Self) -> Self {
-        let bytes = self.as_bytes();
+        let own = |index: usize| self.words.get(index).copied().unwrap_or(0);
         let mut spread = mask.clone();
         dispatch!(k => {
             let mut at = 0;
             for word in &mut spread.words {
                 let count = word.count_ones() as usize;
-                *word = k.pdep(read_bits(bytes, at, count), *word);
+                // Shift twice, since a single shift by 64 would overflow.
+                let bits = own(at / 64) >> (at % 64) | own(at / 64 + 1) << 1 << (63 - at % 64);
+                *word = k.pdep(bits, *word);
                 at += count;
             }
         });

@@ -28,7 +28,7 @@ pub(crate) struct Wanted {
 
 impl Wanted {
     /// Returns how many of a page's `rows` there are up to the last wanted one.
-    fn reach_in(&self, rows: &Range<u64>) -> usize {
+    pub(super) fn reach_in(&self, rows: &Range<u64>) -> usize {
         let last = |wanted: &RowSelection| {
             wanted.nth_from(rows.start, wanted.count_in(rows.clone()).checked_sub(1)?)
         };

@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
-use super::feed::{Cut, FedPage};
+use super::feed::{Cut, FedPage, Wanted};
 use super::levels::{BLOCK, LevelDecoder};
 use super::values::ValueDecoder;
 use crate::base::error::{Error, Result};
 use crate::base::sizes::narrow;
 use crate::format::page::Page;
 use crate::model::column::Levels;
+
+/// A block has at least this many levels, unless the page ends first.
+const SMALLEST_BLOCK: usize = 256;
 
 pub(super) struct OpenPage {
     pub(super) page: Page,
@@ -19,6 +22,8 @@ pub(super) struct OpenPage {
     definition_decoder: LevelDecoder,
     /// The number of entries whose levels have not been decoded yet.
     undecoded: usize,
+    /// About how many entries at the end of the page follow the last wanted row.
+    unwanted: usize,
     pub(super) repetition: Levels,
     pub(super) definition: Levels,
     /// The entries of the current block of levels that have not been consumed yet.
@@ -38,7 +43,13 @@ pub(super) struct Consumed {
 }
 
 impl OpenPage {
-    pub(super) fn new(FedPage { page, rows, cut }: FedPage) -> Result<Self> {
+    pub(super) fn new(FedPage { page, rows, cut }: FedPage, wanted: &Wanted) -> Result<Self> {
+        let entries = page.header().num_values();
+        let unwanted = rows.as_ref().filter(|_| cut.is_none()).map_or(0, |rows| {
+            let all = rows.end.saturating_sub(rows.start);
+            let after = all.saturating_sub(wanted.reach_in(rows) as u64);
+            narrow(after.saturating_mul(entries as u64) / all.max(1))
+        });
         let column = page.header().column();
         let [repetition, definition] = page.header().level_encodings();
         Ok(Self {
@@ -53,7 +64,8 @@ impl OpenPage {
                 definition,
                 column.max_definition_level(),
             )?,
-            undecoded: cut.as_ref().map_or(page.header().num_values(), |cut| cut.rows),
+            undecoded: cut.as_ref().map_or(entries, |cut| cut.rows),
+            unwanted,
             cut,
             repetition: Levels::default(),
             definition: Levels::default(),
@@ -66,7 +78,9 @@ impl OpenPage {
 
     pub(super) fn next_block(&mut self, is_flat: bool) -> Result<()> {
         let column = self.page.header().column();
-        let count = self.undecoded.min(BLOCK);
+        // Stop where the wanted rows probably end. Past that point, the blocks double in size.
+        let likely = self.undecoded.abs_diff(self.unwanted);
+        let count = self.undecoded.min(likely.clamp(SMALLEST_BLOCK, BLOCK));
         let in_levels = |error: Error| error.context("in the levels");
         self.repetition = self
             .repetition_decoder

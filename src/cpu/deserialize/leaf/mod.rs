@@ -29,7 +29,7 @@ pub(crate) struct LeafReader<F: ?Sized> {
     dictionary: Option<Dictionary>,
     categories: Option<Categories>,
     rebaser: Option<ChunkRebaser>,
-    page: Option<OpenPage>,
+    page: Option<Box<OpenPage>>,
     /// How many rows have started so far.
     row: u64,
     /// The previous stretch's average entries per row, and total entries. Used to size buffers.
@@ -182,7 +182,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
 
     /// Ensures that the block has entries left. Returns `false` if the pages have ended.
     fn fill_block(&mut self, wanted_row: u64) -> Result<bool> {
-        while self.page.as_ref().is_none_or(OpenPage::is_spent) {
+        while self.page.as_deref().is_none_or(OpenPage::is_spent) {
             let mut completed = None;
             if let Some(page) = &self.page {
                 page.check_counts()?;
@@ -197,7 +197,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
             };
             let Some(fed) = next else { return Ok(false) };
             self.row = fed.rows.as_ref().map_or(self.row, |rows| rows.start);
-            self.page = Some(OpenPage::new(fed)?);
+            self.page = Some(Box::new(OpenPage::new(fed, &self.wanted)?));
         }
         if let Some(page) = self.page.as_mut().filter(|page| page.block.is_empty()) {
             page.next_block(self.is_flat)?;
@@ -213,7 +213,7 @@ impl<F: PageFeed + ?Sized> LeafReader<F> {
     }
 
     fn open_page(&mut self) -> Result<&mut OpenPage> {
-        self.page.as_mut().ok_or_else(|| error!(Corrupt, "the chunk has no more pages"))
+        self.page.as_deref_mut().ok_or_else(|| error!(Corrupt, "the chunk has no more pages"))
     }
 
     /// Returns the open page's value decoder, after applying any pending skip.
