@@ -276,6 +276,7 @@ struct Clipper<'a> {
 
 impl<'a> Clipper<'a> {
     fn members(&mut self, fields: &Fields, targets: &'a [Field]) -> Result<()> {
+        self.leaves.reserve(targets.len());
         for (target, position) in targets.iter().zip(fields.matching(targets)) {
             self.path.push(target.name());
             match position {

@@ -109,6 +109,14 @@ impl<'a> RowGroupMetaData<'a> {
         Ok(self.chunk_of(index, stored))
     }
 
+    pub(crate) fn columns_at(self, leaves: &[usize]) -> Result<Vec<ColumnChunkMetaData>> {
+        let mut chunks = Vec::with_capacity(leaves.len());
+        for &leaf in leaves {
+            chunks.push(self.column(leaf)?);
+        }
+        Ok(chunks)
+    }
+
     /// Iterates over the chunks as a reader without column keys sees them. No key is requested.
     pub(crate) fn columns_as_stored(self) -> impl Iterator<Item = Result<ColumnChunkMetaData>> {
         (0..self.stored().columns.len()).map(move |leaf| {

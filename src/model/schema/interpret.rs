@@ -37,7 +37,9 @@ impl Interpreter {
             self.path.pop();
             field
         };
-        group.children.iter().filter_map(member).collect()
+        let mut fields = Vec::with_capacity(group.children.len());
+        fields.extend(group.children.iter().filter_map(member));
+        fields.into_iter().collect()
     }
 
     /// Calls `visit` with `node` appended to the stored path.

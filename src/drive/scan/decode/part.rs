@@ -56,7 +56,7 @@ impl PartReader {
         let is_lookup = scan.taken.is_some() && task.is_selective();
         let local_store = || PartStore::local(reader, &task.part, group.num_rows());
         let store = task.store.clone().unwrap_or_else(local_store);
-        let pages = PageSourceConfig { store, span, is_lookup };
+        let pages = Arc::new(PageSourceConfig { store, span, shared: shared.clone(), is_lookup });
 
         let output = match reader.assembler() {
             _ if task.pass == Pass::Filter => Output::Nothing,
@@ -70,11 +70,11 @@ impl PartReader {
             Output::Projected => reader.projected().leaves(),
             Output::Custom(assembly) => &assembly.leaves[..],
         };
-        let listed = task.part.chunks.iter().zip(shared.iter());
-        let listed = listed.filter(|(chunk, _)| task.pass.reads(reader, chunk.leaf));
+        let listed = task.part.chunks.iter().enumerate();
+        let listed = listed.filter(|(_, chunk)| task.pass.reads(reader, chunk.leaf));
         let mut cursors = Vec::with_capacity(chunks.len());
-        for (chunk, (listed, shared)) in chunks.iter().zip(listed) {
-            let feed = pages.feed(chunk, listed, shared.clone())?;
+        for (chunk, (position, listed)) in chunks.iter().zip(listed) {
+            let feed = pages.feed(chunk, listed, position)?;
             let is_output = output_leaves.binary_search(&listed.leaf).is_ok();
             let mut leaf = leaf_reader(reader, chunk, feed);
             if task.part.rows.count() < group.num_rows() {

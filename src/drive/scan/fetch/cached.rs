@@ -25,7 +25,8 @@ pub(super) struct Cached {
     admission: Arc<Admission>,
     file_size: u64,
     /// Entries are pinned here because the cache might evict them before the part is decoded.
-    pinned: HashMap<Item, AnyValue, RandomState>,
+    /// `None` for a local file, from which such entries are simply read again.
+    pinned: Option<HashMap<Item, AnyValue, RandomState>>,
     /// The pinned pages that are cached as stored, in the form of answered requests.
     stored: Vec<Arc<Request>>,
 }
@@ -37,9 +38,13 @@ impl Cached {
             cache: file.cache.clone(),
             admission: reader.admission().clone(),
             file_size: file.size(),
-            pinned: HashMap::default(),
+            pinned: Some(HashMap::default()),
             stored: Vec::new(),
         }
+    }
+
+    pub(super) fn without_pins(self) -> Self {
+        Self { pinned: None, ..self }
     }
 
     pub(super) fn keeps_data(&self) -> bool {
@@ -50,7 +55,8 @@ impl Cached {
         if !self.keeps_data() {
             return None;
         }
-        self.cache.get_any(item).or_else(|| self.pinned.get(&item).cloned())?.downcast().ok()
+        let pinned = || self.pinned.as_ref()?.get(&item).cloned();
+        self.cache.get_any(item).or_else(pinned)?.downcast().ok()
     }
 
     /// Returns the range of the whole chunk or, if the pages are listed, the range of the
@@ -87,12 +93,15 @@ impl Cached {
         })
     }
 
-    /// Keeps `item` alive, or else the stored bytes of its `range`. Returns `false` if the cache
-    /// has neither.
+    /// Returns `true` if the cache has `item`, or else the stored bytes of its `range`. Keeps what
+    /// it finds alive, unless there are [no pins](Self::without_pins).
     fn pin(&mut self, item: Item, range: &Range<u64>) -> bool {
+        let Some(pinned) = &mut self.pinned else { return self.cache.peek(item).is_some() };
         if let Some(value) = self.cache.peek(item) {
-            self.pinned.insert(item, value);
-        } else if let Some(bytes) = self.cache.get::<Bytes>(stored(item, range)) {
+            pinned.insert(item, value);
+        } else if let Some(bytes) =
+            self.cache.get::<Bytes>(stored(item.row_group, item.leaf, range))
+        {
             let request = self.stored.push_mut(Request::new(range.clone()));
             request.answer(Ok(Bytes::clone(&bytes)));
         } else {
@@ -149,7 +158,7 @@ impl Cached {
     ) {
         let fed = FedPage::whole(page.compacted(), Some(location.rows()));
         let item = Item::of(chunk, page_kind(location));
-        self.cache.remove(stored(item, &location.bytes));
+        self.cache.remove(stored(item.row_group, item.leaf, &location.bytes));
         self.cache.insert(item, Arc::new(fed), memory_of(page.header()));
     }
 
@@ -157,7 +166,7 @@ impl Cached {
     pub(super) fn keep_dictionary(&self, item: Item, range: &Range<u64>, dictionary: &Dictionary) {
         let bytes = BufferPool::footprint(dictionary.bytes());
         if self.keeps_data() && self.admission.charge(bytes) {
-            self.cache.remove(stored(item, range));
+            self.cache.remove(stored(item.row_group, item.leaf, range));
             self.cache.insert(item, Arc::new(dictionary.clone()), bytes);
         }
     }
@@ -170,8 +179,7 @@ impl Cached {
         range: Range<u64>,
         source: &impl Source,
     ) {
-        let item =
-            Item { row_group, leaf, kind: Kind::Stored { start: range.start, end: range.end } };
+        let item = stored(row_group, leaf, &range);
         if let Ok(bytes) = source.read_range(range) {
             self.cache.insert(item, Arc::new(Bytes::copy_from_slice(&bytes)), bytes.len());
         }
@@ -182,9 +190,9 @@ pub(super) fn page_kind(page: &PageLocation) -> Kind {
     Kind::Page { offset: page.bytes.start, first_row: page.rows.start, end_row: page.rows.end }
 }
 
-/// Returns the item for the stored bytes in `range` of the chunk that `item` belongs to.
-fn stored(item: Item, range: &Range<u64>) -> Item {
-    Item { kind: Kind::Stored { start: range.start, end: range.end }, ..item }
+/// Returns the item for the stored bytes in `range` of a chunk.
+fn stored(row_group: usize, leaf: usize, range: &Range<u64>) -> Item {
+    Item { row_group, leaf, kind: Kind::Stored { start: range.start, end: range.end } }
 }
 
 /// Returns the memory that a page takes once it is decompressed.

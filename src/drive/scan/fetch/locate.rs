@@ -14,6 +14,7 @@ use crate::format::metadata::ColumnChunkMetaData;
 use crate::format::page::PageKind;
 use crate::io::cache::{Item, Kind};
 use crate::io::read::{Source, get_page_iterator};
+use crate::model::selection::RowSelection;
 
 /// The locations of a chunk's pages, according to the page headers.
 struct Walked {
@@ -22,19 +23,25 @@ struct Walked {
     pages: Vec<PageLocation>,
 }
 
+impl Walked {
+    /// Gives `chunk` the pages that hold `rows`.
+    fn list_in(&self, chunk: &mut ChunkPart, rows: &RowSelection, is_repeated: bool) {
+        chunk.bytes = self.dictionary.clone();
+        chunk.pages = Some(pages_for(&self.pages, rows, is_repeated));
+    }
+}
+
 /// Lists the pages of each of the part's chunks that an earlier scan has walked, so that cached
 /// pages are not requested.
 pub(crate) fn list_known_pages(reader: &Reader, part: &mut Part) {
     let file = reader.scan().file();
-    for ChunkPart { leaf, bytes, pages } in &mut part.chunks {
-        let item = Item { row_group: part.row_group, leaf: *leaf, kind: Kind::WalkedPages };
-        if pages.is_none()
-            && file.cache.keeps_data()
+    for chunk in part.chunks.iter_mut().filter(|chunk| chunk.pages.is_none()) {
+        let item = Item { row_group: part.row_group, leaf: chunk.leaf, kind: Kind::WalkedPages };
+        if file.cache.keeps_data()
             && let Some(walked) = file.cache.get::<Walked>(item)
         {
-            let is_repeated = file.schema().columns()[*leaf].max_repetition_level() > 0;
-            *bytes = walked.dictionary.clone();
-            *pages = Some(pages_for(&walked.pages, &part.rows, is_repeated));
+            let is_repeated = file.schema().columns()[chunk.leaf].max_repetition_level() > 0;
+            walked.list_in(chunk, &part.rows, is_repeated);
         }
     }
 }
@@ -79,11 +86,11 @@ impl PartTask {
             Some(store) => store.bytes.clone(),
             None => Arc::new(reader.counted_source()),
         };
-        for ChunkPart { leaf, bytes, pages } in &mut self.part.chunks {
-            if pages.is_some() || !self.pass.reads(reader, *leaf) {
+        for part in &mut self.part.chunks {
+            if part.pages.is_some() || !self.pass.reads(reader, part.leaf) {
                 continue;
             }
-            let chunk = group.column(*leaf)?;
+            let chunk = group.column(part.leaf)?;
             if !is_wanted(&chunk) {
                 continue;
             }
@@ -97,8 +104,7 @@ impl PartTask {
                     walked
                 }
             };
-            *bytes = walked.dictionary.clone();
-            *pages = Some(pages_for(&walked.pages, &self.part.rows, is_repeated(&chunk)));
+            walked.list_in(part, &self.part.rows, is_repeated(&chunk));
         }
         Ok(())
     }

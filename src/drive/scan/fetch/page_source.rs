@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cached::page_kind;
-use super::shared::SharedChunk;
+use super::shared::{SharedChunk, SharedChunks};
 use super::store::PartStore;
 use crate::base::error::{Error, Result};
 use crate::base::locks::lock;
@@ -24,24 +24,25 @@ use crate::model::schema::DataType;
 const MOST_STRADDLING: usize = 4;
 
 /// How the leaves of one part get their pages.
-#[derive(Clone)]
 pub(crate) struct PageSourceConfig {
     pub(crate) store: Arc<PartStore>,
     /// The range of the row group that the part covers.
     pub(crate) span: Range<u64>,
+    pub(crate) shared: SharedChunks,
     /// Whether the part is a `take` of a small share of its span's rows.
     pub(crate) is_lookup: bool,
 }
 
 impl PageSourceConfig {
+    /// Returns the feed of `chunk`, which is at `position` among the part's chunks.
     pub(crate) fn feed(
-        &self,
+        self: &Arc<Self>,
         chunk: &ColumnChunkMetaData,
         part: &ChunkPart,
-        shared: Arc<SharedChunk>,
+        position: usize,
     ) -> Result<Box<dyn PageFeed + Send>> {
         let leading = part.bytes.clone();
-        let source = ChunkSource { config: self.clone(), chunk: chunk.clone(), leading, shared };
+        let source = ChunkSource { config: self.clone(), chunk: chunk.clone(), leading, position };
         let pages = source.pages()?;
         Ok(match &part.pages {
             Some(locations) => {
@@ -70,14 +71,18 @@ impl PageSourceConfig {
 
 /// The sources of one chunk's pages.
 struct ChunkSource {
-    config: PageSourceConfig,
+    config: Arc<PageSourceConfig>,
     chunk: ColumnChunkMetaData,
     /// The whole chunk or, if the pages are listed, the dictionary page.
     leading: Range<u64>,
-    shared: Arc<SharedChunk>,
+    position: usize,
 }
 
 impl ChunkSource {
+    fn shared(&self) -> &SharedChunk {
+        &self.config.shared[self.position]
+    }
+
     fn pages(&self) -> Result<PageIterator<Arc<dyn Source>>> {
         get_page_iterator(&self.chunk, self.config.store.bytes.clone(), Vec::new())
     }
@@ -91,7 +96,7 @@ impl ChunkSource {
     ) -> Result<Dictionary> {
         // Hold the lock while decoding: any morsel that waits for the lock wants the same
         // dictionary.
-        let mut shared = lock(&self.shared.dictionary);
+        let mut shared = lock(&self.shared().dictionary);
         if let Some(dictionary) = &*shared {
             return Ok(dictionary.clone());
         }
@@ -150,7 +155,7 @@ impl ListedPages {
     fn recall(&self, location: &PageLocation) -> Option<FedPage> {
         let neighbours = self.neighbours(location);
         if neighbours > 0 {
-            let mut straddling = lock(&self.source.shared.straddling);
+            let mut straddling = lock(&self.source.shared().straddling);
             let is_it = |fed: &FedPage| {
                 fed.page.header().offset() == location.bytes.start
                     && fed.rows == Some(location.rows())
@@ -173,7 +178,7 @@ impl ListedPages {
         location: &PageLocation,
         wanted: &Wanted,
     ) -> Result<FedPage> {
-        let ChunkSource { config, chunk, shared, .. } = &self.source;
+        let ChunkSource { config, chunk, .. } = &self.source;
         let cached = &config.store.cached;
         let is_cached = cached.admits(chunk, page.header(), config.is_lookup);
         let is_shared = self.neighbours(location) > 0;
@@ -181,7 +186,7 @@ impl ListedPages {
         let wanted = if is_cached || is_shared { &Wanted::default() } else { wanted };
         let fed = FedPage::located(page, location.rows(), wanted)?;
         if is_shared {
-            let mut straddling = lock(&shared.straddling);
+            let mut straddling = lock(&self.source.shared().straddling);
             if straddling.len() == MOST_STRADDLING {
                 straddling.remove(0);
             }

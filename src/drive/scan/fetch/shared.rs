@@ -17,10 +17,10 @@ pub(crate) struct SharedChunk {
 }
 
 /// One entry for each leaf that the scan reads.
-pub(crate) type SharedChunks = Arc<[Arc<SharedChunk>]>;
+pub(crate) type SharedChunks = Arc<[SharedChunk]>;
 
 pub(super) fn new_chunks(leaves: usize) -> SharedChunks {
-    (0..leaves).map(|_| Arc::default()).collect()
+    (0..leaves).map(|_| SharedChunk::default()).collect()
 }
 
 /// The shared state of the two most recently started row groups that are split into several

@@ -23,8 +23,8 @@ impl PartStore {
         // The parts of a split row group share the dictionaries. A dictionary that was merged into
         // this part's reads would be read twice whenever another part decodes it first.
         let joins_dictionary = part.span == (0..group_rows);
-        let mut cached = Cached::new(reader);
-        let mut wanted = Vec::new();
+        let mut cached = Cached::new(reader).without_pins();
+        let mut wanted = Vec::with_capacity(part.chunks.len());
         for chunk in &part.chunks {
             if joins_dictionary || chunk.pages.is_none() {
                 wanted.extend(cached.leading_range(reader, part.row_group, chunk));

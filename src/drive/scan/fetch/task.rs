@@ -90,7 +90,7 @@ impl PartTask {
     /// Returns the metadata of the chunks that the task's pass reads.
     pub(crate) fn chunks(&self, reader: &Reader) -> Result<Vec<ColumnChunkMetaData>> {
         let group = self.row_group(reader)?;
-        self.pass.leaves(reader).iter().map(|&leaf| group.column(leaf)).collect()
+        group.columns_at(self.pass.leaves(reader))
     }
 
     /// Returns a copy of the task that reads only `rows`, and lists only the pages of those rows.

@@ -352,12 +352,7 @@ impl Planner {
         for index in plan.row_groups() {
             let group = self.reader.scan().file.metadata().row_group(index)?;
             let rows = plan.rows(index);
-            let chunks: Vec<_> = self
-                .reader
-                .leaves()
-                .iter()
-                .map(|&leaf| group.column(leaf))
-                .collect::<Result<_>>()?;
+            let chunks = group.columns_at(self.reader.leaves())?;
             let sizes = chunks.iter().map(ColumnChunkMetaData::compressed_size);
             let cost = Cost { rows: rows.count(), bytes: sizes.fold(0, u64::saturating_add) };
             let may_skip_pages =
