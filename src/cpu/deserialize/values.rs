@@ -95,9 +95,10 @@ impl ValueDecoder {
             _ if !out.as_offsets || out.width() > 0 => None,
             Self::PlainStrings(decoder) => return out.add_joined(decoder, count),
             Self::DeltaLengths(decoder) => Some(decoder.read_offsets(count, out.is_text())?),
-            Self::DeltaStrings(decoder) => {
-                Some(decoder.read_offsets(count, out.is_text(), &mut out.budget)?)
-            }
+            Self::DeltaStrings(decoder) => match decoder.mostly_repeats(count)? {
+                true => None,
+                false => Some(decoder.read_offsets(count, out.is_text(), &mut out.budget)?),
+            },
             _ => None,
         };
         if let Some((offsets, bytes)) = joined {

@@ -16,7 +16,7 @@ pub struct Decoder {
     last: Vec<u8>,
     /// The total length of the values built so far, prefixes included.
     built: usize,
-    /// The lengths that [`Self::fitting`] decoded ahead, and the streams' state after them. The
+    /// The lengths that [`Self::peek`] decoded ahead, and the streams' state after them. The
     /// next read reuses both, so that the lengths are not decoded twice.
     peeked: Option<(Lengths, Streams)>,
 }
@@ -116,13 +116,28 @@ impl Decoder {
     /// Returns how many of the next `count` values fit in `room` bytes, if each value takes its
     /// length plus `slot` bytes of overhead.
     pub(crate) fn fitting(&mut self, count: usize, slot: usize, room: usize) -> Result<usize> {
-        let mut streams = self.streams.clone();
-        let lengths = streams.take(count, self.last.len())?;
+        let lengths = self.peek(count)?;
         if lengths.total.saturating_add(count * slot) > room {
             return Ok(count_fitting(lengths.whole.iter().map(|&len| len as usize), slot, room));
         }
-        self.peeked = Some((lengths, streams));
         Ok(count)
+    }
+
+    /// Returns `true` if most of the next `count` values may repeat the one before, as in sorted
+    /// data. [`Self::append`] builds each run of such values only once.
+    pub(crate) fn mostly_repeats(&mut self, count: usize) -> Result<bool> {
+        Ok(self.peek(count)?.mostly_repeat())
+    }
+
+    fn peek(&mut self, count: usize) -> Result<&Lengths> {
+        let peeked = match self.peeked.take() {
+            Some(peeked) if peeked.0.whole.len() == count => peeked,
+            _ => {
+                let mut streams = self.streams.clone();
+                (streams.take(count, self.last.len())?, streams)
+            }
+        };
+        Ok(&self.peeked.insert(peeked).0)
     }
 
     fn take(&mut self, count: usize) -> Result<Lengths> {
@@ -160,7 +175,7 @@ impl Decoder {
         self.built = self.built.wrapping_add(lengths.total);
         // In sorted data most values repeat the one before. A run of equal values is then built
         // once, and shares one view.
-        let firsts = lengths.run_starts();
+        let firsts = lengths.mostly_repeat().then(|| lengths.run_starts());
         let distinct = firsts.as_ref().map(|firsts| lengths.only(firsts));
         let (offsets, bytes) = self.join(distinct.as_ref().unwrap_or(&lengths), is_text, budget)?;
         let index = out.share(&bytes);
@@ -218,15 +233,16 @@ impl Decoder {
 }
 
 impl Lengths {
-    /// Returns the index at which each run of equal values starts, or `None` if at least half of
-    /// the values have a suffix, and so cannot repeat the one before.
-    fn run_starts(&self) -> Option<BufferMut<u32>> {
+    /// Returns `true` if most values have no suffix. Only those can repeat the one before.
+    fn mostly_repeat(&self) -> bool {
         let pairs = self.prefixes.iter().zip(self.whole.iter());
         let without_suffix =
             dispatch!(_k => pairs.map(|(prefix, len)| u32::from(prefix == len)).sum::<u32>());
-        if without_suffix as usize <= self.whole.len() / 2 {
-            return None;
-        }
+        without_suffix as usize > self.whole.len() / 2
+    }
+
+    /// Returns the index at which each run of equal values starts.
+    fn run_starts(&self) -> BufferMut<u32> {
         let mut starts = BufferMut::with_len(self.whole.len());
         let slots = &mut starts[..];
         let found = dispatch!(_k => {
@@ -248,7 +264,7 @@ impl Lengths {
             found
         });
         starts.truncate(found);
-        Some(starts)
+        starts
     }
 
     /// Returns the lengths of the values at `indices`. The other values must have no suffix.
