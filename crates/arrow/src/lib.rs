@@ -18,6 +18,18 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![allow(clippy::duplicate_mod, reason = "one source serves every version")]
 
+/// For Arrow 58.
+#[cfg(feature = "v58")]
+#[path = "."]
+pub mod v58 {
+    use {
+        arrow_array_58 as arrow_array, arrow_buffer_58 as arrow_buffer, arrow_cast_58 as arrow_cast,
+    };
+    use {arrow_ipc_58 as arrow_ipc, arrow_schema_58 as arrow_schema};
+    mod shared;
+    pub use shared::*;
+}
+
 /// For Arrow 59.
 #[cfg(feature = "v59")]
 #[path = "."]
