@@ -357,7 +357,7 @@ fn bad_filters_are_pointed_at() {
     assert_fails(
         trips.scan().filter(col("stops.city").eq("Oslo")).reader(),
         ErrorKind::Misuse,
-        "outside lists",
+        "inside a list",
     );
 }
 

@@ -14,6 +14,7 @@ mod conventions;
 mod decoders;
 #[cfg(feature = "async")]
 mod drivers;
+mod elements;
 #[cfg(feature = "encryption")]
 mod encryption;
 mod evolution;

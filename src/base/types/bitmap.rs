@@ -319,6 +319,26 @@ impl Bitmap {
         Self::from_words(stretched.words, stretched.len)
     }
 
+    /// Returns a bit for each set bit of `starts`, set if `self` has a set bit between there and the
+    /// next start. The first position must be a start. This turns a mask of list items into a mask of
+    /// lists.
+    pub(crate) fn any_in_runs(mut self, starts: &Self) -> Self {
+        if self.is_empty() {
+            return self;
+        }
+        let mut ends = starts.slice(1..starts.len);
+        ends.push(true);
+        let mut carry = false;
+        for (word, &ends) in self.words.iter_mut().zip(&ends.words) {
+            // `!ends` has a run of ones before each end. Adding any bit to that run carries into the
+            // end.
+            let sum;
+            (sum, carry) = (!ends).carrying_add(*word & !ends, carry);
+            *word = (*word | sum) & ends;
+        }
+        self.filter(&ends)
+    }
+
     /// Returns one bit for each of `values`, set if the value passes `test`.
     #[inline(always)]
     pub(crate) fn testing<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Self {

@@ -22,18 +22,18 @@ pub(crate) struct LeafColumn {
 
 /// The structure of one field without the values: length, nulls and list boundaries.
 #[derive(Debug, Clone, PartialEq)]
-struct Shape {
-    len: usize,
-    validity: Option<Bitmap>,
-    list: Option<List>,
+pub(crate) struct Shape {
+    pub(crate) len: usize,
+    pub(crate) validity: Option<Bitmap>,
+    pub(crate) list: Option<List>,
 }
 
 /// The boundaries of a field's lists, as two bitmaps over the entries that start a list, hold an
 /// item, or both.
 #[derive(Debug, Clone, PartialEq)]
-struct List {
-    starts: Bitmap,
-    items: Bitmap,
+pub(crate) struct List {
+    pub(crate) starts: Bitmap,
+    pub(crate) items: Bitmap,
 }
 
 /// Returns `bits` at the positions where `slots` is set. `None` means all ones in either argument.
@@ -46,7 +46,7 @@ fn within(bits: Option<&Bitmap>, slots: Option<&Bitmap>, len: usize) -> Bitmap {
 }
 
 /// Derives each field's shape from a leaf's levels, from the outermost field down to the leaf.
-fn shapes_of(
+pub(crate) fn shapes_of(
     column: &ColumnDescriptor,
     entries: usize,
     repetition: &Levels,

@@ -46,8 +46,7 @@ mod values;
 mod window;
 
 pub(crate) use allowance::{Allowance, BATCH_BYTES, BATCH_ROWS, rows_within_budget};
-pub(crate) use assemble::LeafColumn;
-pub(crate) use assemble::assemble;
+pub(crate) use assemble::{LeafColumn, List, Shape, assemble, shapes_of};
 pub(crate) use categories::Categories;
 pub(crate) use cursor::Cursor;
 pub use decoder::{ColumnDecoder, Decoded};

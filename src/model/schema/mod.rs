@@ -156,24 +156,7 @@ impl Schema {
     /// Returns the chain of fields from the top level down to and including `field`, which must
     /// belong to this schema.
     pub(crate) fn fields_down_to(&self, field: &Field) -> Vec<&Field> {
-        // A field and its only child have the same leaves, so tell the two apart by the depth of
-        // nesting below each.
-        let depth = |field: &Field| {
-            std::iter::successors(Some(field), |above| above.data_type().children().first()).count()
-        };
-        let first_leaf = field.leaves().start;
-        let mut fields = Vec::new();
-        let mut members = &self.fields()[..];
-        while let Some(next) =
-            members.get(members.partition_point(|one| one.leaves().end <= first_leaf))
-        {
-            fields.push(next);
-            if next.leaves() == field.leaves() && depth(next) == depth(field) {
-                break;
-            }
-            members = next.data_type().children();
-        }
-        fields
+        self.fields().down_to(field)
     }
 
     /// Returns the first field, at any depth, that has this field id.

@@ -140,6 +140,28 @@ impl Fields {
         Ok(found)
     }
 
+    /// Returns the chain of fields from one of these down to and including `field`.
+    pub(crate) fn down_to(&self, field: &Field) -> Vec<&Field> {
+        // A field and its only child have the same leaves, so tell the two apart by the depth of
+        // nesting below each.
+        let depth = |field: &Field| {
+            std::iter::successors(Some(field), |above| above.data_type().children().first()).count()
+        };
+        let first_leaf = field.leaves().start;
+        let mut fields = Vec::new();
+        let mut members = &self[..];
+        while let Some(next) =
+            members.get(members.partition_point(|one| one.leaves().end <= first_leaf))
+        {
+            fields.push(next);
+            if next.leaves() == field.leaves() && depth(next) == depth(field) {
+                break;
+            }
+            members = next.data_type().children();
+        }
+        fields
+    }
+
     fn named(&self, name: &str, ignores_case: bool) -> impl Iterator<Item = &Field> + use<'_> {
         let exact = self.positions(name);
         let in_other_case =

@@ -20,6 +20,20 @@ impl Binder<'_> {
         let (parts, all) = match &predicate.expression {
             Expression::All(parts) => (parts, !negated),
             Expression::Any(parts) => (parts, negated),
+            Expression::Leaf(column, _) | Expression::AnyElement(column, _)
+                if self.passes_unknown(column) =>
+            {
+                return Ok(Node::always(true));
+            }
+            Expression::AnyElement(column, each) => {
+                let node = self.elements(column, each, negated);
+                return node.map_err(|error| column.origin.point(error));
+            }
+            Expression::Leaf(column, _) if !column.subscripts.is_empty() => {
+                let node =
+                    self.elements(column, &Predicate { negated, ..predicate.clone() }, false);
+                return node.map_err(|error| column.origin.point(error));
+            }
             Expression::Leaf(column, condition) => {
                 return self.condition(column, condition, negated);
             }
@@ -35,12 +49,13 @@ impl Binder<'_> {
         Ok(Node::joining(merge_tests(members, all), all))
     }
 
-    fn condition(&self, column: &ColumnRef, condition: &Condition, negated: bool) -> Result<Node> {
+    fn passes_unknown(&self, column: &ColumnRef) -> bool {
         // Match the name exactly. A name that differs only in case may belong to another column,
         // which `named` lacks.
-        if self.allows_unknown && self.named.field(ColumnPath::new(column.path.names())).is_err() {
-            return Ok(Node::always(true));
-        }
+        self.allows_unknown && self.named.field(ColumnPath::new(column.path.names())).is_err()
+    }
+
+    fn condition(&self, column: &ColumnRef, condition: &Condition, negated: bool) -> Result<Node> {
         let whole_value = || match condition {
             Condition::IsNull => None,
             _ => variant::whole_value(self.named.field(&column.path).ok()?),

@@ -59,12 +59,13 @@ impl<'a> Binder<'a> {
         let is_struct = |above: &&Field| matches!(above.data_type(), DataType::Struct(_));
         let is_outside_lists = fields[..fields.len() - 1].iter().all(is_struct);
         let suits = !field.data_type().is_nested() || matches!(condition, Condition::IsNull);
-        ensure!(
-            is_outside_lists && suits,
-            Misuse,
-            "{path} is not a leaf outside lists, so it cannot be filtered on{}",
-            if is_outside_lists { ", but for IS NULL" } else { "" }
-        );
+        ensure!(is_outside_lists, Misuse, "{path} is inside a list: write ANY({path})");
+        let advice = match field.data_type() {
+            DataType::List(_) => format!("; for its elements, write ANY({path})"),
+            DataType::Map(_) => format!("; for one of its values, write {path}['key']"),
+            _ => String::new(),
+        };
+        ensure!(suits, Misuse, "{path} is not a leaf, so only IS NULL applies to it{advice}");
         Ok(fields)
     }
 }

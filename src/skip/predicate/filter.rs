@@ -10,7 +10,8 @@ use crate::model::selection::RowSelection;
 /// pushed down into the tests.
 ///
 /// `IS NULL` on a struct, a list or a map is not a `Test`, and rules out no rows in the methods
-/// here.
+/// here. A condition on the elements of a list or a map appears as the tests that some key or value
+/// of a row has to pass. Those never accept null, and a row that passes them may still fail.
 #[derive(Debug, Clone)]
 pub struct Filter(Node);
 
@@ -21,7 +22,7 @@ impl Filter {
     ///
     /// # Errors
     ///
-    /// `Misuse` if a column is missing or is inside a list, if a struct, list or map has a
+    /// `Misuse` if a column is missing, or is in a list without `ANY`, if a struct, list or map has a
     /// condition other than `IS NULL`, or if a literal does not fit its column. `Limit` if the
     /// predicate nests too deeply.
     pub fn new(predicate: &Predicate, schema: &Schema) -> Result<Self> {

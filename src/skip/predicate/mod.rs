@@ -21,6 +21,7 @@
 // text --parse--> Predicate --bind--> Filter (a tree of Nodes)
 //                                       +-- Test         one leaf: a ValueSet, and maybe a Check
 //                                       +-- NullTest     a struct, list or map IS NULL
+//                                       +-- ElementTest  the elements of lists and maps
 //                                       +-- NestedTest   the unshredded values of a Variant
 // ```
 //
@@ -33,6 +34,7 @@
 // |--------------------------------------------------|---------------------------------------|
 // | `parse`, `origin`                                | Parse text, and locate errors in it   |
 // | `binder`, `bind`, `in_list`                      | Find the leaves, and build the tree   |
+// | `elements`                                       | The same inside lists and maps        |
 // | `literal`, `promoted`, `value_set`               | Turn literals into ranges of values   |
 // | `filter`, `node`, `test`                         | The bound tree, and its use to prune  |
 // | `accepted`, `slots`                              | Test a column against a set of ranges |
@@ -42,6 +44,7 @@ mod accepted;
 mod bind;
 mod binder;
 mod check;
+mod elements;
 mod filter;
 #[cfg(feature = "geometry")]
 mod geometry;
@@ -61,20 +64,21 @@ pub(crate) mod variant;
 pub(crate) use binder::{Binder, Found};
 pub use filter::Filter;
 pub use literal::Literal;
-pub(crate) use node::Node;
+pub(crate) use node::{Element, ElementTest, Fold, Node};
 pub use test::Test;
 
 use std::ops::Bound;
 use std::sync::Arc;
 
 use self::check::CustomCondition;
+use self::elements::Subscript;
 use self::in_list::InList;
 use self::origin::TextOrigin;
 use self::pattern::{Token, tokens_of};
 use crate::format::variant::VariantPath;
 use crate::model::schema::ColumnPath;
 
-/// A condition on fields outside lists. Names and types are checked against the schema when a scan
+/// A condition on a row's fields. Names and types are checked against the schema when a scan
 /// starts.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -88,6 +92,8 @@ enum Expression {
     All(Vec<Predicate>),
     Any(Vec<Predicate>),
     Leaf(ColumnRef, Box<Condition>),
+    /// `ANY(column)`, and the condition that one element has to pass.
+    AnyElement(ColumnRef, Box<Predicate>),
 }
 
 #[derive(Debug, Clone)]
@@ -108,17 +114,24 @@ pub struct ColumnRef {
     path: ColumnPath,
     /// For a Variant column, the path inside each Variant that the condition applies to.
     within: Option<VariantPath>,
+    /// The keys of maps, and members of their values, that lead on from `path`.
+    subscripts: Vec<Subscript>,
+    is_any: bool,
     origin: TextOrigin,
 }
 
 /// Starts a [`Predicate`] on the field at `path`.
 pub fn col(path: impl Into<ColumnPath>) -> ColumnRef {
-    ColumnRef { path: path.into(), within: None, origin: TextOrigin::default() }
+    let origin = TextOrigin::default();
+    ColumnRef { path: path.into(), within: None, subscripts: Vec::new(), is_any: false, origin }
 }
 
 impl ColumnRef {
     fn meets(self, condition: Condition) -> Predicate {
-        Predicate { expression: Expression::Leaf(self, condition.into()), negated: false }
+        self.each(|column| Predicate {
+            expression: Expression::Leaf(column, condition.into()),
+            negated: false,
+        })
     }
 
     /// `column = value`
@@ -128,7 +141,7 @@ impl ColumnRef {
 
     /// `column != value`
     pub fn ne(self, value: impl Into<Literal>) -> Predicate {
-        !self.eq(value)
+        self.each(|column| !column.eq(value))
     }
 
     /// `column < value`
@@ -153,7 +166,7 @@ impl ColumnRef {
 
     /// `column BETWEEN low AND high`, both included.
     pub fn between(self, low: impl Into<Literal>, high: impl Into<Literal>) -> Predicate {
-        self.clone().ge(low).and(self.le(high))
+        self.each(|column| column.clone().ge(low).and(column.le(high)))
     }
 
     /// `column IN (values)`
@@ -224,9 +237,9 @@ impl Predicate {
         let expression = match self.expression {
             Expression::All(parts) => Expression::All(map(parts)),
             Expression::Any(parts) => Expression::Any(map(parts)),
-            Expression::Leaf(column, condition) => {
+            Expression::Leaf(ref column, _) | Expression::AnyElement(ref column, _) => {
                 let path = column.path.clone();
-                let replaced = replace(&path, column.meets(*condition));
+                let replaced = replace(&path, Self { expression: self.expression, negated: false });
                 return if self.negated { !replaced } else { replaced };
             }
         };

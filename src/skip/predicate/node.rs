@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::types::Bitmap;
 use crate::format::metadata::RowGroupMetaData;
 use crate::model::column::{Column, LeafBatch};
-use crate::model::schema::{Field, Schema};
+use crate::model::schema::{ColumnDescriptor, Field, Schema};
 use crate::model::selection::RowSelection;
 use crate::skip::projection::Projected;
 
@@ -20,8 +20,71 @@ pub(crate) enum Node {
     Any(Vec<Node>),
     Test(Test),
     Null(NullTest),
+    Elements(Arc<ElementTest>),
     #[cfg_attr(not(feature = "variant"), expect(dead_code))]
     Nested(Arc<dyn NestedTest>),
+}
+
+/// A test of the elements of lists and maps.
+#[derive(Debug)]
+pub(crate) struct ElementTest {
+    /// The leaf whose levels give the lists and maps.
+    pub(crate) leaf: ColumnDescriptor,
+    /// One for each list or map above the element, outermost first.
+    pub(crate) folds: Vec<Fold>,
+    pub(crate) element: Element,
+}
+
+/// How one list or map gets its result from the results of its elements.
+#[derive(Debug)]
+pub(crate) enum Fold {
+    /// Whether any element passes or, if `negated`, whether the list is not null and none passes.
+    Any { negated: bool },
+    /// The result of the last entry whose key passes `key`.
+    Key { key: Test, if_missing: bool },
+}
+
+/// What decides the result of an innermost element.
+#[derive(Debug)]
+pub(crate) enum Element {
+    Value(Test),
+    /// Whether the field is null that is `layer` steps down the leaf's path.
+    Presence {
+        layer: usize,
+        if_present: bool,
+        if_null: bool,
+    },
+}
+
+impl ElementTest {
+    /// Returns the tests that a row can only pass if one of its non-null keys or values does. These
+    /// are what pruners see.
+    fn implied_tests(&self) -> Vec<&Test> {
+        let mut tests = Vec::new();
+        for fold in &self.folds {
+            match fold {
+                Fold::Any { negated: false } => {}
+                Fold::Key { key, if_missing: false } => tests.push(key),
+                _ => return tests,
+            }
+        }
+        // Writers disagree on what counts as a null in the statistics of a list.
+        if let Element::Value(test) = &self.element
+            && !test.accepts_null()
+        {
+            // The value comes first, since it is more likely to rule rows out.
+            tests.insert(0, test);
+        }
+        tests
+    }
+
+    fn leaves(&self) -> Vec<usize> {
+        let key_leaf = |fold: &Fold| match fold {
+            Fold::Key { key, .. } => Some(key.column().index()),
+            Fold::Any { .. } => None,
+        };
+        self.folds.iter().filter_map(key_leaf).chain([self.leaf.index()]).collect()
+    }
 }
 
 /// A test that needs several leaves assembled into one nested column. No index can prune by such a
@@ -107,9 +170,15 @@ impl Node {
     }
 
     pub(crate) fn tests(&self) -> Vec<&Test> {
-        self.nodes()
-            .filter_map(|node| if let Self::Test(test) = node { Some(test) } else { None })
-            .collect()
+        let mut tests = Vec::new();
+        for node in self.nodes() {
+            match node {
+                Self::Test(test) => tests.push(test),
+                Self::Elements(test) => tests.extend(test.implied_tests()),
+                _ => {}
+            }
+        }
+        tests
     }
 
     /// Replaces each test by the node that `change` returns.
@@ -117,7 +186,7 @@ impl Node {
         let map = |parts: Vec<Self>| parts.into_iter().map(|part| part.map_tests(change));
         Ok(match self {
             Self::Test(test) => change(test)?,
-            Self::Null(_) | Self::Nested(_) => self,
+            Self::Null(_) | Self::Elements(_) | Self::Nested(_) => self,
             Self::All(parts) => Self::All(map(parts).collect::<Result<_>>()?),
             Self::Any(parts) => Self::Any(map(parts).collect::<Result<_>>()?),
         })
@@ -128,6 +197,7 @@ impl Node {
         let leaves_of = |node: &Self| match node {
             Self::Test(test) => vec![test.column().index()],
             Self::Null(test) => vec![test.leaf],
+            Self::Elements(test) => test.leaves(),
             Self::Nested(test) => test.columns().leaves().to_vec(),
             Self::All(_) | Self::Any(_) => Vec::new(),
         };
@@ -138,7 +208,8 @@ impl Node {
     /// and not only the leaf's values.
     pub(crate) fn needs_struct_levels(&self, leaf: usize) -> bool {
         match self {
-            Self::Test(_) => false,
+            // A leaf in a list always keeps its levels.
+            Self::Test(_) | Self::Elements(_) => false,
             Self::Null(test) => test.leaf == leaf,
             Self::Nested(test) => test.columns().leaves().contains(&leaf),
             Self::All(parts) | Self::Any(parts) => {
@@ -178,7 +249,7 @@ impl Node {
     pub(crate) fn must_match(&self, for_test: &impl Fn(&Test) -> bool) -> bool {
         match self {
             Self::Test(test) => for_test(test),
-            Self::Null(_) | Self::Nested(_) => false,
+            Self::Null(_) | Self::Elements(_) | Self::Nested(_) => false,
             Self::All(parts) => parts.iter().all(|part| part.must_match(for_test)),
             Self::Any(parts) => parts.iter().any(|part| part.must_match(for_test)),
         }
@@ -191,20 +262,8 @@ impl Node {
         match self {
             Self::Test(test) => for_test(test),
             Self::Null(_) | Self::Nested(_) => Ok(None),
-            Self::All(parts) => {
-                let mut rows: Option<RowSelection> = None;
-                for part in parts {
-                    // No rows are left, and evaluating the other operands might cost IO.
-                    if rows.as_ref().is_some_and(RowSelection::is_empty) {
-                        break;
-                    }
-                    rows = match (rows, part.candidates(for_test)?) {
-                        (Some(rows), Some(more)) => Some(more.intersection(&rows)),
-                        (rows, more) => rows.or(more),
-                    };
-                }
-                Ok(rows)
-            }
+            Self::Elements(test) => in_all(test.implied_tests(), for_test),
+            Self::All(parts) => in_all(parts, |part| part.candidates(for_test)),
             Self::Any(parts) => {
                 let mut rows = RowSelection::from_range(0..0);
                 for part in parts {
@@ -215,4 +274,23 @@ impl Node {
             }
         }
     }
+}
+
+/// Intersects the candidate rows of `parts`. `None` means all rows.
+fn in_all<T>(
+    parts: impl IntoIterator<Item = T>,
+    mut candidates: impl FnMut(T) -> Result<Option<RowSelection>>,
+) -> Result<Option<RowSelection>> {
+    let mut rows: Option<RowSelection> = None;
+    for part in parts {
+        // No rows are left, and evaluating the other operands might cost IO.
+        if rows.as_ref().is_some_and(RowSelection::is_empty) {
+            break;
+        }
+        rows = match (rows, candidates(part)?) {
+            (Some(rows), Some(more)) => Some(more.intersection(&rows)),
+            (rows, more) => rows.or(more),
+        };
+    }
+    Ok(rows)
 }

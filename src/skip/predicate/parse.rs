@@ -17,6 +17,8 @@ use crate::model::schema::ColumnPath;
 ///   `IS [NOT] NULL|TRUE|FALSE`. Combine them with `AND`, `OR`, `NOT` and brackets.
 /// - `s.v` is a struct's field, and `"a.b"` is a single name. Names
 ///   [ignore case](ColumnPath::ignoring_case) if there is no exact match.
+/// - `tags['k']` is the value under [a key](ColumnRef::key) of a map, and `ANY(codes)` stands for
+///   [any element](ColumnRef::any) of a list, under every operator.
 /// - A quoted literal is parsed as its column's type, and `X'9c00'` is binary.
 /// - The Cargo feature `geometry` adds `BOX_INTERSECTS(column, xmin, ymin, xmax, ymax)`, and
 ///   `variant` adds paths such as `v:user.tags[0]`.
@@ -123,6 +125,15 @@ impl Parser<'_> {
         }
         self.lexer = start;
         let column = self.column()?;
+        if !column.is_any {
+            return self.condition_on(column);
+        }
+        let each = self.condition_on(ColumnRef { is_any: false, ..column.clone() })?;
+        Ok(column.each(|_| each))
+    }
+
+    /// Parses what follows a column.
+    fn condition_on(&mut self, column: ColumnRef) -> Result<Predicate> {
         if let Some(Operator { compare, .. }) = self.operator() {
             return Ok(compare(column, self.literal()?));
         }
@@ -191,9 +202,31 @@ impl Parser<'_> {
     }
 
     fn column(&mut self) -> Result<ColumnRef> {
-        let origin = self.origin();
+        let mut ahead = self.lexer.clone();
+        if !(ahead.eat("any") && ahead.eat("(")) {
+            return self.plain_column();
+        }
+        self.lexer = ahead;
+        let column = self.plain_column()?;
+        self.lexer.expect(")")?;
+        Ok(column.any())
+    }
+
+    fn path(&mut self) -> Result<ColumnPath> {
         let names = self.separated(".", |parser| parser.lexer.name())?;
-        let column = ColumnRef { origin, ..super::col(ColumnPath::new(names).ignoring_case()) };
+        Ok(ColumnPath::new(names).ignoring_case())
+    }
+
+    fn plain_column(&mut self) -> Result<ColumnRef> {
+        let origin = self.origin();
+        let mut column = ColumnRef { origin, ..super::col(self.path()?) };
+        while self.lexer.eat("[") {
+            column = column.key(self.literal()?);
+            self.lexer.expect("]")?;
+            if self.lexer.eat(".") {
+                column = column.member(self.path()?);
+            }
+        }
         if !self.lexer.eat(":") {
             return Ok(column);
         }

@@ -52,5 +52,9 @@ fn candidates(
     let offsets = indexes.offset_index(chunk)?;
     let bounds = bounds.filter(|index| index.matches(&offsets))?;
     let may_match = test.may_match(&bounds.statistics()).ok()?;
-    Some(RowSelection::from_ranges(may_match.ones().map(|page| offsets.pages()[page].rows())))
+    // Real files let a list continue into the next page, so a page may hold elements of the row
+    // before its first.
+    let before = u64::from(chunk.descriptor().max_repetition_level() > 0);
+    let rows = may_match.ones().map(|page| offsets.pages()[page].rows());
+    Some(RowSelection::from_ranges(rows.map(|rows| rows.start.saturating_sub(before)..rows.end)))
 }

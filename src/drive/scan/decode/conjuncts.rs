@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::elements::rows_passing;
 use crate::base::error::{Error, Result};
 use crate::base::kernel::gather;
 use crate::base::types::{Bitmap, BufferMut};
@@ -26,8 +27,7 @@ pub(super) struct Conjunct {
     node: Node,
     /// The leaves that the conjunct reads, sorted and without duplicates.
     pub(super) leaves: Vec<usize>,
-    /// For each test in the conjunct, in written order, the results for the last dictionary seen.
-    matches: Vec<Option<DictionaryMatches>>,
+    matches: Matches,
     bytes_per_row: f64,
     tested: usize,
     removed: usize,
@@ -38,8 +38,14 @@ impl Conjunct {
         let mut leaves = node.leaves();
         leaves.sort_unstable();
         leaves.dedup();
-        let matches = node.tests().iter().map(|_| None).collect();
-        Self { node, leaves, matches, bytes_per_row: 0.0, tested: 0, removed: 0 }
+        Self {
+            node,
+            leaves,
+            matches: Matches::default(),
+            bytes_per_row: 0.0,
+            tested: 0,
+            removed: 0,
+        }
     }
 
     /// Returns the conjuncts of the scan's filter, simplified for `group`. A conjunct is omitted if
@@ -77,7 +83,8 @@ impl Conjunct {
 
     /// Returns the rows of `input.alive` that pass.
     pub(super) fn apply(&mut self, input: &mut FilterInput<'_>) -> Result<Bitmap> {
-        let passed = input.apply(&self.node, &mut self.matches.iter_mut())?;
+        self.matches.next = 0;
+        let passed = input.apply(&self.node, &mut self.matches)?;
         let tested = input.alive.count_ones();
         self.tested += tested;
         self.removed += tested - passed.count_ones();
@@ -96,7 +103,21 @@ pub(super) struct FilterInput<'a> {
     pub(super) first_row: u64,
 }
 
-type MatchesLeft<'a> = std::slice::IterMut<'a, Option<DictionaryMatches>>;
+/// For each test of a conjunct, in the order in which they run, the results for the last dictionary
+/// seen.
+#[derive(Default)]
+struct Matches {
+    of_tests: Vec<Option<DictionaryMatches>>,
+    next: usize,
+}
+
+impl Matches {
+    fn of_next_test(&mut self) -> &mut Option<DictionaryMatches> {
+        self.next += 1;
+        self.of_tests.resize_with(self.of_tests.len().max(self.next), || None);
+        &mut self.of_tests[self.next - 1]
+    }
+}
 
 impl FilterInput<'_> {
     fn leaf(&self, index: usize) -> &LeafBatch {
@@ -114,10 +135,18 @@ impl FilterInput<'_> {
         Ok(Batch::from_parts(projected.fields().clone(), columns, self.alive.count_ones()))
     }
 
-    fn apply(&mut self, node: &Node, matches: &mut MatchesLeft<'_>) -> Result<Bitmap> {
+    fn apply(&mut self, node: &Node, matches: &mut Matches) -> Result<Bitmap> {
         let alive = self.alive;
         match node {
-            Node::Test(test) => self.test(test, matches.next().unwrap_or(&mut None)),
+            Node::Test(test) => self.test(test, matches.of_next_test()),
+            Node::Elements(test) => {
+                let evaluate = |test: &Test, values: &Column| {
+                    // The error may come from a dictionary entry that no element uses.
+                    evaluate(test, values, matches.of_next_test())
+                        .or_else(|_| test.evaluate(&values.clone().into_flat()?))
+                };
+                Ok(rows_passing(test, |leaf| self.leaf(leaf), evaluate)?.spread(alive))
+            }
             Node::Null(test) => Ok(test.evaluate(self.leaf(test.leaf)).spread(alive)),
             Node::Nested(test) => {
                 let batch = self.batch(test.columns())?;
