@@ -4,7 +4,7 @@ use super::ColumnOptions;
 use super::pages::Draft;
 use crate::base::error::Result;
 use crate::base::types::{BufferMut, Bytes};
-use crate::format::compression::{Compression, compress_in_sections};
+use crate::format::compression::{Compression, OwnCodec, compress_in_sections};
 use crate::format::page::{CompressedPage, to_i32};
 use crate::model::schema::ColumnDescriptor;
 
@@ -19,6 +19,7 @@ pub(super) struct PageCompressor {
     column: ColumnDescriptor,
     compression: Compression,
     compression_level: Option<i32>,
+    codec: Option<OwnCodec>,
     checksums: bool,
     scratch: Vec<u8>,
     pages: Vec<CompressedPage>,
@@ -31,6 +32,7 @@ impl PageCompressor {
             column: column.clone(),
             compression: options.compression,
             compression_level: options.compression_level,
+            codec: options.codec.clone(),
             checksums: options.checksums,
             scratch: Vec::new(),
             pages: Vec::new(),
@@ -80,14 +82,15 @@ impl PageCompressor {
         } else {
             BufferMut::copy_of(stored).into_bytes()
         };
-        CompressedPage::assemble(
+        let page = CompressedPage::assemble(
             &self.column,
             draft.header,
             draft.body.len(),
             self.compression,
             data,
             self.checksums,
-        )
+        );
+        Ok(CompressedPage { codec: self.codec.clone(), ..page? })
     }
 
     fn compress<'a>(&'a mut self, draft: &Draft<'a>) -> Result<&'a [u8]> {
@@ -99,8 +102,11 @@ impl PageCompressor {
         let (raw, rest) = draft.body.split_at(draft.raw_len);
         self.scratch.clear();
         self.scratch.extend_from_slice(raw);
-        let level = self.compression_level;
-        compress_in_sections(self.compression, level, rest, &draft.breaks, &mut self.scratch)?;
+        let Self { compression, compression_level: level, codec, scratch, .. } = self;
+        match codec {
+            Some(codec) => codec.compress(rest, scratch)?,
+            None => compress_in_sections(*compression, *level, rest, &draft.breaks, scratch)?,
+        }
         Ok(&self.scratch)
     }
 }

@@ -1,8 +1,10 @@
 //! The options that control how one leaf is encoded.
 
+use std::sync::Arc;
+
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::types::PhysicalType;
-use crate::format::compression::{Compression, compress};
+use crate::format::compression::{Codec, Compression, OwnCodec, compress};
 use crate::format::encoding::Encoding;
 use crate::model::column::Column;
 use crate::model::schema::{ColumnDescriptor, DataType};
@@ -37,6 +39,7 @@ pub enum StatisticsLevel {
 pub struct ColumnOptions {
     pub(super) compression: Compression,
     pub(super) compression_level: Option<i32>,
+    pub(super) codec: Option<OwnCodec>,
     pub(crate) encoding: Encoding,
     pub(super) dictionary: bool,
     dictionary_bytes: Option<usize>,
@@ -69,6 +72,7 @@ impl Default for ColumnOptions {
                 Compression::Uncompressed
             },
             compression_level: None,
+            codec: None,
             encoding: Encoding::Plain,
             dictionary: true,
             dictionary_bytes: None,
@@ -96,7 +100,14 @@ impl ColumnOptions {
     /// Sets the codec, at the codec's default level. Default: zstd, or uncompressed without the
     /// `zstd` Cargo feature.
     pub fn compression(self, compression: Compression) -> Self {
-        Self { compression, compression_level: None, ..self }
+        Self { compression, compression_level: None, codec: None, ..self }
+    }
+
+    /// Compresses with your own implementation of a codec, which chooses its own level. A later
+    /// call of [`Self::compression`] undoes this.
+    pub fn codec(self, codec: Arc<dyn Codec>) -> Self {
+        let options = self.compression(codec.compression());
+        Self { codec: Some(OwnCodec::new(codec)), ..options }
     }
 
     /// Sets the compression level. Call this after [`Self::compression`], which resets the level.
@@ -339,6 +350,10 @@ impl ColumnOptions {
             Misuse,
             "a false-positive rate must be between 0 and 1, not {rate}"
         );
+        if self.codec.is_some() {
+            ensure!(self.compression_level.is_none(), Misuse, "a codec of your own takes no level");
+            return Ok(());
+        }
         // Compress an empty input: only the codec can tell if the level is valid and the codec is
         // in this build.
         compress(self.compression, self.compression_level, &[], &mut Vec::new())

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use futures_util::{Stream, stream};
 
 use super::keys::load_footer_key;
-use super::source::Remote;
+use super::source::{Remote, erase};
 use super::{AsyncSource, offload};
 use crate::base::error::Result;
 use crate::base::ranges::Loading;
@@ -20,7 +21,8 @@ use crate::io::read::{Detached, PageWalk, SuppliedBytes, Tail, Walked};
 impl OpenOptions {
     /// Fetches the footer of `source`. One request is enough if the footer fits in the initial read
     /// of the file's tail. Read the returned file with the async methods, such as
-    /// [`Scan::stream`](crate::scan::Scan::stream).
+    /// [`Scan::stream`](crate::scan::Scan::stream). Blocking calls work too, except in WebAssembly,
+    /// but must not be made on the executor's threads.
     ///
     /// # Errors
     ///
@@ -43,10 +45,9 @@ impl OpenOptions {
     }
 
     async fn fetch_footer(&self, source: impl AsyncSource) -> Result<ParquetFile> {
-        let detached = detach(&source).await?;
-        let Detached { size, merge_gap: gap, .. } = detached;
-        let remote = Remote::new(source);
-        let last = remote.read(Tail::guess(size, gap)).await?;
+        let (waiting, remote) = erase(source).await?;
+        let Detached { size, merge_gap, .. } = waiting.facts;
+        let last = remote.read(Tail::guess(size, merge_gap, self.footer_request_bytes)).await?;
         let start = match Tail::start_to_check(&last, size) {
             Some(range) => Some(remote.read(range).await?),
             None => None,
@@ -71,13 +72,9 @@ impl OpenOptions {
         if load_footer_key(keyring).await? {
             metadata = attempt().await;
         }
-        Ok(ParquetFile::detached(detached, metadata?).with_remote(remote.0))
+        let metadata = metadata?.with_codecs(&self.codecs);
+        Ok(ParquetFile::from_parts(Arc::new(waiting), size, metadata).with_remote(remote.0))
     }
-}
-
-async fn detach(source: &impl AsyncSource) -> Result<Detached> {
-    let size = source.size().await?;
-    Ok(Detached { size, merge_gap: source.merge_gap(), is_remote: source.is_remote() })
 }
 
 impl ParquetFile {
@@ -99,7 +96,9 @@ impl ParquetFile {
         source: impl AsyncSource,
         metadata: FileMetaData,
     ) -> Result<Self> {
-        Ok(Self::detached(detach(&source).await?, metadata).with_remote(Remote::new(source).0))
+        let (waiting, remote) = erase(source).await?;
+        let size = waiting.facts.size;
+        Ok(Self::from_parts(Arc::new(waiting), size, metadata).with_remote(remote.0))
     }
 
     /// Returns a stream of the chunk's compressed pages, which are fetched incrementally.
@@ -193,9 +192,12 @@ impl ParquetFile {
         }
         let source = self.source().clone();
         let threads = threads.clone();
-        Remote(Arc::new(move |range| {
-            let source = source.clone();
-            Box::pin(offload(&threads, move |_| source.read_range(range)))
+        Remote(Arc::new(move |ranges| {
+            let read = |range| {
+                let source = source.clone();
+                offload(&threads, move |_| source.read_range(range))
+            };
+            Box::pin(try_join_all(ranges.into_iter().map(read)))
         }))
     }
 }
@@ -217,9 +219,9 @@ impl Reader {
             if needs.is_empty() {
                 return planner.finish();
             }
-            for (offset, bytes) in
-                file.remote(threads).read_all(needs).await.map_err(|error| file.locate(error))?
-            {
+            let fetched =
+                file.remote(threads).read_all(needs, self.scan().requests_in_flight).await;
+            for (offset, bytes) in fetched.map_err(|error| file.locate(error))? {
                 planner.supply(offset, bytes);
             }
         }

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::offload;
-use super::source::CONCURRENT_REQUESTS;
+
 use crate::base::error::{ErrorKind, Result};
 use crate::drive::scan::ParquetFile;
 use crate::drive::workers::Threads;
 use crate::format::encryption::{KeySlot, Keyring};
+
+/// The most keys that are requested at a time.
+const CONCURRENT_REQUESTS: usize = 16;
 
 impl ParquetFile {
     /// Loads the decryption keys of these leaves concurrently, so that reading [the chunks'

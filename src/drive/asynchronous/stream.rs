@@ -1,5 +1,6 @@
 //! The async driver: each of the machine's actions becomes a future.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -7,17 +8,17 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
-use futures_util::stream::{self, FuturesUnordered};
-use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, Stream, StreamExt};
 
 use super::offload;
-use super::source::CONCURRENT_REQUESTS;
+use super::source::RANGES_PER_CALL;
 use crate::base::error::Result;
 use crate::drive::scan::{
     Action, FetchMode, Job, Machine, Metrics, Morsel, Needs, Reader, Scan, TURN_BYTES,
 };
 use crate::drive::workers::Workers;
-use crate::io::read::Request;
+
 use crate::model::column::Batch;
 use crate::model::schema::Fields;
 
@@ -70,21 +71,31 @@ pub struct BatchStream {
     reader: Reader,
     machine: Machine,
     workers: Arc<Workers>,
-    /// The actions in progress. A fetch resolves to `None`.
-    actions: FuturesUnordered<BoxFuture<'static, Option<Finished>>>,
+    /// The actions in progress.
+    actions: FuturesUnordered<BoxFuture<'static, Finished>>,
     /// How many threads the running jobs occupy.
     busy_threads: usize,
+    /// The fetches that wait for fewer requests to be in flight.
+    queued: VecDeque<Needs>,
+    requests_in_flight: usize,
 }
 
-struct Finished {
-    job: Job,
-    outcome: Result<()>,
-    threads: usize,
+enum Finished {
+    Fetch { requests: usize },
+    Work { job: Job, outcome: Result<()>, threads: usize },
 }
 
 impl BatchStream {
     fn new(reader: Reader, machine: Machine, workers: Arc<Workers>) -> Self {
-        Self { reader, machine, workers, actions: FuturesUnordered::new(), busy_threads: 0 }
+        Self {
+            reader,
+            machine,
+            workers,
+            actions: FuturesUnordered::new(),
+            busy_threads: 0,
+            queued: VecDeque::new(),
+            requests_in_flight: 0,
+        }
     }
 
     /// Returns the fields that every batch of this stream has.
@@ -99,13 +110,25 @@ impl BatchStream {
 
     /// Starts every available action. A job that decodes is started only if a thread is free.
     fn start_actions(&mut self) {
+        let most = self.reader.scan().requests_in_flight;
         while let Some(action) = self.machine.next_action(self.busy_threads < self.workers.size()) {
-            let future = match action {
-                Action::Needs(needs) => fetch(needs).map(|()| None).boxed(),
-                Action::Work(job) if job.decodes() => self.decode(job).map(Some).boxed(),
-                Action::Work(job) => run_here(job).map(Some).boxed(),
-            };
-            self.actions.push(future);
+            match action {
+                Action::Needs(Needs { reader, requests }) => {
+                    let call = |part: &[_]| Needs { reader: reader.clone(), requests: part.into() };
+                    self.queued.extend(requests.chunks(most.min(RANGES_PER_CALL)).map(call));
+                }
+                Action::Work(job) if job.decodes() => {
+                    let decoding = self.decode(job);
+                    self.actions.push(decoding.boxed());
+                }
+                Action::Work(job) => self.actions.push(run_here(job).boxed()),
+            }
+        }
+        while let Some(needs) =
+            self.queued.pop_front_if(|next| self.requests_in_flight + next.requests.len() <= most)
+        {
+            self.requests_in_flight += needs.requests.len();
+            self.actions.push(fetch(needs).boxed());
         }
     }
 
@@ -120,7 +143,7 @@ impl BatchStream {
                 bytes += batches.iter().map(Batch::footprint).sum::<usize>();
                 bytes < TURN_BYTES && is_wanted()
             });
-            Finished { job, outcome, threads }
+            Finished::Work { job, outcome, threads }
         })
     }
 
@@ -129,9 +152,12 @@ impl BatchStream {
         let Poll::Ready(Some(finished)) = self.actions.poll_next_unpin(context) else {
             return false;
         };
-        if let Some(Finished { job, outcome, threads }) = finished {
-            self.busy_threads -= threads;
-            self.machine.complete(job, outcome);
+        match finished {
+            Finished::Fetch { requests } => self.requests_in_flight -= requests,
+            Finished::Work { job, outcome, threads } => {
+                self.busy_threads -= threads;
+                self.machine.complete(job, outcome);
+            }
         }
         true
     }
@@ -150,16 +176,15 @@ impl BatchStream {
     }
 }
 
-async fn fetch(needs: Needs) {
+async fn fetch(needs: Needs) -> Finished {
     let Needs { reader, requests } = &needs;
-    let remote = &reader.scan().file().remote(&reader.scan().threads);
-    let answer = |request: Arc<Request>| async move {
-        remote.read(request.range.clone()).await.map(|bytes| reader.answer(&request, bytes))
-    };
-    let requests = stream::iter(requests.clone()).map(Ok);
-    if let Err(error) = requests.try_for_each_concurrent(CONCURRENT_REQUESTS, answer).await {
-        needs.fail(&error);
+    let remote = reader.scan().file().remote(&reader.scan().threads);
+    let ranges = requests.iter().map(|request| request.range.clone()).collect();
+    match remote.read_together(ranges).await {
+        Ok(all) => requests.iter().zip(all).for_each(|(one, bytes)| reader.answer(one, bytes)),
+        Err(error) => needs.fail(&error),
     }
+    Finished::Fetch { requests: requests.len() }
 }
 
 /// Loads the decryption keys of the job's leaves, and then runs the job on the executor. Only for
@@ -168,7 +193,7 @@ async fn run_here(mut job: Job) -> Finished {
     let reader = job.reader().clone();
     let keys = reader.scan().file().load_keys_on(&reader.scan().threads, job.leaves()).await;
     let outcome = keys.and_then(|()| job.run(None, |_| false));
-    Finished { job, outcome, threads: 0 }
+    Finished::Work { job, outcome, threads: 0 }
 }
 
 impl Stream for BatchStream {
@@ -182,6 +207,7 @@ impl Stream for BatchStream {
             let next = self.machine.poll();
             if self.machine.is_done() {
                 self.actions.clear();
+                self.queued.clear();
                 return next;
             }
             // Poll the actions even when a batch is ready, or the requests would make no progress.

@@ -59,6 +59,8 @@ pub struct Scan {
     pub(super) order: Order,
     pub(crate) threads: Threads,
     pub(crate) fetch_bytes: u64,
+    #[cfg(feature = "async")]
+    pub(crate) requests_in_flight: usize,
 }
 
 /// The order in which a scan yields rows.
@@ -106,6 +108,8 @@ impl ParquetFile {
             order: Order::default(),
             threads: Threads::default(),
             fetch_bytes: 64 << 20,
+            #[cfg(feature = "async")]
+            requests_in_flight: 128,
         }
     }
 }
@@ -312,6 +316,13 @@ impl Scan {
     /// least one morsel is always requested, even if it is larger. Default: 64 MiB.
     pub fn fetch_bytes(self, bytes: u64) -> Self {
         Self { fetch_bytes: bytes, ..self }
+    }
+
+    /// Sets how many byte ranges a stream or [`plan_async`](super::Reader::plan_async) may be
+    /// waiting for at a time. Zero counts as one. Default: 128.
+    #[cfg(feature = "async")]
+    pub fn requests_in_flight(self, most: usize) -> Self {
+        Self { requests_in_flight: most.max(1), ..self }
     }
 
     /// Stops after this many rows.

@@ -9,9 +9,9 @@ use crate::base::ranges::Loading;
 use crate::base::types::Bytes;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
 use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
-use crate::io::cache::{Cache, FileCache, Loaded};
+use crate::io::cache::{FileCache, Loaded};
 use crate::io::read::{
-    Detached, PageIterator, Source, SuppliedBytes, Unchanged, get_page_iterator, read_bytes,
+    PageIterator, Source, SuppliedBytes, Unchanged, get_page_iterator, read_bytes,
 };
 use crate::model::schema::{ColumnPath, Schema};
 
@@ -35,7 +35,7 @@ pub struct ParquetFile {
     metadata: FileMetaData,
     pub(super) cache: Arc<FileCache>,
     name: Option<Arc<str>>,
-    /// The async source, if the file was opened with one. `source` then cannot be read.
+    /// The async source, if the file was opened with one. `source` then waits for it.
     #[cfg(feature = "async")]
     pub(crate) remote: Option<crate::io::read::Fetch>,
 }
@@ -55,18 +55,12 @@ impl ParquetFile {
         Ok(Self::from_parts(Arc::new(Unchanged::new(source)?), size, metadata))
     }
 
-    /// Creates a file whose bytes are fetched by an async source or by the caller.
-    pub(crate) fn detached(source: Detached, metadata: FileMetaData) -> Self {
-        let size = source.size;
-        Self::from_parts(Arc::new(source), size, metadata)
-    }
-
-    pub(super) fn from_parts(source: Arc<dyn Source>, size: u64, metadata: FileMetaData) -> Self {
+    pub(crate) fn from_parts(source: Arc<dyn Source>, size: u64, metadata: FileMetaData) -> Self {
         Self {
             size,
             source,
             metadata,
-            cache: Arc::new(FileCache::new(None)),
+            cache: Arc::default(),
             name: None,
             #[cfg(feature = "async")]
             remote: None,
@@ -78,8 +72,8 @@ impl ParquetFile {
         Self { remote: Some(remote), ..self }
     }
 
-    pub(crate) fn caching_in(self, cache: Option<Cache>) -> Self {
-        Self { cache: Arc::new(FileCache::new(cache)), ..self }
+    pub(crate) fn caching_in(self, cache: FileCache) -> Self {
+        Self { cache: Arc::new(cache), ..self }
     }
 
     /// Returns the same file, as if opened with
@@ -90,7 +84,8 @@ impl ParquetFile {
             return self.clone();
         }
         // A cached index refers to the footer that it was read with, so the cache cannot be shared.
-        Self { metadata: self.metadata.without_rebase(), ..self.clone() }.caching_in(None)
+        Self { metadata: self.metadata.without_rebase(), ..self.clone() }
+            .caching_in(FileCache::default())
     }
 
     pub(super) fn named(self, name: Option<Arc<str>>) -> Self {
@@ -146,7 +141,7 @@ impl ParquetFile {
     ///
     /// # Errors
     ///
-    /// `Io` if the index cannot be read, as when the file has only an async source. `Corrupt` if
+    /// `Io` if the index cannot be read, as when the file has no source. `Corrupt` if
     /// the index is damaged.
     pub fn offset_index(&self, chunk: &ColumnChunkMetaData) -> Result<Option<OffsetIndex>> {
         Ok(self.stored_offset_index(chunk)?.filter(OffsetIndex::is_trusted))
@@ -208,7 +203,7 @@ impl ParquetFile {
         // The cache is keyed by row group and leaf, so a chunk of another footer must bypass it.
         let loaded = match chunk.file().is_same(&self.metadata) {
             true => loader(&self.cache, chunk, supplied),
-            false => loader(&FileCache::new(None), chunk, supplied),
+            false => loader(&FileCache::default(), chunk, supplied),
         };
         Ok(match loaded.map_err(|error| self.in_chunk(chunk, error))? {
             Loading::Ready(value) => Loading::Ready(value.map(Arc::unwrap_or_clone)),

@@ -8,12 +8,15 @@ use super::ParquetFile;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
+use crate::format::compression::{Codec, OwnCodec};
 #[cfg(feature = "encryption")]
 use crate::format::encryption::Decryption;
 use crate::format::encryption::Keyring;
 use crate::format::metadata::{Dates, FileMetaData, Leniency};
-use crate::io::cache::Cache;
-use crate::io::read::{Detached, Reopened, Source, Unchanged, default_merge_gap, read_footer};
+use crate::io::cache::{Cache, FileCache, lasting_id};
+use crate::io::read::{
+    Detached, Region, Reopened, Source, Unchanged, default_merge_gap, read_footer,
+};
 
 /// Options that apply to every read of a file: limits, a cache, decryption keys, and switches that
 /// relax checks. If one of these options would avoid an error, the error names the option as its
@@ -36,6 +39,10 @@ pub struct OpenOptions {
     decryption: Option<Decryption>,
     name: Option<Arc<str>>,
     reopens: bool,
+    pub(crate) footer_request_bytes: Option<u64>,
+    pub(crate) codecs: Vec<OwnCodec>,
+    cache_key: Option<Arc<str>>,
+    page_index: Option<Region>,
 }
 
 impl OpenOptions {
@@ -49,6 +56,34 @@ impl OpenOptions {
     #[cfg(feature = "cache")]
     pub fn cache(self, cache: Cache) -> Self {
         Self { cache: Some(cache), ..self }
+    }
+
+    /// Keeps the file's entries in the [cache](Self::cache) after the file is closed, for later
+    /// openings with the same `key`. The key must change whenever the file's bytes do, so build it
+    /// from a path and an ETag, or from a path that is never reused. Encrypted files ignore the
+    /// key, so that what one reader has decrypted cannot reach another.
+    #[cfg(feature = "cache")]
+    pub fn cache_key(self, key: &str) -> Self {
+        Self { cache_key: Some(key.into()), ..self }
+    }
+
+    /// Supplies the file's `bytes` from `offset` on, so that the column indexes and offset indexes
+    /// among them are not fetched. [`FileMetaData::page_index_range`] says which bytes to keep with
+    /// a cached footer.
+    pub fn page_index(self, offset: u64, bytes: Bytes) -> Self {
+        Self { page_index: Some(Region::new(offset, bytes)), ..self }
+    }
+
+    /// Sets how many bytes to read from the end of the file in the hope of getting the whole footer.
+    /// A larger footer takes a second read. Default: 8 KiB, or 512 KiB from a remote source.
+    pub fn footer_request_bytes(self, bytes: u64) -> Self {
+        Self { footer_request_bytes: Some(bytes), ..self }
+    }
+
+    /// Decompresses the pages of `codec`'s [compression](Codec::compression) with `codec`.
+    pub fn codec(mut self, codec: Arc<dyn Codec>) -> Self {
+        self.codecs.push(OwnCodec::new(codec));
+        self
     }
 
     /// Sets the keys for encrypted files. Once this is set, a plaintext file is rejected unless
@@ -133,17 +168,18 @@ impl OpenOptions {
     pub fn open_source(&self, source: impl Source + 'static) -> Result<ParquetFile> {
         let open = || {
             let source = Unchanged::new(source)?;
-            let metadata =
-                read_footer(&source, self.limits, self.leniency, self.keyring().as_ref())?;
+            let Self { footer_request_bytes: bytes, limits, leniency, .. } = *self;
+            let metadata = read_footer(&source, bytes, limits, leniency, self.keyring().as_ref())?;
+            let metadata = metadata.with_codecs(&self.codecs);
             let size = source.size()?;
             Ok(ParquetFile::from_parts(Arc::new(source), size, metadata))
         };
         self.complete(open())
     }
 
-    /// Pairs `source` with a footer that was read before. Only the name and the cache are taken
-    /// from these options. For everything else, the footer keeps the options that it was parsed
-    /// with.
+    /// Pairs `source` with a footer that was read before. Only the name, the cache, its key and
+    /// the page index are taken from these options. For everything else, the footer keeps the
+    /// options that it was parsed with.
     ///
     /// # Errors
     ///
@@ -161,7 +197,7 @@ impl OpenOptions {
     /// [remote](Source::is_remote) source.
     pub fn without_source(&self, size: u64, metadata: FileMetaData) -> ParquetFile {
         let source = Detached { size, merge_gap: default_merge_gap(true), is_remote: true };
-        self.name_and_cache(ParquetFile::detached(source, metadata))
+        self.name_and_cache(ParquetFile::from_parts(Arc::new(source), size, metadata))
     }
 
     /// Attaches the name and the cache to a newly opened file, or adds the name to the error.
@@ -170,7 +206,10 @@ impl OpenOptions {
     }
 
     fn name_and_cache(&self, file: ParquetFile) -> ParquetFile {
-        file.named(self.name.clone()).caching_in(self.cache.clone())
+        let key = self.cache_key.as_deref().filter(|_| file.metadata().encryption().is_none());
+        let lasting = key.map(|key| lasting_id(key, file.size(), file.metadata()));
+        let cache = FileCache::new(self.cache.clone(), lasting, self.page_index.clone());
+        file.named(self.name.clone()).caching_in(cache)
     }
 
     fn locate(&self, error: Error) -> Error {
@@ -198,6 +237,7 @@ impl OpenOptions {
     ///   for a file that is not encrypted.
     pub fn parse_metadata(&self, bytes: Bytes) -> Result<FileMetaData> {
         FileMetaData::parse_at(bytes, 0, self.limits, self.leniency, self.keyring().as_ref())
+            .map(|metadata| metadata.with_codecs(&self.codecs))
             .map_err(|error| self.locate(error))
     }
 }

@@ -341,7 +341,7 @@ impl FileLayout<dyn Write + '_> {
         let keyring = self.encryptor.as_ref().map(|encryptor| encryptor.keyring(schema));
         let metadata = FileMetaData::parse_at(
             bytes.into(),
-            0,
+            self.offset,
             lenient,
             Leniency::default(),
             keyring.as_ref(),

@@ -11,13 +11,16 @@
 //! ```
 
 // `decode` and `encode` each have one `match` on the codec, with an arm for each enabled feature.
-// `snappy` is our own Snappy decoder. This file has the `Compression` enum, with its names and
-// Thrift ids.
+// `snappy` is our own Snappy decoder, and `codec` lets callers bring theirs. This file has the
+// `Compression` enum, with its names and Thrift ids.
+mod codec;
 mod decode;
 mod encode;
 #[cfg(feature = "snappy")]
 mod snappy;
 
+pub use codec::Codec;
+pub(crate) use codec::OwnCodec;
 pub use decode::decompress;
 pub(crate) use decode::{can_stop_early, decompress_or_borrow, decompress_prefix};
 pub use encode::compress;

@@ -2,7 +2,7 @@
 
 /// The checks that the caller has turned off, and the metadata that the caller wants ignored. By
 /// default, every check runs and nothing is ignored.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Leniency {
     pub(crate) skips_checksums: bool,
     pub(crate) string_as_binary: bool,
@@ -12,7 +12,7 @@ pub(crate) struct Leniency {
 }
 
 /// Whether scans and statistics rebase legacy-calendar values to the Gregorian calendar.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Dates {
     #[default]
     Rebased,

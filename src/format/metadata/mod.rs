@@ -32,6 +32,7 @@ pub(crate) use writers::Fault;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use marquetry_format::{self as format, Span};
@@ -40,6 +41,7 @@ use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
 use crate::base::types::PhysicalType;
+use crate::format::compression::{Compression, OwnCodec};
 use crate::format::encryption::{ChunkCipher, FileEncryption, FileKeys};
 use crate::model::schema::{ColumnDescriptor, Schema};
 use crate::model::selection::AccessPlan;
@@ -62,6 +64,9 @@ pub struct FileMetaData(Arc<Footer>, Dates);
 struct Footer {
     /// The footer's bytes as stored in the file.
     bytes: Bytes,
+    /// The footer's position in the file, or 0 if that is unknown.
+    offset: u64,
+    codecs: OnceLock<Vec<OwnCodec>>,
     /// The plaintext that the spans in `stored` point into. The same as `bytes`, unless the footer
     /// is encrypted.
     clear_bytes: Bytes,
@@ -164,6 +169,33 @@ impl FileMetaData {
     /// bytes of an encrypted footer are still encrypted.
     pub fn bytes(&self) -> &Bytes {
         &self.0.bytes
+    }
+
+    /// Returns the size of the whole file, if the footer came from a writer or from opening a
+    /// source. Returns `None` if it was parsed from its bytes alone.
+    pub fn file_size(&self) -> Option<u64> {
+        (self.0.offset > 0).then(|| self.0.offset + self.0.bytes.len() as u64 + 8)
+    }
+
+    /// Returns the smallest range that holds the column index and the offset index of every
+    /// readable chunk, for [`OpenOptions::page_index`](crate::OpenOptions::page_index).
+    pub fn page_index_range(&self) -> Option<Range<u64>> {
+        let leaves = self.schema().columns().len();
+        let chunks =
+            self.row_groups().flat_map(|group| (0..leaves).flat_map(move |at| group.column(at)));
+        let ranges =
+            chunks.flat_map(|chunk| [chunk.column_index_range(), chunk.offset_index_range()]);
+        ranges.flatten().reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))
+    }
+
+    /// Sets the caller's codecs on a footer that has just been parsed.
+    pub(crate) fn with_codecs(self, codecs: &[OwnCodec]) -> Self {
+        self.0.codecs.get_or_init(|| codecs.to_vec());
+        self
+    }
+
+    pub(crate) fn codec_for(&self, compression: Compression) -> Option<OwnCodec> {
+        self.0.codecs.get()?.iter().rfind(|codec| codec.compression() == compression).cloned()
     }
 
     /// Returns the limits that the footer was parsed under. They also apply to the file's pages.

@@ -25,7 +25,7 @@ impl FileMetaData {
     }
 
     /// Like [`Self::parse`], with options and keys. `offset` is the footer's position in the file,
-    /// for error messages.
+    /// or 0 if that is unknown.
     pub(crate) fn parse_at(
         bytes: Bytes,
         offset: u64,
@@ -52,6 +52,8 @@ impl FileMetaData {
         let metadata = Self(
             Arc::new(Footer {
                 bytes,
+                offset,
+                codecs: OnceLock::new(),
                 clear_bytes,
                 encrypted: encrypted.map(Box::new),
                 chunks: stored.row_groups.iter().map(|_| OnceLock::new()).collect(),

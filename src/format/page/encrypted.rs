@@ -20,7 +20,7 @@ impl CompressedPage {
         }
         let data = self.clear_data().map_err(|error| self.header.locate(error))?;
         let header = self.header.for_body(data.len(), None, None)?;
-        Ok(Self { header, compression: self.compression, data })
+        Ok(Self { header, data, compression: self.compression, codec: self.codec.clone() })
     }
 
     /// Encrypts the page. `ordinal` is the number of data pages before it in the chunk.
@@ -34,6 +34,6 @@ impl CompressedPage {
         let keeps_checksum = self.header.checksum().is_some() && !cipher.authenticates(module);
         let checksum = keeps_checksum.then(|| crc32fast::hash(&data));
         let header = self.header.for_body(data.len(), checksum, Some(cipher.clone()))?;
-        Ok(Self { header, compression: self.compression, data })
+        Ok(Self { header, data, compression: self.compression, codec: self.codec.clone() })
     }
 }

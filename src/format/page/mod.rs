@@ -23,7 +23,7 @@ pub(crate) use header::{Parsed, Place, draft_header, to_i32};
 use crate::base::error::{Remedy, Result};
 use crate::base::limits::Limits;
 use crate::base::types::Bytes;
-use crate::format::compression::{self, Compression};
+use crate::format::compression::{self, Compression, OwnCodec};
 use crate::format::encoding::{Encoding, bit_width};
 use crate::model::schema::ColumnDescriptor;
 
@@ -33,6 +33,8 @@ pub struct CompressedPage {
     pub(crate) header: PageHeader,
     pub(crate) compression: Compression,
     pub(crate) data: Bytes,
+    /// The caller's implementation of `compression`, if any.
+    pub(crate) codec: Option<OwnCodec>,
 }
 
 /// A decompressed page, split into repetition levels, definition levels and values. A section that
@@ -102,7 +104,7 @@ impl CompressedPage {
         };
         let header = PageHeader::new(stored, place, 0)?
             .ok_or_else(|| error!(Misuse, "the page is of no known kind"))?;
-        Ok(Self { header, compression, data })
+        Ok(Self { header, compression, data, codec: None })
     }
 
     /// Returns the page's header.
@@ -137,7 +139,11 @@ impl CompressedPage {
     /// encoding of the levels, and `Limit` if the memory cannot be allocated. `Authentication` if
     /// the page is encrypted and was modified.
     pub fn decompress(&self) -> Result<Page> {
-        self.split(compression::decompress_or_borrow).map_err(|error| self.header.locate(error))
+        let page = self.split(|compression, data, size| match &self.codec {
+            Some(codec) => codec.decompress(data, size),
+            None => compression::decompress_or_borrow(compression, data, size),
+        });
+        page.map_err(|error| self.header.locate(error))
     }
 
     /// Like [`Self::decompress`], but the values may end anywhere after the first `wanted` bytes of
@@ -147,6 +153,7 @@ impl CompressedPage {
         // If compression saved nothing, decompressing costs at most a copy.
         let is_compressed = self.header.compressed_size() < self.header.uncompressed_size();
         if !is_compressed
+            || self.codec.is_some()
             || !compression::can_stop_early(
                 self.compression,
                 wanted,

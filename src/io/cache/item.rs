@@ -17,6 +17,9 @@ pub(crate) struct Item {
 pub(crate) enum Kind {
     OffsetIndex,
     ColumnIndex,
+    /// A column index as stored. The parsed one refers to its footer, so it cannot outlive the
+    /// opening of the file.
+    ColumnIndexBytes,
     #[cfg(feature = "bloom_filter")]
     BloomFilter,
     /// The page locations found by reading the page headers instead of the offset index.

@@ -16,13 +16,14 @@ pub use shared::Cache;
 
 use std::any::Any;
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use foldhash::fast::RandomState;
 
 use self::shared::CacheShare;
-use super::read::SuppliedBytes;
+use super::read::{Region, Source, SuppliedBytes};
 use crate::base::error::Result;
 use crate::base::locks::lock;
 use crate::base::ranges::Loading;
@@ -30,16 +31,32 @@ use crate::base::types::Bytes;
 #[cfg(feature = "bloom_filter")]
 use crate::format::bloom_filter::BloomFilter;
 use crate::format::indexes::{ColumnIndex, OffsetIndex};
-use crate::format::metadata::ColumnChunkMetaData;
+use crate::format::metadata::{ColumnChunkMetaData, FileMetaData};
 
 /// The approximate ratio of an index's parsed size to its stored size.
 const INDEX_GROWTH: usize = 5;
 
+/// Identifies the entries that outlive an opening of a file. Besides the caller's key, the hash
+/// covers the footer, in case a key is reused by mistake, and the options that change what is read.
+pub(crate) fn lasting_id(key: &str, file_size: u64, metadata: &FileMetaData) -> [u64; 2] {
+    let footer = crc32fast::hash(metadata.bytes());
+    [0u8, 1].map(|half| {
+        let mut hasher = DefaultHasher::new();
+        (half, key, file_size, footer, metadata.leniency()).hash(&mut hasher);
+        hasher.finish()
+    })
+}
+
 /// The cache of one open file.
+#[derive(Default)]
 pub(crate) struct FileCache {
     shared: Option<CacheShare>,
     /// The page indexes, if there is no shared cache. Nothing else is cached in that case.
     indexes: Mutex<HashMap<Item, AnyValue, RandomState>>,
+    /// Whether the entries of the shared cache outlive this opening of the file.
+    is_lasting: bool,
+    /// The bytes of page indexes that the caller gave when opening the file.
+    given: Option<Region>,
 }
 
 /// The result of loading an index or a bloom filter: the value, `None` if the chunk has none, or
@@ -47,8 +64,13 @@ pub(crate) struct FileCache {
 pub(crate) type Loaded<T> = Result<Loading<Option<Arc<T>>>>;
 
 impl FileCache {
-    pub(crate) fn new(shared: Option<Cache>) -> Self {
-        Self { shared: shared.map(CacheShare::new), indexes: Mutex::default() }
+    pub(crate) fn new(
+        shared: Option<Cache>,
+        lasting: Option<[u64; 2]>,
+        given: Option<Region>,
+    ) -> Self {
+        let shared = shared.map(|cache| CacheShare::new(cache, lasting));
+        Self { shared, indexes: Mutex::default(), is_lasting: lasting.is_some(), given }
     }
 
     /// Returns `true` if the cache keeps more than page indexes.
@@ -142,6 +164,18 @@ impl FileCache {
         })
     }
 
+    /// Returns the bytes of an index, if the caller gave them or an earlier opening left them.
+    fn index_bytes(&self, item: Item, range: Range<u64>) -> Option<Bytes> {
+        let given = || self.given.as_ref()?.read_range(range).ok();
+        match item.kind {
+            Kind::OffsetIndex => given(),
+            Kind::ColumnIndex => given().or_else(|| {
+                self.get(Item { kind: Kind::ColumnIndexBytes, ..item }).map(Arc::unwrap_or_clone)
+            }),
+            _ => None,
+        }
+    }
+
     /// Returns the cached `item`, or else parses and caches the bytes of `range` if they have been
     /// supplied. `parse` returns the value and its size in memory.
     fn load<T: Any + Send + Sync>(
@@ -157,8 +191,13 @@ impl FileCache {
         }
         let is_inside = supplied.clip(range.clone()) == range;
         ensure!(is_inside, Corrupt, "bytes {range:?} lie beyond the end of the file");
-        let Some(bytes) = supplied.get(range.clone()) else { return Ok(Loading::Needs(range)) };
+        let bytes = supplied.get(range.clone()).or_else(|| self.index_bytes(item, range.clone()));
+        let Some(bytes) = bytes else { return Ok(Loading::Needs(range)) };
         let (value, size) = parse(&bytes)?;
+        if self.is_lasting && item.kind == Kind::ColumnIndex {
+            let copy = Arc::new(Bytes::copy_from_slice(&bytes));
+            self.insert(Item { kind: Kind::ColumnIndexBytes, ..item }, copy, bytes.len());
+        }
         let value = Arc::new(value);
         self.insert(item, value.clone(), size);
         Ok(Loading::Ready(Some(value)))

@@ -9,7 +9,7 @@ pub enum Cache {}
 pub(super) struct CacheShare(Cache);
 
 impl CacheShare {
-    pub(super) fn new(cache: Cache) -> Self {
+    pub(super) fn new(cache: Cache, _: Option<[u64; 2]>) -> Self {
         Self(cache)
     }
 

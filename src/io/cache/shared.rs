@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use foldhash::fast::RandomState;
 use quick_cache::unsync;
 
-use super::item::{AnyValue, Item};
+use super::item::{AnyValue, Item, Kind};
 use crate::base::locks::lock;
 use crate::base::sizes::narrow;
 
@@ -26,7 +26,8 @@ const PROTECTED_SHARE: f64 = 0.5;
 /// may need a second run to settle in. `docs/reading.md` lists the pages that are not cached.
 ///
 /// Entries belong to one opening of a file and are freed when that file is closed, so a file that
-/// is replaced and opened again never sees stale entries.
+/// is replaced and opened again never sees stale entries. To keep them, give the file a
+/// [`cache_key`](crate::OpenOptions::cache_key).
 ///
 /// ```
 /// use marquetry::{Cache, OpenOptions};
@@ -42,8 +43,15 @@ pub struct Cache(Arc<Mutex<unsync::Cache<Key, Entry, ByBytes, RandomState>>>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
-    file: u64,
+    owner: Owner,
     item: Item,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Owner {
+    Opening(u64),
+    /// Every opening with this [`lasting_id`](super::lasting_id).
+    Lasting([u64; 2]),
 }
 
 #[derive(Clone)]
@@ -87,19 +95,25 @@ impl fmt::Debug for Cache {
 
 /// The entries of one opening of one file, which are removed from the cache on drop.
 ///
-/// Entries are not shared between openings, because an equal name, size and modification time do
-/// not prove that two files are the same.
+/// Entries are shared between openings only by the caller's key, because an equal name, size and
+/// modification time do not prove that two files are the same.
 pub(super) struct CacheShare {
     cache: Cache,
-    file: u64,
-    /// The items inserted for this file, so that closing the file need not scan the whole cache.
+    opening: u64,
+    lasting: Option<[u64; 2]>,
+    /// The items that belong to this opening, so that closing the file need not scan the whole cache.
     inserted: Mutex<HashSet<Item, RandomState>>,
 }
 
 impl CacheShare {
-    pub(super) fn new(cache: Cache) -> Self {
-        static FILES: AtomicU64 = AtomicU64::new(0);
-        Self { cache, file: FILES.fetch_add(1, Relaxed), inserted: Mutex::default() }
+    pub(super) fn new(cache: Cache, lasting: Option<[u64; 2]>) -> Self {
+        static OPENINGS: AtomicU64 = AtomicU64::new(0);
+        Self { cache, opening: OPENINGS.fetch_add(1, Relaxed), lasting, inserted: Mutex::default() }
+    }
+
+    fn key(&self, item: Item) -> Key {
+        let lasting = self.lasting.filter(|_| item.kind != Kind::ColumnIndex);
+        Key { owner: lasting.map_or(Owner::Opening(self.opening), Owner::Lasting), item }
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -112,25 +126,29 @@ impl CacheShare {
     }
 
     pub(super) fn peek(&self, item: Item) -> Option<AnyValue> {
-        Some(lock(&self.cache.0).peek(&Key { file: self.file, item })?.value.clone())
+        Some(lock(&self.cache.0).peek(&self.key(item))?.value.clone())
     }
 
     pub(super) fn remove(&self, item: Item) -> bool {
-        lock(&self.cache.0).remove(&Key { file: self.file, item }).is_some()
+        lock(&self.cache.0).remove(&self.key(item)).is_some()
     }
 
     pub(super) fn get(&self, item: Item) -> Option<AnyValue> {
-        Some(lock(&self.cache.0).get(&Key { file: self.file, item })?.value.clone())
+        Some(lock(&self.cache.0).get(&self.key(item))?.value.clone())
     }
 
     pub(super) fn insert(&self, item: Item, value: AnyValue, bytes: usize) {
         let mut cache = lock(&self.cache.0);
-        cache.insert(Key { file: self.file, item }, Entry { value, bytes });
+        let key = self.key(item);
+        cache.insert(key, Entry { value, bytes });
+        if let Owner::Lasting(_) = key.owner {
+            return;
+        }
         let mut inserted = lock(&self.inserted);
         inserted.insert(item);
         // Forget the items that have been evicted, once they are the majority.
         if inserted.len() > 2 * cache.len() {
-            inserted.retain(|&item| cache.contains_key(&Key { file: self.file, item }));
+            inserted.retain(|&item| cache.contains_key(&self.key(item)));
         }
     }
 }
@@ -138,7 +156,7 @@ impl CacheShare {
 impl Drop for CacheShare {
     fn drop(&mut self) {
         for item in std::mem::take(&mut *lock(&self.inserted)) {
-            lock(&self.cache.0).remove(&Key { file: self.file, item });
+            lock(&self.cache.0).remove(&self.key(item));
         }
     }
 }

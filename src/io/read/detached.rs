@@ -7,8 +7,8 @@ use super::source::Source;
 use crate::base::types::Bytes;
 
 /// A source that knows a file's size and the cost of requests, but cannot read. A file that was
-/// opened asynchronously or without a source has one, so that a blocking read fails with an error
-/// that says what to call instead.
+/// opened without a source, or async in WebAssembly, has one, so that a blocking read fails with an
+/// error that says what to call instead.
 #[derive(Debug)]
 pub(crate) struct Detached {
     pub(crate) size: u64,

@@ -48,9 +48,11 @@ pub(crate) struct Tail {
 }
 
 impl Tail {
-    /// Returns the range to read first. The more expensive requests are, the longer the range.
-    pub(crate) fn guess(file_size: u64, merge_gap: u64) -> Range<u64> {
-        file_size.saturating_sub(merge_gap.saturating_mul(16).clamp(8, 512 << 10))..file_size
+    /// Returns the range to read first. Unless the caller has `chosen` its length, the more
+    /// expensive requests are, the longer the range.
+    pub(crate) fn guess(file_size: u64, merge_gap: u64, chosen: Option<u64>) -> Range<u64> {
+        let len = chosen.unwrap_or(merge_gap.saturating_mul(16).min(512 << 10));
+        file_size.saturating_sub(len.max(8))..file_size
     }
 
     /// Returns the range of the leading magic bytes if the file's `last` bytes are not a Parquet
@@ -110,18 +112,19 @@ impl Tail {
 
 /// Reads a file's footer, within the default [`Limits`].
 pub fn read_metadata(source: &(impl Source + ?Sized)) -> Result<FileMetaData> {
-    read_footer(source, Limits::default(), Leniency::default(), None)
+    read_footer(source, None, Limits::default(), Leniency::default(), None)
 }
 
 pub(crate) fn read_footer(
     source: &(impl Source + ?Sized),
+    first_request_bytes: Option<u64>,
     limits: Limits,
     leniency: Leniency,
     keyring: Option<&Arc<Keyring>>,
 ) -> Result<FileMetaData> {
     let size = source.size()?;
     let read = |range| read_bytes(source, range);
-    let last = read(Tail::guess(size, source.merge_gap()))?;
+    let last = read(Tail::guess(size, source.merge_gap(), first_request_bytes))?;
     let start = Tail::start_to_check(&last, size).map(read).transpose()?;
     let tail = Tail::new(last, start, size, limits)?;
     let missing = tail.missing().map(read).transpose()?;

@@ -129,7 +129,9 @@ impl PageWalk {
     }
 
     pub(super) fn page(&self, header: PageHeader, data: Bytes) -> CompressedPage {
-        let page = CompressedPage { header, compression: self.chunk.compression(), data };
+        let compression = self.chunk.compression();
+        let codec = self.chunk.file().codec_for(compression);
+        let page = CompressedPage { header, compression, data, codec };
         if self.chunk.file().leniency().skips_checksums { page.without_checksum() } else { page }
     }
 

@@ -86,10 +86,12 @@ pub(super) fn read_exactly(source: &impl Source, range: Range<u64>) -> io::Resul
     Ok(bytes)
 }
 
-/// A function that starts an async read of a range.
+/// A function that starts an async read of some ranges.
 #[cfg(feature = "async")]
 pub(crate) type Fetch = Arc<
-    dyn Fn(Range<u64>) -> futures_util::future::BoxFuture<'static, io::Result<Bytes>> + Send + Sync,
+    dyn Fn(Vec<Range<u64>>) -> futures_util::future::BoxFuture<'static, io::Result<Vec<Bytes>>>
+        + Send
+        + Sync,
 >;
 
 /// Reads `range`, checks the length, and adds the range to any error.

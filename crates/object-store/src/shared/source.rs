@@ -2,11 +2,13 @@ use std::fmt;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
 
 use marquetry::asynchronous::AsyncSource;
 use marquetry::types::Bytes;
 use marquetry::{OpenOptions, ParquetFile};
+use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
 use super::error::{is_range_ignored, is_unanswered, may_refuse_ranges, to_io_error};
@@ -17,6 +19,9 @@ use super::object_store::{
 
 /// As much as the library's first guess at a footer.
 const TAIL: u64 = 512 << 10;
+
+/// A runtime that has not started a task after this long is taken to be blocked by the caller.
+const LONGEST_WAIT_TO_START: Duration = Duration::from_secs(30);
 
 /// One object as an [`AsyncSource`]. Reads are pinned to the first version that is seen, so an
 /// object that is replaced meanwhile gives an error and never a mix.
@@ -34,6 +39,9 @@ pub struct ObjectSource {
     /// All of the object, if the server serves no ranges.
     whole: Arc<OnceCell<Bytes>>,
     has_served_range: Arc<AtomicBool>,
+    footer_request_bytes: u64,
+    /// The runtime that the file was opened on, which serves blocking reads from other threads.
+    runtime: Arc<OnceLock<Handle>>,
 }
 
 /// Leaves out the store, which would show its URL's query and password.
@@ -61,6 +69,8 @@ impl ObjectSource {
             tail: Arc::default(),
             whole: Arc::default(),
             has_served_range: Arc::default(),
+            footer_request_bytes: TAIL,
+            runtime: Arc::default(),
         }
     }
 
@@ -79,6 +89,14 @@ impl ObjectSource {
         Self { size: Some(size), ..self }
     }
 
+    /// Sets how much of the object's end comes with the request for its size. Default: 512 KiB. If
+    /// you open the source with your own options, set their
+    /// [`footer_request_bytes`](OpenOptions::footer_request_bytes) too.
+    #[must_use]
+    pub fn with_footer_request_bytes(self, bytes: u64) -> Self {
+        Self { footer_request_bytes: bytes.max(8), ..self }
+    }
+
     /// Fetches the footer within the default limits, and names the object in every error. For limits, a cache
     /// or keys, give the source to [`OpenOptions::open_async`] instead.
     ///
@@ -86,7 +104,8 @@ impl ObjectSource {
     ///
     /// `Io` if the store fails, and otherwise as [`ParquetFile::open_async`].
     pub async fn open(self) -> marquetry::Result<ParquetFile> {
-        OpenOptions::default().name(self.path.as_ref()).open_async(self).await
+        let options = OpenOptions::default().footer_request_bytes(self.footer_request_bytes);
+        options.name(self.path.as_ref()).open_async(self).await
     }
 
     /// Starts a request, and checks that the reply is of the pinned version.
@@ -165,12 +184,16 @@ impl ObjectSource {
 
 impl AsyncSource for ObjectSource {
     async fn size(&self) -> io::Result<u64> {
+        if let Ok(runtime) = Handle::try_current() {
+            self.runtime.get_or_init(|| runtime);
+        }
         if let Some(size) = self.size.or(self.pinned.get().map(|meta| meta.size)) {
             return Ok(size);
         }
-        match self.get(GetRange::Suffix(TAIL)).await {
+        match self.get(GetRange::Suffix(self.footer_request_bytes)).await {
             Ok((tail, size)) => {
-                _ = (tail.len() as u64 == size.min(TAIL)).then(|| self.tail.set(tail));
+                let is_whole = tail.len() as u64 == size.min(self.footer_request_bytes);
+                _ = is_whole.then(|| self.tail.set(tail));
                 Ok(size)
             }
             Err(refusal) => self.size_without_suffix(refusal).await,
@@ -193,5 +216,25 @@ impl AsyncSource for ObjectSource {
             }
         }
         self.whole().await?.read_range(range).await
+    }
+
+    fn read_range_blocking(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let runtime = self.runtime.get().cloned().map_or_else(Handle::try_current, Ok);
+        let source = self.clone();
+        let (starts, started) = mpsc::channel();
+        let (answers, answer) = mpsc::channel();
+        runtime.map_err(io::Error::other)?.spawn(async move {
+            if starts.send(()).is_ok() {
+                _ = answers.send(source.read_range(range).await);
+            }
+        });
+        let stuck = || {
+            io::Error::other(
+                "Tokio did not run the read: keep its runtime alive, and make blocking calls in \
+                 spawn_blocking",
+            )
+        };
+        started.recv_timeout(LONGEST_WAIT_TO_START).map_err(|_| stuck())?;
+        answer.recv().map_err(|_| stuck())?
     }
 }
