@@ -29,6 +29,22 @@ pub(crate) fn rows_starting_in(page: &Page) -> Result<u64> {
     count().map_err(|error| header.locate(error))
 }
 
+/// As [`rows_starting_in`], but fails if the page continues a row of the page before.
+pub(crate) fn whole_rows_in(page: &Page) -> Result<u64> {
+    let header = page.header();
+    let max = header.column().max_repetition_level();
+    let check = || {
+        let [encoding, _] = header.level_encodings();
+        let mut decoder = LevelDecoder::new(page.repetition_levels(), encoding, max)?;
+        let first = decoder.read(header.num_values().min(1), max)?;
+        let continues = first.above(0).is_some_and(|continues| continues.count_ones() > 0);
+        ensure!(!continues, Unsupported, "the page starts inside a row");
+        Ok(())
+    };
+    check().map_err(|error| header.locate(error))?;
+    rows_starting_in(page)
+}
+
 pub(super) enum LevelDecoder {
     Hybrid(hybrid_rle::Decoder),
     BitPacked(bit_packed::Decoder),

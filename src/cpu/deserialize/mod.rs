@@ -2,6 +2,7 @@
 //!
 //! - [`ColumnReader`] yields a field as [`Column`](crate::Column)s, as a scan does.
 //! - [`ColumnDecoder`] yields a leaf as [`Run`]s, from which you can fill your own memory format.
+//! - [`PageDecoder`] yields one page as a column, and needs no footer.
 //! - [`Decompressor`] only decompresses pages, for callers that decode the values themselves.
 
 // `LeafReader` holds the one decoding loop, which scans, `ColumnReader` and `ColumnDecoder` share:
@@ -39,6 +40,7 @@ mod leaf;
 mod leaves;
 mod levels;
 mod open_page;
+mod page_decoder;
 mod prefix;
 mod reader;
 mod run;
@@ -55,7 +57,8 @@ pub(crate) use dictionary::Dictionary;
 pub(crate) use feed::{FedPage, PageFeed, Sequential, Wanted, read_dictionary};
 pub(crate) use leaf::LeafReader;
 pub(crate) use leaves::{Assembled, Leaves};
-pub(crate) use levels::rows_starting_in;
+pub(crate) use levels::{rows_starting_in, whole_rows_in};
+pub use page_decoder::PageDecoder;
 pub use reader::ColumnReader;
 pub use run::{Physical, Run};
 pub(crate) use window::{Window, Windows};

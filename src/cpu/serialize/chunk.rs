@@ -48,6 +48,11 @@ impl EncodedChunk {
         pages: impl IntoIterator<Item = CompressedPage>,
     ) -> Result<Self> {
         let chunk = Self::from_counted_pages(column, rows, pages)?;
+        ensure!(
+            !chunk.pages.iter().any(CompressedPage::is_encrypted),
+            Misuse,
+            "an encrypted page is bound to its place in its file: decrypt it first"
+        );
         if column.max_repetition_level() > 0 {
             chunk
                 .check_rows()
@@ -96,11 +101,6 @@ impl EncodedChunk {
             );
         }
         for page in &pages {
-            ensure!(
-                !page.is_encrypted(),
-                Misuse,
-                "an encrypted page is bound to its place in its file: decrypt it first"
-            );
             ensure!(
                 page.header().column().is_stored_like(column),
                 Misuse,
@@ -168,7 +168,10 @@ impl EncodedChunk {
     ) -> Result<Self> {
         let mut ordinal = 0;
         for page in &mut self.pages {
-            *page = page.encrypt(cipher, ordinal)?;
+            // A page that was spilled has been encrypted already.
+            if !page.is_encrypted() {
+                *page = page.encrypt(cipher, ordinal)?;
+            }
             ordinal += usize::from(page.header().kind() != PageKind::Dictionary);
         }
         if let Some(filter) = &mut self.bloom_filter {

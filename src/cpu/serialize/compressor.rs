@@ -11,6 +11,10 @@ use crate::model::schema::ColumnDescriptor;
 /// Pages of at least this size use pooled memory, which the next row group reuses without page
 /// faults.
 const POOLED_BYTES: usize = 4096;
+/// The memory that a spilled page still takes: its header, and its entries in the page index.
+const SPILLED_PAGE_BYTES: usize = 1024;
+/// A V2 page's values stay uncompressed unless compression saves one part in this many.
+const LEAST_SAVING: usize = 32;
 
 /// Holds a chunk's finished pages. A draft becomes a page only in [`Self::push`] or
 /// [`Self::finish`]. A draft that is only being tried goes to [`Self::measure`].
@@ -24,6 +28,9 @@ pub(super) struct PageCompressor {
     scratch: Vec<u8>,
     pages: Vec<CompressedPage>,
     compressed_size: usize,
+    /// How many of the first `pages` have been spilled, and their compressed size.
+    spilled_pages: usize,
+    spilled_size: usize,
 }
 
 impl PageCompressor {
@@ -37,6 +44,8 @@ impl PageCompressor {
             scratch: Vec::new(),
             pages: Vec::new(),
             compressed_size: 0,
+            spilled_pages: 0,
+            spilled_size: 0,
         }
     }
 
@@ -50,7 +59,19 @@ impl PageCompressor {
     }
 
     pub(super) fn memory_size(&self) -> usize {
-        self.compressed_size + self.scratch.capacity()
+        self.compressed_size - self.spilled_size
+            + self.spilled_pages * SPILLED_PAGE_BYTES
+            + self.scratch.capacity()
+    }
+
+    pub(super) fn free_scratch(&mut self) {
+        self.scratch = Vec::new();
+    }
+
+    pub(super) fn pages_to_spill(&mut self) -> impl Iterator<Item = (usize, &mut CompressedPage)> {
+        self.spilled_size = self.compressed_size;
+        let first = std::mem::replace(&mut self.spilled_pages, self.pages.len());
+        self.pages.iter_mut().enumerate().skip(first)
     }
 
     /// Returns the compressed size of `draft`, excluding the header.
@@ -76,7 +97,17 @@ impl PageCompressor {
     }
 
     fn finish_page(&mut self, draft: Draft<'_>) -> Result<CompressedPage> {
-        let stored = self.compress(&draft)?;
+        let mut stored = self.compress(&draft)?;
+        let mut header = draft.header.clone();
+        let values = draft.body.len() - draft.raw_len;
+        // An empty values section stays compressed, because some readers decompress it regardless.
+        if let Some(v2) = &mut header.data_page_header_v2
+            && values > 0
+            && stored.len() + values / LEAST_SAVING >= draft.body.len()
+        {
+            v2.is_compressed = Some(false);
+            stored = draft.body;
+        }
         let data = if stored.len() < POOLED_BYTES {
             Bytes::copy_from_slice(stored)
         } else {
@@ -84,7 +115,7 @@ impl PageCompressor {
         };
         let page = CompressedPage::assemble(
             &self.column,
-            draft.header,
+            header,
             draft.body.len(),
             self.compression,
             data,

@@ -5,9 +5,11 @@ use std::fmt;
 use super::collectors::{BloomCollector, StatisticsCollector};
 use super::compressor::PageCompressor;
 use super::cutter::{Cursor, Form, PageCutter};
+use super::shred::shred_leaf;
 use super::values::ValueEncoder;
-use super::{ColumnOptions, EncodedChunk, check_values, shred};
+use super::{ColumnOptions, EncodedChunk, check_values};
 use crate::base::error::{Error, Result};
+use crate::format::page::CompressedPage;
 use crate::model::column::{Column, LeafBatch};
 use crate::model::schema::ColumnDescriptor;
 
@@ -94,26 +96,20 @@ impl ColumnEncoder {
         Self { cutter: self.cutter.successor(), ..self.fresh() }
     }
 
-    /// Appends one row for each value or null in `values`. The leaf must be at the top level. Each
-    /// page that fills up is compressed before this method returns.
+    /// Appends one row for each value or null in `values`. For a nested leaf, `values` is the whole
+    /// top-level column, of which only this leaf is used. Each page that fills up is compressed before this method returns.
     ///
     /// `values` may be a dictionary column. Each dictionary entry is then hashed only once, for as
     /// long as successive calls share the same `Arc` of entries.
     ///
     /// # Errors
     ///
-    /// `Misuse` if the leaf is nested, if `values` do not match the leaf's type, precision or
+    /// `Misuse` if `values` do not match the leaf's type, precision or
     /// nullability, or if an ordered dictionary does not continue the order of the chunk's
     /// dictionary. Such a call changes nothing. `Limit` if a page or an ordered dictionary grows
     /// too large, after which the encoder is unusable.
     pub fn write(&mut self, values: &Column) -> Result<()> {
-        ensure!(
-            self.column.is_top_level(),
-            Misuse,
-            "{} is nested, so it needs write_levels()",
-            self.column.path()
-        );
-        for batch in shred(self.column.field(), values)? {
+        for batch in shred_leaf(&self.column, values)? {
             self.write_batch(&batch)?;
         }
         Ok(())
@@ -126,7 +122,7 @@ impl ColumnEncoder {
     /// # Errors
     ///
     /// `Misuse` if the levels contradict the leaf, one another or the number of values. Such a call
-    /// changes nothing. Otherwise the same as [`Self::write`], except that the leaf may be nested.
+    /// changes nothing. Otherwise the same as [`Self::write`].
     pub fn write_levels(
         &mut self,
         values: &Column,
@@ -171,6 +167,23 @@ impl ColumnEncoder {
     /// Estimates the encoder's memory use in bytes.
     pub fn memory_size(&self) -> usize {
         self.compressor.memory_size() + self.values.memory_size() + self.bloom_filter.memory_size()
+    }
+
+    /// Frees the buffers that are kept for reuse. If `ends_page`, first ends the open page, unless
+    /// the content decides where pages end.
+    pub(crate) fn shrink(&mut self, ends_page: bool) -> Result<()> {
+        if ends_page && !self.options.is_content_defined() {
+            self.end_page(false).map_err(|error| error.in_column(self.column.path()))?;
+        }
+        self.values.free_scratch();
+        self.compressor.free_scratch();
+        Ok(())
+    }
+
+    /// Returns the pages that were finished since the last call, with their ordinals. The caller
+    /// takes their bodies, and must write those in place of the empty ones.
+    pub(crate) fn pages_to_spill(&mut self) -> impl Iterator<Item = (usize, &mut CompressedPage)> {
+        self.compressor.pages_to_spill()
     }
 
     /// Appends the next `rows` rows of a batch that has already been validated.

@@ -41,6 +41,7 @@ mod guesses;
 mod hash;
 mod key_map;
 mod options;
+mod page_statistics;
 mod pages;
 mod shred;
 mod sizes;

@@ -205,6 +205,10 @@ impl Drafter {
         self.body.capacity()
     }
 
+    pub(super) fn free_body(&mut self) {
+        self.body = Vec::new();
+    }
+
     pub(super) fn compresses_levels(&self) -> bool {
         self.is_compressed && self.version == PageVersion::V1
     }
@@ -270,7 +274,7 @@ impl Drafter {
             v2.num_nulls = to_i32(levels.nulls())?;
             v2.repetition_levels_byte_length = to_i32(repetition_len)?;
             v2.definition_levels_byte_length = to_i32(definition_len)?;
-            // Compress even an empty values section, because some readers ignore a `false` flag.
+
             v2.is_compressed = Some(self.is_compressed);
             raw_len = repetition_len + definition_len;
         }

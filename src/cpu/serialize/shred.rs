@@ -20,16 +20,33 @@ struct ParentLevels {
 /// Checks `column` against `field`, and returns a batch for each of the field's leaves. Values keep
 /// their layout.
 pub(crate) fn shred(field: &Field, column: &Column) -> Result<Vec<LeafBatch>> {
-    let len = column.len();
     let mut leaves = Vec::new();
-    let top = ParentLevels {
-        rows: len,
-        entries: len,
-        repetition: Levels::default(),
-        definition: Levels::default(),
-        reached: None,
-    };
-    descend(field, column, top, &mut leaves)?;
+    descend(field, column, ParentLevels::of_rows(column.len()), &mut leaves)?;
+    Ok(leaves)
+}
+
+/// As [`shred`], for one `leaf` of the top-level `column`. The column's other leaves are ignored.
+pub(super) fn shred_leaf(leaf: &ColumnDescriptor, column: &Column) -> Result<Vec<LeafBatch>> {
+    let mut above = ParentLevels::of_rows(column.len());
+    let mut field = &leaf.lone_field();
+    let mut column = column.clone();
+    while let [child] = field.data_type().children() {
+        above.enter(field, column.validity())?;
+        column = match (field.data_type(), column.data_type(), column.data()) {
+            (DataType::List(_), _, Data::List { offsets, items }) => {
+                above.enter_lists(offsets, items)
+            }
+            (DataType::Struct(_), DataType::Struct(given), Data::Struct(members))
+                if let &[position] = given.positions(child.name()) =>
+            {
+                members[position].clone()
+            }
+            (_, found, _) => bail!(Misuse, "a column of {found} does not lead to {}", leaf.path()),
+        };
+        field = child;
+    }
+    let mut leaves = Vec::new();
+    descend(field, &column, above, &mut leaves)?;
     Ok(leaves)
 }
 
@@ -114,6 +131,11 @@ fn descend_each(
 }
 
 impl ParentLevels {
+    fn of_rows(rows: usize) -> Self {
+        let (repetition, definition) = Default::default();
+        Self { rows, entries: rows, repetition, definition, reached: None }
+    }
+
     fn defined(&self) -> Bitmap {
         self.definition.at_max().cloned().unwrap_or_else(|| Bitmap::filled(true, self.entries))
     }

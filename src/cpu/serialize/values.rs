@@ -103,6 +103,10 @@ impl ValueEncoder {
             + self.dictionary.as_ref().map_or(0, Dictionary::memory)
     }
 
+    pub(super) fn free_scratch(&mut self) {
+        self.drafter.free_body();
+    }
+
     /// Returns the ordered dictionary that came with `batch`, unless that is the one last added.
     fn new_order<'a>(&self, batch: &'a LeafBatch) -> Option<&'a Arc<Column>> {
         let follows_batches = self.options.ordered_dictionary && self.options.categories.is_none();

@@ -28,16 +28,24 @@
 // | `stream` | Turns each action of the scan's state machine into a future        |
 // | `writer` | Runs a `FileWriter` on a buffer, and drains the buffer to the sink |
 //
+// `rolling` spreads rows over several such writers, and `blocking` lets blocking code use a sink.
+//
 // `offload` moves CPU work off the executor. The result comes back through a channel, so no
 // particular runtime is needed.
 
+#[cfg(not(target_family = "wasm"))]
+mod blocking;
 mod file;
 #[cfg_attr(not(feature = "encryption"), path = "no_keys.rs")]
 mod keys;
+mod rolling;
 mod source;
 mod stream;
 mod writer;
 
+#[cfg(not(target_family = "wasm"))]
+pub use blocking::BlockingSink;
+pub use rolling::AsyncRollingWriter;
 pub use source::AsyncSource;
 pub use stream::BatchStream;
 pub use writer::{AsyncFileWriter, AsyncSink};

@@ -5,9 +5,10 @@ use std::io;
 use super::offload;
 use crate::base::error::{Error, Result};
 use crate::base::platform::MaybeSend;
+use crate::base::sizes::narrow;
 use crate::base::types::Bytes;
 use crate::drive::workers::Threads;
-use crate::drive::write::{FileWriter, WriteOptions};
+use crate::drive::write::{FileWriter, SpilledBody, WriteOptions};
 use crate::format::metadata::FileMetaData;
 use crate::model::column::Batch;
 use crate::model::schema::Schema;
@@ -20,6 +21,11 @@ pub trait AsyncSink: MaybeSend {
 
     /// Makes the whole file visible.
     fn finish(&mut self) -> impl Future<Output = io::Result<()>> + MaybeSend;
+
+    /// Returns roughly how many of the written bytes are still in memory. Default: 0.
+    fn memory_size(&self) -> usize {
+        0
+    }
 }
 
 impl AsyncSink for &mut Vec<u8> {
@@ -53,10 +59,35 @@ impl<S: AsyncSink> AsyncFileWriter<S> {
     ///
     /// As [`FileWriter::new`].
     pub fn new(sink: S, schema: &Schema, options: WriteOptions) -> Result<Self> {
-        Ok(Self {
-            threads: options.threads.clone(),
-            parts: Some((FileWriter::new(Vec::new(), schema, options)?, sink)),
-        })
+        let threads = options.threads.clone();
+        let mut writer = FileWriter::new(Vec::new(), schema, options)?;
+        writer.take_deferred();
+        Ok(Self { parts: Some((writer, sink)), threads })
+    }
+
+    /// As [`FileWriter::num_rows`]. This and the other sizes are 0 once the sink has been dropped.
+    pub fn num_rows(&self) -> u64 {
+        self.parts.as_ref().map_or(0, |(writer, _)| writer.num_rows())
+    }
+
+    /// As [`FileWriter::bytes_written`].
+    pub fn bytes_written(&self) -> u64 {
+        self.parts.as_ref().map_or(0, |(writer, _)| writer.bytes_written())
+    }
+
+    /// Returns roughly how many bytes the writer and its sink hold in memory.
+    pub fn memory_size(&self) -> usize {
+        self.parts.as_ref().map_or(0, |(writer, sink)| writer.memory_size() + sink.memory_size())
+    }
+
+    /// As [`FileWriter::estimated_size`]. A call that has to measure the file compresses the open
+    /// pages before it returns.
+    ///
+    /// # Errors
+    ///
+    /// As there.
+    pub fn estimated_size(&self) -> Result<u64> {
+        self.parts.as_ref().map_or(Ok(0), |(writer, _)| writer.estimated_size())
     }
 
     /// Appends rows, as [`FileWriter::write`] does. The encoding runs off the executor.
@@ -81,11 +112,20 @@ impl<S: AsyncSink> AsyncFileWriter<S> {
         call: impl FnOnce(&mut FileWriter<Vec<u8>>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (mut writer, mut sink) = self.take()?;
+        let mut sent = writer.bytes_written();
         let (outcome, mut writer) =
             offload(&self.threads, move |_| (call(&mut writer), writer)).await;
-        let bytes = std::mem::take(writer.sink_mut());
+        let mut bytes = Bytes::from(std::mem::take(writer.sink_mut()));
+        for (offset, body) in writer.take_deferred() {
+            let before = bytes.split_to(narrow(offset - sent).min(bytes.len()));
+            let body = offload(&self.threads, |_| SpilledBody::read(body)).await?;
+            sent = offset + body.len() as u64;
+            // A copy, so that a sink which holds on to a header does not keep all the buffer alive.
+            sink.write(Bytes::copy_from_slice(&before)).await.map_err(unwritten)?;
+            sink.write(body).await.map_err(unwritten)?;
+        }
         if !bytes.is_empty() {
-            sink.write(bytes.into()).await.map_err(unwritten)?;
+            sink.write(bytes).await.map_err(unwritten)?;
         }
         self.parts = Some((writer, sink));
         outcome
@@ -97,11 +137,14 @@ impl<S: AsyncSink> AsyncFileWriter<S> {
     ///
     /// As the blocking method. Also `Io` if the sink fails, has failed before, or an earlier call
     /// was dropped.
-    pub async fn finish(mut self) -> Result<FileMetaData> {
-        let (writer, mut sink) = self.take()?;
-        let (metadata, bytes) = offload(&self.threads, |_| writer.finish_into_sink()).await?;
-        sink.write(bytes.into()).await.map_err(unwritten)?;
-        sink.finish().await.map_err(unwritten).map(|()| metadata)
+    pub async fn finish(self) -> Result<FileMetaData> {
+        self.finish_into_sink().await.map(|(metadata, _)| metadata)
+    }
+
+    pub(super) async fn finish_into_sink(mut self) -> Result<(FileMetaData, S)> {
+        let metadata = self.apply(FileWriter::finish_in_place).await?;
+        let (_, mut sink) = self.take()?;
+        sink.finish().await.map_err(unwritten).map(|()| (metadata, sink))
     }
 
     fn take(&mut self) -> Result<(FileWriter<Vec<u8>>, S)> {

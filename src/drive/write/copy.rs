@@ -10,7 +10,7 @@ use crate::format::page::CompressedPage;
 use crate::format::statistics::usable_bounds;
 use crate::io::read::get_page_iterator;
 use crate::model::column::Column;
-use crate::model::schema::Schema;
+use crate::model::schema::{ColumnDescriptor, Schema};
 
 /// Reads a chunk of `file` in encoded form, to be appended to another file. The chunk's indexes,
 /// bloom filter and statistics are copied too, except for any that are damaged or cannot be
@@ -136,25 +136,28 @@ pub(super) fn check_fit(chunks: &[EncodedChunk], schema: &Schema) -> Result<u64>
         chunks.len(),
         leaves.len()
     );
-    for (chunk, leaf) in chunks.iter().zip(leaves) {
-        let fits =
-            chunk.column.is_stored_like(leaf) && chunk.column.data_type() == leaf.data_type();
-        ensure!(
-            fits,
-            Misuse,
-            "a chunk of {}, which is {}, does not fit leaf {}, which is {}",
-            chunk.column.path(),
-            chunk.column.describe_storage(),
-            leaf.path(),
-            leaf.describe_storage()
-        );
-        ensure!(
-            chunk.rows == rows,
-            Misuse,
-            "the chunk of {} has {} rows, but the first has {rows}",
-            leaf.path(),
-            chunk.rows
-        );
-    }
+    chunks.iter().zip(leaves).try_for_each(|(chunk, leaf)| check_chunk(chunk, leaf, rows))?;
     Ok(rows)
+}
+
+/// Checks that `chunk` can be the chunk of `leaf` in a row group of `rows` rows.
+pub(super) fn check_chunk(chunk: &EncodedChunk, leaf: &ColumnDescriptor, rows: u64) -> Result<()> {
+    let fits = chunk.column.is_stored_like(leaf) && chunk.column.data_type() == leaf.data_type();
+    ensure!(
+        fits,
+        Misuse,
+        "a chunk of {}, which is {}, does not fit leaf {}, which is {}",
+        chunk.column.path(),
+        chunk.column.describe_storage(),
+        leaf.path(),
+        leaf.describe_storage()
+    );
+    ensure!(
+        chunk.rows == rows,
+        Misuse,
+        "the chunk of {} has {} rows, but the first has {rows}",
+        leaf.path(),
+        chunk.rows
+    );
+    Ok(())
 }

@@ -30,10 +30,15 @@ impl DistinctValues {
         Self(columns.iter().enumerate().filter_map(counter).collect())
     }
 
-    /// Counts the values of a row group. A chunk that cannot be decoded is not counted.
-    pub(super) fn count(&mut self, chunks: &[EncodedChunk]) {
-        for (&leaf, counter) in &mut self.0 {
-            _ = counter.count(&chunks[leaf]);
+    /// Returns `true` if `leaf` is one of those whose values are counted.
+    pub(super) fn counts(&self, leaf: usize) -> bool {
+        self.0.contains_key(&leaf)
+    }
+
+    /// Counts the values of a chunk of `leaf`. A chunk that cannot be decoded is not counted.
+    pub(super) fn count(&mut self, leaf: usize, chunk: &EncodedChunk) {
+        if let Some(counter) = self.0.get_mut(&leaf) {
+            _ = counter.count(chunk);
         }
     }
 

@@ -1,20 +1,22 @@
 //! The writer's IO layer. Appends chunks, then the page indexes and the footer, and never seeks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use marquetry_format::{self as format, Empty};
 
+use super::spill::SpilledBody;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::locks::lock;
+use crate::base::types::Bytes;
 use crate::cpu::serialize::EncodedChunk;
 use crate::format::encoding::Encoding;
 use crate::format::encryption::{ChunkCipher, Encryptor};
 use crate::format::metadata::{FileMetaData, KeyValue, Leniency, SortingColumn};
 use crate::format::modules::Module;
-use crate::format::page::{PageKind, to_i32};
+use crate::format::page::{CompressedPage, PageKind, to_i32};
 use crate::format::thrift::write_thrift;
 use crate::io::read::{ENCRYPTED_MAGIC, MAGIC};
 use crate::model::schema::Schema;
@@ -31,6 +33,13 @@ pub(super) struct FileLayout<W: ?Sized> {
     pub(super) failure: Option<Error>,
     pub(super) encryptor: Option<Encryptor>,
     pub(super) row_groups: Vec<format::RowGroup>,
+    /// The metadata and the bloom filter of each chunk so far of the row group being written.
+    chunks: Vec<(format::ColumnChunk, Option<Bytes>)>,
+    /// For each leaf, the bodies that the open row group's first pages have given up.
+    pub(super) spilled: BTreeMap<usize, VecDeque<SpilledBody>>,
+    /// If set, spilled bodies are listed here with their offsets, and left out of the sink. The
+    /// async writer's sink is a buffer, which must not take in a whole row group.
+    pub(super) deferred: Option<Vec<(u64, SpilledBody)>>,
     /// The serialized page indexes, buffered until the file is finished. Until then, a chunk's
     /// index offsets are relative to the start of these buffers.
     column_indexes: Vec<u8>,
@@ -54,6 +63,9 @@ impl<W: Write> FileLayout<W> {
             failure: None,
             encryptor,
             row_groups: Vec::new(),
+            chunks: Vec::new(),
+            spilled: BTreeMap::new(),
+            deferred: None,
             column_indexes: Vec::new(),
             offset_indexes: Vec::new(),
             counted: Mutex::default(),
@@ -140,31 +152,40 @@ impl FileLayout<dyn Write + '_> {
         chunks: Vec<EncodedChunk>,
         order: &[SortingColumn],
     ) -> Result<()> {
-        self.start()
-            .and_then(|()| self.write_row_group(schema, rows, chunks, order))
+        let written = chunks.into_iter().try_for_each(|chunk| self.append_chunk(chunk));
+        written
+            .and_then(|()| self.end_row_group(schema, rows, order))
             .inspect_err(|error| _ = self.failure.get_or_insert(error.clone()))
     }
 
-    fn write_row_group(
+    /// Writes the pages of the next leaf's chunk.
+    pub(super) fn append_chunk(&mut self, mut chunk: EncodedChunk) -> Result<()> {
+        self.start()?;
+        let cipher = self.next_cipher(self.chunks.len());
+        let stored = self.write_pages(&mut chunk, cipher.as_deref())?;
+        self.chunks.push((stored, chunk.bloom_filter));
+        Ok(())
+    }
+
+    /// Completes the row group of the chunks that have been appended.
+    pub(super) fn end_row_group(
         &mut self,
         schema: &Schema,
         rows: u64,
-        mut chunks: Vec<EncodedChunk>,
         order: &[SortingColumn],
     ) -> Result<()> {
-        let start = self.offset;
-        let mut columns = Vec::with_capacity(chunks.len());
-        for (leaf, chunk) in chunks.iter_mut().enumerate() {
-            columns.push(self.write_chunk(chunk, self.next_cipher(leaf).as_deref())?);
-        }
+        self.start()?;
+        let (mut columns, filters): (Vec<_>, Vec<_>) = self.chunks.drain(..).unzip();
         // Bloom filters follow the chunks, and do not count towards the row group's size.
-        let size = self.offset - start;
+        let all_details = columns.iter().flat_map(|column| &column.meta_data);
+        let size = all_details.map(|details| details.total_compressed_size as u64).sum::<u64>();
+        let start = self.offset - size;
         let mut uncompressed_size = 0;
         let all_details = columns.iter_mut().flat_map(|column| &mut column.meta_data);
-        for ((details, chunk), leaf) in all_details.zip(&chunks).zip(schema.columns()) {
+        for ((details, filter), leaf) in all_details.zip(&filters).zip(schema.columns()) {
             details.path_in_schema = leaf.stored_path().names().map(str::to_owned).collect();
             uncompressed_size += details.total_uncompressed_size;
-            if let Some(filter) = &chunk.bloom_filter {
+            if let Some(filter) = filter {
                 details.bloom_filter_offset = Some(self.offset as i64);
                 details.bloom_filter_length = Some(to_i32(filter.len())?);
                 self.append(filter)?;
@@ -192,8 +213,25 @@ impl FileLayout<dyn Write + '_> {
         Ok(())
     }
 
+    /// Writes the body of a page of the next leaf, from memory or from the spill store.
+    fn append_body(&mut self, page: &CompressedPage) -> Result<()> {
+        let len = page.header().compressed_size();
+        if !page.data().is_empty() || len == 0 {
+            return self.append(page.data());
+        }
+        let body = self.spilled.get_mut(&self.chunks.len()).and_then(VecDeque::pop_front);
+        match (body, &mut self.deferred) {
+            (Some(body), None) => return self.append(&body.read()?),
+            (Some(body), Some(deferred)) => deferred.push((self.offset, body)),
+            // A layout that only measures a file has no bodies to read.
+            (None, _) => {}
+        }
+        self.offset += len as u64;
+        Ok(())
+    }
+
     /// Writes a chunk's pages, buffers the chunk's page index, and returns the chunk's metadata.
-    fn write_chunk(
+    fn write_pages(
         &mut self,
         chunk: &mut EncodedChunk,
         cipher: Option<&ChunkCipher>,
@@ -212,7 +250,7 @@ impl FileLayout<dyn Write + '_> {
             };
             write_module(page.header().stored(), module, cipher, &mut header)?;
             if page.header().kind() != PageKind::Dictionary {
-                let compressed_page_size = to_i32(header.len() + page.data().len())?;
+                let compressed_page_size = to_i32(header.len() + page.header().compressed_size())?;
                 locations.push(format::PageLocation {
                     offset: self.offset as i64,
                     compressed_page_size,
@@ -226,7 +264,7 @@ impl FileLayout<dyn Write + '_> {
                 .or_insert(0) += 1;
             uncompressed_size += (header.len() + page.header().uncompressed_size()) as i64;
             self.append(&header)?;
-            self.append(page.data())?;
+            self.append_body(page)?;
         }
         encodings.sort_unstable();
         encodings.dedup();

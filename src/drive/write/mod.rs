@@ -22,6 +22,7 @@
 // | `sort_check`       | Checks the declared sort order and partition prefix          |
 // | `row_group_policy` | Decides how many rows to encode next, or ends the row group  |
 // | `distinct_values`  | Counts the values of leaves with narrow dictionary keys      |
+// | `spill`            | Holds finished pages outside memory, under a memory budget   |
 // | `layout`           | Writes chunks, indexes and the footer to the sink            |
 // | `footer_draft`     | Lets callers edit the key-value metadata at the end          |
 
@@ -38,6 +39,7 @@ mod row_group_policy;
 mod row_keys;
 mod shredded_batch;
 mod sort_check;
+mod spill;
 mod summary;
 mod writer;
 
@@ -46,8 +48,14 @@ pub use footer_draft::FooterDraft;
 pub use options::{SortKey, WriteOptions};
 pub use rolling::{RollingWriter, WrittenFile};
 pub use row_keys::RowKeys;
+pub use spill::SpillStore;
 pub use summary::write_summary;
 pub use writer::FileWriter;
+#[cfg(feature = "async")]
+pub(crate) use {
+    rolling::{FileSeries, Filling},
+    spill::SpilledBody,
+};
 
 pub use crate::cpu::serialize::{ColumnOptions, PageVersion, StatisticsLevel};
 pub use crate::io::sinks::AtomicFile;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::ColumnOptions;
 use super::footer_draft::FooterDraft;
+use super::spill::SpillStore;
 use crate::base::error::{Error, Result};
 use crate::drive::workers::Threads;
 use crate::format::compression::Compression;
@@ -39,6 +40,7 @@ pub struct WriteOptions {
     leaf_adjustments: Vec<(usize, Adjustment)>,
     pub(super) row_group_rows: u64,
     pub(super) row_group_bytes: u64,
+    pub(super) memory_budget: Option<(usize, Arc<dyn SpillStore>)>,
     pub(super) sort_keys: Vec<SortKey>,
     pub(super) requires_order: bool,
     pub(super) prefix_len: Option<usize>,
@@ -140,6 +142,7 @@ impl Default for WriteOptions {
             leaf_adjustments: Vec::new(),
             row_group_rows: 1 << 20,
             row_group_bytes: 128 << 20,
+            memory_budget: None,
             sort_keys: Vec::new(),
             requires_order: false,
             prefix_len: None,
@@ -157,6 +160,14 @@ impl Default for WriteOptions {
 }
 
 impl WriteOptions {
+    /// Keeps the open row group of each writer to about `bytes` of memory. Over that, a writer
+    /// moves its finished pages to `store`, and reads them back one at a time when the row group
+    /// ends. If that frees too little, it ends its open pages early, and as a last resort the row
+    /// group. Default: no budget, and the whole row group is in memory.
+    pub fn memory_budget(self, bytes: usize, store: Arc<dyn SpillStore>) -> Self {
+        Self { memory_budget: Some((bytes, store)), ..self }
+    }
+
     /// Sets the compression codec of every column. Default: zstd.
     pub fn compression(self, compression: Compression) -> Self {
         self.all_columns(|column| column.compression(compression))

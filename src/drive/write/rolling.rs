@@ -36,18 +36,25 @@ const FULL_SHARE: f64 = 0.95;
 /// # Ok::<(), marquetry::Error>(())
 /// ```
 pub struct RollingWriter<W, F> {
-    file_bytes: u64,
     start_file: F,
+    open: Option<(FileWriter<W>, Filling)>,
+    series: FileSeries<W>,
+}
+
+/// What a rolling writer, blocking or async, knows of its files so far.
+pub(crate) struct FileSeries<W> {
+    file_bytes: u64,
     started: usize,
-    open: Option<OpenFile<W>>,
     finished: Vec<WrittenFile<W>>,
     /// Whether a file could not be finished, so that rows were lost.
     has_failed: bool,
     aad_prefixes: HashSet<Vec<u8>>,
 }
 
-struct OpenFile<W> {
-    writer: FileWriter<W>,
+/// How far a rolling writer's open file is from its size.
+#[derive(Clone, Copy)]
+pub(crate) struct Filling {
+    file_bytes: u64,
     /// How many more bytes of unencoded rows to write before measuring the file again.
     room: u64,
     last: Measurement,
@@ -58,7 +65,6 @@ struct OpenFile<W> {
 pub struct WrittenFile<W> {
     index: usize,
     metadata: FileMetaData,
-    size: u64,
     sink: W,
 }
 
@@ -75,7 +81,7 @@ impl<W> WrittenFile<W> {
 
     /// Returns the file's size in bytes.
     pub fn size(&self) -> u64 {
-        self.size
+        self.metadata.file_size().unwrap_or_default()
     }
 
     /// Returns the sink that the file was written to.
@@ -88,15 +94,7 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
     /// Creates a writer that aims for files of `file_bytes` bytes. `start_file` is called with 0,
     /// 1, 2 and so on, whenever there is a row for a new file.
     pub fn new(file_bytes: u64, start_file: F) -> Self {
-        Self {
-            file_bytes,
-            start_file,
-            started: 0,
-            open: None,
-            finished: Vec::new(),
-            has_failed: false,
-            aad_prefixes: HashSet::new(),
-        }
+        Self { start_file, open: None, series: FileSeries::new(file_bytes) }
     }
 
     /// Appends rows, and finishes each file that fills up.
@@ -110,67 +108,122 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
     /// rows before the error may have been written. A declared sort order is checked within each
     /// file.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
-        self.check_intact()?;
+        self.series.check_intact()?;
         let mut start = 0;
         while start < batch.len() {
-            let file = match &mut self.open {
-                Some(file) => file,
+            let (writer, filling) = match &mut self.open {
+                Some(open) => open,
                 vacant => {
-                    let mut writer = (self.start_file)(self.started)?;
-                    let is_own =
-                        writer.become_part()?.is_none_or(|prefix| self.aad_prefixes.insert(prefix));
-                    ensure!(
-                        is_own,
-                        Misuse,
-                        "file {} has the AAD prefix of an earlier one: give each its own",
-                        self.started
-                    );
-                    self.started += 1;
-                    vacant.insert(OpenFile {
-                        writer,
-                        room: self.file_bytes / 8,
-                        last: Measurement::default(),
-                    })
+                    let mut writer = (self.start_file)(self.series.started())?;
+                    let filling = self.series.start_file(writer.become_part()?)?;
+                    vacant.insert((writer, filling))
                 }
             };
-            let (rows, bytes) = rows_within(batch, start, file.room);
-            file.writer.write(&batch.slice(start..start + rows)?)?;
-            start += rows;
-            file.room = file.room.saturating_sub(bytes);
-            if file.room > bytes / rows as u64 {
-                continue;
-            }
-            let measured = file.writer.measure()?;
-            file.room =
-                room_after(std::mem::replace(&mut file.last, measured), measured, self.file_bytes);
-            if measured.size as f64 >= FULL_SHARE * self.file_bytes as f64 {
-                self.finish_file()?;
+            start = filling.fill(writer, batch, start)?;
+            if filling.is_full() {
+                self.roll()?;
             }
         }
         Ok(())
     }
 
-    fn finish_file(&mut self) -> Result<()> {
-        self.check_intact()?;
-        let Some(OpenFile { writer, .. }) = self.open.take() else { return Ok(()) };
-        let (metadata, size, sink) =
-            writer.finish_counted().inspect_err(|_| self.has_failed = true)?;
-        self.finished.push(WrittenFile { index: self.started - 1, metadata, size, sink });
-        Ok(())
-    }
-
-    /// Finishes the last file, and returns all the files. If no row was written, there is no file.
+    /// Finishes the open file, if there is one, whatever its size.
     ///
     /// # Errors
     ///
-    /// As [`FileWriter::finish`].
-    pub fn finish(mut self) -> Result<Vec<WrittenFile<W>>> {
-        self.finish_file().map(|()| self.finished)
+    /// As [`FileWriter::finish`]. Later writes then fail, since rows are lost.
+    pub fn roll(&mut self) -> Result<()> {
+        self.series.check_intact()?;
+        let Some((writer, _)) = self.open.take() else { return Ok(()) };
+        self.series.begin_finishing();
+        self.series.add_finished(writer.finish_into_sink()?);
+        Ok(())
     }
 
-    fn check_intact(&self) -> Result<()> {
+    /// Returns the files that have been finished since the last call. This works after an error
+    /// too, so that you can commit or delete the files that are whole.
+    pub fn take_finished(&mut self) -> Vec<WrittenFile<W>> {
+        self.series.take_finished()
+    }
+
+    /// Returns roughly how many bytes the open file's writer holds in memory.
+    pub fn memory_size(&self) -> usize {
+        self.open.as_ref().map_or(0, |(writer, _)| writer.memory_size())
+    }
+
+    /// Finishes the last file, and returns the files that have not been
+    /// [taken](Self::take_finished). If no row was written, there is no file.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::roll`].
+    pub fn finish(mut self) -> Result<Vec<WrittenFile<W>>> {
+        self.roll().map(|()| self.take_finished())
+    }
+}
+
+impl<W> FileSeries<W> {
+    pub(crate) fn new(file_bytes: u64) -> Self {
+        let (finished, aad_prefixes) = Default::default();
+        Self { file_bytes, started: 0, finished, has_failed: false, aad_prefixes }
+    }
+
+    pub(crate) fn started(&self) -> usize {
+        self.started
+    }
+
+    pub(crate) fn start_file(&mut self, aad_prefix: Option<Vec<u8>>) -> Result<Filling> {
+        ensure!(
+            aad_prefix.is_none_or(|prefix| self.aad_prefixes.insert(prefix)),
+            Misuse,
+            "file {} has the AAD prefix of an earlier one: give each its own",
+            self.started
+        );
+        self.started += 1;
+        let file_bytes = self.file_bytes;
+        Ok(Filling { file_bytes, room: file_bytes / 8, last: Measurement::default() })
+    }
+
+    /// Counts the open file's rows as lost until [`Self::add_finished`] is called.
+    pub(crate) fn begin_finishing(&mut self) {
+        self.has_failed = true;
+    }
+
+    pub(crate) fn add_finished(&mut self, (metadata, sink): (FileMetaData, W)) {
+        self.finished.push(WrittenFile { index: self.started - 1, metadata, sink });
+        self.has_failed = false;
+    }
+
+    pub(crate) fn take_finished(&mut self) -> Vec<WrittenFile<W>> {
+        std::mem::take(&mut self.finished)
+    }
+
+    pub(crate) fn check_intact(&self) -> Result<()> {
         ensure!(!self.has_failed, Io, "rows are lost, since an earlier file could not be finished");
         Ok(())
+    }
+}
+
+impl Filling {
+    /// Writes the next rows of `batch`, from `start` on, and returns the first row that is left.
+    pub(crate) fn fill<W: Write>(
+        &mut self,
+        writer: &mut FileWriter<W>,
+        batch: &Batch,
+        start: usize,
+    ) -> Result<usize> {
+        let (rows, bytes) = rows_within(batch, start, self.room);
+        writer.write(&batch.slice(start..start + rows)?)?;
+        self.room = self.room.saturating_sub(bytes);
+        if self.room <= bytes / rows as u64 {
+            let before = std::mem::replace(&mut self.last, writer.measure()?);
+            self.room = room_after(before, self.last, self.file_bytes);
+        }
+        Ok(start + rows)
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.last.size as f64 >= FULL_SHARE * self.file_bytes as f64
     }
 }
 
@@ -216,8 +269,8 @@ fn rows_within(batch: &Batch, start: usize, room: u64) -> (usize, u64) {
 impl<W, F> fmt::Debug for RollingWriter<W, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RollingWriter")
-            .field("file_bytes", &self.file_bytes)
-            .field("started", &self.started)
+            .field("file_bytes", &self.series.file_bytes)
+            .field("started", &self.series.started)
             .finish_non_exhaustive()
     }
 }

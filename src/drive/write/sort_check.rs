@@ -110,11 +110,15 @@ impl SortCheck {
     }
 
     /// Decodes and checks the sort keys of a row group that is already encoded.
-    pub(super) fn admit_chunks(&mut self, chunks: &[EncodedChunk], first_row: u64) -> Result<()> {
-        let key_chunks = self.keys.iter().map(|key| &chunks[key.column]);
+    pub(super) fn admit_chunks<'a>(
+        &mut self,
+        chunk_of: impl Fn(usize) -> &'a EncodedChunk,
+        first_row: u64,
+    ) -> Result<()> {
+        let key_chunks = self.keys.iter().map(|key| chunk_of(key.column));
         let step = key_chunks.clone().map(batch_rows).min().unwrap_or(1);
         let mut readers = Vec::from_iter(key_chunks.map(|chunk| decode(chunk, step)));
-        let rows = self.keys.first().map_or(0, |key| chunks[key.column].rows);
+        let rows = self.keys.first().map_or(0, |key| chunk_of(key.column).rows);
         let outcome = (0..rows).step_by(narrow(step)).try_for_each(|start| {
             let batches = readers.iter_mut().filter_map(Iterator::next);
             let keys: Vec<_> = batches.map(|batch| batch?.to_flat()).collect::<Result<_>>()?;

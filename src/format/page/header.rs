@@ -56,6 +56,19 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    /// Returns the place of the first page of a chunk that is in no file.
+    pub(super) fn outside_a_file(column: &ColumnDescriptor) -> Self {
+        Self {
+            column: column.clone(),
+            row_group: 0,
+            ordinal: 0,
+            offset: 0,
+            limits: Limits::default(),
+            rows: None,
+            cipher: None,
+        }
+    }
+
     pub(crate) fn locate(&self, error: Error) -> Error {
         error
             .in_row_group(self.row_group)

@@ -9,21 +9,24 @@
 // work is on the body: verifying, decrypting, decompressing, and splitting levels from values.
 // All of that waits for `decompress`, so that it can run on a worker.
 //
-// `header` has the header, `decrypt` decrypts a body, and `encrypted` converts a whole page to or
-// from its encrypted form.
+// `header` has the header, `builder` takes pages that were encoded elsewhere, `decrypt` decrypts a
+// body, and `encrypted` converts a whole page to or from its encrypted form.
+mod builder;
 #[cfg(feature = "encryption")]
 mod decrypt;
 #[cfg(feature = "encryption")]
 mod encrypted;
 mod header;
 
+pub use builder::PageBuilder;
 pub use header::{PageHeader, PageKind};
 pub(crate) use header::{Parsed, Place, draft_header, to_i32};
 
+use std::sync::Arc;
+
 use crate::base::error::{Remedy, Result};
-use crate::base::limits::Limits;
 use crate::base::types::Bytes;
-use crate::format::compression::{self, Compression, OwnCodec};
+use crate::format::compression::{self, Codec, Compression, OwnCodec};
 use crate::format::encoding::{Encoding, bit_width};
 use crate::model::schema::ColumnDescriptor;
 
@@ -64,21 +67,49 @@ impl CompressedPage {
         compression: Compression,
         body: &[u8],
     ) -> Result<Self> {
-        ensure!(
-            kind != PageKind::DataV2,
-            Misuse,
-            "V2 pages come from a column encoder or from a file"
-        );
-        let mut data = Vec::new();
-        compression::compress(compression, None, body, &mut data)?;
-        Self::assemble(
-            column,
-            draft_header(kind, encoding, num_values)?,
-            body.len(),
-            compression,
-            data.into(),
-            true,
-        )
+        let builder = match kind {
+            PageKind::Dictionary => PageBuilder::dictionary(column, num_values),
+            PageKind::DataV1 => PageBuilder::data(column, encoding, num_values),
+            PageKind::DataV2 => bail!(Misuse, "V2 pages come from a PageBuilder"),
+        };
+        builder.compress(compression, body)
+    }
+
+    /// Splits the `bytes` of a chunk that is not encrypted into its pages, with no need for the
+    /// footer. Nothing is copied or decompressed.
+    ///
+    /// # Errors
+    ///
+    /// `Corrupt` if a header is damaged or the bytes end inside a page, and `Limit` if a page
+    /// exceeds the default [`Limits`](crate::Limits).
+    pub fn parse_all(
+        column: &ColumnDescriptor,
+        compression: Compression,
+        mut bytes: Bytes,
+    ) -> Result<Vec<Self>> {
+        let mut place = Place::outside_a_file(column);
+        let mut pages = Vec::new();
+        while !bytes.is_empty() {
+            let parsed = PageHeader::parse(&bytes, &place).map_err(|error| place.locate(error))?;
+            let Parsed::Complete { header, header_len, body_len } = parsed else {
+                return Err(place.locate(error!(Corrupt, "the page header is cut short")));
+            };
+            let page = split_off(&mut bytes, header_len + body_len);
+            let data = page.map_err(|error| place.locate(error))?.slice(header_len..);
+            place.offset += (header_len + body_len) as u64;
+            if let Some(header) = header {
+                place.ordinal += usize::from(header.kind() != PageKind::Dictionary);
+                pages.push(Self { header, compression, data, codec: None });
+            }
+        }
+        Ok(pages)
+    }
+
+    /// Decompresses this page with your own implementation of its codec.
+    #[must_use]
+    pub fn with_codec(self, codec: Arc<dyn Codec>) -> Self {
+        let is_for_page = codec.compression() == self.compression;
+        if is_for_page { Self { codec: Some(OwnCodec::new(codec)), ..self } } else { self }
     }
 
     /// Builds a page from compressed `data`, and fills in the header's sizes and optional checksum.
@@ -93,16 +124,7 @@ impl CompressedPage {
         stored.uncompressed_page_size = to_i32(uncompressed_size)?;
         stored.compressed_page_size = to_i32(data.len())?;
         stored.crc = checksum.then(|| crc32fast::hash(&data) as i32);
-        let place = Place {
-            column: column.clone(),
-            row_group: 0,
-            ordinal: 0,
-            offset: 0,
-            limits: Limits::default(),
-            rows: None,
-            cipher: None,
-        };
-        let header = PageHeader::new(stored, place, 0)?
+        let header = PageHeader::new(stored, Place::outside_a_file(column), 0)?
             .ok_or_else(|| error!(Misuse, "the page is of no known kind"))?;
         Ok(Self { header, compression, data, codec: None })
     }

@@ -100,6 +100,24 @@ impl ColumnDescriptor {
         self.layers().len() == 1
     }
 
+    /// Returns the top-level field with only this leaf in it. A map becomes a list of its entries.
+    pub(crate) fn lone_field(&self) -> Field {
+        let mut names = Vec::from_iter(self.path().names());
+        let mut below = None;
+        for (depth, layer) in self.layers().iter().enumerate().rev() {
+            let data_type = match below {
+                None => self.data_type().clone(),
+                Some(item) if layer.is_list => DataType::List(Arc::new(item)),
+                Some(member) => DataType::Struct([member].into_iter().collect()),
+            };
+            // A path has no name for the item of a list.
+            let is_item = depth > 0 && self.layers()[depth - 1].is_list;
+            let name = if is_item { None } else { names.pop() };
+            below = Some(Field::new(name.unwrap_or("element"), data_type, layer.nullable));
+        }
+        below.unwrap_or_else(|| self.field().clone())
+    }
+
     /// Returns one layer for each field from the top level down to the leaf itself.
     pub(crate) fn layers(&self) -> &[Layer] {
         &self.0.layers

@@ -172,6 +172,10 @@ impl AsyncSink for ObjectSink {
         let outcome = self.complete().await;
         self.abort_after(outcome).await
     }
+
+    fn memory_size(&self) -> usize {
+        self.part.content_length() + self.in_flight.len() * self.part_size()
+    }
 }
 
 impl Drop for ObjectSink {

@@ -1,5 +1,7 @@
 //! [`FileWriter`], which encodes batches into row groups and writes them to a sink.
 
+mod budget;
+mod chunks;
 mod estimate;
 
 use std::fmt;
@@ -8,7 +10,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::WriteOptions;
-use super::copy::check_fit;
+
 use super::distinct_values::DistinctValues;
 use super::footer_draft::FooterDraft;
 use super::layout::FileLayout;
@@ -24,6 +26,7 @@ use crate::format::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
 use crate::io::sinks::AtomicFile;
 use crate::model::column::{Batch, Column};
 use crate::model::schema::Schema;
+use chunks::PartialRowGroup;
 pub(super) use estimate::Measurement;
 
 /// Writes one file to any [`Write`], holding one row group in memory at a time.
@@ -61,6 +64,7 @@ pub struct FileWriter<W> {
     encoders: Vec<Box<ColumnEncoder>>,
     /// The number of rows in the open row group.
     open_rows: u64,
+    partial: PartialRowGroup,
     policy: RowGroupPolicy,
     rows: u64,
     /// The total size of all rows before encoding.
@@ -131,6 +135,7 @@ impl<W: Write> FileWriter<W> {
             encoders,
             options,
             open_rows: 0,
+            partial: PartialRowGroup::default(),
             policy,
             rows: 0,
             raw_size: 0,
@@ -169,7 +174,7 @@ impl<W: Write> FileWriter<W> {
 
     /// Prepares a new writer to write one of the files of a `RollingWriter`. Adds the file's name,
     /// if known, to any AAD prefix, and returns that prefix.
-    pub(super) fn become_part(&mut self) -> Result<Option<Vec<u8>>> {
+    pub(crate) fn become_part(&mut self) -> Result<Option<Vec<u8>>> {
         if let Some(reason) = &self.options.objection_to_parts {
             bail!(Misuse, "these rows cannot be cut into parts: {reason}");
         }
@@ -182,8 +187,20 @@ impl<W: Write> FileWriter<W> {
 
     /// Returns roughly how many bytes the writer holds in memory.
     pub fn memory_size(&self) -> usize {
-        self.encoders.iter().map(|encoder| encoder.memory_size()).sum::<usize>()
-            + self.layout.memory_size()
+        self.encoders_memory() + self.layout.memory_size()
+    }
+
+    /// Calls `commit` on the sink once the footer has been written.
+    #[cfg(all(feature = "async", not(target_family = "wasm")))]
+    pub(crate) fn committed_by(self, commit: fn(&mut W) -> io::Result<()>) -> Self {
+        Self { commit, ..self }
+    }
+
+    /// Returns the spilled bodies that have been left out of the sink since the last call, with
+    /// their offsets in the file. Until the first call, none is left out.
+    #[cfg(feature = "async")]
+    pub(crate) fn take_deferred(&mut self) -> Vec<(u64, super::spill::SpilledBody)> {
+        self.layout.deferred.replace(Vec::new()).unwrap_or_default()
     }
 
     /// Adds an entry of key-value metadata, replacing any entry with the same key.
@@ -221,6 +238,7 @@ impl<W: Write> FileWriter<W> {
     /// writes fails.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
         self.layout.check_intact().map_err(|error| self.locate(error))?;
+        self.check_no_chunk_is_due()?;
         let mut leaves = prepare(batch, &self.schema, &self.checks_precision, &self.workers)?;
         let keys = self.sort_check.keys.iter().map(|key| leaves[key.column].batch.to_flat());
         let keys: Vec<Column> = keys.collect::<Result<_>>()?;
@@ -254,9 +272,11 @@ impl<W: Write> FileWriter<W> {
             } else if row == batch.len() {
                 return Ok(());
             } else {
-                let end = batch.len().min(row + room);
+                let end =
+                    batch.len().min(row + room.min(self.rows_within_budget(narrow(row_size))));
                 self.sort_check.follow(&breaks, first_follower..end);
                 leaves = self.encode(leaves, end - row).map_err(|error| self.fail(error))?;
+                self.keep_to_budget()?;
                 row = end;
             }
         }
@@ -307,6 +327,7 @@ impl<W: Write> FileWriter<W> {
     /// Ends the open row group and writes it to the sink. If `more_may_follow`, sets up encoders
     /// for the next row group.
     fn end_row_group(&mut self, more_may_follow: bool) -> Result<()> {
+        self.check_no_chunk_is_due()?;
         if self.open_rows == 0 {
             return Ok(());
         }
@@ -334,7 +355,9 @@ impl<W: Write> FileWriter<W> {
     }
 
     fn write_chunks(&mut self, rows: u64, chunks: Vec<EncodedChunk>) -> Result<()> {
-        self.distinct_values.count(&chunks);
+        for (leaf, chunk) in chunks.iter().enumerate() {
+            self.distinct_values.count(leaf, chunk);
+        }
         #[cfg(feature = "encryption")]
         let chunks = self.encrypt(rows, chunks).map_err(|error| self.fail(error))?;
         self.layout
@@ -360,38 +383,9 @@ impl<W: Write> FileWriter<W> {
         done.into_iter().collect()
     }
 
-    /// Returns a new encoder for each leaf, with this file's options, to fill on your own threads.
-    /// Pass the finished chunks to [`Self::append_row_group`].
-    pub fn column_encoders(&self) -> Vec<ColumnEncoder> {
-        self.encoders.iter().map(|encoder| encoder.fresh()).collect()
-    }
-
-    /// Ends the open row group, and appends a row group made of `chunks`, one for each leaf. A
-    /// chunk is decoded only to check a declared sort key, or to count distinct values for
-    /// [`read_as_dictionary`](super::ColumnOptions::read_as_dictionary).
-    ///
-    /// # Errors
-    ///
-    /// `Misuse` if the chunks do not match the leaves, differ in their number of rows, or violate a
-    /// required sort order or partition prefix. `Corrupt` if a sort key cannot be decoded.
-    /// Otherwise as [`Self::finish_row_group`].
-    pub fn append_row_group(&mut self, mut chunks: Vec<EncodedChunk>) -> Result<()> {
-        let rows = check_fit(&chunks, &self.schema)?;
-        for (chunk, &total_order) in chunks.iter_mut().zip(&self.total_order) {
-            if chunk.total_order != total_order {
-                chunk.drop_bounds();
-            }
-        }
-        self.finish_row_group()?;
-        self.sort_check.admit_chunks(&chunks, self.rows)?;
-        self.rows += rows;
-        // The size of these rows before encoding is unknown, so the next estimate cannot
-        // extrapolate.
-        self.last_measurement = Mutex::default();
-        if rows == 0 { Ok(()) } else { self.write_chunks(rows, chunks) }
-    }
-
-    /// Writes the open row group, the page indexes and the footer, and returns the footer. A file
+    /// Writes the open row group, the page indexes and the footer, and returns the footer, which has
+    /// the [file's size](FileMetaData::file_size).
+    /// A file
     /// from [`Self::create`] is synced to disk, and then replaces any file at the path.
     ///
     /// # Errors
@@ -406,12 +400,12 @@ impl<W: Write> FileWriter<W> {
     /// # Errors
     ///
     /// As [`Self::finish`].
-    pub fn finish_into_sink(self) -> Result<(FileMetaData, W)> {
-        self.finish_counted().map(|(metadata, _, sink)| (metadata, sink))
+    pub fn finish_into_sink(mut self) -> Result<(FileMetaData, W)> {
+        Ok((self.finish_in_place()?, self.layout.sink))
     }
 
-    /// Finishes the file, and returns the footer, the file's size and the sink.
-    pub(super) fn finish_counted(mut self) -> Result<(FileMetaData, u64, W)> {
+    /// Finishes the file. The writer must not write after this.
+    pub(crate) fn finish_in_place(&mut self) -> Result<FileMetaData> {
         self.end_row_group(false)?;
         for (key, edit) in std::mem::take(&mut self.options.footer_edits) {
             let value = edit(&FooterDraft {
@@ -434,7 +428,7 @@ impl<W: Write> FileWriter<W> {
             .finish(&self.schema, &self.total_order, self.options.created_by.as_deref(), key_values)
             .map_err(|error| self.locate(error))?;
         (self.commit)(&mut self.layout.sink).map_err(|error| self.locate(error.into()))?;
-        Ok((metadata, self.layout.offset, self.layout.sink))
+        Ok(metadata)
     }
 
     /// Marks the writer as failed. Some columns may have taken rows that others have not, so the
