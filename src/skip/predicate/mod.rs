@@ -216,6 +216,11 @@ impl ColumnRef {
     pub fn is_null(self) -> Predicate {
         self.meets(Condition::IsNull)
     }
+
+    /// `column IS NOT NULL`. Under [`Self::any`], some element has to be non-null.
+    pub fn is_not_null(self) -> Predicate {
+        self.each(|column| !column.is_null())
+    }
 }
 
 impl Predicate {
