@@ -2,9 +2,51 @@
 
 use std::collections::HashSet;
 
+use heck::{ToKebabCase, ToLowerCamelCase, ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
 use proc_macro2::Span;
 use syn::ext::IdentExt;
-use syn::{Attribute, Error, Expr, Ident, LitInt, LitStr, Token};
+use syn::{Attribute, Error, Expr, Ident, LitInt, LitStr, Token, Type, parse_quote};
+
+use crate::types::through_options_and_vecs;
+
+/// What the attributes of a struct or an enum say.
+#[derive(Default)]
+pub struct TypeAttributes {
+    pub rename_all: Option<fn(&str) -> String>,
+    pub with: Option<Type>,
+}
+
+impl TypeAttributes {
+    pub fn parse(attributes: &[Attribute]) -> syn::Result<Self> {
+        let mut parsed = Self::default();
+        for attribute in ours(attributes) {
+            attribute.parse_nested_meta(|meta| {
+                if meta.path.is_ident("with") {
+                    parsed.with = Some(meta.value()?.parse()?);
+                    return Ok(());
+                }
+                if !meta.path.is_ident("rename_all") {
+                    return Err(meta.error("a type takes nothing but rename_all or with"));
+                }
+                parsed.rename_all = Some(match &*meta.value()?.parse::<LitStr>()?.value() {
+                    "lowercase" => str::to_lowercase,
+                    "UPPERCASE" => str::to_uppercase,
+                    "PascalCase" => str::to_upper_camel_case,
+                    "camelCase" => str::to_lower_camel_case,
+                    "snake_case" => str::to_snake_case,
+                    "SCREAMING_SNAKE_CASE" => str::to_shouty_snake_case,
+                    "kebab-case" => str::to_kebab_case,
+                    _ => return Err(meta.error(CASES)),
+                });
+                Ok(())
+            })?;
+        }
+        Ok(parsed)
+    }
+}
+
+const CASES: &str = "expected lowercase, UPPERCASE, PascalCase, camelCase, snake_case, \
+                     SCREAMING_SNAKE_CASE or kebab-case";
 
 /// What the attributes of a field or a variant say.
 #[derive(Default)]
@@ -19,6 +61,14 @@ pub struct Attributes {
     pub unit: Option<Ident>,
     pub precision: Option<u32>,
     pub scale: Option<u32>,
+    pub element_ids: Vec<i32>,
+    pub is_flattened: bool,
+    with: Option<Type>,
+    /// For an `i64` that is a timestamp, whether that is in UTC.
+    timestamp: Option<bool>,
+    truncates: bool,
+    /// How many keys there are.
+    keys: usize,
 }
 
 fn ours(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {
@@ -40,7 +90,20 @@ impl Attributes {
                 let key = meta.path.get_ident().map(Ident::to_string).unwrap_or_default();
                 let text = || Ok::<_, Error>(meta.value()?.parse::<LitStr>()?.value());
                 let number = || meta.value()?.parse::<LitInt>();
+                parsed.keys += 1;
                 match &*key {
+                    "with" => parsed.with = Some(meta.value()?.parse()?),
+                    "flatten" => parsed.is_flattened = true,
+                    "timestamp" | "local_timestamp" => parsed.timestamp = Some(key == "timestamp"),
+                    "truncate" => parsed.truncates = true,
+                    "element_ids" => {
+                        let value = meta.value()?;
+                        let list;
+                        syn::bracketed!(list in value);
+                        for id in list.parse_terminated(syn::parse::Parse::parse, Token![,])? {
+                            parsed.element_ids.push(LitInt::base10_parse(&id)?);
+                        }
+                    }
                     "name" => parsed.name = Some(text()?),
                     "id" => parsed.id = Some(number()?.base10_parse()?),
                     "default" if meta.input.peek(Token![=]) => {
@@ -60,14 +123,22 @@ impl Attributes {
                     "precision" => parsed.precision = Some(number()?.base10_parse()?),
                     "scale" => parsed.scale = Some(number()?.base10_parse()?),
                     _ => {
-                        let known = "name, id, default, skip, unit, precision or scale";
+                        let known = "name, id, element_ids, default, skip, flatten, with, unit, \
+                                     truncate, timestamp, local_timestamp, precision or scale";
                         return Err(meta.error(format!("expected {known}")));
                     }
                 }
                 Ok(())
             })?;
         }
+        let has_built_in = parsed.timestamp.is_some() || parsed.truncates;
+        let conversions = [parsed.with.is_some(), parsed.timestamp.is_some(), parsed.truncates];
         let fault = match (parsed.precision, parsed.scale) {
+            _ if parsed.is_flattened && parsed.keys > 1 => "flatten takes nothing else",
+            _ if has_built_in && parsed.unit.is_none() => "timestamp and truncate need a unit",
+            _ if conversions.into_iter().filter(|&given| given).count() > 1 => {
+                "with, timestamp and truncate exclude one another"
+            }
             (None, None) => return Ok(parsed),
             (Some(precision @ 1..=38), Some(scale)) if scale <= precision => return Ok(parsed),
             (Some(_), Some(_)) => "the precision is from 1 to 38, and no less than the scale",
@@ -77,8 +148,14 @@ impl Attributes {
     }
 
     /// The name that `ident` is stored under, unless that is `taken`.
-    pub fn unique_name(&self, ident: &Ident, taken: &mut HashSet<String>) -> syn::Result<String> {
-        let name = self.name.clone().unwrap_or_else(|| ident.unraw().to_string());
+    pub fn unique_name(
+        &self,
+        ident: &Ident,
+        outer: &TypeAttributes,
+        taken: &mut HashSet<String>,
+    ) -> syn::Result<String> {
+        let rename = outer.rename_all.unwrap_or(str::to_owned);
+        let name = self.name.clone().unwrap_or_else(|| rename(&ident.unraw().to_string()));
         if !taken.insert(name.clone()) {
             return Err(Error::new_spanned(ident, format!("the name {name:?} is taken")));
         }
@@ -86,8 +163,21 @@ impl Attributes {
     }
 
     pub fn has_only_a_name(&self) -> bool {
-        let has_default = self.default.is_some() || self.has_usual_default;
-        let has_type = self.unit.is_some() || self.precision.is_some();
-        self.id.is_none() && !has_default && !self.is_skipped && !has_type
+        self.keys == usize::from(self.name.is_some())
+    }
+
+    /// The `Conversion` of a field of type `ty`, if it has one.
+    pub fn conversion(&self, ty: &Type) -> Option<Type> {
+        let step: i128 = match self.unit.as_ref().map(Ident::to_string).as_deref() {
+            Some("Millis") => 1_000_000,
+            Some("Micros") => 1_000,
+            _ => 1,
+        };
+        let built_in = match self.timestamp {
+            Some(utc) => parse_quote!(::marquetry::record::derived::Ticks<#step, #utc>),
+            None if self.truncates => parse_quote!(::marquetry::record::derived::Truncated<#step>),
+            None => return self.with.clone(),
+        };
+        Some(through_options_and_vecs(ty, built_in))
     }
 }

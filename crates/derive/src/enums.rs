@@ -6,9 +6,13 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{DataEnum, DeriveInput, Error, Fields};
 
-use crate::attributes::Attributes;
+use crate::attributes::{Attributes, TypeAttributes};
 
-pub fn expand(input: &DeriveInput, data: &DataEnum) -> syn::Result<TokenStream> {
+pub fn expand(
+    input: &DeriveInput,
+    outer: &TypeAttributes,
+    data: &DataEnum,
+) -> syn::Result<TokenStream> {
     let ident = &input.ident;
     if data.variants.is_empty() {
         return Err(Error::new_spanned(ident, "an enum needs a variant"));
@@ -23,7 +27,7 @@ pub fn expand(input: &DeriveInput, data: &DataEnum) -> syn::Result<TokenStream> 
         if !attributes.has_only_a_name() {
             return Err(Error::new_spanned(variant, "a variant takes only a name"));
         }
-        names.push(attributes.unique_name(&variant.ident, &mut taken)?);
+        names.push(attributes.unique_name(&variant.ident, outer, &mut taken)?);
     }
     let variants = Vec::from_iter(data.variants.iter().map(|variant| &variant.ident));
     let keys = 0..variants.len() as u32;

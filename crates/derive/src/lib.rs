@@ -21,6 +21,12 @@ use syn::{Data, DeriveInput, Error, Fields};
 /// | `skip` | It is neither written nor read, and gets its default |
 /// | `unit = "millis"`, `"micros"` or `"nanos"` | How times and timestamps are written. Default: `"nanos"` |
 /// | `precision = 9, scale = 2` | How decimals are written. Default: 38 and 18 |
+/// | `truncate` | With `unit`: finer digits are dropped, where they would be an error |
+/// | `timestamp`, `local_timestamp` | With `unit`: an `i64` is a timestamp that counts in that unit |
+/// | `element_ids = [8, 9]` | The field ids of list items, and of map keys and values, outermost first |
+/// | `flatten` | The fields of this struct become fields of the struct around it |
+/// | `with = Type` | The `Conversion` that stores the field. On a type, it stores every value of that type |
+/// | `rename_all = "camelCase"` | On a type: the case of its fields' or variants' names |
 #[proc_macro_derive(Record, attributes(parquet))]
 pub fn derive_record(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let input = syn::parse_macro_input!(input as DeriveInput);
@@ -28,16 +34,19 @@ pub fn derive_record(input: proc_macro::TokenStream) -> proc_macro::TokenStream 
 }
 
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
-    attributes::refuse_any(&input.attrs, "the type")?;
+    let outer = attributes::TypeAttributes::parse(&input.attrs)?;
+    if let Some(conversion) = &outer.with {
+        return Ok(structs::expand_converted(input, conversion));
+    }
     match &input.data {
         Data::Struct(data) => match &data.fields {
-            Fields::Named(fields) => structs::expand(input, fields),
+            Fields::Named(fields) => structs::expand(input, &outer, fields),
             Fields::Unnamed(fields) if fields.unnamed.len() == 1 => {
                 structs::expand_newtype(input, &fields.unnamed[0])
             }
             _ => Err(Error::new_spanned(&input.ident, "a struct needs names for its columns")),
         },
-        Data::Enum(data) => enums::expand(input, data),
+        Data::Enum(data) => enums::expand(input, &outer, data),
         Data::Union(_) => Err(Error::new_spanned(&input.ident, "a union has no Parquet form")),
     }
 }
@@ -60,6 +69,10 @@ mod tests {
             ("struct A { #[parquet(precision = 39, scale = 2)] a: u8 }", "from 1 to 38"),
             ("#[parquet(skip)] struct A { a: u8 }", "takes no"),
             ("enum A { B(u8) }", "with data has no Parquet form"),
+            ("struct A { #[parquet(truncate)] a: u8 }", "need a unit"),
+            ("struct A { #[parquet(flatten, id = 1)] a: B }", "takes nothing else"),
+            ("struct A { #[parquet(id = 1, element_ids = [1])] a: B }", "id 1 is taken"),
+            ("#[parquet(rename_all = \"Title\")] struct A { a: u8 }", "expected lowercase"),
             ("enum A {}", "needs a variant"),
             ("enum A { B, #[parquet(name = \"B\")] C }", "name \"B\" is taken"),
             ("enum A { #[parquet(id = 1)] B }", "only a name"),

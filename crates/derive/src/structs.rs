@@ -8,18 +8,25 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{DeriveInput, Error, Field, FieldsNamed, Ident, Type};
 
-use crate::attributes::{self, Attributes};
+use crate::attributes::{self, Attributes, TypeAttributes};
 use crate::types::{borrows, bounded, refuse_recursion};
 
 /// A field that is stored.
 struct Member<'a> {
     ident: &'a Ident,
     ty: &'a Type,
+    conversion: Option<Type>,
+    /// `ty`, or what its conversion makes of it.
+    stored: Type,
     name: String,
     attributes: Attributes,
 }
 
-pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStream> {
+pub fn expand(
+    input: &DeriveInput,
+    outer: &TypeAttributes,
+    fields: &FieldsNamed,
+) -> syn::Result<TokenStream> {
     let mut members = Vec::new();
     let mut skipped = Vec::new();
     let mut defaulted = Vec::new();
@@ -39,12 +46,23 @@ pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStr
             skipped.push(quote!(#ident: #value));
             continue;
         }
-        refuse_recursion(input, &field.ty)?;
-        if let Some(id) = attributes.id.filter(|&id| !ids.insert(id)) {
+        let ty = &field.ty;
+        let conversion = attributes.conversion(ty);
+        let stored = match &conversion {
+            Some(with) => {
+                syn::parse_quote!(<#with as ::marquetry::record::Conversion<#ty>>::Stored)
+            }
+            None => refuse_recursion(input, ty).map(|()| ty.clone())?,
+        };
+        let mut given_ids = attributes.id.iter().chain(&attributes.element_ids);
+        if let Some(id) = given_ids.find(|&&id| !ids.insert(id)) {
             return Err(Error::new_spanned(ident, format!("the id {id} is taken")));
         }
-        let name = attributes.unique_name(ident, &mut names)?;
-        members.push(Member { ident, ty: &field.ty, name, attributes });
+        let name = match attributes.is_flattened {
+            true => String::new(),
+            false => attributes.unique_name(ident, outer, &mut names)?,
+        };
+        members.push(Member { ident, ty, conversion, stored, name, attributes });
     }
     if members.is_empty() {
         return Err(Error::new_spanned(&input.ident, "a struct needs a field that is not skipped"));
@@ -52,7 +70,7 @@ pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStr
     let derived = quote!(::marquetry::record::derived);
     let checks = members.iter().map(Member::checks);
     let fields = members.iter().map(Member::field);
-    let columns = members.iter().enumerate().map(|(position, member)| member.column(position));
+    let columns = members.iter().map(Member::column);
     let idents = members.iter().map(|member| member.ident);
     let readers = members.iter().map(Member::reader);
     let reads =
@@ -60,10 +78,16 @@ pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStr
     let bodies = Bodies {
         form: quote!({ #(#checks)* #derived::Form::PLAIN }),
         data_type: quote! {
-            ::marquetry::schema::DataType::Struct(::core::iter::FromIterator::from_iter([#(#fields),*]))
+            let mut __fields = ::std::vec::Vec::new();
+            #(::core::iter::Extend::extend(&mut __fields, #fields);)*
+            ::marquetry::schema::DataType::Struct(::core::iter::FromIterator::from_iter(__fields))
         },
         to_column: quote! {
-            let __members = ::std::vec![#(#columns),*];
+            let mut __members = ::std::vec::Vec::with_capacity(__data_type.children().len());
+            #(
+                let __added = #columns;
+                ::core::iter::Extend::extend(&mut __members, __added);
+            )*
             ::core::result::Result::Ok(#derived::struct_column(__values, __data_type, __members))
         },
         null: quote!(::core::option::Option::None),
@@ -74,7 +98,7 @@ pub fn expand(input: &DeriveInput, fields: &FieldsNamed) -> syn::Result<TokenStr
             })
         },
     };
-    let types = Vec::from_iter(members.iter().map(|member| member.ty));
+    let types = Vec::from_iter(members.iter().map(|member| &member.stored));
     let ident = &input.ident;
     let generics = bounded(&input.generics, &types, &quote!(::marquetry::record::ToColumn));
     let (parameters, arguments, bounds) = generics.split_for_impl();
@@ -105,6 +129,21 @@ pub fn expand_newtype(input: &DeriveInput, field: &Field) -> syn::Result<TokenSt
         },
     };
     Ok(conversions(input, &[ty], &[], bodies))
+}
+
+/// Any type that has a conversion.
+pub fn expand_converted(input: &DeriveInput, with: &Type) -> TokenStream {
+    let stored = quote!(<#with as ::marquetry::record::Conversion<Self>>::Stored);
+    let derived = quote!(::marquetry::record::derived);
+    let from = quote!(<#stored as ::marquetry::record::FromColumn>);
+    let bodies = Bodies {
+        form: quote!(<#stored as ::marquetry::record::ToColumn>::FORM),
+        data_type: quote!(<#stored as ::marquetry::record::ToColumn>::data_type()),
+        to_column: quote!(#derived::converted_column::<Self, #with>(__values, __data_type)),
+        null: quote!(<#with as ::marquetry::record::Conversion<Self>>::load(#from::null()?).ok()),
+        reader: quote!(#from::reader(__column).map(#derived::converted_reader::<Self, #with>)),
+    };
+    conversions(input, &[], &[], bodies)
 }
 
 /// Of the items of `ToColumn` and `FromColumn`.
@@ -195,7 +234,7 @@ impl Member<'_> {
     }
 
     fn checks(&self) -> TokenStream {
-        let Self { ty, attributes, .. } = self;
+        let Self { stored: ty, attributes, .. } = self;
         let form = quote_spanned!(self.span()=> <#ty as ::marquetry::record::ToColumn>::FORM);
         let mut checks = quote_spanned! {self.span()=>
             ::core::assert!(
@@ -213,31 +252,50 @@ impl Member<'_> {
                 ::core::assert!(#form.has_scale, "only a decimal takes a precision and a scale");
             });
         }
+        if let count @ 1.. = attributes.element_ids.len() {
+            checks.extend(quote_spanned! {self.span()=>
+                ::core::assert!(#form.elements >= #count, "there are more ids than elements");
+            });
+        }
         checks
     }
 
     fn field(&self) -> TokenStream {
-        let Self { ty, name, attributes, .. } = self;
+        let Self { stored: ty, name, attributes, .. } = self;
+        let derived = quote!(::marquetry::record::derived);
+        if attributes.is_flattened {
+            return quote_spanned!(self.span()=> #derived::flattened_fields::<#ty>());
+        }
         let id = optional(attributes.id);
+        let element_ids = &attributes.element_ids;
         let unit =
             attributes.unit.as_ref().map(|unit| quote!(::marquetry::schema::TimeUnit::#unit));
         let unit = optional(unit);
         let digits = attributes.precision.zip(attributes.scale);
         let digits = optional(digits.map(|(precision, scale)| quote!((#precision, #scale))));
-        let derived = quote!(::marquetry::record::derived);
-        quote_spanned!(self.span()=> #derived::field::<#ty>(#name, #derived::Attributes { id: #id, unit: #unit, digits: #digits }))
+        quote_spanned! {self.span()=>
+            [#derived::field::<#ty>(
+                #name,
+                #derived::Attributes { id: #id, element_ids: &[#(#element_ids),*], unit: #unit, digits: #digits },
+            )]
+        }
     }
 
-    fn column(&self, position: usize) -> TokenStream {
+    /// Its column, or its columns if it is flattened.
+    fn column(&self) -> TokenStream {
         let Self { ident, ty, name, .. } = self;
-        quote! {
-            ::marquetry::record::derived::member_column::<#ty>(
-                ::core::clone::Clone::clone(&__values).map(|__value| __value.map(|__value| &__value.#ident)),
-                __data_type,
-                #position,
-                #name,
-            )?
-        }
+        let derived = quote!(::marquetry::record::derived);
+        let values = quote! {
+            ::core::clone::Clone::clone(&__values).map(|__value| __value.map(|__value| &__value.#ident))
+        };
+        let build = match &self.conversion {
+            Some(with) => quote!(converted_member_column::<#ty, #with>),
+            None if self.attributes.is_flattened => {
+                return quote!(#derived::flattened_columns::<#ty>(#values)?);
+            }
+            None => quote!(member_column::<#ty>),
+        };
+        quote!([#derived::#build(#values, __data_type, __members.len(), #name)?])
     }
 
     fn reader(&self) -> TokenStream {
@@ -245,6 +303,13 @@ impl Member<'_> {
         // It has to be the parameter of `reader`, whatever macro the type came from.
         let column = quote!(__column);
         let default = optional(attributes.default.as_ref().map(|value| quote!(|| #value)));
-        quote_spanned!(self.span()=> ::marquetry::record::derived::member_reader::<#ty>(#column, #name, #default)?)
+        let read = match &self.conversion {
+            Some(with) => quote_spanned!(self.span()=> converted_member_reader::<#ty, #with>),
+            None if attributes.is_flattened => {
+                return quote!(<#ty as ::marquetry::record::FromColumn>::reader(#column)?);
+            }
+            None => quote_spanned!(self.span()=> member_reader::<#ty>),
+        };
+        quote_spanned!(self.span()=> ::marquetry::record::derived::#read(#column, #name, #default)?)
     }
 }

@@ -3,7 +3,7 @@
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Error, Generics, Type};
+use syn::{DeriveInput, Error, GenericArgument, Generics, PathArguments, Type};
 
 /// Its words and marks, with all brackets opened.
 fn words_of(tokens: TokenStream) -> Vec<String> {
@@ -44,6 +44,20 @@ pub fn bounded(generics: &Generics, types: &[&Type], bound: &TokenStream) -> Gen
         }
     }
     bounded
+}
+
+/// `conversion`, inside the same `Option`s and `Vec`s as the innermost type of `ty`.
+pub fn through_options_and_vecs(ty: &Type, conversion: Type) -> Type {
+    if let Type::Path(path) = ty
+        && let Some(outer) = path.path.segments.last()
+        && (outer.ident == "Option" || outer.ident == "Vec")
+        && let PathArguments::AngleBracketed(arguments) = &outer.arguments
+        && let Some(GenericArgument::Type(inner)) = arguments.args.first()
+    {
+        let (outer, inner) = (&outer.ident, through_options_and_vecs(inner, conversion));
+        return syn::parse_quote!(#outer<#inner>);
+    }
+    conversion
 }
 
 /// By way of another type, the compiler finds it as a cycle of constants.

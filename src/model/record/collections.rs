@@ -1,8 +1,9 @@
-//! Options, references, lists and maps as record fields.
+//! Options, pointers, lists, sets and maps as record fields.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::misfit::{Fit, Misfit};
 use super::strings::{bytes_column, holds_bytes, offsets_of};
@@ -66,7 +67,7 @@ impl<T: ToColumn + ?Sized> ToColumn for &T {
 }
 
 const fn list_of(item: Form) -> Form {
-    Form { is_nullable: false, ..item }
+    Form { is_nullable: false, elements: item.elements + 1, ..item }
 }
 
 fn list_type<T: ToColumn>() -> DataType {
@@ -241,6 +242,7 @@ const fn map_of(key: Form, value: Form) -> Form {
         is_storable: key.is_storable && !key.is_nullable && value.is_storable,
         has_unit: key.has_unit || value.has_unit,
         has_scale: key.has_scale || value.has_scale,
+        elements: key.elements + value.elements + 2,
     }
 }
 
@@ -327,3 +329,76 @@ where
         map_reader(column, |len| Self::with_capacity_and_hasher(len, S::default()), Self::insert)
     }
 }
+
+macro_rules! sets {
+    ($($set:ident $(<$hasher:ident>)? where $($bound:path),*;)*) => {$(
+        impl<T: ToColumn $(, $hasher)?> ToColumn for $set<T $(, $hasher)?> {
+            const FORM: Form = list_of(T::FORM);
+
+            fn data_type() -> DataType {
+                list_type::<T>()
+            }
+
+            #[inline]
+            fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column>
+            where
+                Self: 'a,
+            {
+                let lengths = values.clone().map(|value| value.map(Self::len));
+                list_column(lengths, data_type, |item| {
+                    T::to_column(values.flatten().flatten().map(Some), item)
+                })
+            }
+        }
+
+        impl<T: FromColumn $(+ $bound)* $(, $hasher: BuildHasher + Default)?> FromColumn
+            for $set<T $(, $hasher)?>
+        {
+            #[inline]
+            fn reader(column: &Column) -> Fit<impl Read<Self>> {
+                let read = list_reader::<T>(column)?;
+                Ok(move |slot| read(slot).map(Self::from_iter))
+            }
+        }
+    )*};
+}
+
+sets! {
+    BTreeSet where Ord;
+    HashSet<S> where Hash, Eq;
+}
+
+macro_rules! pointers {
+    ($($pointer:ident),*) => {$(
+        impl<T: ToColumn> ToColumn for $pointer<T> {
+            const FORM: Form = T::FORM;
+
+            fn data_type() -> DataType {
+                T::data_type()
+            }
+
+            #[inline]
+            fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column>
+            where
+                Self: 'a,
+            {
+                T::to_column(values.map(|value| value.map(|value| &**value)), data_type)
+            }
+        }
+
+        impl<T: FromColumn> FromColumn for $pointer<T> {
+            #[inline]
+            fn null() -> Option<Self> {
+                T::null().map(Self::new)
+            }
+
+            #[inline]
+            fn reader(column: &Column) -> Fit<impl Read<Self>> {
+                let read = T::reader(column)?;
+                Ok(move |slot| read(slot).map(Self::new))
+            }
+        }
+    )*};
+}
+
+pointers!(Box, Arc);

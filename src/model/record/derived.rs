@@ -4,12 +4,16 @@
 
 use std::sync::Arc;
 
+pub use super::conversion::{converted_column, converted_reader};
 pub use super::misfit::Misfit;
+pub use super::std_times::{Ticks, Truncated};
 pub use super::strings::text_reader;
 pub use super::traits::{Form, Read, Slots};
 
+use super::conversion::Conversion;
 use super::misfit::Fit;
 use super::traits::{FromColumn, ToColumn, field_of, slot_reader, with_nulls_of};
+use super::whole::Record;
 use crate::base::error::ErrorKind;
 use crate::base::types::{Buffer, Views};
 use crate::model::column::{Column, Data};
@@ -19,36 +23,48 @@ use crate::model::schema::{DataType, Field, TimeUnit};
 #[derive(Debug, Clone, Copy)]
 pub struct Attributes {
     pub id: Option<i32>,
+    pub element_ids: &'static [i32],
     pub unit: Option<TimeUnit>,
     /// The precision and the scale.
     pub digits: Option<(u32, u32)>,
 }
 
 pub fn field<T: ToColumn>(name: &str, attributes: Attributes) -> Field {
-    let field = adjusted(&field_of::<T>(name), attributes);
-    match attributes.id {
-        Some(id) => field.with_id(id),
-        None => field,
-    }
+    adjusted(&field_of::<T>(name), attributes.id, attributes, &mut attributes.element_ids.iter())
 }
 
-/// Applies the unit, precision and scale in `attributes` to `field`. Recurses into lists and maps,
-/// but not into structs, whose fields have their own attributes.
-fn adjusted(field: &Field, attributes: Attributes) -> Field {
+/// Returns the fields that a flattened struct adds to the struct around it.
+pub fn flattened_fields<T: Record>() -> Vec<Field> {
+    T::data_type().children().to_vec()
+}
+
+/// Gives `field` its `id`, and applies the unit, precision and scale in `attributes`. Recurses into
+/// lists and maps, whose elements take the next `element_ids`, but not into structs, whose fields
+/// have their own attributes.
+fn adjusted(
+    field: &Field,
+    id: Option<i32>,
+    attributes: Attributes,
+    element_ids: &mut std::slice::Iter<'_, i32>,
+) -> Field {
+    let mut element = |part: &Field| {
+        let id = element_ids.next().copied();
+        adjusted(part, id, attributes, element_ids)
+    };
     let data_type = match (field.data_type(), attributes.unit, attributes.digits) {
         (&DataType::Timestamp { utc, .. }, Some(unit), _) => DataType::Timestamp { unit, utc },
         (&DataType::Time { utc, .. }, Some(unit), _) => DataType::Time { unit, utc },
         (DataType::Decimal { .. }, _, Some((precision, scale))) => {
             DataType::Decimal { precision, scale }
         }
-        (DataType::List(item), ..) => DataType::List(adjusted(item, attributes).into()),
+        (DataType::List(item), ..) => DataType::List(element(item).into()),
         (DataType::Map(entry), ..) => {
-            let parts = entry.data_type().children().iter().map(|part| adjusted(part, attributes));
+            let parts = entry.data_type().children().iter().map(element);
             DataType::Map(entry.retyped(DataType::Struct(parts.collect()), false).into())
         }
         (other, ..) => other.clone(),
     };
-    field.retyped(data_type, field.is_nullable())
+    id.into_iter().fold(field.retyped(data_type, field.is_nullable()), Field::with_id)
 }
 
 /// Builds the column for the member at `position` in the struct type `data_type`.
@@ -61,6 +77,44 @@ pub fn member_column<'a, T: ToColumn + 'a>(
 ) -> Fit<Column> {
     let data_type = data_type.children()[position].data_type();
     T::to_column(values, data_type).map_err(|misfit| misfit.within(name))
+}
+
+/// As [`member_column`], for a member that has a conversion.
+pub fn converted_member_column<'a, T: 'a, C: Conversion<T>>(
+    values: impl Slots<'a, T>,
+    data_type: &DataType,
+    position: usize,
+    name: &'static str,
+) -> Fit<Column> {
+    let data_type = data_type.children()[position].data_type();
+    converted_column::<T, C>(values, data_type).map_err(|misfit| misfit.within(name))
+}
+
+/// Builds the columns of the members of a flattened struct.
+pub fn flattened_columns<'a, T: Record + 'a>(values: impl Slots<'a, T>) -> Fit<Vec<Column>> {
+    Ok(match T::to_column(values, &T::data_type())?.into_parts().1 {
+        Data::Struct(members) => members,
+        _ => Vec::new(),
+    })
+}
+
+/// As [`member_reader`], for a member that has a conversion.
+pub fn converted_member_reader<T, C: Conversion<T>>(
+    column: &Column,
+    name: &'static str,
+    default: Option<fn() -> T>,
+) -> Fit<impl Read<T>> {
+    let is_missing =
+        matches!(column.data_type(), DataType::Struct(fields) if fields.positions(name).is_empty());
+    let source = match default.filter(|_| is_missing) {
+        Some(default) => Err(default),
+        None => Ok(member_reader::<C::Stored>(column, name, None)?),
+    };
+    let refusal = move |cause| Misfit::new(ErrorKind::Unsupported, cause).within(name);
+    Ok(move |slot| match &source {
+        Ok(read) => C::load(read(slot)?).map_err(refusal),
+        Err(default) => Ok(default()),
+    })
 }
 
 #[inline]

@@ -47,10 +47,6 @@ impl Misfit {
 
     /// The error for a caller's value, in `slot`, that cannot be stored as `data_type`.
     #[cold]
-    #[cfg_attr(
-        not(any(feature = "chrono", feature = "jiff", feature = "rust_decimal")),
-        expect(dead_code)
-    )]
     pub(super) fn unstorable(value: impl fmt::Display, slot: usize, data_type: &DataType) -> Self {
         Self::new(ErrorKind::Misuse, format_args!("{value} does not fit {data_type}")).at(|_| slot)
     }

@@ -61,12 +61,13 @@
 // ```
 //
 // `traits` defines the two traits, `whole` converts between rows and batches, `derived` holds what
-// the generated code calls, and `misfit` is the error type. The other files implement the traits
-// for one family of types each.
+// the generated code calls, `conversion` maps the caller's types, and `misfit` is the error type.
+// The other files implement the traits for one family of types each.
 
 #[cfg(feature = "chrono")]
 mod chrono_types;
 mod collections;
+mod conversion;
 #[cfg(feature = "rust_decimal")]
 mod decimals;
 #[doc(hidden)]
@@ -75,12 +76,13 @@ pub mod derived;
 mod jiff_types;
 mod misfit;
 mod numbers;
+mod std_times;
 mod strings;
-#[cfg(any(feature = "chrono", feature = "jiff"))]
 mod times;
 mod traits;
 mod whole;
 
+pub use conversion::{Conversion, ConversionError};
 pub use marquetry_derive::Record;
 pub use traits::{FromColumn, ToColumn};
 pub use whole::Record;

@@ -157,6 +157,39 @@ impl FromColumn for usize {
     }
 }
 
+/// The widest integer that other readers know is a decimal of 38 digits.
+impl ToColumn for i128 {
+    fn data_type() -> DataType {
+        DataType::Decimal { precision: 38, scale: 0 }
+    }
+
+    #[inline]
+    fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column> {
+        for (slot, value) in values.clone().enumerate() {
+            if let Some(value) = value.filter(|value| value.unsigned_abs() >= 10u128.pow(38)) {
+                return Err(Misfit::unstorable(value, slot, data_type));
+            }
+        }
+        Ok(fixed_column(values.map(|value| value.copied()), data_type))
+    }
+}
+
+impl FromColumn for i128 {
+    #[inline]
+    fn reader(column: &Column) -> Fit<impl Read<Self>> {
+        let wide = || match column.data_type() {
+            DataType::Decimal { precision: ..=38, scale: 0 } => {
+                Some(column.integers().iter().copied().map(Some).collect())
+            }
+            _ => integers(column),
+        };
+        // A float beyond this type's range has saturated.
+        number_reader(column, wide, |value| {
+            (value != Self::MAX && value != Self::MIN).then_some(value)
+        })
+    }
+}
+
 impl ToColumn for bool {
     fn data_type() -> DataType {
         DataType::Boolean

@@ -1,6 +1,6 @@
-//! Code shared by the `chrono` and `jiff` types, which all convert through a count of nanoseconds.
+//! Code shared by the types of dates and times, which all convert through a count of nanoseconds.
 
-use std::fmt::Display;
+use std::fmt::Debug;
 
 use super::misfit::{Fit, Misfit};
 use super::numbers::fixed_column;
@@ -11,11 +11,13 @@ use crate::model::schema::{DataType, TimeUnit};
 
 pub(super) const SECOND: i128 = 1_000_000_000;
 pub(super) const INSTANT: DataType = DataType::Timestamp { unit: TimeUnit::Nanos, utc: true };
+#[cfg(any(feature = "chrono", feature = "jiff"))]
 pub(super) const CLOCK: DataType = DataType::Timestamp { unit: TimeUnit::Nanos, utc: false };
+#[cfg(any(feature = "chrono", feature = "jiff"))]
 pub(super) const TIME_OF_DAY: DataType = DataType::Time { unit: TimeUnit::Nanos, utc: false };
 
 /// A date, a time of day or a timestamp.
-pub(super) trait Moment: Sized + Display {
+pub trait Moment: Sized + Debug {
     /// The column's type. An attribute may change the unit.
     const DATA_TYPE: DataType;
 
@@ -53,8 +55,8 @@ pub(super) fn moments_column<'a, T: Moment + 'a>(
     };
     let mut counts = Vec::with_capacity(values.size_hint().0);
     for (slot, value) in values.enumerate() {
-        let count =
-            |value| count_of(value).ok_or_else(|| Misfit::unstorable(value, slot, data_type));
+        let unstorable = |value| Misfit::unstorable(format_args!("{value:?}"), slot, data_type);
+        let count = |value| count_of(value).ok_or_else(|| unstorable(value));
         counts.push(value.map(count).transpose()?);
     }
     let counts = counts.iter().copied();

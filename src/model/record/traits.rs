@@ -35,20 +35,28 @@ pub struct Form {
     pub has_unit: bool,
     /// Whether the type contains decimals.
     pub has_scale: bool,
+    /// The most list items, map keys and map values that the type has outside structs.
+    pub elements: usize,
 }
 
 impl Form {
     /// The form of most types: storable and not nullable, with no unit or scale.
-    pub const PLAIN: Self =
-        Self { is_nullable: false, is_storable: true, has_unit: false, has_scale: false };
+    pub const PLAIN: Self = Self {
+        is_nullable: false,
+        is_storable: true,
+        has_unit: false,
+        has_scale: false,
+        elements: 0,
+    };
 }
 
 /// A type that a field of a [`Record`](super::Record) can have. Only this crate and its derive
-/// implement the trait. `docs/typed-rows.md` lists the types.
+/// implement the trait. `docs/typed-rows.md` lists the types. For a type of your own, implement
+/// [`Conversion`](super::Conversion).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no Parquet form",
     label = "this field cannot be stored",
-    note = "derive `Record` on it, turn on the Cargo feature for its crate, or mark the field `#[parquet(skip)]`"
+    note = "derive `Record` on it, turn on the Cargo feature for its crate, give it `#[parquet(with = …)]`, or mark the field `#[parquet(skip)]`"
 )]
 pub trait ToColumn {
     #[doc(hidden)]

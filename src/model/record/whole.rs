@@ -13,8 +13,9 @@ pub trait Record: ToColumn + Sized {
     ///
     /// # Errors
     ///
-    /// As [`Schema::new`].
+    /// As [`Schema::new`], and `Misuse` if flattening gives two fields one name.
     fn schema() -> Result<Schema> {
+        check_names(&Self::data_type())?;
         Schema::new(fields_of::<Self>().to_vec())
     }
 
@@ -45,6 +46,17 @@ pub trait Record: ToColumn + Sized {
 }
 
 impl<T: Record> Record for &T {}
+
+fn check_names(data_type: &DataType) -> Result<()> {
+    for field in data_type.children() {
+        if let DataType::Struct(members) = data_type {
+            let name = field.name();
+            ensure!(members.positions(name).len() == 1, Misuse, "two fields are called {name:?}");
+        }
+        check_names(field.data_type())?;
+    }
+    Ok(())
+}
 
 pub(crate) fn fields_of<T: Record>() -> Fields {
     T::data_type().children().iter().cloned().collect()
