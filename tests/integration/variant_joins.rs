@@ -77,3 +77,36 @@ fn the_order_of_columns_leaves_a_variants_parts_in_theirs() {
     let reader = file.scan().columns(["v.typed_value", "v"]).reader().unwrap();
     assert_eq!(reader.fields()[0].data_type().children()[0].name(), "metadata");
 }
+
+#[test]
+fn a_target_by_id_gives_whole_variants_and_their_paths() {
+    use marquetry::schema::Schema;
+    use marquetry::{Batch, variant, write::FileWriter};
+
+    let values = [Some(json!({"a": 1, "b": "x"})), None, Some(json!({"a": "one"}))];
+    let shapes = [Some(object([("a", DataType::Int64)])), None];
+    let field =
+        |name, id, shape: &Option<_>| variant::field(name, shape.as_ref()).unwrap().with_id(id);
+    for stored in &shapes {
+        let column =
+            column_of(file_of(from_rows(&values), stored.as_ref(), Default::default()).scan(), "v");
+        let schema = Schema::new(vec![field("old", 1, stored)]).unwrap();
+        let mut writer = FileWriter::new(Vec::new(), &schema, Default::default()).unwrap();
+        writer.write(&Batch::new(schema.fields().clone(), vec![column.unwrap()]).unwrap()).unwrap();
+        let file = open(&finish(writer));
+        for wanted in &shapes {
+            let table =
+                Schema::new(vec![field("added", 2, wanted), field("v", 1, wanted)]).unwrap();
+            let scan = file.scan().read_as(Target::by_id(&table)).whole_variants(true);
+            let scan = ["added", "v"].iter().fold(scan, |scan, &name| {
+                scan.variant_path(&format!("{name}_a"), name, "a".parse().unwrap(), DataType::Int64)
+            });
+            let batch = scan.row_numbers("n").batches().unwrap().next().unwrap().unwrap();
+            let [_, whole, missing, found, _] = batch.columns() else { panic!("{batch:?}") };
+            assert_eq!(whole.data_type().children().len(), 2);
+            assert_eq!(to_rows(whole), values);
+            assert_eq!(missing.null_count(), 3);
+            assert_eq!(Vec::from_iter(found.iter::<i64>().unwrap()), [Some(1), None, None]);
+        }
+    }
+}

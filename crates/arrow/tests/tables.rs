@@ -55,3 +55,70 @@ fn a_table_is_matched_by_id() {
     let reader = ArrowReader::new(scan.read_as(target), &ReadOptions::default()).unwrap();
     assert_eq!(*reader.schema().field(1).data_type(), DataType::Int64);
 }
+
+fn by_arrow_rs(rows: &RecordBatch) -> ParquetFile {
+    let mut writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), rows.schema(), None).unwrap();
+    writer.write(rows).unwrap();
+    ParquetFile::new(Bytes::from(writer.into_inner().unwrap())).unwrap()
+}
+
+fn first_batch(scan: marquetry::scan::Scan, options: &ReadOptions) -> RecordBatch {
+    ArrowReader::new(scan, options).unwrap().next().unwrap().unwrap()
+}
+
+#[test]
+fn the_bare_times_of_arrow_rs_go_together_with_ours() {
+    use arrow_array_60::{Date64Array, Time32SecondArray, TimestampSecondArray};
+    use marquetry::write::FileWriter;
+    use marquetry_jobs::merge::{Rewrite, with_arrow_times};
+
+    let rows = batch(vec![
+        ("at", 1, Arc::new(TimestampSecondArray::from(vec![1, 60]))),
+        ("time", 2, Arc::new(Time32SecondArray::from(vec![1, 60]))),
+        ("day", 3, Arc::new(Date64Array::from(vec![0, 86_400_000]))),
+    ]);
+    let written = |converter| {
+        let mut writer =
+            ArrowWriter::with_converter(Vec::new(), converter, Default::default()).unwrap();
+        writer.write(&rows).unwrap();
+        Bytes::from(writer.finish_into_sink().unwrap().1)
+    };
+    let theirs = by_arrow_rs(&rows);
+    let ours = ParquetFile::new(written(WriteConverter::new(rows.schema_ref()).unwrap())).unwrap();
+    let alike = written(WriteConverter::like_arrow_rs(rows.schema_ref()).unwrap());
+    let reader = parquet::arrow::arrow_reader::ParquetRecordBatchReader::try_new(alike, 10);
+    assert_eq!(reader.unwrap().next().unwrap().unwrap().columns(), rows.columns());
+
+    let second = "at = '1970-01-01 00:01:00' AND time > '00:00:01.5' AND day = '1970-01-02'";
+    let second = || second.parse().unwrap();
+    let table = ReadOptions::default().table_by_id(rows.schema()).schema(rows.schema());
+    for file in [&theirs, &ours] {
+        assert_eq!(first_batch(file.scan().filter(second()), &table), rows.slice(1, 1));
+    }
+    let count = |scan: marquetry::scan::Scan| -> usize {
+        scan.filter(second()).batches().unwrap().map(|batch| batch.unwrap().len()).sum()
+    };
+    assert_eq!(count(with_arrow_times(theirs.scan()).unwrap()), 1);
+
+    let job = Rewrite::new(vec![theirs, ours]).unwrap();
+    let options = job.options(Default::default()).unwrap();
+    let mut writer = FileWriter::new(Vec::new(), job.schema(), options).unwrap();
+    job.run(&mut writer, |_| {}).unwrap();
+    let joined = ParquetFile::new(Bytes::from(writer.finish_into_sink().unwrap().1)).unwrap();
+    assert_eq!(count(joined.scan()), 2);
+}
+
+#[test]
+fn negative_intervals_and_row_numbers_survive_a_schema() {
+    use arrow_array_60::types::IntervalDayTime;
+    use arrow_array_60::{IntervalDayTimeArray, IntervalYearMonthArray};
+
+    let rows = batch(vec![
+        ("months", 1, Arc::new(IntervalYearMonthArray::from(vec![-13]))),
+        ("days", 2, Arc::new(IntervalDayTimeArray::from(vec![IntervalDayTime::new(-1, -2)]))),
+    ]);
+    let scan = by_arrow_rs(&rows).scan().signed_row_numbers("n");
+    let found = first_batch(scan, &ReadOptions::default().schema(rows.schema()));
+    let numbers: ArrayRef = Arc::new(Int64Array::from(vec![0]));
+    assert_eq!(found.columns(), [rows.columns(), &[numbers]].concat());
+}

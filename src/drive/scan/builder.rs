@@ -11,7 +11,7 @@ use crate::base::types::Bitmap;
 use crate::cpu::deserialize::BATCH_BYTES;
 use crate::drive::workers::Threads;
 use crate::model::column::{Batch, Layout};
-use crate::model::schema::{ColumnDescriptor, ColumnPath};
+use crate::model::schema::{ColumnDescriptor, ColumnPath, DataType, Field};
 use crate::model::selection::{AccessPlan, RowSelection};
 use crate::skip::evolution::Target;
 use crate::skip::predicate::Predicate;
@@ -22,7 +22,16 @@ pub(super) type RowFilter = Arc<dyn Fn(&Batch) -> Result<Bitmap> + Send + Sync>;
 
 /// The options of a Cargo feature that builds a scan's columns itself, through an [`Assembler`].
 pub(super) trait AssemblerOptions: Any + Send + Sync {
-    fn bind(&self, scan: &Scan, projected: &Projected) -> Result<Arc<dyn Assembler>>;
+    /// Leaves to the scan's target whatever a target can do.
+    fn adjust_target(&self, scan: Scan) -> Result<Scan>;
+
+    /// `stored_field` finds the file's field for a path in the scan's schema.
+    fn bind(
+        &self,
+        scan: &Scan,
+        projected: &Projected,
+        stored_field: &dyn Fn(&ColumnPath) -> Result<Option<Field>>,
+    ) -> Result<Arc<dyn Assembler>>;
 }
 
 /// Describes what to read from a file, and how. Start one with [`ParquetFile::scan`].
@@ -45,7 +54,7 @@ pub struct Scan {
     pub(super) access_plans: Vec<AccessPlan>,
     pub(super) pruners: Vec<Arc<dyn Pruner>>,
     pub(super) layout: Arc<dyn Fn(&ColumnDescriptor) -> Layout + Send + Sync>,
-    pub(super) row_numbers: Option<Arc<str>>,
+    pub(super) row_numbers: Option<Field>,
     pub(super) assembler: Option<Arc<dyn AssemblerOptions>>,
     pub(super) batch_size: Option<usize>,
     pub(super) batch_bytes: usize,
@@ -267,7 +276,12 @@ impl Scan {
 
     /// Adds a last column called `name`, with each row's number in the file as a `u64`.
     pub fn row_numbers(self, name: &str) -> Self {
-        Self { row_numbers: Some(name.into()), ..self }
+        Self { row_numbers: Some(Field::new(name, DataType::UInt64, false)), ..self }
+    }
+
+    /// As [`Self::row_numbers`], but as an `i64`, which Delta Lake and Iceberg use.
+    pub fn signed_row_numbers(self, name: &str) -> Self {
+        Self { row_numbers: Some(Field::new(name, DataType::Int64, false)), ..self }
     }
 
     /// Sets the maximum number of rows in a batch. Default: 8,192, except that a scan of no columns

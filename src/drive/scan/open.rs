@@ -206,7 +206,7 @@ impl OpenOptions {
     }
 
     fn name_and_cache(&self, file: ParquetFile) -> ParquetFile {
-        let key = self.cache_key.as_deref().filter(|_| file.metadata().encryption().is_none());
+        let key = self.cache_key.as_deref().filter(|_| !file.metadata().is_encrypted());
         let lasting = key.map(|key| lasting_id(key, file.size(), file.metadata()));
         let cache = FileCache::new(self.cache.clone(), lasting, self.page_index.clone());
         file.named(self.name.clone()).caching_in(cache)

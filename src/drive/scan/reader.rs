@@ -13,7 +13,7 @@ use crate::base::types::Bytes;
 use crate::cpu::deserialize::BATCH_ROWS;
 use crate::io::read::Request;
 use crate::model::column::{Batch, Layout};
-use crate::model::schema::{ColumnDescriptor, DataType, Field, Fields};
+use crate::model::schema::{ColumnDescriptor, Field, Fields};
 use crate::model::selection::{AccessPlan, RowSelection};
 use crate::skip::evolution::{Conversion, Target};
 use crate::skip::predicate::{Filter, Predicate};
@@ -105,24 +105,29 @@ impl Reader {
             let is_possible = (1..=i32::MAX as usize).contains(&rows);
             ensure!(is_possible, Misuse, "a batch cannot have {rows} rows");
         }
+        if let Some(options) = scan.assembler.clone() {
+            scan = options.adjust_target(scan)?;
+        }
         let view = SchemaView::new(&scan)?;
         let Selected { stored: projected, conversion } =
             view.select(&scan, scan.projection.as_ref())?;
+        let stored_field = |path: &_| view.stored_field(&scan, path);
+        let assembler = scan.assembler.as_ref();
         let assembler =
-            scan.assembler.as_ref().map(|options| options.bind(&scan, &projected)).transpose()?;
+            assembler.map(|options| options.bind(&scan, &projected, &stored_field)).transpose()?;
         let projected = assembler.as_ref().map_or(projected, |custom| custom.reads().clone());
-        let with_numbers = |fields: &Fields| match &scan.row_numbers {
-            Some(name) => {
-                let numbers = Field::new(name.clone(), DataType::UInt64, false);
-                fields.iter().cloned().chain([numbers]).collect()
-            }
-            None => fields.clone(),
-        };
         let assembled = assembler.as_ref().map_or(projected.fields(), |custom| custom.fields());
-        let stored_fields = with_numbers(assembled);
-        let converted_fields = conversion
-            .as_ref()
-            .map_or_else(|| stored_fields.clone(), |conversion| with_numbers(conversion.wanted()));
+        let stored_fields = match &scan.row_numbers {
+            Some(numbers) => assembled.iter().chain([numbers]).cloned().collect(),
+            None => assembled.clone(),
+        };
+        let converted_fields = match &conversion {
+            Some(conversion) => {
+                let added = &stored_fields[conversion.stored().fields().len()..];
+                conversion.wanted().iter().chain(added).cloned().collect()
+            }
+            None => stored_fields.clone(),
+        };
         // Bytes that are added to each row after decoding have to fit `batch_bytes` too.
         let added = conversion
             .as_ref()
@@ -221,8 +226,8 @@ impl Reader {
         let batch = match conversion {
             Some(conversion) => {
                 let mut columns = conversion.apply(&batch)?;
-                let row_numbers = &batch.columns()[self.projected().fields().len()..];
-                columns.extend_from_slice(row_numbers);
+                // The paths of Variants and the row numbers follow the stored fields.
+                columns.extend_from_slice(&batch.columns()[conversion.stored().fields().len()..]);
                 Batch::from_parts(converted_fields.clone(), columns, batch.len())
             }
             None => batch,

@@ -1,7 +1,6 @@
 //! Reads a scan's rows as Rust structs.
 
 use std::fmt;
-use std::sync::Arc;
 
 use super::{Batches, Metrics, ParquetFile, Scan};
 use crate::base::error::{Error, Result};
@@ -26,7 +25,9 @@ impl Scan {
     /// `Misuse`, naming the field, if a struct field cannot hold the file's type, or if the file
     /// lacks a field that is not an `Option` and has no default. Otherwise as [`Self::batches`].
     pub fn records<T: Record + FromColumn>(mut self) -> Result<Records<T>> {
-        self.row_numbers.get_or_insert_with(|| Arc::from(ROW_NUMBERS));
+        if self.row_numbers.is_none() {
+            self = self.row_numbers(ROW_NUMBERS);
+        }
         let file = self.file.clone();
         let projection = Projection::new().clip(fields_of::<T>().to_vec());
         let batches = self.projection(projection).layout(Layout::Offsets).batches()?;

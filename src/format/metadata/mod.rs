@@ -157,6 +157,10 @@ impl FileMetaData {
         self.0.stored.num_rows
     }
 
+    pub(crate) fn is_encrypted(&self) -> bool {
+        self.0.encrypted.is_some()
+    }
+
     pub(crate) fn leniency(&self) -> Leniency {
         self.0.leniency
     }

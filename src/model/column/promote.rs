@@ -18,10 +18,17 @@ impl Column {
     /// `Misuse` unless the column's type [promotes to](DataType::promotes_to) `target`.
     /// `Unsupported` if the type does, but a value does not fit.
     pub fn promote(&self, target: &DataType) -> Result<Self> {
+        let found = &self.data_type;
+        ensure!(found.promotes_to(target), Misuse, "{found} cannot be read as {target}");
+        self.convert_to(target)
+    }
+
+    /// As [`Self::promote`], for any of the conversions of [`DataType::conversion_to`].
+    pub(crate) fn convert_to(&self, target: &DataType) -> Result<Self> {
         if self.data_type == DataType::Null {
             return Self::try_nulls(target.clone(), self.len);
         }
-        let Some(promotion) = self.data_type.promotion_to(target) else {
+        let Some(promotion) = self.data_type.conversion_to(target) else {
             bail!(Misuse, "{} cannot be read as {target}", self.data_type);
         };
         let flat = self.clone().without_keys()?;
@@ -56,8 +63,11 @@ impl Column {
             return Ok(each(self.fixed::<i32>(), i64::from).into_bytes());
         }
         let width = target.width().unwrap_or(16);
-        let counts_time = matches!(target, DataType::Time { .. } | DataType::Timestamp { .. });
-        let fits = |&scaled: &i128| !counts_time || i64::try_from(scaled).is_ok();
+        let fits = |&scaled: &i128| match target {
+            DataType::Time { .. } | DataType::Date if width == 4 => i32::try_from(scaled).is_ok(),
+            DataType::Time { .. } | DataType::Timestamp { .. } => i64::try_from(scaled).is_ok(),
+            _ => true,
+        };
         let mut out = BufferMut::<u8>::with_len(self.len * width);
         let slots = out.chunks_exact_mut(width);
         for (index, (&count, slot)) in self.integers().iter().zip(slots).enumerate() {

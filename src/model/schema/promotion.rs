@@ -77,6 +77,25 @@ impl DataType {
         }
     }
 
+    /// As [`Self::promotion_to`], and also the conversions that are right only if the caller of a
+    /// [`Target`](crate::evolution::Target) has said what the stored values mean.
+    pub(crate) fn conversion_to(&self, target: &Self) -> Option<Promotion> {
+        use DataType::*;
+        match (self, target) {
+            (&Timestamp { unit, utc: false }, Timestamp { utc: true, .. }) => {
+                Timestamp { unit, utc: true }.promotion_to(target)
+            }
+            (Int64, Timestamp { unit, .. }) | (Int32, Time { unit, .. }) => {
+                let factor = 1_000_000_000 / i128::from(unit.nanos());
+                Some(Promotion::Rescale { factor, divisor: 1 })
+            }
+            (Int64, Date) => {
+                Some(Promotion::Rescale { factor: 1, divisor: calendar::DAY / 1_000_000 })
+            }
+            _ => self.promotion_to(target),
+        }
+    }
+
     fn promotion_to_decimal(&self, target: &Self) -> Option<Promotion> {
         let own = self.digits()?;
         let other = target.digits()?;

@@ -111,6 +111,10 @@ impl Conversion {
         };
         match &mapped.supply {
             Supply::Null => self.nulls(field, parent.len),
+            Supply::Value(value) if data_type.is_nested() => {
+                let repeated = value.clip(data_type)?.taken(&Buffer::try_zeroed(parent.len)?)?;
+                filled(repeated.into_parts().1).with_layout(layout)
+            }
             Supply::Value(value) => {
                 // Repeat the value by pointing every key at a dictionary of one entry.
                 let keys = Buffer::try_zeroed(parent.len)?;
@@ -150,7 +154,7 @@ impl Conversion {
             _ if stored.data_type() == data_type => return Ok(stored.clone()),
             _ => {
                 let layout = self.layouts[field.leaves().start];
-                return stored.promote(data_type)?.with_layout(layout);
+                return stored.convert_to(data_type)?.with_layout(layout);
             }
         };
         Ok(Column::from_parts(data_type.clone(), stored.len(), stored.validity().cloned(), data))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Target;
+use super::target::{Matching, Target};
 use crate::base::error::Result;
 use crate::model::column::Column;
 use crate::model::schema::{ColumnPath, DataType, Field, Fields, Schema};
@@ -47,7 +47,7 @@ pub(super) fn member_with(members: &[Mapped], leaf: usize) -> &Mapped {
 
 impl Mapping {
     pub(crate) fn new(target: &Target, stored: &Schema) -> Result<Self> {
-        let mut matcher = Matcher { target, stored, path: Vec::new() };
+        let mut matcher = Matcher { target, stored, matching: target.matching, path: Vec::new() };
         let members = matcher.members(target.schema().fields(), stored.fields())?;
         Ok(Self { target: target.schema().clone(), stored: stored.clone(), members })
     }
@@ -88,6 +88,14 @@ impl Mapping {
         Filter::bound(predicate, &binder)
     }
 
+    /// Returns the file's field that the target's field at `path` is read from, if any.
+    pub(crate) fn stored_field(&self, path: &ColumnPath) -> Result<Option<&Field>> {
+        Ok(match self.find(&self.target.fields_down_to(self.target.field(path)?))? {
+            Found::Stored(stored) => Some(stored),
+            Found::Filled { .. } => None,
+        })
+    }
+
     /// Finds the source of the last of `fields`, which form a path from the target's root.
     fn find(&self, fields: &[&Field]) -> Result<Found<'_>> {
         let wanted = fields[fields.len() - 1];
@@ -125,6 +133,8 @@ impl Mapping {
 struct Matcher<'a> {
     target: &'a Target,
     stored: &'a Schema,
+    /// How the members of the current struct are matched.
+    matching: Matching,
     /// The path of the current field in the target, for error messages.
     path: Vec<&'a str>,
 }
@@ -132,7 +142,8 @@ struct Matcher<'a> {
 impl<'a> Matcher<'a> {
     fn members(&mut self, wanted: &'a [Field], stored: &Fields) -> Result<Vec<Mapped>> {
         // Without this check, every member would look newly added and be read as null.
-        if self.target.matches_ids()
+        if self.matching == Matching::Id
+            && self.target.name_mapping.is_none()
             && !stored.is_empty()
             && stored.iter().all(|field| field.id().is_none())
         {
@@ -144,16 +155,21 @@ impl<'a> Matcher<'a> {
             bail!(Misuse, "{place} has no field ids within it, so it can only be matched by name");
         }
         let mut by_id = HashMap::<_, Vec<_>>::new();
-        for field in stored.iter().filter(|_| self.target.matches_ids()) {
+        for field in stored.iter().filter(|_| self.matching != Matching::Name) {
             by_id.entry(field.id()).or_default().push(field);
         }
         let mut members = Vec::new();
         for (field, position) in wanted.iter().zip(stored.matching_in_any_case(wanted)) {
             self.path.push(field.name());
-            let found = match self.target.fill_of(field) {
-                Some(fill) if fill.is_constant => None,
-                _ if self.target.matches_ids() => self.with_id_of(field, &by_id)?,
-                _ => position.map(|position| &stored[position]),
+            let namesake = position.map(|position| &stored[position]);
+            let found = match (self.target.fill_of(field), self.matching) {
+                (Some(fill), _) if fill.is_constant => None,
+                (_, Matching::Name) => namesake,
+                (_, Matching::IdThenName) if field.id().is_none() => namesake,
+                (_, Matching::IdThenName) => self
+                    .with_id_of(field, &by_id)?
+                    .or(namesake.filter(|namesake| namesake.id().is_none())),
+                (_, Matching::Id) => self.with_id_of(field, &by_id)?,
             };
             members.push(match found {
                 Some(found) => self.stored_field(field, found)?,
@@ -182,8 +198,18 @@ impl<'a> Matcher<'a> {
                 self.path(),
                 moved.name()
             ),
-            None => Ok(None),
+            None => self.with_mapped_name(id, siblings.get(&None).map_or(&[], Vec::as_slice)),
         }
+    }
+
+    /// Finds the field that the name mapping gives `id`, among `siblings` that have no id.
+    fn with_mapped_name<'b>(&self, id: i32, siblings: &[&'b Field]) -> Result<Option<&'b Field>> {
+        let names = self.target.name_mapping.as_ref().and_then(|mapping| mapping.get(&id));
+        let is_named = |field: &&&Field| names.into_iter().flatten().any(|one| one == field.name());
+        let mut found = siblings.iter().filter(is_named);
+        let first = found.next().copied();
+        ensure!(found.next().is_none(), Misuse, "several columns map to the field id {id}");
+        Ok(first)
     }
 
     fn stored_field(&mut self, field: &'a Field, stored: &Field) -> Result<Mapped> {
@@ -200,6 +226,13 @@ impl<'a> Matcher<'a> {
                 );
                 return Ok(unstored(field, Supply::Reshredded(stored.clone())));
             }
+            // Iceberg gives the parts of a Variant no ids.
+            (DataType::Struct(wanted), DataType::Struct(stored)) if field.is_variant() => {
+                let outside = std::mem::replace(&mut self.matching, Matching::Name);
+                let parts = self.members(wanted, stored)?;
+                self.matching = outside;
+                parts
+            }
             (DataType::Struct(wanted), DataType::Struct(stored)) => self.members(wanted, stored)?,
             (DataType::List(item), DataType::List(stored)) => {
                 vec![self.stored_field(item, stored)?]
@@ -213,7 +246,7 @@ impl<'a> Matcher<'a> {
                     children: parts.collect::<Result<_>>()?,
                 }]
             }
-            (wanted, found) if found.promotes_to(wanted) => Vec::new(),
+            (wanted, _) if self.target.can_read(stored, wanted) => Vec::new(),
             (wanted, found) => bail!(
                 Misuse,
                 "column {} is {found} in the file, which cannot be read as {wanted} without loss",

@@ -12,7 +12,7 @@ use crate::model::schema::{DataType, Promotion};
 
 /// Returns the values of type `stored` that are in `set` after promotion to `wanted`.
 pub(super) fn before_promotion(set: ValueSet, stored: &DataType, wanted: &DataType) -> ValueSet {
-    let promotion = match stored.promotion_to(wanted) {
+    let promotion = match stored.conversion_to(wanted) {
         None | Some(Promotion::Relabel) => return set,
         Some(promotion) => promotion,
     };

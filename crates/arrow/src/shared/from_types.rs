@@ -53,6 +53,20 @@ fn data_type(arrow: &DataType, leaf: fn(&DataType) -> Result<Stored>) -> Result<
     })
 }
 
+/// Whether arrow-rs stores the type as a bare integer, because the format lacks its unit.
+pub fn is_bare_in_arrow_rs(arrow: &DataType) -> bool {
+    use DataType::*;
+    matches!(arrow, Timestamp(TimeUnit::Second, _) | Time32(TimeUnit::Second) | Date64)
+}
+
+pub fn stored_leaf_like_arrow_rs(arrow: &DataType) -> Result<Stored> {
+    match arrow.primitive_width() {
+        Some(4) if is_bare_in_arrow_rs(arrow) => Ok(Stored::Int32),
+        _ if is_bare_in_arrow_rs(arrow) => Ok(Stored::Int64),
+        _ => stored_leaf(arrow),
+    }
+}
+
 pub fn stored_leaf(arrow: &DataType) -> Result<Stored> {
     // The format has no unit of seconds.
     let unit_of = |unit: &TimeUnit| match unit {

@@ -48,7 +48,8 @@ impl ReadOptions {
 
     /// Reads exactly `schema`, in place of the scan's projection. Only the leaves that it has are
     /// read, at any depth; fields that the file lacks are null; and other types are cast. A value
-    /// that the cast would change is an error.
+    /// that the cast would change is an error. Row numbers and Variant paths go where `schema` names
+    /// them, or else at the end.
     pub fn schema(self, schema: SchemaRef) -> Self {
         Self { schema: Some(schema), ..self }
     }
@@ -106,6 +107,7 @@ impl ReadOptions {
         if let Some(table) = &self.table {
             scan = scan.read_as(Target::by_id(WriteConverter::new(table)?.schema()));
         }
+        scan = self.with_bare_times(scan);
         if let Some(schema) = &self.schema {
             let targets =
                 schema.fields().iter().map(|field| from_types::field(field, |_| Ok(Stored::Null)));
@@ -113,12 +115,14 @@ impl ReadOptions {
         }
         let reader = scan.clone().reader()?;
         let fields = reader.fields().clone();
-        let conversion =
+        let mut conversion =
             Conversion::new(self.units(&scan, &reader)?, self.choices.int96_unit.is_some());
+        let writer = scan.file().metadata().created_by();
+        conversion.has_signed_intervals = writer.is_some_and(|name| name.starts_with("parquet-rs"));
         // The file's own Arrow schema goes by names, which ids may have given to other columns.
         let has_own_names = !scan.target().is_some_and(Target::matches_ids);
         let schema = match (&self.schema, &self.table) {
-            (Some(schema), _) => schema.clone(),
+            (Some(schema), _) => self.with_added_columns(schema, &fields),
             (None, Some(table)) => {
                 let fields = to_types::fields(&fields, Some(table.fields()), &self.choices);
                 Arc::new(Schema::new_with_metadata(fields, table.metadata().clone()))
@@ -137,6 +141,37 @@ impl ReadOptions {
             && !self.ignores_stored_schema
             && scan.file().metadata().key_value(stored_schema::KEY).is_some();
         Ok((scan, Converter { schema, is_refined, conversion }))
+    }
+
+    /// `schema`, and after it the columns that the scan adds and `schema` does not name.
+    fn with_added_columns(&self, schema: &SchemaRef, fields: &[schema::Field]) -> SchemaRef {
+        let is_left_out = |field: &&schema::Field| {
+            field.leaves().is_empty() && schema.column_with_name(field.name()).is_none()
+        };
+        let added = Vec::from_iter(fields.iter().filter(is_left_out).cloned());
+        if added.is_empty() {
+            return schema.clone();
+        }
+        let added = to_types::fields(&added, None, &self.choices);
+        let fields = Fields::from_iter(schema.fields().iter().chain(&added).cloned());
+        Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
+    }
+
+    /// Tells the scan's target which of the file's integers are timestamps, times and dates.
+    fn with_bare_times(&self, scan: Scan) -> Scan {
+        let metadata = scan.file().metadata();
+        let Some(mut target) = scan.target().cloned() else { return scan };
+        if metadata.key_value(stored_schema::KEY).is_none() {
+            return scan;
+        }
+        for (leaf, unit) in units_of(metadata.schema(), self.file_schema(metadata).fields()) {
+            if from_types::is_bare_in_arrow_rs(&unit)
+                && let Ok(meaning) = from_types::stored_leaf(&unit)
+            {
+                target = target.bare_time(leaf, meaning);
+            }
+        }
+        scan.read_as(target)
     }
 
     /// The units in which the file counts, for the leaves of `scan` that are asked for in other types.
@@ -175,7 +210,12 @@ impl ReadOptions {
             let Some(source) = reader.source(leaf.field()).map(|source| source.index()) else {
                 continue;
             };
-            let Some(unit) = stored.get(&source) else { continue };
+            // The scan itself converts a bare integer that the target has as a time.
+            let is_converted = matches!(
+                leaf.data_type(),
+                Stored::Timestamp { .. } | Stored::Time { .. } | Stored::Date
+            );
+            let Some(unit) = stored.get(&source).filter(|_| !is_converted) else { continue };
             if let Some(wanted) = wanted.get(&leaf.index()).filter(|wanted| *wanted != unit)
                 && reader.tested_leaves().contains(&source)
             {

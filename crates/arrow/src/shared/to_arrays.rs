@@ -36,6 +36,9 @@ const MOST_PADDING: usize = 1 << 30;
 pub struct Conversion {
     /// By the scan's leaves.
     pub units: Units,
+    /// Whether the file is from arrow-rs, which stores negative intervals although the format's are
+    /// unsigned.
+    pub has_signed_intervals: bool,
     /// Whether the caller chose a unit for timestamps of twelve bytes, and so has their finer digits cut.
     pub cuts_int96: bool,
     /// Converted dictionaries, so that the batches of a chunk share one array.
@@ -179,7 +182,7 @@ impl Conversion {
     }
 
     fn leaf(&self, column: &Column, index: usize, target: &DataType) -> Result<ArrayRef> {
-        let mut array = as_stored(column, target, self.cuts_int96)?;
+        let mut array = as_stored(column, target, self)?;
         if let Some(unit) = self.units.get(&index).filter(|_| array.data_type() != target) {
             array = cast_exactly(&array, &with_zone_of(unit, target))?;
         }
@@ -246,7 +249,7 @@ pub fn layout_for(target: &DataType) -> Layout {
 }
 
 /// A leaf's values in the Arrow type that is nearest to `target` without a cast.
-fn as_stored(column: &Column, target: &DataType, cuts_int96: bool) -> Result<ArrayRef> {
+fn as_stored(column: &Column, target: &DataType, conversion: &Conversion) -> Result<ArrayRef> {
     let layout =
         if layout_for(target) == Layout::Offsets { Layout::Offsets } else { Layout::Views };
     let column = match (column.data(), layout) {
@@ -256,11 +259,11 @@ fn as_stored(column: &Column, target: &DataType, cuts_int96: bool) -> Result<Arr
         _ => &column.clone().with_layout(layout)?,
     };
     Ok(match (column.data(), column.data_type()) {
-        (_, Stored::Int96) => timestamps(column, 1, target, cuts_int96)?,
+        (_, Stored::Int96) => timestamps(column, 1, target, conversion.cuts_int96)?,
         (_, Stored::WideTimestamp { unit, .. }) => {
-            timestamps(column, unit.nanos(), target, cuts_int96)?
+            timestamps(column, unit.nanos(), target, conversion.cuts_int96)?
         }
-        (_, Stored::Interval) => intervals(column, target)?,
+        (_, Stored::Interval) => intervals(column, target, conversion.has_signed_intervals)?,
         (Data::Boolean(bits), _) => Arc::new(BooleanArray::new(
             BooleanBuffer::new(Buffer::from_vec(bits.words().to_vec()), 0, bits.len()),
             nulls(column),
@@ -357,13 +360,15 @@ fn divided<const STEP: i64>(values: &[u8], may_cut: bool) -> Option<Vec<i64>> {
     fits.then(|| values.map(|(low, _)| low.div_euclid(STEP)).collect())
 }
 
-fn intervals(column: &Column, target: &DataType) -> Result<ArrayRef> {
+fn intervals(column: &Column, target: &DataType, are_signed: bool) -> Result<ArrayRef> {
     fn collect<T: ArrowPrimitiveType>(
         column: &Column,
-        convert: impl Fn(i32, i32, u32) -> Option<T::Native>,
+        are_signed: bool,
+        convert: impl Fn(i32, i32, i64) -> Option<T::Native>,
     ) -> Result<ArrayRef> {
+        let wide = |count: u32| if are_signed { (count as i32).into() } else { i64::from(count) };
         let convert = |Interval { months, days, millis }| {
-            convert(months.try_into().ok()?, days.try_into().ok()?, millis)
+            convert(wide(months).try_into().ok()?, wide(days).try_into().ok()?, wide(millis))
         };
         let values = column
             .iter::<Interval>()?
@@ -375,17 +380,21 @@ fn intervals(column: &Column, target: &DataType) -> Result<ArrayRef> {
     }
     match target {
         DataType::Interval(IntervalUnit::YearMonth) => {
-            collect::<types::IntervalYearMonthType>(column, |months, days, millis| {
+            collect::<types::IntervalYearMonthType>(column, are_signed, |months, days, millis| {
                 (days == 0 && millis == 0).then_some(months)
             })
         }
         DataType::Interval(IntervalUnit::DayTime) => {
-            collect::<types::IntervalDayTimeType>(column, |months, days, millis| {
+            collect::<types::IntervalDayTimeType>(column, are_signed, |months, days, millis| {
                 (months == 0).then_some(IntervalDayTime::new(days, millis.try_into().ok()?))
             })
         }
-        _ => collect::<types::IntervalMonthDayNanoType>(column, |months, days, millis| {
-            Some(IntervalMonthDayNano::new(months, days, i64::from(millis) * 1_000_000))
-        }),
+        _ => collect::<types::IntervalMonthDayNanoType>(
+            column,
+            are_signed,
+            |months, days, millis| {
+                Some(IntervalMonthDayNano::new(months, days, millis * 1_000_000))
+            },
+        ),
     }
 }

@@ -9,7 +9,7 @@ use marquetry::write::{AtomicFile, FileWriter, WriteOptions};
 use marquetry::{Batch, Error, Result, schema};
 
 use super::arrow_array::RecordBatch;
-use super::arrow_schema::{Fields, Schema};
+use super::arrow_schema::{DataType, Fields, Schema};
 use super::from_arrays::{self, Dictionaries};
 use super::stored_schema::map_dictionaries;
 use super::units::{Units, units_of};
@@ -53,8 +53,24 @@ impl WriteConverter {
     /// `Unsupported` if Parquet cannot hold a type of `schema`, and otherwise as
     /// [`schema::Schema::new`].
     pub fn new(schema: &Schema) -> Result<Self> {
-        let fields =
-            schema.fields().iter().map(|field| from_types::field(field, from_types::stored_leaf));
+        Self::with_leaves(schema, from_types::stored_leaf)
+    }
+
+    /// As [`Self::new`], but stores seconds and `Date64` as bare integers, as arrow-rs does. They
+    /// then come back in their own types, but only Arrow's readers know them as times.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::new`].
+    pub fn like_arrow_rs(schema: &Schema) -> Result<Self> {
+        Self::with_leaves(schema, from_types::stored_leaf_like_arrow_rs)
+    }
+
+    fn with_leaves(
+        schema: &Schema,
+        leaf: fn(&DataType) -> Result<schema::DataType>,
+    ) -> Result<Self> {
+        let fields = schema.fields().iter().map(|field| from_types::field(field, leaf));
         // The prefix was a claim about the row groups of the file that the schema came from.
         let mut entries: Vec<_> = schema
             .metadata()
@@ -184,7 +200,19 @@ impl<W: Write> ArrowWriter<W> {
     ///
     /// Its errors, and those of [`WriteConverter::new`].
     pub fn new(sink: W, schema: &Schema, options: WriteOptions) -> Result<Self> {
-        let converter = WriteConverter::new(schema)?;
+        Self::with_converter(sink, WriteConverter::new(schema)?, options)
+    }
+
+    /// As [`Self::new`], with a converter such as [`WriteConverter::like_arrow_rs`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`FileWriter::new`].
+    pub fn with_converter(
+        sink: W,
+        converter: WriteConverter,
+        options: WriteOptions,
+    ) -> Result<Self> {
         Ok(Self {
             writer: FileWriter::new(sink, converter.schema(), converter.options(options))?,
             converter,

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::io::Write;
 
 use super::agreement::{Agreement, refusal};
+use super::bare_times;
 use super::conventions::range_index::IndexColumn;
 use super::conventions::{Output, Report, TABLE, pandas};
 use super::hints::maintain_arrow_schema;
@@ -195,7 +196,7 @@ impl Inputs {
         let scans = if is_copied {
             scans
         } else {
-            variants::shredded_alike(scans, request.variants.as_ref())?
+            variants::shredded_alike(bare_times::read_alike(scans)?, request.variants.as_ref())?
         };
 
         let mut report = Report::default();

@@ -19,6 +19,7 @@
 //! ```
 
 mod agreement;
+mod bare_times;
 mod concat;
 mod conventions;
 mod extras;
@@ -37,6 +38,7 @@ mod tournament;
 mod variants;
 
 pub use agreement::Agreement;
+pub use bare_times::with_arrow_times;
 pub use concat::Concat;
 pub use hints::maintain_arrow_schema;
 pub use rewrite::Rewrite;

@@ -181,9 +181,14 @@ impl PartReader {
                 (assembly.build)(&Vec::from_iter(leaves), window.count(), &name_row)
             }
         })?;
-        if self.reader.scan().row_numbers.is_some() && !matches!(self.output, Output::Nothing) {
+        if let Some(field) = &self.reader.scan().row_numbers
+            && !matches!(self.output, Output::Nothing)
+        {
             for batch in &mut batches {
-                batch.columns.push(Column::from(batch.window.wanted(self.first_row)));
+                // A file has fewer than 2^63 rows, so the bits are the same with or without a sign.
+                let numbers = Column::from(batch.window.wanted(self.first_row));
+                let (len, data) = (numbers.len(), numbers.into_parts().1);
+                batch.columns.push(Column::from_parts(field.data_type().clone(), len, None, data));
             }
         }
         Ok(batches)

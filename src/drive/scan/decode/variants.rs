@@ -24,7 +24,8 @@ impl Scan {
     /// `false`, so Variants come as stored.
     ///
     /// If the projection omits a Variant's `metadata`, the Variant's other leaves come as stored.
-    /// The scan cannot have a [target](Self::read_as).
+    /// Under a [target](Self::read_as), Variants come whole however the target shreds them, and
+    /// those that the file stores whole are not validated.
     pub fn whole_variants(self, whole_variants: bool) -> Self {
         self.change_variant_options(|options| options.whole = whole_variants)
     }
@@ -35,8 +36,8 @@ impl Scan {
     /// not.
     ///
     /// Only the leaves that the path needs are read, so leave `column` out of the
-    /// [projection](Self::columns). The scan cannot have a [target](Self::read_as). The new column
-    /// may come in any [layout](Self::layout), as may whole Variants.
+    /// [projection](Self::columns). Under a [target](Self::read_as), `column` is the target's.
+    /// The new column may come in any [layout](Self::layout), as may whole Variants.
     pub fn variant_path(
         self,
         name: &str,
@@ -105,9 +106,33 @@ struct PathColumn {
 }
 
 impl AssemblerOptions for VariantOptions {
-    fn bind(&self, scan: &Scan, projected: &Projected) -> Result<Arc<dyn Assembler>> {
-        Ok(Arc::new(VariantConversion::new(self, scan, projected)?))
+    fn adjust_target(&self, scan: Scan) -> Result<Scan> {
+        let Some(target) = scan.target().filter(|_| self.whole) else { return Ok(scan) };
+        let whole = crate::format::variant::field("", None)?;
+        let fields = target.schema().fields().iter().map(|field| with_variants_as(field, &whole));
+        let fields = Vec::from_iter(fields);
+        scan.shred_variants_as(&fields)
     }
+
+    fn bind(
+        &self,
+        scan: &Scan,
+        projected: &Projected,
+        stored_field: &dyn Fn(&ColumnPath) -> Result<Option<Field>>,
+    ) -> Result<Arc<dyn Assembler>> {
+        Ok(Arc::new(VariantConversion::new(self, scan, projected, stored_field)?))
+    }
+}
+
+/// Returns `field` with each Variant in it of the type of `model`.
+fn with_variants_as(field: &Field, model: &Field) -> Field {
+    let children = field.data_type().children().iter();
+    let data_type = match field.data_type() {
+        _ if is_variant(field) => model.data_type().clone(),
+        leaf if !leaf.is_nested() => leaf.clone(),
+        group => group.with_children(children.map(|one| with_variants_as(one, model)).collect()),
+    };
+    field.retyped(data_type, field.is_nullable())
 }
 
 /// Makes the columns of `fields` from the leaves of `read`.
@@ -119,6 +144,8 @@ struct VariantConversion {
     /// The leaves of each Variant to unshred.
     whole: Vec<Range<usize>>,
     paths: Vec<BoundPath>,
+    /// The paths in Variants that the file lacks, with their positions among all the paths.
+    null_paths: Vec<(usize, Field)>,
 }
 
 /// A path in a Variant, resolved against the file's shredding. The path's values are in the
@@ -183,15 +210,15 @@ struct Needed {
 }
 
 impl VariantConversion {
-    fn new(options: &VariantOptions, scan: &Scan, projected: &Projected) -> Result<Self> {
-        ensure!(
-            scan.target.is_none(),
-            Unsupported,
-            "a scan with a target gives its Variants only as they are stored"
-        );
+    fn new(
+        options: &VariantOptions,
+        scan: &Scan,
+        projected: &Projected,
+        stored_field: &dyn Fn(&ColumnPath) -> Result<Option<Field>>,
+    ) -> Result<Self> {
         let metadata = scan.file.metadata();
         let mut whole = Vec::new();
-        if options.whole {
+        if options.whole && scan.target.is_none() {
             find_variants(metadata.schema().fields(), projected.leaves(), &mut whole);
         }
         let mut leaves = projected.leaves().to_vec();
@@ -201,8 +228,15 @@ impl VariantConversion {
         };
         let yielded = resolve(&leaves)?;
         let mut paths = Vec::new();
-        for wanted in &options.paths {
-            let path = BoundPath::new(wanted, metadata.schema())?;
+        let mut null_paths = Vec::new();
+        for (position, wanted) in options.paths.iter().enumerate() {
+            check_typed(wanted.field.data_type())
+                .map_err(|error| error.in_column(wanted.field.name()))?;
+            let Some(variant) = stored_field(&wanted.column)? else {
+                null_paths.push((position, wanted.field.clone()));
+                continue;
+            };
+            let path = BoundPath::new(wanted, &variant, metadata.schema())?;
             leaves.extend(path.typed_leaf);
             leaves.extend(path.remainder.columns.leaves());
             paths.push(path);
@@ -213,6 +247,7 @@ impl VariantConversion {
             yielded,
             whole,
             paths,
+            null_paths,
         };
         conversion.fields = conversion.output_fields()?;
         Ok(conversion)
@@ -227,6 +262,9 @@ impl VariantConversion {
             fields.push(field.retyped(empty.data_type().clone(), field.is_nullable()));
         }
         fields.extend(self.paths.iter().map(|path| path.field.clone()));
+        for (position, field) in &self.null_paths {
+            fields.insert(self.yielded.fields().len() + position, field.clone());
+        }
         Ok(fields.into_iter().collect())
     }
 
@@ -259,6 +297,10 @@ impl VariantConversion {
                 (Some(only), None) | (None, Some(only)) => only,
                 (None, None) => Column::try_nulls(path.field.data_type().clone(), rows)?,
             });
+        }
+        for (position, field) in &self.null_paths {
+            let nulls = Column::try_nulls(field.data_type().clone(), rows)?;
+            columns.insert(self.yielded.fields().len() + position, nulls);
         }
         Ok(columns)
     }
@@ -331,11 +373,8 @@ fn find_variants(fields: &[Field], projected: &[usize], found: &mut Vec<Range<us
 }
 
 impl BoundPath {
-    fn new(wanted: &PathColumn, schema: &Schema) -> Result<Self> {
+    fn new(wanted: &PathColumn, variant: &Field, schema: &Schema) -> Result<Self> {
         let column = &wanted.column;
-        check_typed(wanted.field.data_type())
-            .map_err(|error| error.in_column(wanted.field.name()))?;
-        let variant = schema.field(column)?;
         let way = schema.fields_down_to(variant);
         let is_outside_lists =
             way.iter().all(|field| matches!(field.data_type(), DataType::Struct(_)));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::base::error::Result;
 use crate::drive::scan::builder::Scan;
 use crate::model::column::Layout;
-use crate::model::schema::ColumnDescriptor;
+use crate::model::schema::{ColumnDescriptor, ColumnPath, Field};
 use crate::skip::evolution::{Conversion, Mapping};
 use crate::skip::predicate::{Binder, Filter, Predicate};
 use crate::skip::projection::{Projected, Projection};
@@ -90,6 +90,14 @@ impl SchemaView {
             }
             None => (scan.layout)(stored),
         }
+    }
+
+    /// Returns the file's field that the scan's field at `path` is read from, if any.
+    pub(crate) fn stored_field(&self, scan: &Scan, path: &ColumnPath) -> Result<Option<Field>> {
+        Ok(match &self.evolved {
+            Some(evolved) => evolved.mapping.stored_field(path)?.cloned(),
+            None => Some(scan.file.schema().field(path)?.clone()),
+        })
     }
 
     /// Returns the index of the file's leaf that the scan's `leaf` is read from.

@@ -148,6 +148,11 @@ fn hint_for(
             time_zone(&mut hint).into_iter().for_each(|zone| zone.clone_from(&stored.timezone));
             hint
         }
+        // The target has converted a bare integer, so the annotation now says what the hint did.
+        (
+            DataType::Timestamp { .. } | DataType::Time { .. } | DataType::Date,
+            Some((DataType::Int32 | DataType::Int64, _)),
+        ) => plain_hint(field),
         (wanted, Some((found, hint))) if refined_type(found, Some(hint)) != found.to_string() => {
             let cause = format_args!(
                 "field {:?} is {}, and would become {wanted}",
