@@ -39,6 +39,6 @@ cargo nextest run --cargo-profile dev --locked --package marquetry --no-default-
     --features snappy,gzip,brotli,zstd,lz4,bloom_filter,cache,async,encryption "${decoding[@]}" encryption::
 
 cargo build --quiet --locked --all-features --profile test --examples
-for example in examples/*.rs; do
+for example in examples/*.rs crates/object-store/examples/*.rs; do
     "${tool%/*}/examples/$(basename "$example" .rs)" >/dev/null
 done

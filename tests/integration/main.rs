@@ -17,6 +17,9 @@ mod drivers;
 mod elements;
 #[cfg(feature = "encryption")]
 mod encryption;
+mod engines;
+#[cfg(feature = "async")]
+mod engines_async;
 mod evolution;
 mod evolution_model;
 mod false_claims;
@@ -36,8 +39,11 @@ mod projection;
 mod pruning;
 mod queue;
 mod quirks;
+mod real_tables;
 #[cfg(feature = "derive")]
 mod records;
+#[cfg(feature = "derive")]
+mod records_open;
 mod restrictions;
 #[cfg(feature = "rayon")]
 mod scheduling;

@@ -243,3 +243,19 @@ fn a_column_derived_from_a_derived_column_is_encrypted_too() {
     let hidden = encryption.leaves_hidden_from_footer(&schema.parse().unwrap());
     assert_eq!(hidden.unwrap(), [true, true, true, false]);
 }
+
+#[test]
+fn spilled_pages_are_encrypted() {
+    let store = std::sync::Arc::new(crate::engines::Spills::default());
+    let texts = Vec::from_iter((0..20_000).map(|row| format!("{SECRET}{row}")));
+    let all = batch([("text", strings(texts.iter().map(String::as_str)))]);
+    let options = WriteOptions::default()
+        .compression(Compression::Uncompressed)
+        .encryption(Encryption::new(key("footer")))
+        .memory_budget(100_000, store.clone());
+    let mut writer = writer(&all, options);
+    writer.write(&all).unwrap();
+    let held = Vec::from_iter(store.held.lock().unwrap().values().cloned());
+    assert!(!held.is_empty() && held.iter().all(|body| find(body, SECRET).is_none()));
+    assert!(rows(unlock(&finish(writer)).scan()) == crate::model::Datum::rows(&all));
+}
