@@ -231,7 +231,8 @@ impl ColumnIndex {
     /// Returns the statistics that can be trusted, with an entry for each page. If the index
     /// contradicts itself or the chunk's statistics, all that it stores is treated as unknown.
     pub fn statistics(&self) -> Statistics {
-        let claimed = self.claimed_statistics();
+        let entries = self.raw_statistics().enumerate().map(|(page, raw)| self.entry(page, raw));
+        let claimed = Statistics::of_entries(&self.chunk, entries.collect());
         if !self.counts_are_sound() || !self.covers_chunk(&claimed) {
             let unknown = vec![Entry::default(); self.stored.null_pages.len()];
             return Statistics::of_entries(&self.chunk, unknown);
@@ -242,11 +243,22 @@ impl ColumnIndex {
         // Every truncated max is as long as the writer's length limit, so only the longest ones are
         // suspect. Drop those.
         let longest = self.stored.max_values.iter().map(Vec::len).max().unwrap_or(0);
-        let entries = self.raw_statistics().map(|mut raw| {
+        let entries = self.raw_statistics().enumerate().map(|(page, mut raw)| {
             raw.max_value.take_if(|max| max.len() == longest);
-            Entry { raw, all_null: raw.min_value.is_none() }
+            self.entry(page, raw)
         });
         Statistics::of_entries(&self.chunk, entries.collect())
+    }
+
+    /// arrow-rs before version 60 marks a page of a list as all null if it has as many nulls as
+    /// rows, even if it has values too. So in a list, the histogram of levels has to confirm that.
+    fn entry<'a>(&self, page: usize, raw: RawStatistics<'a>) -> Entry<'a> {
+        let column = self.chunk.descriptor();
+        let levels = usize::from(column.max_definition_level()) + 1;
+        let histograms = self.stored.definition_level_histograms.as_ref();
+        let values = histograms.and_then(|counts| counts.get((page + 1) * levels - 1));
+        let is_credible = column.max_repetition_level() == 0 || values == Some(&0);
+        Entry { raw, all_null: raw.min_value.is_none() && is_credible }
     }
 
     /// Returns `true` if the writer is known to truncate a page's max without rounding up, so that

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use fastrand::Rng;
+use marquetry::Column;
 use marquetry::error::ErrorKind;
 use marquetry::predicate::{ColumnRef, Literal, Predicate, col};
 use marquetry::schema::{DataType, Field};
@@ -176,6 +177,23 @@ fn element_filters_prune() {
     assert_eq!(unpruned("ANY(codes) > 9000"), [0; 0]);
     // Only the bloom filters or the dictionaries know that no code is odd.
     assert_eq!(unpruned("ANY(codes) = 4001"), [0; 0]);
+}
+
+#[test]
+fn a_page_of_a_list_that_is_wrongly_marked_as_all_null_is_read() {
+    let items = Column::from_options([Some(1i64), Some(9), Some(5), None, None, Some(5)]).unwrap();
+    let codes = Column::from_lists(vec![0, 1, 2, 5, 6], items, None).unwrap();
+    let options = WriteOptions::default().all_columns(|column| column.page_rows(2));
+    let bytes = write(&batch([("codes", codes), ("id", integers(0..4))]), options);
+    for has_histograms in [true, false] {
+        let marked = tamper(&bytes, |footer, body| {
+            change_column_index(footer, body, 0, |index| {
+                index.null_pages[1] = true;
+                index.definition_level_histograms.take_if(|_| !has_histograms);
+            });
+        });
+        assert_eq!(ids(open(&marked).scan().filter(col("codes").any().eq(5))), [2, 3]);
+    }
 }
 
 #[test]
