@@ -35,6 +35,11 @@ pub fn derive_record(input: proc_macro::TokenStream) -> proc_macro::TokenStream 
 
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let outer = attributes::TypeAttributes::parse(&input.attrs)?;
+    let is_tuple =
+        matches!(&input.data, Data::Struct(data) if matches!(data.fields, Fields::Unnamed(_)));
+    if outer.rename_all.is_some() && (is_tuple || outer.with.is_some()) {
+        return Err(Error::new_spanned(&input.ident, "there are no stored names to rename"));
+    }
     if let Some(conversion) = &outer.with {
         return Ok(structs::expand_converted(input, conversion));
     }

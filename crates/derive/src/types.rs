@@ -48,6 +48,10 @@ pub fn bounded(generics: &Generics, types: &[&Type], bound: &TokenStream) -> Gen
 
 /// `conversion`, inside the same `Option`s and `Vec`s as the innermost type of `ty`.
 pub fn through_options_and_vecs(ty: &Type, conversion: Type) -> Type {
+    // A type that a macro passes on is in an invisible group.
+    if let Type::Group(group) = ty {
+        return through_options_and_vecs(&group.elem, conversion);
+    }
     if let Type::Path(path) = ty
         && let Some(outer) = path.path.segments.last()
         && (outer.ident == "Option" || outer.ident == "Vec")

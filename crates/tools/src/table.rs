@@ -4,6 +4,7 @@ use marquetry::ParquetFile;
 use marquetry::predicate::Predicate;
 use marquetry::scan::Scan;
 use marquetry::schema::{ColumnPath, Schema};
+use marquetry_jobs::merge::with_arrow_times;
 
 use crate::arguments::{Choice, Files, split_paths};
 use crate::failure::{Failure, Outcome};
@@ -96,6 +97,9 @@ impl Table {
             let target = Partitions::target(&table, input, file.schema());
             scan = scan.read_as(target.map_err(|error| error.in_file(input.name()))?);
         }
+        if self.is_union() {
+            scan = with_arrow_times(scan)?;
+        }
         if let Some(columns) = &self.columns {
             scan = scan.columns(columns);
         }
@@ -136,7 +140,7 @@ fn partitions_of(inputs: &[Input], predicate: Option<&Predicate>) -> Outcome<Par
 /// The columns of the inputs that are read. So that no filter changes the columns or their types, it
 /// also has those of the other local files, if it can.
 fn union_of(inputs: &[Input], is_read: &[bool]) -> Outcome<Schema> {
-    let unite = |has_ruled_out: bool| {
+    let unite = |has_ruled_out: bool, has_arrow_times: bool| {
         let mut union = Schema::new([])?;
         for (input, &is_read) in inputs.iter().zip(is_read) {
             let file = match is_read {
@@ -150,14 +154,20 @@ fn union_of(inputs: &[Input], is_read: &[bool]) -> Outcome<Schema> {
                 }
                 false => continue,
             };
+            let scan = if has_arrow_times { with_arrow_times(file.scan())? } else { file.scan() };
+            let schema = scan.target().map_or(file.schema(), |target| target.schema());
             union = match union.fields().is_empty() {
-                true => file.schema().clone(),
-                false => union
-                    .union_by_name(file.schema())
-                    .map_err(|error| error.in_file(input.name()))?,
+                true => schema.clone(),
+                false => {
+                    union.union_by_name(schema).map_err(|error| error.in_file(input.name()))?
+                }
             };
         }
         Ok(union)
     };
-    unite(true).or_else(|_: marquetry::Error| unite(false)).map_err(Failure::of_file)
+    // The bare integers of arrow-rs become times only where other files have them so.
+    let either = |has_ruled_out| {
+        unite(has_ruled_out, false).or_else(|_: marquetry::Error| unite(has_ruled_out, true))
+    };
+    either(true).or_else(|_| either(false)).map_err(Failure::of_file)
 }

@@ -209,6 +209,12 @@ impl Reader {
         Some(&scan.file.schema().columns()[view.source(index)?])
     }
 
+    /// Returns the scan's target, whose leaves [`Self::fields`] refer to. Under `whole_variants`,
+    /// its Variants are unshredded.
+    pub fn target(&self) -> Option<&Target> {
+        self.scan().target()
+    }
+
     /// Returns the indexes of the file's leaves that the predicates test, whether to filter rows or
     /// only to prune.
     pub fn tested_leaves(&self) -> Vec<usize> {

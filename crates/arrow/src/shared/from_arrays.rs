@@ -14,7 +14,7 @@ use super::arrow_array::{AnyDictionaryArray, Array, ArrayRef};
 use super::arrow_buffer::{BooleanBuffer, Buffer};
 use super::arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use super::exact::cast_exactly;
-use super::from_types::stored_leaf;
+use super::from_types::{stored_leaf, stored_leaf_like_arrow_rs};
 use super::to_types::{item_of, usual};
 use super::{cast, keys_among, unfit};
 
@@ -198,9 +198,10 @@ fn from_dictionary(
 }
 
 fn is_stored_as(given: &DataType, target: &Stored) -> bool {
-    stored_leaf(given).is_ok_and(|stored| {
+    let fits = |stored: Stored| {
         stored == *target || (&stored, target) == (&Stored::FixedBinary(16), &Stored::Uuid)
-    })
+    };
+    stored_leaf(given).is_ok_and(fits) || stored_leaf_like_arrow_rs(given).is_ok_and(fits)
 }
 
 fn members(

@@ -12,10 +12,12 @@ use marquetry::statistics::Statistics;
 use marquetry::{Batch, Result};
 
 use super::arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
-use super::arrow_schema::{ArrowError, DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
+use super::arrow_schema::{
+    ArrowError, DataType, Field, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit,
+};
 use super::to_arrays::{Conversion, layout_for, padding_of};
 use super::to_types::{Choices, Strings};
-use super::units::{Units, units_of};
+use super::units::{Units, leaf_types, units_of};
 use super::writer::WriteConverter;
 use super::{from_types, stored_schema, to_types, unfit, within};
 
@@ -117,8 +119,7 @@ impl ReadOptions {
         let fields = reader.fields().clone();
         let mut conversion =
             Conversion::new(self.units(&scan, &reader)?, self.choices.int96_unit.is_some());
-        let writer = scan.file().metadata().created_by();
-        conversion.has_signed_intervals = writer.is_some_and(|name| name.starts_with("parquet-rs"));
+        conversion.has_signed_intervals = has_signed_intervals(scan.file().metadata());
         // The file's own Arrow schema goes by names, which ids may have given to other columns.
         let has_own_names = !scan.target().is_some_and(Target::matches_ids);
         let schema = match (&self.schema, &self.table) {
@@ -206,7 +207,7 @@ impl ReadOptions {
             .unwrap_or_default();
 
         let mut units = Units::new();
-        for leaf in target.columns() {
+        for leaf in reader.target().map_or(target, Target::schema).columns() {
             let Some(source) = reader.source(leaf.field()).map(|source| source.index()) else {
                 continue;
             };
@@ -216,7 +217,8 @@ impl ReadOptions {
                 Stored::Timestamp { .. } | Stored::Time { .. } | Stored::Date
             );
             let Some(unit) = stored.get(&source).filter(|_| !is_converted) else { continue };
-            if let Some(wanted) = wanted.get(&leaf.index()).filter(|wanted| *wanted != unit)
+            let as_given = target.column(leaf.path()).map_or(leaf.index(), |given| given.index());
+            if let Some(wanted) = wanted.get(&as_given).filter(|wanted| *wanted != unit)
                 && reader.tested_leaves().contains(&source)
             {
                 let error = unfit(format_args!(
@@ -228,6 +230,16 @@ impl ReadOptions {
         }
         Ok(units)
     }
+}
+
+/// Whether the file has intervals in the types that arrow-rs writes with a sign. Its Arrow schema
+/// tells that even after a job has copied them.
+fn has_signed_intervals(metadata: &FileMetaData) -> bool {
+    use IntervalUnit::{DayTime, YearMonth};
+    let is_signed = |leaf: &&DataType| matches!(leaf, DataType::Interval(YearMonth | DayTime));
+    metadata.schema().columns().iter().any(|leaf| *leaf.data_type() == Stored::Interval)
+        && stored_schema::read(metadata)
+            .is_some_and(|stored| leaf_types(stored.fields()).iter().any(is_signed))
 }
 
 fn choose_layouts(

@@ -36,7 +36,7 @@ const MOST_PADDING: usize = 1 << 30;
 pub struct Conversion {
     /// By the scan's leaves.
     pub units: Units,
-    /// Whether the file is from arrow-rs, which stores negative intervals although the format's are
+    /// Whether intervals may be negative, as arrow-rs stores them, although the format's are
     /// unsigned.
     pub has_signed_intervals: bool,
     /// Whether the caller chose a unit for timestamps of twelve bytes, and so has their finer digits cut.
@@ -69,7 +69,7 @@ impl Conversion {
         );
         let convert = |(target, position): (&Arc<Field>, Option<usize>)| match position {
             Some(position) => self
-                .convert(&columns[position], fields[position].leaves().start, target.data_type())
+                .convert(&columns[position], first_leaf(&fields[position]), target.data_type())
                 .map_err(|error| within(target.name(), &error)),
             None => Ok(new_null_array(target.data_type(), len)),
         };
@@ -113,7 +113,7 @@ impl Conversion {
                     .zip(items.data_type().children())
                     .zip(targets)
                     .map(|((part, field), target)| {
-                        self.convert(part, field.leaves().start, target.data_type())
+                        self.convert(part, first_leaf(field), target.data_type())
                     })
                     .collect::<Result<_>>()?;
                 let entries = StructArray::try_new(targets.clone(), parts, None).map_err(unfit)?;
@@ -358,6 +358,11 @@ fn divided<const STEP: i64>(values: &[u8], may_cut: bool) -> Option<Vec<i64>> {
     };
     let fits = values.clone().fold(0, |faults, value| faults | fault(value)) == 0;
     fits.then(|| values.map(|(low, _)| low.div_euclid(STEP)).collect())
+}
+
+/// Row numbers and the paths of Variants are no leaf of the schema, and so have no leaf's unit.
+fn first_leaf(field: &marquetry::schema::Field) -> usize {
+    field.leaves().next().unwrap_or(usize::MAX)
 }
 
 fn intervals(column: &Column, target: &DataType, are_signed: bool) -> Result<ArrayRef> {

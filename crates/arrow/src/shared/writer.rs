@@ -141,15 +141,19 @@ impl WriteConverter {
                 format!("the batch has the columns {found:?}, but the schema has {wanted:?}");
             return Err(Error::new(ErrorKind::Misuse, message));
         }
-        if !self.units.is_empty() && *given != self.fields {
+        if *given != self.fields {
             for (leaf, found) in units_of(&self.schema, given) {
-                if let Some(wanted) = self.units.get(&leaf).filter(|wanted| **wanted != found) {
-                    let error = Error::new(
-                        ErrorKind::Misuse,
-                        format_args!("the batch has {found}, but the schema has {wanted}"),
-                    );
-                    return Err(error.in_column(self.schema.columns()[leaf].path()));
-                }
+                let leaf = &self.schema.columns()[leaf];
+                let message = match self.units.get(&leaf.index()) {
+                    Some(wanted) if *wanted != found => {
+                        format!("the batch has {found}, but the schema has {wanted}")
+                    }
+                    None if !matches!(found, DataType::Duration(_)) => {
+                        format!("{found} is not stored as {}", leaf.data_type())
+                    }
+                    _ => continue,
+                };
+                return Err(Error::new(ErrorKind::Misuse, message).in_column(leaf.path()));
             }
         }
         // They are taken out, so that threads which share the converter do not wait for each other.
