@@ -14,7 +14,7 @@ use crate::base::sizes::narrow;
 /// assert_eq!(error.kind(), ErrorKind::Limit);
 /// # Ok::<(), marquetry::Error>(())
 /// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Limits {
     pub(crate) footer_bytes: Limit,
@@ -26,7 +26,7 @@ pub struct Limits {
 }
 
 /// One limit, with the name that its error shows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Limit {
     name: &'static str,
     pub(crate) most: usize,

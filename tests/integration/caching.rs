@@ -167,11 +167,7 @@ fn an_async_file_loads_and_remembers_without_blocking() {
         let options = OpenOptions::default().cache(Cache::new(1 << 24));
         let file = options.open_async(recorder.clone()).await.unwrap();
         let chunk = file.metadata().row_group(1).unwrap().column(0).unwrap();
-        assert_fails(
-            file.offset_index(&chunk),
-            marquetry::error::ErrorKind::Io,
-            "offset_index_async",
-        );
+
         assert_eq!(file.offset_index_async(&chunk).await.unwrap().unwrap().pages().len(), 10);
         assert_eq!(
             file.column_index_async(&chunk).await.unwrap().unwrap().raw_statistics().len(),

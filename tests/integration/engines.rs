@@ -142,6 +142,13 @@ fn a_row_group_of_single_chunks_is_checked() {
     let (mut half, _) = start(WriteOptions::default());
     assert_fails(half.write(&all), Misuse, "lacks the chunk of b");
     assert_fails(half.finish(), Misuse, "lacks the chunk of b");
+    let only = batch([("id", integers([1]))]);
+    let schema = Schema::new(only.fields().to_vec()).unwrap();
+    let mut full = FileWriter::new(&mut [][..], &schema, WriteOptions::default()).unwrap();
+    let mut encoder = full.column_encoders().remove(0);
+    encoder.write(&only.columns()[0]).unwrap();
+    assert_fails(full.append_chunk(encoder.finish().unwrap()), Io, "cannot write");
+    assert_fails(full.finish(), Io, "incomplete");
     let (mut unsorted, last) = start(WriteOptions::default().sorted_by(["id"]));
     assert_fails(unsorted.append_chunk(last), Misuse, "out of the declared order");
     assert_fails(unsorted.finish(), Misuse, "incomplete");

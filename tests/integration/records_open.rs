@@ -80,7 +80,7 @@ fn they_are_stored_as_plain_values_and_come_back() {
     assert_eq!(
         stored.rows().next().unwrap().to_string(),
         "{answers: [7, null], remoteAddress: 127.0.0.1, took: {secs: 3, nanos: 4}, \
-         ports: [80, 443], names: [a], total: -100000000000000000000, hops: {}}"
+         ports: [80, 443], names: [a], total: -100000000000000000000, hops: []}"
     );
     let file = open(&write(&stored, Default::default()));
     assert_eq!(file.scan().records::<Request>().unwrap().into_vec().unwrap(), requests);

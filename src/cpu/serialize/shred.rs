@@ -30,11 +30,18 @@ pub(super) fn shred_leaf(leaf: &ColumnDescriptor, column: &Column) -> Result<Vec
     let mut above = ParentLevels::of_rows(column.len());
     let mut field = &leaf.lone_field();
     let mut column = column.clone();
+    let mut is_entry = false;
     while let [child] = field.data_type().children() {
+        // A map's entries may call their key and their value anything.
+        let in_entry = ["key", "value"].iter().position(|&name| is_entry && name == child.name());
+        is_entry = matches!(column.data_type(), DataType::Map(_));
         above.enter(field, column.validity())?;
         column = match (field.data_type(), column.data_type(), column.data()) {
             (DataType::List(_), _, Data::List { offsets, items }) => {
                 above.enter_lists(offsets, items)
+            }
+            (DataType::Struct(_), _, Data::Struct(parts)) if let Some(position) = in_entry => {
+                parts[position].clone()
             }
             (DataType::Struct(_), DataType::Struct(given), Data::Struct(members))
                 if let &[position] = given.positions(child.name()) =>

@@ -76,7 +76,7 @@ impl<S: AsyncSink, F: FnMut(usize) -> Result<AsyncFileWriter<S>>> AsyncRollingWr
     ///
     /// # Errors
     ///
-    /// As [`Self::roll`].
+    /// As [`Self::roll`]. The files that have not been taken are dropped then, so take them first.
     pub async fn finish(mut self) -> Result<Vec<WrittenFile<S>>> {
         self.roll().await.map(|()| self.take_finished())
     }

@@ -36,7 +36,8 @@ pub trait AsyncSource: MaybeSend + MaybeSync + 'static {
 
     /// Fetches `range` for a blocking call, such as a job or [`Scan::batches`](crate::scan::Scan::batches),
     /// on any thread. Default: polls [`Self::read_range`] on the calling thread. Override this method
-    /// if that future can only be polled inside its runtime.
+    /// if that future can only be polled inside its runtime. A call on the thread that drives that
+    /// runtime would wait forever.
     fn read_range_blocking(&self, range: Range<u64>) -> io::Result<Bytes> {
         pollster::block_on(self.read_range(range))
     }

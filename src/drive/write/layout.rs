@@ -92,6 +92,7 @@ impl<W: ?Sized> FileLayout<W> {
         self.column_indexes.len()
             + self.offset_indexes.len()
             + chunks * size_of::<format::ColumnChunk>()
+            + self.chunks.iter().flat_map(|(_, filter)| filter).map(Bytes::len).sum::<usize>()
     }
 
     /// Returns the size of the finished row groups, including their page indexes and footer

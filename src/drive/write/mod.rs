@@ -22,10 +22,11 @@
 // | `sort_check`       | Checks the declared sort order and partition prefix          |
 // | `row_group_policy` | Decides how many rows to encode next, or ends the row group  |
 // | `distinct_values`  | Counts the values of leaves with narrow dictionary keys      |
-// | `spill`            | Holds finished pages outside memory, under a memory budget   |
+// | `budget`, `spill`  | Move finished pages out of memory, under a memory budget     |
 // | `layout`           | Writes chunks, indexes and the footer to the sink            |
 // | `footer_draft`     | Lets callers edit the key-value metadata at the end          |
 
+mod budget;
 mod copy;
 mod decode;
 mod distinct_values;

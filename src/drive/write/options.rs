@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::ColumnOptions;
+use super::budget::MemoryBudget;
 use super::footer_draft::FooterDraft;
 use super::spill::SpillStore;
 use crate::base::error::{Error, Result};
@@ -40,7 +41,7 @@ pub struct WriteOptions {
     leaf_adjustments: Vec<(usize, Adjustment)>,
     pub(super) row_group_rows: u64,
     pub(super) row_group_bytes: u64,
-    pub(super) memory_budget: Option<(usize, Arc<dyn SpillStore>)>,
+    pub(super) memory_budget: Option<MemoryBudget>,
     pub(super) sort_keys: Vec<SortKey>,
     pub(super) requires_order: bool,
     pub(super) prefix_len: Option<usize>,
@@ -165,7 +166,7 @@ impl WriteOptions {
     /// ends. If that frees too little, it ends its open pages early, and as a last resort the row
     /// group. Default: no budget, and the whole row group is in memory.
     pub fn memory_budget(self, bytes: usize, store: Arc<dyn SpillStore>) -> Self {
-        Self { memory_budget: Some((bytes, store)), ..self }
+        Self { memory_budget: Some(MemoryBudget { bytes, store }), ..self }
     }
 
     /// Sets the compression codec of every column. Default: zstd.

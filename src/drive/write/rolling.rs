@@ -156,7 +156,7 @@ impl<W: Write, F: FnMut(usize) -> Result<FileWriter<W>>> RollingWriter<W, F> {
     ///
     /// # Errors
     ///
-    /// As [`Self::roll`].
+    /// As [`Self::roll`]. The files that have not been taken are dropped then, so take them first.
     pub fn finish(mut self) -> Result<Vec<WrittenFile<W>>> {
         self.roll().map(|()| self.take_finished())
     }

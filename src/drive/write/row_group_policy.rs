@@ -1,4 +1,4 @@
-//! The one place that decides when a row group ends.
+//! Decides when a row group ends, unless a memory budget ends it sooner.
 
 use super::WriteOptions;
 use crate::base::sizes::narrow;

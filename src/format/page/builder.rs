@@ -64,7 +64,7 @@ impl<'a> PageBuilder<'a> {
     ///
     /// # Errors
     ///
-    /// `Misuse` if the counts of a V2 page contradict one another, and `Limit` if the page is too
+    /// `Misuse` if the sizes, or the counts of a V2 page, contradict one another, and `Limit` if the page is too
     /// large for the format.
     pub fn already_compressed(
         self,
@@ -73,6 +73,9 @@ impl<'a> PageBuilder<'a> {
         mut size: usize,
     ) -> Result<CompressedPage> {
         let Self { column, num_values, num_rows, num_nulls, .. } = self;
+        let len = data.len();
+        let is_possible = compression != Compression::Uncompressed || len == size;
+        ensure!(is_possible, Misuse, "{len} uncompressed bytes are not a body of {size}");
         let mut header = draft_header(self.kind, self.encoding, num_values)?;
         if let Some(v2) = &mut header.data_page_header_v2 {
             let is_in_list = column.max_repetition_level() > 0;
@@ -92,5 +95,31 @@ impl<'a> PageBuilder<'a> {
             data = [repetition, definition, &data].concat().into();
         }
         CompressedPage::assemble(column, header, size, compression, data, true)
+    }
+}
+
+impl CompressedPage {
+    /// Compresses a page that was encoded elsewhere: a dictionary page or a V1 data page. The
+    /// `body` of a data page is the RLE repetition and definition levels, each after a four-byte
+    /// length, and then the values.
+    ///
+    /// # Errors
+    ///
+    /// `Misuse` for a V2 page, `Limit` if the page is too large for the format, and the errors of
+    /// [`compress`].
+    pub fn new(
+        column: &ColumnDescriptor,
+        kind: PageKind,
+        encoding: Encoding,
+        num_values: usize,
+        compression: Compression,
+        body: &[u8],
+    ) -> Result<Self> {
+        let builder = match kind {
+            PageKind::Dictionary => PageBuilder::dictionary(column, num_values),
+            PageKind::DataV1 => PageBuilder::data(column, encoding, num_values),
+            PageKind::DataV2 => bail!(Misuse, "V2 pages come from a PageBuilder"),
+        };
+        builder.compress(compression, body)
     }
 }

@@ -51,30 +51,6 @@ pub struct Page {
 }
 
 impl CompressedPage {
-    /// Compresses a page that was encoded elsewhere: a dictionary page or a V1 data page. The
-    /// `body` of a data page is the RLE repetition and definition levels, each after a four-byte
-    /// length, and then the values.
-    ///
-    /// # Errors
-    ///
-    /// `Misuse` for a V2 page, `Limit` if the page is too large for the format, and the errors of
-    /// [`compress`](compression::compress).
-    pub fn new(
-        column: &ColumnDescriptor,
-        kind: PageKind,
-        encoding: Encoding,
-        num_values: usize,
-        compression: Compression,
-        body: &[u8],
-    ) -> Result<Self> {
-        let builder = match kind {
-            PageKind::Dictionary => PageBuilder::dictionary(column, num_values),
-            PageKind::DataV1 => PageBuilder::data(column, encoding, num_values),
-            PageKind::DataV2 => bail!(Misuse, "V2 pages come from a PageBuilder"),
-        };
-        builder.compress(compression, body)
-    }
-
     /// Splits the `bytes` of a chunk that is not encrypted into its pages, with no need for the
     /// footer. Nothing is copied or decompressed.
     ///

@@ -42,7 +42,7 @@ pub(crate) fn lasting_id(key: &str, file_size: u64, metadata: &FileMetaData) -> 
     let footer = crc32fast::hash(metadata.bytes());
     [0u8, 1].map(|half| {
         let mut hasher = DefaultHasher::new();
-        (half, key, file_size, footer, metadata.leniency()).hash(&mut hasher);
+        (half, key, file_size, footer, metadata.leniency(), metadata.limits()).hash(&mut hasher);
         hasher.finish()
     })
 }

@@ -8,61 +8,10 @@ use std::sync::Arc;
 use super::binder::{Binder, Found};
 use super::in_list::InList;
 use super::node::{Element, ElementTest, Fold, Node, NullTest};
-use super::{ColumnRef, Condition, Expression, Literal, Predicate, Test};
+use super::{ColumnRef, Condition, Expression, Literal, Predicate, Subscript, Test};
 use crate::base::error::Result;
 use crate::model::column::{Column, Data};
-use crate::model::schema::{ColumnDescriptor, ColumnPath, DataType, Field};
-
-/// One step from a column into its values.
-#[derive(Debug, Clone)]
-pub(super) enum Subscript {
-    Key(Literal),
-    Member(ColumnPath),
-}
-
-impl ColumnRef {
-    /// `ANY(column)`: the condition that follows holds if any element passes. The result is null for
-    /// a null list, and otherwise true or false. Nested lists count as one.
-    ///
-    /// The elements may be members of structs, as in `stops.city`, or a map's keys or values, as in
-    /// `tags.key`. `any().ne(5)` asks for an element other than 5, and `!any().eq(5)` for a list
-    /// without a 5.
-    ///
-    /// ```
-    /// use marquetry::{ParquetFile, col};
-    ///
-    /// let scan = ParquetFile::open("testdata/trips.parquet")?.scan();
-    /// let batches = scan.filter(col("stops.city").any().eq("Atlantis")).batches()?;
-    /// assert_eq!(batches.count(), 0);
-    /// # Ok::<(), marquetry::Error>(())
-    /// ```
-    pub fn any(self) -> Self {
-        Self { is_any: true, ..self }
-    }
-
-    /// `column[key]`: the value under `key` in a map, or null if there is none. If a map repeats a
-    /// key, its last value counts.
-    pub fn key(mut self, key: impl Into<Literal>) -> Self {
-        self.subscripts.push(Subscript::Key(key.into()));
-        self
-    }
-
-    /// `column[key].path`: a member of the struct that [`Self::key`] found.
-    pub fn member(mut self, path: impl Into<ColumnPath>) -> Self {
-        self.subscripts.push(Subscript::Member(path.into()));
-        self
-    }
-
-    /// Returns the condition that `build` makes. Under [`Self::any`], one element has to pass that
-    /// whole condition.
-    pub(super) fn each(self, build: impl FnOnce(Self) -> Predicate) -> Predicate {
-        if !self.is_any {
-            return build(self);
-        }
-        let each = build(Self { is_any: false, ..self.clone() });
-        Predicate { expression: Expression::AnyElement(self, each.into()), negated: false }
-    }
-}
+use crate::model::schema::{ColumnDescriptor, DataType, Field};
 
 /// The fields from the top level down to the tested element.
 struct Route<'a> {

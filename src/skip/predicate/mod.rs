@@ -71,7 +71,6 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use self::check::CustomCondition;
-use self::elements::Subscript;
 use self::in_list::InList;
 use self::origin::TextOrigin;
 use self::pattern::{Token, tokens_of};
@@ -120,6 +119,13 @@ pub struct ColumnRef {
     origin: TextOrigin,
 }
 
+/// One step from a column into its values.
+#[derive(Debug, Clone)]
+enum Subscript {
+    Key(Literal),
+    Member(ColumnPath),
+}
+
 /// Starts a [`Predicate`] on the field at `path`.
 pub fn col(path: impl Into<ColumnPath>) -> ColumnRef {
     let origin = TextOrigin::default();
@@ -127,6 +133,48 @@ pub fn col(path: impl Into<ColumnPath>) -> ColumnRef {
 }
 
 impl ColumnRef {
+    /// `ANY(column)`: the condition that follows holds if any element passes. The result is null for
+    /// a null list, and otherwise true or false. Nested lists count as one.
+    ///
+    /// The elements may be members of structs, as in `stops.city`, or a map's keys or values, as in
+    /// `tags.key`. `any().ne(5)` asks for an element other than 5, and `!any().eq(5)` for a list
+    /// without a 5.
+    ///
+    /// ```
+    /// use marquetry::{ParquetFile, col};
+    ///
+    /// let scan = ParquetFile::open("testdata/trips.parquet")?.scan();
+    /// let batches = scan.filter(col("stops.city").any().eq("Atlantis")).batches()?;
+    /// assert_eq!(batches.count(), 0);
+    /// # Ok::<(), marquetry::Error>(())
+    /// ```
+    pub fn any(self) -> Self {
+        Self { is_any: true, ..self }
+    }
+
+    /// `column[key]`: the value under `key` in a map, or null if there is none. If a map repeats a
+    /// key, its last value counts.
+    pub fn key(mut self, key: impl Into<Literal>) -> Self {
+        self.subscripts.push(Subscript::Key(key.into()));
+        self
+    }
+
+    /// `column[key].path`: a member of the struct that [`Self::key`] found.
+    pub fn member(mut self, path: impl Into<ColumnPath>) -> Self {
+        self.subscripts.push(Subscript::Member(path.into()));
+        self
+    }
+
+    /// Returns the condition that `build` makes. Under [`Self::any`], one element has to pass that
+    /// whole condition.
+    fn each(self, build: impl FnOnce(Self) -> Predicate) -> Predicate {
+        if !self.is_any {
+            return build(self);
+        }
+        let each = build(Self { is_any: false, ..self.clone() });
+        Predicate { expression: Expression::AnyElement(self, each.into()), negated: false }
+    }
+
     fn meets(self, condition: Condition) -> Predicate {
         self.each(|column| Predicate {
             expression: Expression::Leaf(column, condition.into()),

@@ -2,6 +2,7 @@ use std::fmt;
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use marquetry::asynchronous::AsyncSink;
 use marquetry::types::Bytes;
@@ -37,6 +38,7 @@ pub struct ObjectSink {
     fixed_part_size: Option<NonZeroUsize>,
     upload: Option<(Box<dyn MultipartUpload>, Handle)>,
     in_flight: JoinSet<object_store::Result<()>>,
+    bytes_in_flight: Arc<AtomicUsize>,
     is_closed: bool,
 }
 
@@ -61,6 +63,7 @@ impl ObjectSink {
             fixed_part_size: None,
             upload: None,
             in_flight: JoinSet::new(),
+            bytes_in_flight: Arc::default(),
             is_closed: false,
         }
     }
@@ -98,7 +101,11 @@ impl ObjectSink {
                 unstarted.insert((upload, runtime))
             }
         };
-        self.in_flight.spawn_on(upload.put_part(std::mem::take(&mut self.part).freeze()), runtime);
+        let (len, held) = (self.part.content_length(), self.bytes_in_flight.clone());
+        held.fetch_add(len, Relaxed);
+        let sending = upload.put_part(std::mem::take(&mut self.part).freeze());
+        let sending = async move { sending.await.inspect(|()| _ = held.fetch_sub(len, Relaxed)) };
+        self.in_flight.spawn_on(sending, runtime);
         self.parts_sent += 1;
         Ok(())
     }
@@ -174,7 +181,7 @@ impl AsyncSink for ObjectSink {
     }
 
     fn memory_size(&self) -> usize {
-        self.part.content_length() + self.in_flight.len() * self.part_size()
+        self.part.content_length() + self.bytes_in_flight.load(Relaxed)
     }
 }
 

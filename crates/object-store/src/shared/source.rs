@@ -21,7 +21,7 @@ use super::object_store::{
 const TAIL: u64 = 512 << 10;
 
 /// A runtime that has not started a task after this long is taken to be blocked by the caller.
-const LONGEST_WAIT_TO_START: Duration = Duration::from_secs(30);
+const LONGEST_WAIT_TO_START: Duration = Duration::from_secs(10);
 
 /// One object as an [`AsyncSource`]. Reads are pinned to the first version that is seen, so an
 /// object that is replaced meanwhile gives an error and never a mix.

@@ -1,22 +1,12 @@
 //! Appends chunks that were encoded elsewhere: a whole row group, or one chunk at a time.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Mutex;
 
-use super::FileWriter;
+use super::{FileWriter, PartialRowGroup};
 use crate::base::error::Result;
 use crate::cpu::serialize::{ColumnEncoder, EncodedChunk};
 use crate::drive::write::copy::{check_chunk, check_fit};
-
-/// A row group of which [`FileWriter::append_chunk`] has written some chunks.
-#[derive(Default)]
-pub(super) struct PartialRowGroup {
-    chunks: usize,
-    rows: u64,
-    /// The chunks of the sort keys, by leaf. They are checked together, once all are there.
-    keys: BTreeMap<usize, EncodedChunk>,
-}
 
 impl<W: Write> FileWriter<W> {
     /// Returns a new encoder for each leaf, with this file's options, to fill on your own threads.
@@ -67,10 +57,10 @@ impl<W: Write> FileWriter<W> {
         }
         self.drop_misleading_bounds(leaf, &mut chunk);
         self.partial.rows = rows;
-        self.partial.chunks += 1;
         if rows > 0 {
             self.write_chunk(leaf, chunk).map_err(|error| self.fail(error))?;
         }
+        self.partial.chunks += 1;
         if self.partial.chunks < self.schema.columns().len() {
             return Ok(());
         }
@@ -97,15 +87,6 @@ impl<W: Write> FileWriter<W> {
             None => chunk,
         };
         self.layout.for_writing().append_chunk(chunk)
-    }
-
-    /// Fails if [`Self::append_chunk`] has left a row group incomplete.
-    pub(super) fn check_no_chunk_is_due(&self) -> Result<()> {
-        let Some(leaf) = Some(self.partial.chunks).filter(|&chunks| chunks > 0) else {
-            return Ok(());
-        };
-        let path = self.schema.columns()[leaf].path();
-        Err(self.locate(error!(Misuse, "the row group still lacks the chunk of {path}")))
     }
 
     fn drop_misleading_bounds(&self, leaf: usize, chunk: &mut EncodedChunk) {

@@ -1,9 +1,9 @@
 //! [`FileWriter`], which encodes batches into row groups and writes them to a sink.
 
-mod budget;
 mod chunks;
 mod estimate;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use super::WriteOptions;
 
+use super::budget::memory_of;
 use super::distinct_values::DistinctValues;
 use super::footer_draft::FooterDraft;
 use super::layout::FileLayout;
@@ -26,7 +27,6 @@ use crate::format::metadata::{FileMetaData, KeyValue, PARTITION_PREFIX_KEY};
 use crate::io::sinks::AtomicFile;
 use crate::model::column::{Batch, Column};
 use crate::model::schema::Schema;
-use chunks::PartialRowGroup;
 pub(super) use estimate::Measurement;
 
 /// Writes one file to any [`Write`], holding one row group in memory at a time.
@@ -70,6 +70,21 @@ pub struct FileWriter<W> {
     /// The total size of all rows before encoding.
     raw_size: u64,
     last_measurement: Mutex<Measurement>,
+}
+
+/// A row group of which [`FileWriter::append_chunk`] has written some chunks.
+#[derive(Default)]
+struct PartialRowGroup {
+    chunks: usize,
+    rows: u64,
+    /// The chunks of the sort keys, by leaf. They are checked together, once all are there.
+    keys: BTreeMap<usize, EncodedChunk>,
+}
+
+impl PartialRowGroup {
+    fn memory_size(&self) -> usize {
+        self.keys.values().flat_map(EncodedChunk::pages).map(|page| page.data().len()).sum()
+    }
 }
 
 impl FileWriter<AtomicFile> {
@@ -187,7 +202,7 @@ impl<W: Write> FileWriter<W> {
 
     /// Returns roughly how many bytes the writer holds in memory.
     pub fn memory_size(&self) -> usize {
-        self.encoders_memory() + self.layout.memory_size()
+        memory_of(&self.encoders) + self.partial.memory_size() + self.layout.memory_size()
     }
 
     /// Calls `commit` on the sink once the footer has been written.
@@ -272,13 +287,23 @@ impl<W: Write> FileWriter<W> {
             } else if row == batch.len() {
                 return Ok(());
             } else {
-                let end =
-                    batch.len().min(row + room.min(self.rows_within_budget(narrow(row_size))));
+                let budget = self.options.memory_budget.as_ref();
+                let most = budget.map_or(room, |budget| budget.rows_per_step(narrow(row_size)));
+                let end = batch.len().min(row + room.min(most));
                 self.sort_check.follow(&breaks, first_follower..end);
                 leaves = self.encode(leaves, end - row).map_err(|error| self.fail(error))?;
                 self.keep_to_budget()?;
                 row = end;
             }
+        }
+    }
+
+    fn keep_to_budget(&mut self) -> Result<()> {
+        let Some(budget) = &self.options.memory_budget else { return Ok(()) };
+        match budget.make_room(&mut self.encoders, &mut self.layout, &self.distinct_values) {
+            Ok(true) => Ok(()),
+            Ok(false) => self.end_row_group(true),
+            Err(error) => Err(self.fail(error)),
         }
     }
 
@@ -429,6 +454,16 @@ impl<W: Write> FileWriter<W> {
             .map_err(|error| self.locate(error))?;
         (self.commit)(&mut self.layout.sink).map_err(|error| self.locate(error.into()))?;
         Ok(metadata)
+    }
+
+    /// Fails if [`Self::append_chunk`] has left a row group incomplete.
+    fn check_no_chunk_is_due(&self) -> Result<()> {
+        let Some(leaf) = Some(self.partial.chunks).filter(|&chunks| chunks > 0) else {
+            return Ok(());
+        };
+        self.layout.check_intact().map_err(|error| self.locate(error))?;
+        let path = self.schema.columns()[leaf].path();
+        Err(self.locate(error!(Misuse, "the row group still lacks the chunk of {path}")))
     }
 
     /// Marks the writer as failed. Some columns may have taken rows that others have not, so the
