@@ -81,7 +81,9 @@ async fn ingest(store: &Arc<dyn ObjectStore>, schema: &Schema) -> Result<u64> {
     }
     let mut size = 0;
     for writer in writers {
-        size += writer.finish().await?.file_size().unwrap_or(0);
+        let footer = writer.finish().await?;
+        assert_eq!(footer.row_groups().len(), 1);
+        size += footer.file_size().unwrap_or(0);
     }
     Ok(size)
 }

@@ -173,7 +173,9 @@ impl ColumnEncoder {
     /// the content decides where pages end.
     pub(crate) fn shrink(&mut self, ends_page: bool) -> Result<()> {
         if ends_page && !self.options.is_content_defined() {
-            self.end_page(false).map_err(|error| error.in_column(self.column.path()))?;
+            // As on a chunk's last page, a new dictionary is kept only if it has paid already. One
+            // that merely might pay would grow until the row group had to end.
+            self.end_page(true).map_err(|error| error.in_column(self.column.path()))?;
         }
         self.values.free_scratch();
         self.compressor.free_scratch();
