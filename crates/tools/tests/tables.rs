@@ -232,3 +232,28 @@ fn an_arrow_stream_gives_no_row_anothers_label() {
     assert_eq!(said(at, "a.parquet cat --format arrow | grep -ac '\"day\"'"), "1");
     assert_refuses(at, "a.parquet cat --format arrow --reverse", "pandas index", 1);
 }
+
+#[test]
+fn the_seconds_of_arrow_rs_unite_with_timestamps() {
+    use arrow_schema::{DataType, Field, TimeUnit};
+
+    let folder = folder();
+    let at = folder.path();
+    let millis = marquetry::schema::TimeUnit::Millis;
+    let timestamp = marquetry::schema::DataType::Timestamp { unit: millis, utc: false };
+    let column = Column::from(vec![1_000i64]).with_type(timestamp).unwrap();
+    write(&at.join("t/0.parquet"), [("at", column), ("n", vec![0].into())]);
+
+    let seconds = Field::new("at", DataType::Timestamp(TimeUnit::Second, None), false);
+    let schema = arrow_schema::Schema::new(vec![seconds, Field::new("n", DataType::Int32, false)]);
+    let bare = marquetry_arrow::v60::WriteConverter::like_arrow_rs(&schema).unwrap();
+    let options = bare.options(Default::default());
+    let mut writer = FileWriter::create(at.join("t/1.parquet"), bare.schema(), options).unwrap();
+    let rows = Batch::from_columns([("at", vec![60i64].into()), ("n", vec![1].into())]);
+    writer.write(&rows.unwrap()).unwrap();
+    writer.finish().unwrap();
+
+    let call =
+        "t --union-by-name cat --format csv --columns n --where \"at = '1970-01-01 00:01:00'\"";
+    assert_eq!(said(at, call), "n\n1");
+}
