@@ -177,6 +177,16 @@ fn pages_of_ones_own_get_an_index() {
 }
 
 #[test]
+fn a_dictionary_page_keeps_the_encoding_that_it_is_given() {
+    let schema: Schema = "message m { required int32 id; }".parse().unwrap();
+    let kind = marquetry::page::PageKind::Dictionary;
+    let legacy = Encoding::PlainDictionary;
+    let page =
+        CompressedPage::new(&schema.columns()[0], kind, legacy, 1, Compression::Snappy, &[0; 4]);
+    assert_eq!(page.unwrap().header().encoding(), legacy);
+}
+
+#[test]
 fn a_v2_page_is_compressed_only_if_that_pays() {
     for (all, pays) in [(noise(1000), false), (batch([("id", integers(0..1000))]), true)] {
         let options = WriteOptions::default()

@@ -115,11 +115,8 @@ impl CompressedPage {
         compression: Compression,
         body: &[u8],
     ) -> Result<Self> {
-        let builder = match kind {
-            PageKind::Dictionary => PageBuilder::dictionary(column, num_values),
-            PageKind::DataV1 => PageBuilder::data(column, encoding, num_values),
-            PageKind::DataV2 => bail!(Misuse, "V2 pages come from a PageBuilder"),
-        };
+        ensure!(kind != PageKind::DataV2, Misuse, "V2 pages come from a PageBuilder");
+        let builder = PageBuilder { kind, ..PageBuilder::data(column, encoding, num_values) };
         builder.compress(compression, body)
     }
 }
