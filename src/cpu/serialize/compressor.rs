@@ -98,7 +98,7 @@ impl PageCompressor {
 
     fn finish_page(&mut self, draft: Draft<'_>) -> Result<CompressedPage> {
         let mut stored = self.compress(&draft)?;
-        let mut header = draft.header.clone();
+        let mut header = draft.header;
         let values = draft.body.len() - draft.raw_len;
         // An empty values section stays compressed, because some readers decompress it regardless.
         if let Some(v2) = &mut header.data_page_header_v2

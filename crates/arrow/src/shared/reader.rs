@@ -162,7 +162,8 @@ impl ReadOptions {
     fn with_bare_times(&self, scan: Scan) -> Scan {
         let metadata = scan.file().metadata();
         let Some(mut target) = scan.target().cloned() else { return scan };
-        if metadata.key_value(stored_schema::KEY).is_none() {
+        let has_times = target.schema().columns().iter().any(|leaf| is_time(leaf.data_type()));
+        if !has_times || metadata.key_value(stored_schema::KEY).is_none() {
             return scan;
         }
         for (leaf, unit) in units_of(metadata.schema(), self.file_schema(metadata).fields()) {
@@ -212,10 +213,7 @@ impl ReadOptions {
                 continue;
             };
             // The scan itself converts a bare integer that the target has as a time.
-            let is_converted = matches!(
-                leaf.data_type(),
-                Stored::Timestamp { .. } | Stored::Time { .. } | Stored::Date
-            );
+            let is_converted = is_time(leaf.data_type());
             let Some(unit) = stored.get(&source).filter(|_| !is_converted) else { continue };
             let as_given = target.column(leaf.path()).map_or(leaf.index(), |given| given.index());
             if let Some(wanted) = wanted.get(&as_given).filter(|wanted| *wanted != unit)
@@ -230,6 +228,10 @@ impl ReadOptions {
         }
         Ok(units)
     }
+}
+
+fn is_time(data_type: &Stored) -> bool {
+    matches!(data_type, Stored::Timestamp { .. } | Stored::Time { .. } | Stored::Date)
 }
 
 /// Whether the file has intervals in the types that arrow-rs writes with a sign. Its Arrow schema
