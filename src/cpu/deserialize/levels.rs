@@ -14,35 +14,32 @@ pub(super) const BLOCK: usize = 32 << 10;
 
 /// Counts the rows that start in a data page.
 pub(crate) fn rows_starting_in(page: &Page) -> Result<u64> {
-    let header = page.header();
-    let max = header.column().max_repetition_level();
-    let count = || {
-        let [encoding, _] = header.level_encodings();
-        let mut decoder = LevelDecoder::new(page.repetition_levels(), encoding, max)?;
-        let mut rows = header.num_values();
-        for start in (0..header.num_values()).step_by(BLOCK) {
-            let levels = decoder.read(BLOCK.min(header.num_values() - start), max)?;
-            rows -= levels.above(0).map_or(0, Bitmap::count_ones);
-        }
-        Ok(rows as u64)
-    };
-    count().map_err(|error| header.locate(error))
+    count_rows(page, true).map_err(|error| page.header().locate(error))
 }
 
 /// As [`rows_starting_in`], but fails if the page continues a row of the page before.
 pub(crate) fn whole_rows_in(page: &Page) -> Result<u64> {
+    count_rows(page, false).map_err(|error| page.header().locate(error))
+}
+
+fn count_rows(page: &Page, may_start_inside_row: bool) -> Result<u64> {
     let header = page.header();
     let max = header.column().max_repetition_level();
-    let check = || {
-        let [encoding, _] = header.level_encodings();
-        let mut decoder = LevelDecoder::new(page.repetition_levels(), encoding, max)?;
-        let first = decoder.read(header.num_values().min(1), max)?;
-        let continues = first.above(0).is_some_and(|continues| continues.count_ones() > 0);
-        ensure!(!continues, Unsupported, "the page starts inside a row");
-        Ok(())
-    };
-    check().map_err(|error| header.locate(error))?;
-    rows_starting_in(page)
+    let [encoding, _] = header.level_encodings();
+    let mut decoder = LevelDecoder::new(page.repetition_levels(), encoding, max)?;
+    let mut rows = header.num_values();
+    for start in (0..header.num_values()).step_by(BLOCK) {
+        let levels = decoder.read(BLOCK.min(header.num_values() - start), max)?;
+        let Some(continues) = levels.above(0) else { continue };
+        let starts_inside_row = start == 0 && continues.get(0);
+        ensure!(
+            may_start_inside_row || !starts_inside_row,
+            Unsupported,
+            "the page starts inside a row"
+        );
+        rows -= continues.count_ones();
+    }
+    Ok(rows as u64)
 }
 
 pub(super) enum LevelDecoder {

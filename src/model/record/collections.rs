@@ -208,34 +208,6 @@ impl<T: FromColumn, const N: usize> FromColumn for [T; N] {
     }
 }
 
-/// A `VecDeque` is always stored as a list, even a `VecDeque<u8>`.
-impl<T: ToColumn> ToColumn for VecDeque<T> {
-    const FORM: Form = list_of(T::FORM);
-
-    fn data_type() -> DataType {
-        list_type::<T>()
-    }
-
-    #[inline]
-    fn to_column<'a>(values: impl Slots<'a, Self>, data_type: &DataType) -> Fit<Column>
-    where
-        Self: 'a,
-    {
-        let lengths = values.clone().map(|value| value.map(VecDeque::len));
-        list_column(lengths, data_type, |item| {
-            T::to_column(values.flatten().flatten().map(Some), item)
-        })
-    }
-}
-
-impl<T: FromColumn> FromColumn for VecDeque<T> {
-    #[inline]
-    fn reader(column: &Column) -> Fit<impl Read<Self>> {
-        let read = list_reader::<T>(column)?;
-        Ok(move |slot| read(slot).map(Self::from))
-    }
-}
-
 const fn map_of(key: Form, value: Form) -> Form {
     Form {
         is_nullable: false,
@@ -330,7 +302,8 @@ where
     }
 }
 
-macro_rules! sets {
+/// Collections that are always stored as lists, even those of `u8`.
+macro_rules! lists {
     ($($set:ident $(<$hasher:ident>)? where $($bound:path),*;)*) => {$(
         impl<T: ToColumn $(, $hasher)?> ToColumn for $set<T $(, $hasher)?> {
             const FORM: Form = list_of(T::FORM);
@@ -363,7 +336,8 @@ macro_rules! sets {
     )*};
 }
 
-sets! {
+lists! {
+    VecDeque where;
     BTreeSet where Ord;
     HashSet<S> where Hash, Eq;
 }

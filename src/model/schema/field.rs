@@ -304,6 +304,12 @@ impl Field {
             && matches!(self.data_type, DataType::Struct(_))
     }
 
+    /// Returns the number of fields from this one down to its first leaf. That tells a field from
+    /// its only child, which has the same leaves.
+    pub(crate) fn height(&self) -> usize {
+        std::iter::successors(Some(self), |above| above.data_type().children().first()).count()
+    }
+
     /// Returns the indexes of the field's leaves in its [`Schema`](super::Schema).
     pub fn leaves(&self) -> Range<usize> {
         self.leaves.clone()

@@ -142,11 +142,6 @@ impl Fields {
 
     /// Returns the chain of fields from one of these down to and including `field`.
     pub(crate) fn down_to(&self, field: &Field) -> Vec<&Field> {
-        // A field and its only child have the same leaves, so tell the two apart by the depth of
-        // nesting below each.
-        let depth = |field: &Field| {
-            std::iter::successors(Some(field), |above| above.data_type().children().first()).count()
-        };
         let first_leaf = field.leaves().start;
         let mut fields = Vec::new();
         let mut members = &self[..];
@@ -154,7 +149,7 @@ impl Fields {
             members.get(members.partition_point(|one| one.leaves().end <= first_leaf))
         {
             fields.push(next);
-            if next.leaves() == field.leaves() && depth(next) == depth(field) {
+            if next.leaves() == field.leaves() && next.height() == field.height() {
                 break;
             }
             members = next.data_type().children();

@@ -53,8 +53,7 @@ pub(super) enum Matching {
 
 /// Identifies a field by its first leaf, and by how many levels above that leaf it is.
 fn place_of(field: &Field) -> (usize, usize) {
-    let way = std::iter::successors(Some(field), |field| field.data_type().children().first());
-    (field.leaves().start, way.count())
+    (field.leaves().start, field.height())
 }
 
 /// The default value or the constant for one field.
