@@ -58,7 +58,8 @@ pub fn through_options_and_vecs(ty: &Type, conversion: Type) -> Type {
         && let PathArguments::AngleBracketed(arguments) = &outer.arguments
         && let Some(GenericArgument::Type(inner)) = arguments.args.first()
     {
-        let (outer, inner) = (&outer.ident, through_options_and_vecs(inner, conversion));
+        let outer = &outer.ident;
+        let inner = through_options_and_vecs(inner, conversion);
         return syn::parse_quote!(#outer<#inner>);
     }
     conversion

@@ -39,7 +39,8 @@ impl PageDecoder {
     /// before it then ends inside that row, and a [`ColumnReader`](super::ColumnReader) has to read
     /// them together.
     pub fn decode(&mut self, page: &CompressedPage) -> Result<Option<Column>> {
-        let (column, header) = (&self.column, page.header());
+        let column = &self.column;
+        let header = page.header();
         let owner = header.column();
         ensure!(
             owner.is_stored_like(column),

@@ -23,7 +23,8 @@ impl EncodedChunk {
         mut self,
         pages: impl IntoIterator<Item = (Column, usize)>,
     ) -> Result<Self> {
-        let (column, given) = (&self.column, Vec::from_iter(pages));
+        let column = &self.column;
+        let given = Vec::from_iter(pages);
         let count = self.data_pages().count();
         ensure!(
             given.len() == count,

@@ -39,7 +39,8 @@ impl<S: AsyncSink, F: FnMut(usize) -> Result<AsyncFileWriter<S>>> AsyncRollingWr
                     vacant.insert((writer, self.series.start_file(prefix)?))
                 }
             };
-            let (rows, mut after) = (batch.clone(), *filling);
+            let rows = batch.clone();
+            let mut after = *filling;
             let fill = move |writer: &mut _| Ok((after.fill(writer, &rows, start)?, after));
             (start, *filling) = writer.apply(fill).await?;
             if filling.is_full() {

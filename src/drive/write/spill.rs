@@ -30,7 +30,8 @@ pub(crate) struct SpilledBody {
 
 impl SpilledBody {
     pub(super) fn put(store: &Arc<dyn SpillStore>, body: Bytes) -> Result<Self> {
-        let (len, checksum) = (body.len(), crc32fast::hash(&body));
+        let len = body.len();
+        let checksum = crc32fast::hash(&body);
         let key = store.put(body).map_err(|error| Error::from(error).context("cannot spill"))?;
         Ok(Self { store: store.clone(), key, len, checksum })
     }

@@ -101,7 +101,8 @@ impl ObjectSink {
                 unstarted.insert((upload, runtime))
             }
         };
-        let (len, held) = (self.part.content_length(), self.bytes_in_flight.clone());
+        let len = self.part.content_length();
+        let held = self.bytes_in_flight.clone();
         held.fetch_add(len, Relaxed);
         let sending = upload.put_part(std::mem::take(&mut self.part).freeze());
         let sending = async move { sending.await.inspect(|()| _ = held.fetch_sub(len, Relaxed)) };

@@ -187,7 +187,8 @@ impl PartReader {
             for batch in &mut batches {
                 // A file has fewer than 2^63 rows, so the bits are the same with or without a sign.
                 let numbers = Column::from(batch.window.wanted(self.first_row));
-                let (len, data) = (numbers.len(), numbers.into_parts().1);
+                let len = numbers.len();
+                let (_, data) = numbers.into_parts();
                 batch.columns.push(Column::from_parts(field.data_type().clone(), len, None, data));
             }
         }

@@ -458,9 +458,10 @@ impl<W: Write> FileWriter<W> {
 
     /// Fails if [`Self::append_chunk`] has left a row group incomplete.
     fn check_no_chunk_is_due(&self) -> Result<()> {
-        let Some(leaf) = Some(self.partial.chunks).filter(|&chunks| chunks > 0) else {
+        let leaf = self.partial.chunks;
+        if leaf == 0 {
             return Ok(());
-        };
+        }
         self.layout.check_intact().map_err(|error| self.locate(error))?;
         let path = self.schema.columns()[leaf].path();
         Err(self.locate(error!(Misuse, "the row group still lacks the chunk of {path}")))
