@@ -39,13 +39,12 @@ pub(super) struct Chunker {
 }
 
 impl Chunker {
-    pub(super) fn new(least_bytes: usize, most_bytes: usize) -> Self {
-        // On average, the last hit should come halfway between the minimum and the maximum size.
-        let spacing = most_bytes.saturating_sub(least_bytes) / (2 * HITS);
+    /// A hash is a hit if its top `hit_bits` bits are zero.
+    pub(super) fn new(least_bytes: usize, most_bytes: usize, hit_bits: i64) -> Self {
         Self {
             least_bytes,
             most_bytes,
-            threshold: 1 << (64 - spacing.max(2).ilog2()),
+            threshold: 1 << (64 - hit_bits.clamp(1, 63)),
             hash: 0,
             least_hash: u64::MAX,
             hits: 0,

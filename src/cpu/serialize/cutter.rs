@@ -67,7 +67,9 @@ impl PageCutter {
             page_rows: options.page_rows,
             page_bytes: options.page_bytes,
             #[cfg(feature = "content_defined")]
-            chunker: options.content_sizes.map(|(least, most)| Chunker::new(least, most)),
+            chunker: options
+                .content_sizes
+                .map(|(least, most)| Chunker::new(least, most, options.content_hit_bits())),
             open: PageLevels::new(column),
             is_full: false,
         }

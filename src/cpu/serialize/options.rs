@@ -49,6 +49,7 @@ pub struct ColumnOptions {
     pub(super) page_rows: usize,
     /// The minimum and maximum bytes in a page, if content-defined chunking is on.
     pub(super) content_sizes: Option<(usize, usize)>,
+    pub(super) content_level: i32,
     pub(super) checksums: bool,
     pub(super) statistics: StatisticsLevel,
     offset_index: Option<bool>,
@@ -81,6 +82,7 @@ impl Default for ColumnOptions {
             page_bytes: 1 << 20,
             page_rows: 20_000,
             content_sizes: None,
+            content_level: 0,
             checksums: true,
             statistics: StatisticsLevel::default(),
             offset_index: None,
@@ -243,6 +245,14 @@ impl ColumnOptions {
         options.dictionary(false).page_rows(rows).page_bytes(i32::MAX as usize / 2)
     }
 
+    /// Sets the normalisation level of [content-defined chunking](Self::content_defined), which
+    /// Arrow calls `norm_level`. Each step up makes boundaries twice as likely, and so pages
+    /// smaller. Useful levels lie between -3 and 3. Default: 0.
+    #[cfg(feature = "content_defined")]
+    pub fn content_defined_level(self, level: i32) -> Self {
+        Self { content_level: level, ..self }
+    }
+
     /// Sets whether the min/max of floats follow the IEEE 754 total order, which few readers
     /// support. Default: `false`.
     pub fn total_order(self, total_order: bool) -> Self {
@@ -279,6 +289,14 @@ impl ColumnOptions {
 
     pub(crate) fn is_content_defined(&self) -> bool {
         self.content_sizes.is_some()
+    }
+
+    /// Returns how many top bits of the rolling hash must be zero for a hit. At level 0, the eighth
+    /// hit, which ends a page, comes halfway between the minimum and the maximum size on average.
+    pub(super) fn content_hit_bits(&self) -> i64 {
+        let (least, most) = self.content_sizes.unwrap_or_default();
+        let spacing = most.saturating_sub(least) / 16;
+        i64::from(spacing.max(1).ilog2()) - i64::from(self.content_level)
     }
 
     pub(super) fn has_offset_index(&self) -> bool {
@@ -323,6 +341,12 @@ impl ColumnOptions {
         if let Some((least, most)) = self.content_sizes {
             let has_room = most.saturating_sub(least) >= 32;
             ensure!(has_room, Misuse, "{least} to {most} bytes leaves content too little say");
+            ensure!(
+                (1..64).contains(&self.content_hit_bits()),
+                Misuse,
+                "the level {} is out of range for pages of {least} to {most} bytes",
+                self.content_level
+            );
         }
         if let Some(entries) = &self.categories {
             ensure!(
