@@ -11,6 +11,7 @@ use futures_executor::block_on;
 use futures_util::{StreamExt, TryStreamExt};
 use marquetry::asynchronous::AsyncSource;
 use marquetry::error::ErrorKind::Misuse;
+use marquetry::predicate::Predicate;
 use marquetry::projection::Projection;
 use marquetry::read::Source;
 use marquetry::scan::{DynamicFilter, Order, PushStep, Scan};
@@ -460,4 +461,16 @@ fn an_unordered_stream_does_not_wait_for_its_first_morsel() {
         scan.order(Order::Unordered).stream().await.unwrap().next().await.unwrap().unwrap()
     });
     assert!(batch.column("n").unwrap().values::<u64>().unwrap()[0] >= 20_000);
+}
+
+#[test]
+fn a_dynamic_filter_that_only_prunes_keeps_whole_row_groups() {
+    let options = WriteOptions::default().row_group_rows(10);
+    let file = open(&write(&batch([("x", integers(0..30))]), options));
+    let count = |set: fn(&DynamicFilter, Predicate)| {
+        let filter = DynamicFilter::default();
+        set(&filter, col("x").between(12, 14));
+        rows(file.scan().dynamic_filter(filter)).len()
+    };
+    assert_eq!([count(DynamicFilter::set), count(DynamicFilter::prune_by)], [3, 10]);
 }

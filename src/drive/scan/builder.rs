@@ -274,6 +274,11 @@ impl Scan {
         Self { layout: Arc::new(choose), ..self }
     }
 
+    /// Returns the layout that has been chosen for `leaf`.
+    pub fn layout_of(&self, leaf: &ColumnDescriptor) -> Layout {
+        (self.layout)(leaf)
+    }
+
     /// Adds a last column called `name`, with each row's number in the file as a `u64`.
     pub fn row_numbers(self, name: &str) -> Self {
         Self { row_numbers: Some(Field::new(name, DataType::UInt64, false)), ..self }

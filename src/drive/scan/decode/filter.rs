@@ -70,7 +70,7 @@ impl PartFilter {
             return Ok(());
         }
         Conjunct::reorder(&mut self.conjuncts);
-        let latest = self.reader.scan().dynamic_filters.latest();
+        let latest = self.reader.scan().dynamic_filters.for_rows();
         if latest.iter().map(Arc::as_ptr).eq(self.dynamic_predicates.iter().map(Arc::as_ptr)) {
             return Ok(());
         }

@@ -13,12 +13,24 @@ use crate::skip::predicate::Predicate;
 /// may still yield other rows that fail the condition. From a remote source, that includes rows that
 /// it takes both a filter's column and an output column to rule out.
 #[derive(Debug, Clone, Default)]
-pub struct DynamicFilter(Arc<Mutex<Option<Arc<Predicate>>>>);
+pub struct DynamicFilter(Arc<Mutex<Option<Condition>>>);
+
+#[derive(Debug, Clone)]
+struct Condition {
+    predicate: Arc<Predicate>,
+    tests_rows: bool,
+}
 
 impl DynamicFilter {
     /// Replaces the condition.
     pub fn set(&self, predicate: Predicate) {
-        *lock(&self.0) = Some(Arc::new(predicate));
+        *lock(&self.0) = Some(Condition { predicate: Arc::new(predicate), tests_rows: true });
+    }
+
+    /// Replaces the condition with one that prunes morsels, but does not test single rows. That
+    /// suits a loose condition, such as the range of a join's keys.
+    pub fn prune_by(&self, predicate: Predicate) {
+        *lock(&self.0) = Some(Condition { predicate: Arc::new(predicate), tests_rows: false });
     }
 }
 
@@ -31,13 +43,17 @@ impl DynamicFilters {
         self.0.is_empty()
     }
 
-    /// Returns the current condition of each filter that has been set.
-    pub(crate) fn latest(&self) -> Vec<Arc<Predicate>> {
-        self.0.iter().filter_map(|filter| lock(&filter.0).clone()).collect()
+    fn conditions(&self) -> impl Iterator<Item = Condition> {
+        self.0.iter().filter_map(|filter| lock(&filter.0).clone())
+    }
+
+    /// Returns the current conditions that rows are tested against.
+    pub(crate) fn for_rows(&self) -> Vec<Arc<Predicate>> {
+        self.conditions().filter(|one| one.tests_rows).map(|one| one.predicate).collect()
     }
 
     /// Returns the `AND` of the current conditions, or `None` if no filter has been set.
     pub(crate) fn all(&self) -> Option<Predicate> {
-        self.latest().into_iter().map(Arc::unwrap_or_clone).reduce(Predicate::and)
+        self.conditions().map(|one| Arc::unwrap_or_clone(one.predicate)).reduce(Predicate::and)
     }
 }
