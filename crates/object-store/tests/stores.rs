@@ -131,6 +131,21 @@ async fn small_and_multipart_objects_round_trip() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_staged_object_is_not_in_memory_and_not_visible() {
+    use marquetry::asynchronous::AsyncSink;
+    use object_store::ObjectStoreExt;
+    for store in stores() {
+        let path = "staged".into();
+        let mut sink = ObjectSink::new(store.clone(), "staged".into());
+        sink.write("whole".into()).await.unwrap();
+        sink.stage().await.unwrap();
+        assert!(sink.memory_size() == 0 && store.head(&path).await.is_err());
+        sink.finish().await.unwrap();
+        assert_eq!(store.get(&path).await.unwrap().bytes().await.unwrap(), "whole");
+    }
+}
+
+#[tokio::test]
 async fn encrypted_objects_round_trip() -> Result<()> {
     for store in stores() {
         let key = AesKey::random(256)?;

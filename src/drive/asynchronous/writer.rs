@@ -141,7 +141,12 @@ impl<S: AsyncSink> AsyncFileWriter<S> {
         self.finish_into_sink().await.map(|(metadata, _)| metadata)
     }
 
-    pub(super) async fn finish_into_sink(mut self) -> Result<(FileMetaData, S)> {
+    /// As [`Self::finish`], but also returns the sink.
+    ///
+    /// # Errors
+    ///
+    /// As there.
+    pub async fn finish_into_sink(mut self) -> Result<(FileMetaData, S)> {
         let metadata = self.apply(FileWriter::finish_in_place).await?;
         let (_, mut sink) = self.take()?;
         sink.finish().await.map_err(unwritten).map(|()| (metadata, sink))

@@ -39,6 +39,8 @@ pub struct ObjectSink {
     upload: Option<(Box<dyn MultipartUpload>, Handle)>,
     in_flight: JoinSet<object_store::Result<()>>,
     bytes_in_flight: Arc<AtomicUsize>,
+    /// Whether the last part has been sent.
+    is_staged: bool,
     is_closed: bool,
 }
 
@@ -64,6 +66,7 @@ impl ObjectSink {
             upload: None,
             in_flight: JoinSet::new(),
             bytes_in_flight: Arc::default(),
+            is_staged: false,
             is_closed: false,
         }
     }
@@ -74,6 +77,18 @@ impl ObjectSink {
     pub fn with_part_size(mut self, bytes: NonZeroUsize) -> Self {
         self.fixed_part_size = Some(bytes);
         self
+    }
+
+    /// Uploads all that has been written, without making the object visible. The sink then holds
+    /// no data, and only [`AsyncSink::finish`] may follow. Use this to publish many files together.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails, or the upload has already ended.
+    pub async fn stage(&mut self) -> io::Result<()> {
+        self.begin()?;
+        let outcome = self.send_last_part().await;
+        self.abort_after(outcome).await.inspect(|()| self.is_closed = false)
     }
 
     /// The size of the part that is being filled.
@@ -111,6 +126,13 @@ impl ObjectSink {
         Ok(())
     }
 
+    async fn send_last_part(&mut self) -> io::Result<()> {
+        if !std::mem::replace(&mut self.is_staged, true) {
+            self.send_part().await?;
+        }
+        self.wait_until(0).await
+    }
+
     async fn wait_until(&mut self, in_flight: usize) -> io::Result<()> {
         while self.in_flight.len() > in_flight {
             let sent = self.in_flight.join_next().await.transpose()?;
@@ -120,6 +142,9 @@ impl ObjectSink {
     }
 
     async fn append(&mut self, mut bytes: Bytes) -> io::Result<()> {
+        if self.is_staged {
+            return Err(io::Error::other("the last part has already been sent"));
+        }
         while !bytes.is_empty() {
             if self.part.content_length() >= self.part_size() {
                 self.send_part().await?;
@@ -138,8 +163,7 @@ impl ObjectSink {
                 .map_err(|error| to_io_error(&*self.store, error))?;
             return Ok(());
         }
-        self.send_part().await?;
-        self.wait_until(0).await?;
+        self.send_last_part().await?;
         if let Some((upload, _)) = &mut self.upload {
             upload.complete().await.map_err(|error| to_io_error(&*self.store, error))?;
         }
