@@ -29,6 +29,8 @@ use datafusion_proto::protobuf::{
 };
 use prost::Message;
 
+use crate::ParquetTable;
+use crate::casts::Coercion;
 use crate::files::Footers;
 use crate::format::Format;
 use crate::listing::Listing;
@@ -38,7 +40,6 @@ use crate::session::Formats;
 use crate::sink::{Job, Sink};
 use crate::source::Source;
 use crate::table::Shape;
-use crate::{Expr, ParquetTable};
 
 /// Ballista's own codecs, extended to [`ParquetTable`], its scans and writes. The client, the scheduler and
 /// every executor need it as both their logical and their physical codec, as `examples/cluster.rs`
@@ -60,7 +61,10 @@ impl BallistaCodec {
     /// If DataFusion cannot make a cache.
     #[cfg(feature = "encryption")]
     pub fn with_decryption(decryption: marquetry::encryption::Decryption) -> Result<Self> {
-        Ok(Self { encrypted: Some(Footers::encrypted(decryption)?), ..Self::default() })
+        Ok(Self {
+            encrypted: Some(Footers::encrypted(crate::crypto::Decryptor::Given(decryption))?),
+            ..Self::default()
+        })
     }
 
     fn footers(&self, needs_keys: bool, context: &TaskContext) -> Result<Footers> {
@@ -89,8 +93,8 @@ struct TableMessage {
     keys: Vec<String>,
     #[prost(bool, tag = 4)]
     is_encrypted: bool,
-    #[prost(bool, tag = 5)]
-    casts: bool,
+    #[prost(message, required, tag = 5)]
+    coercion: CoercionMessage,
     #[prost(message, required, tag = 6)]
     format: FormatMessage,
     #[prost(message, repeated, tag = 7)]
@@ -101,6 +105,42 @@ struct TableMessage {
 struct FormatMessage {
     #[prost(btree_map = "string, string", tag = 1)]
     overrides: BTreeMap<String, String>,
+}
+
+impl FormatMessage {
+    fn new(overrides: &Overrides) -> Result<Self> {
+        if overrides.0.keys().any(|key| key.starts_with("format.crypto.")) {
+            return Err(keys_stay_here());
+        }
+        Ok(Self { overrides: overrides.0.clone() })
+    }
+}
+
+fn keys_stay_here() -> DataFusionError {
+    plan_datafusion_err!(
+        "format.crypto is never sent to a cluster, which reads encrypted tables through \
+         BallistaCodec::with_decryption, and writes none"
+    )
+}
+
+#[derive(Message)]
+struct CoercionMessage {
+    #[prost(bool, tag = 1)]
+    casts: bool,
+    #[prost(string, optional, tag = 2)]
+    int96_zone: Option<String>,
+}
+
+impl From<&Coercion> for CoercionMessage {
+    fn from(coercion: &Coercion) -> Self {
+        Self { casts: coercion.casts, int96_zone: coercion.int96_zone.as_deref().map(Into::into) }
+    }
+}
+
+impl From<CoercionMessage> for Coercion {
+    fn from(message: CoercionMessage) -> Self {
+        Self { casts: message.casts, int96_zone: message.int96_zone.map(Into::into) }
+    }
 }
 
 /// A scan has no input, and a write has one.
@@ -122,13 +162,11 @@ struct ScanMessage {
     files: FileScanExecConf,
     #[prost(message, repeated, tag = 2)]
     filters: Vec<PhysicalExprNode>,
-    #[prost(message, repeated, tag = 3)]
-    hints: Vec<PhysicalExprNode>,
-    #[prost(bool, tag = 4)]
+    #[prost(bool, tag = 3)]
     is_encrypted: bool,
+    #[prost(message, required, tag = 4)]
+    coercion: CoercionMessage,
     #[prost(bool, tag = 5)]
-    casts: bool,
-    #[prost(bool, tag = 6)]
     keeps_stored_calendar: bool,
 }
 
@@ -169,8 +207,8 @@ impl LogicalExtensionCodec for BallistaCodec {
             glob: url.get_glob().as_ref().map(ToString::to_string),
             keys: options.table_partition_cols.iter().map(|(name, _)| name.clone()).collect(),
             is_encrypted: format.footers.has_keys(),
-            casts: format.casts,
-            format: FormatMessage { overrides: format.overrides.0.clone() },
+            coercion: (&format.coercion).into(),
+            format: FormatMessage::new(&format.overrides)?,
             orders,
         };
         encode(&message, out)
@@ -183,7 +221,7 @@ impl LogicalExtensionCodec for BallistaCodec {
         schema: SchemaRef,
         context: &TaskContext,
     ) -> Result<Arc<dyn TableProvider>> {
-        let Some(TableMessage { url, glob, keys, is_encrypted, casts, format, orders }) =
+        let Some(TableMessage { url, glob, keys, is_encrypted, coercion, format, orders }) =
             decode(bytes)?
         else {
             return self.logical.try_decode_table_provider(bytes, name, schema, context);
@@ -197,7 +235,7 @@ impl LogicalExtensionCodec for BallistaCodec {
         let overrides = Overrides(format.overrides);
         let mut footers = self.footers(is_encrypted, context)?;
         footers.keeps_stored_calendar = overrides.keeps_stored_calendar()?;
-        let format = Format { footers, overrides, casts };
+        let format = Format::new(footers, overrides, coercion.into());
         let listing = Listing::new(url, &context.runtime_env());
         Ok(Arc::new(ParquetTable::new(listing, shape, Arc::new(format))?))
     }
@@ -221,9 +259,7 @@ impl LogicalExtensionCodec for BallistaCodec {
         format: Arc<dyn FileFormatFactory>,
     ) -> Result<()> {
         match format.downcast_ref() {
-            Some(Formats(overrides)) => {
-                encode(&FormatMessage { overrides: overrides.0.clone() }, out)
-            }
+            Some(Formats(overrides)) => encode(&FormatMessage::new(overrides)?, out),
             None => self.logical.try_encode_file_format(out, format),
         }
     }
@@ -250,6 +286,10 @@ impl PhysicalExtensionCodec for BallistaCodec {
         if let Some(write) = node.downcast_ref::<DataSinkExec>()
             && let Some(Sink { job, .. }) = write.sink().downcast_ref()
         {
+            // DataFusion's message has no place for them, so the files would be plain.
+            if job.options.crypto != Default::default() {
+                return Err(keys_stay_here());
+            }
             let order = write.sort_order().iter().flatten().cloned().map(Into::into);
             let message = SinkMessage {
                 config: (&job.config).try_into()?,
@@ -265,19 +305,17 @@ impl PhysicalExtensionCodec for BallistaCodec {
         let Some((scan, source)) = ours else {
             return self.physical.try_encode(node, out, converter);
         };
-        let exprs = |exprs: &[Expr]| {
-            exprs
-                .iter()
-                .map(|expr| converter.physical_expr_to_proto(expr, self))
-                .collect::<Result<_>>()
-        };
-        // Dynamic filters stay behind, since nothing would update them.
+        let filters = source
+            .query
+            .filters
+            .iter()
+            .map(|filter| converter.physical_expr_to_proto(filter, self));
+        // Dynamic filters and subqueries stay behind, since nothing would fill them in.
         let message = ScanMessage {
             files: to_proto::serialize_file_scan_config(scan, self, converter)?,
-            filters: exprs(&source.query.filters)?,
-            hints: exprs(&source.query.hints)?,
+            filters: filters.collect::<Result<_>>()?,
             is_encrypted: source.query.footers.has_keys(),
-            casts: source.query.casts,
+            coercion: (&source.query.coercion).into(),
             keeps_stored_calendar: source.query.footers.keeps_stored_calendar,
         };
         encode(&message, out)
@@ -313,24 +351,22 @@ impl PhysicalExtensionCodec for BallistaCodec {
                 LexRequirement::new(order.into_iter().map(Into::into)),
             );
         }
-        let Some(ScanMessage { files, filters, hints, is_encrypted, casts, keeps_stored_calendar }) =
+        let Some(ScanMessage { files, filters, is_encrypted, coercion, keeps_stored_calendar }) =
             decode(bytes)?
         else {
             return self.physical.try_decode(bytes, inputs, context, converter);
         };
         let schema = from_proto::parse_table_schema_from_proto(&files)?;
-        let exprs = |exprs: &[PhysicalExprNode]| {
-            exprs
-                .iter()
-                .map(|expr| {
-                    converter.proto_to_physical_expr(expr, schema.table_schema(), &decoding)
-                })
-                .collect::<Result<_>>()
-        };
-        let mut source = Source::new(schema.clone(), self.footers(is_encrypted, context)?, casts);
+        let mut source =
+            Source::new(schema.clone(), self.footers(is_encrypted, context)?, coercion.into());
         source.query.footers.keeps_stored_calendar = keeps_stored_calendar;
-        source.query.filters = exprs(&filters)?;
-        source.query.hints = exprs(&hints)?;
+        for filter in &filters {
+            source.query.filters.push(converter.proto_to_physical_expr(
+                filter,
+                schema.table_schema(),
+                &decoding,
+            )?);
+        }
         let mut scan = from_proto::parse_protobuf_file_scan_config(
             &files,
             &decoding,

@@ -1,8 +1,8 @@
 //! The engine's filters that tighten while a scan runs, and which of them may be obeyed.
 //!
-//! The filter of a `MIN` or `MAX` may not. It leaves out aggregates over expressions and those
-//! that have seen only nulls, and so rejects rows that they need. A filter does not say who made
-//! it, but its maker shows in two things:
+//! The filter of a `MIN` or `MAX` may not, unless the session's guard has vouched for it. It leaves
+//! out aggregates over expressions and those that have seen only nulls, and so rejects rows that they
+//! need. A filter does not say who made it, but its maker shows in two things:
 //!
 //! | Maker | Searches the plan for its filter | Gives only `<` and `>`, under `OR` |
 //! |---|---|---|
@@ -17,8 +17,7 @@ use std::sync::{Arc, Mutex, Weak};
 use datafusion::common::Result;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::Operator;
-use datafusion::physical_expr::conjunction;
-use datafusion::physical_expr::expressions::{BinaryExpr, DynamicFilterPhysicalExpr};
+use datafusion::physical_expr::expressions::{BinaryExpr, DynamicFilterPhysicalExpr, lit};
 use datafusion::physical_expr_common::physical_expr::{
     snapshot_generation, snapshot_physical_expr,
 };
@@ -31,6 +30,12 @@ static SEARCHES: Mutex<BTreeMap<u64, Weak<AtomicBool>>> = Mutex::new(BTreeMap::n
 
 pub fn is_dynamic(expr: &Expr) -> bool {
     expr.exists(|part| Ok(part.is::<DynamicFilterPhysicalExpr>())).unwrap_or(false)
+}
+
+/// Lets scans obey `filter`, which is that of a lone `MIN` or `MAX`.
+pub fn trust(filter: &Expr) {
+    let flag = filter.expression_id().and_then(|id| lock(&SEARCHES).get(&id)?.upgrade());
+    flag.inspect(|was_searched_for| was_searched_for.store(false, Ordering::Relaxed));
 }
 
 fn has_only_strict_bounds(expr: &Expr) -> bool {
@@ -95,17 +100,14 @@ impl DynamicFilters {
         self.exprs().map(snapshot_generation).fold(0, u64::wrapping_add)
     }
 
-    /// What a row must now satisfy to be of use.
-    pub fn current(&self) -> Result<Expr> {
-        let mut sound = Vec::new();
-        for filter in &self.0 {
+    /// For each filter, what a row must now satisfy to be of use.
+    pub fn current(&self) -> Result<Vec<Expr>> {
+        let current = |filter: &Filter| {
             let current = snapshot_physical_expr(filter.expr.clone())?;
             let is_from_aggregate =
                 filter.was_searched_for.load(Ordering::Relaxed) && has_only_strict_bounds(&current);
-            if !is_from_aggregate {
-                sound.push(current);
-            }
-        }
-        Ok(conjunction(sound))
+            Ok(if is_from_aggregate { lit(true) } else { current })
+        };
+        self.0.iter().map(current).collect()
     }
 }

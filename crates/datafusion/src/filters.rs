@@ -1,56 +1,87 @@
 //! From the engine's expressions to predicates. Where the two differ the engine is right, so a
 //! predicate either keeps the same rows as its expression, or says that it keeps more.
 
-use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::datatypes::Schema;
 use datafusion::common::ScalarValue;
-use datafusion::functions::string::contains::ContainsFunc;
-use datafusion::functions::string::ends_with::EndsWithFunc;
-use datafusion::logical_expr::{Operator, ScalarUDFImpl};
-use datafusion::physical_expr::ScalarFunctionExpr;
-use datafusion::physical_expr::expressions::{
-    BinaryExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, Literal, NotExpr,
+use datafusion::functions::string::{contains, ends_with, starts_with};
+use datafusion::functions_nested::array_has::{
+    array_has_all_udf, array_has_any_udf, array_has_udf,
 };
-use marquetry::predicate::{self, ColumnRef, Filter, Predicate, col};
-use marquetry::schema::ColumnPath;
-use marquetry_arrow::v59::from_arrow;
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::expressions::{
+    BinaryExpr, CaseExpr, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, NotExpr,
+};
+use marquetry::predicate::{ColumnRef, Filter, Predicate, col};
+use marquetry::schema::DataType as Stored;
 
 use crate::Expr;
-use crate::leaves::field_access;
+use crate::literals::{Conversion, Preimage, plain};
+use crate::operands::{Operand, Place, arguments_of, constant};
 
 pub struct Translation {
     pub predicate: Predicate,
     pub is_exact: bool,
 }
 
-/// Translates expressions on the table's columns, for one file or, to plan, for any.
+impl Translation {
+    fn exact(predicate: Predicate) -> Self {
+        Self { predicate, is_exact: true }
+    }
+
+    fn always(holds: bool) -> Self {
+        Self::exact(if holds { Predicate::all([]) } else { Predicate::any([]) })
+    }
+
+    fn inexact(self) -> Self {
+        Self { is_exact: false, ..self }
+    }
+
+    /// A part that has no translation is left out.
+    fn all(parts: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        let parts = Vec::from_iter(parts);
+        let is_exact = parts.iter().all(|part| part.as_ref().is_some_and(|part| part.is_exact));
+        let predicate =
+            parts.into_iter().flatten().map(|part| part.predicate).reduce(Predicate::and)?;
+        Some(Self { predicate, is_exact })
+    }
+
+    fn any(parts: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        let parts: Vec<Self> = parts.into_iter().collect::<Option<_>>()?;
+        let is_exact = parts.iter().all(|part| part.is_exact);
+        Some(Self {
+            predicate: Predicate::any(parts.into_iter().map(|part| part.predicate)),
+            is_exact,
+        })
+    }
+
+    /// For the rows where the expression is false, if `negated`. The opposite of more rows would be
+    /// fewer, so only an exact translation can be negated.
+    fn negate_if(self, negated: bool) -> Option<Self> {
+        if negated { self.is_exact.then(|| Self::exact(!self.predicate)) } else { Some(self) }
+    }
+}
+
+/// Translates expressions on the table's columns, for one file.
 #[derive(Clone, Copy)]
 pub struct Translator<'a> {
     pub table: &'a Schema,
-    pub file: Option<&'a marquetry::schema::Schema>,
+    pub file: &'a marquetry::schema::Schema,
+    /// The engine puts a NaN with a sign below all else. Without those, a translation of `<` on
+    /// floats is good only for pruning.
+    pub keeps_signed_nans: bool,
 }
 
-fn exact(predicate: Predicate) -> Translation {
-    Translation { predicate, is_exact: true }
+fn constant_text(expr: &Expr) -> Option<&str> {
+    constant(expr)?.try_as_str()?
 }
 
-fn always(holds: bool) -> Translation {
-    exact(if holds { Predicate::all([]) } else { Predicate::any([]) })
-}
-
-fn negate_if(negated: bool, predicate: Predicate) -> Predicate {
-    if negated { !predicate } else { predicate }
-}
-
-fn constant(expr: &Expr) -> Option<&ScalarValue> {
-    expr.downcast_ref::<Literal>().map(Literal::value)
-}
-
-/// The two arguments of a call to `F`, if the second is constant text.
-fn text_arguments<F: ScalarUDFImpl + 'static>(expr: &Expr) -> Option<(&Expr, &str)> {
-    let [leaf, text] = ScalarFunctionExpr::try_downcast_func::<F>(&**expr)?.args() else {
-        return None;
-    };
-    Some((leaf, constant(text)?.try_as_str()??))
+/// The items of a constant list, unless it is empty or has a null.
+fn constant_items(expr: &Expr) -> Option<Vec<ScalarValue>> {
+    let items = constant(expr)?.to_array().ok()?.as_list_opt::<i32>()?.iter().next()??;
+    let item =
+        |index| ScalarValue::try_from_array(&items, index).ok().filter(|item| !item.is_null());
+    (!items.is_empty()).then(|| (0..items.len()).map(item).collect())?
 }
 
 /// The engine drops a backslash before any other character, where we keep it.
@@ -68,9 +99,11 @@ impl Translator<'_> {
     /// `None` if nothing can be ruled out.
     pub fn translate(self, expr: &Expr) -> Option<Translation> {
         let translation = self.rows_where(expr, false)?;
-        self.file
-            .is_none_or(|file| Filter::new(&translation.predicate, file).is_ok())
-            .then_some(translation)
+        Filter::new(&translation.predicate, self.file).is_ok().then_some(translation)
+    }
+
+    fn operand<'e>(self, expr: &'e Expr) -> Option<Operand<'e>> {
+        Operand::of(expr, self.table)
     }
 
     /// The rows where `expr` is true or, if `negated`, false. Those where it is null are neither.
@@ -78,168 +111,203 @@ impl Translator<'_> {
         if let Some(not) = expr.downcast_ref::<NotExpr>() {
             self.rows_where(not.arg(), !negated)
         } else if let Some(value) = constant(expr) {
-            Some(always(*value == ScalarValue::Boolean(Some(!negated))))
-        } else if let Some(test) = expr.downcast_ref::<IsNullExpr>() {
-            self.nulls(test.arg(), negated)
-        } else if let Some(test) = expr.downcast_ref::<IsNotNullExpr>() {
-            self.nulls(test.arg(), !negated)
-        } else if let Some(test) = expr.downcast_ref::<InListExpr>() {
-            let values: Vec<_> = test.list().iter().map(constant).collect::<Option<_>>()?;
-            let negated = negated != test.negated();
-            let is_float = test.expr().data_type(self.table).ok()?.is_floating();
-            if values.is_empty() || is_float && negated {
-                return None;
-            }
-            self.test(test.expr(), &values, |column, values| {
-                Some(negate_if(negated, column.is_in(values)))
-            })
-        } else if let Some(like) = expr.downcast_ref::<LikeExpr>() {
-            let pattern = constant(like.pattern())?.try_as_str()??;
-            let can_run = !like.case_insensitive()
-                && has_only_plain_escapes(pattern)
-                && !(pattern.contains('_') && self.is_stored_as_bytes(like.expr()));
-            let negated = negated != like.negated();
-            can_run.then(|| self.text(like.expr(), negated, |column| column.like(pattern)))?
-        } else if let Some((leaf, part)) = text_arguments::<ContainsFunc>(expr) {
-            self.text(leaf, negated, |column| column.contains(part))
-        } else if let Some((leaf, suffix)) = text_arguments::<EndsWithFunc>(expr) {
-            self.text(leaf, negated, |column| column.ends_with(suffix))
+            Some(Translation::always(*value == ScalarValue::Boolean(Some(!negated))))
         } else if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
             self.binary(binary, negated)
+        } else if let Some(test) = expr.downcast_ref::<IsNullExpr>() {
+            self.nulls(&self.operand(test.arg())?, negated)
+        } else if let Some(test) = expr.downcast_ref::<IsNotNullExpr>() {
+            self.nulls(&self.operand(test.arg())?, !negated)
+        } else if let Some(test) = expr.downcast_ref::<InListExpr>() {
+            let values: Vec<_> = test.list().iter().map(constant).collect::<Option<_>>()?;
+            self.is_in(&self.operand(test.expr())?, &values)?.negate_if(negated != test.negated())
+        } else if let Some(case) = expr.downcast_ref::<CaseExpr>() {
+            let results =
+                case.when_then_expr().iter().map(|(_, then)| then).chain(case.else_expr());
+            Translation::any(results.map(|result| self.rows_where(result, negated)))
+                .map(Translation::inexact)
+        } else if let Some(like) = expr.downcast_ref::<LikeExpr>() {
+            self.like(like)?.negate_if(negated != like.negated())
+        } else if let Some(translation) = self.call(expr) {
+            translation.negate_if(negated)
         } else {
-            self.compare(expr, Operator::Eq, &ScalarValue::Boolean(Some(!negated)))
+            self.compare(&self.operand(expr)?, Operator::Eq, &ScalarValue::Boolean(Some(!negated)))
         }
     }
 
     fn binary(self, expr: &BinaryExpr, negated: bool) -> Option<Translation> {
-        let left = expr.left();
+        let sides = [expr.left(), expr.right()];
         let operator = *expr.op();
-        let right = expr.right();
-        if !matches!(operator, Operator::And | Operator::Or) {
-            let operator = if negated { operator.negate()? } else { operator };
-            return match constant(right) {
-                Some(value) => self.compare(left, operator, value),
-                None => self.compare(right, operator.swap()?, constant(left)?),
-            };
+        if matches!(operator, Operator::And | Operator::Or) {
+            let sides = sides.map(|side| self.rows_where(side, negated));
+            let needs_both = (operator == Operator::And) != negated;
+            return if needs_both { Translation::all(sides) } else { Translation::any(sides) };
         }
-        let needs_both = (operator == Operator::And) != negated;
-        match [left, right].map(|side| self.rows_where(side, negated)) {
-            [Some(left), Some(right)] => {
-                let join = if needs_both { Predicate::and } else { Predicate::or };
-                Some(Translation {
-                    predicate: join(left.predicate, right.predicate),
-                    is_exact: left.is_exact && right.is_exact,
-                })
+        let operator = if negated { operator.negate()? } else { operator };
+        let (side, operator, value) = match constant(sides[1]) {
+            Some(value) => (sides[0], operator, value),
+            None => (sides[1], operator.swap()?, constant(sides[0])?),
+        };
+        if let (Operator::IsNotDistinctFrom, ScalarValue::Boolean(Some(truth))) = (operator, value)
+        {
+            return self.rows_where(side, !truth);
+        }
+        let operand = self.operand(side)?;
+        match operator {
+            Operator::IsNotDistinctFrom | Operator::IsDistinctFrom if value.is_null() => {
+                self.nulls(&operand, operator == Operator::IsDistinctFrom)
             }
-            [left, right] => left
-                .or(right)
-                .filter(|_| needs_both)
-                .map(|one| Translation { is_exact: false, ..one }),
+            Operator::IsNotDistinctFrom => self.compare(&operand, Operator::Eq, value),
+            Operator::IsDistinctFrom => Translation::any([
+                self.nulls(&operand, false),
+                self.compare(&operand, Operator::NotEq, value),
+            ]),
+            _ => self.compare(&operand, operator, value),
         }
     }
 
-    fn compare(self, leaf: &Expr, operator: Operator, value: &ScalarValue) -> Option<Translation> {
+    /// The functions that test text, and those that search lists.
+    fn call(self, expr: &Expr) -> Option<Translation> {
+        let elements = |list| Operand::elements_of(list, self.table);
+        if let Some([text, part]) = arguments_of(expr, contains) {
+            self.text(text, |column| Some(column.contains(constant_text(part)?)))
+        } else if let Some([text, prefix]) = arguments_of(expr, starts_with) {
+            self.text(text, |column| Some(column.starts_with(constant_text(prefix)?)))
+        } else if let Some([text, suffix]) = arguments_of(expr, ends_with) {
+            self.text(text, |column| Some(column.ends_with(constant_text(suffix)?)))
+        } else if let Some([list, value]) = arguments_of(expr, array_has_udf) {
+            self.is_in(&elements(list)?, &[constant(value).filter(|value| !value.is_null())?])
+        } else if let Some([left, right]) = arguments_of(expr, array_has_any_udf) {
+            let (list, values) =
+                if constant(left).is_some() { (right, left) } else { (left, right) };
+            self.is_in(&elements(list)?, &Vec::from_iter(&constant_items(values)?))
+        } else if let Some([list, values]) = arguments_of(expr, array_has_all_udf) {
+            let elements = elements(list)?;
+            Translation::all(
+                constant_items(values)?.iter().map(|value| self.is_in(&elements, &[value])),
+            )
+        } else {
+            None
+        }
+    }
+
+    fn compare(
+        self,
+        operand: &Operand,
+        operator: Operator,
+        value: &ScalarValue,
+    ) -> Option<Translation> {
         use Operator::*;
         if !matches!(operator, Eq | NotEq | Lt | LtEq | Gt | GtEq) {
             return None;
         }
-        let is_float = leaf.data_type(self.table).ok()?.is_floating();
-        self.test(leaf, &[value], |column, mut values| {
-            let value = values.pop()?;
-            Some(match (operator, is_float) {
-                (Eq, _) => column.eq(value),
-                // The engine may tell the zeros apart, and puts a NaN with a sign below all else.
-                (Lt | LtEq, true) => column.clone().le(value).or(column.eq(f64::NAN)),
-                (Gt, true) | (GtEq, _) => column.ge(value),
-                (_, true) => return None,
-                (Lt, _) => column.lt(value),
-                (LtEq, _) => column.le(value),
-                (Gt, _) => column.gt(value),
-                _ => column.ne(value),
-            })
+        if value.is_null() {
+            return Some(Translation::always(false));
+        }
+        self.test(operand, |column, conversion| {
+            let (least, greatest) = match conversion.preimage(value)? {
+                Preimage::Exact(value) if !conversion.has_floats() || operator == Eq => {
+                    return Some(match operator {
+                        Eq => column.eq(value),
+                        Lt => column.lt(value),
+                        LtEq => column.le(value),
+                        Gt => column.gt(value),
+                        GtEq => column.ge(value),
+                        _ => column.ne(value),
+                    });
+                }
+                Preimage::Exact(value) => (value.clone(), value),
+                Preimage::Between(least, greatest) => (least, greatest),
+            };
+            match operator {
+                Eq => Some(column.between(least, greatest)),
+                Lt | LtEq if conversion.has_floats() && self.keeps_signed_nans => {
+                    Some(column.clone().le(greatest).or(column.eq(f64::NAN)))
+                }
+                Lt | LtEq => Some(column.le(greatest)),
+                Gt | GtEq => Some(column.ge(least)),
+                _ => None,
+            }
         })
     }
 
-    /// In such a leaf, `_` would be a byte and not a character.
-    fn is_stored_as_bytes(self, leaf: &Expr) -> bool {
-        let stored = self.file.zip(self.path(leaf));
-        let field = stored.and_then(|(file, names)| file.field(ColumnPath::new(names)).ok());
-        field.is_some_and(|field| *field.data_type() != marquetry::schema::DataType::String)
+    fn is_in(self, operand: &Operand, values: &[&ScalarValue]) -> Option<Translation> {
+        self.test(operand, |column, conversion| {
+            let mut exact = Vec::new();
+            let mut ranges = Vec::new();
+            for value in values {
+                match conversion.preimage(value)? {
+                    Preimage::Exact(value) => exact.push(value),
+                    Preimage::Between(least, greatest) => {
+                        ranges.push(column.clone().between(least, greatest))
+                    }
+                }
+            }
+            match ranges.is_empty() {
+                true => (!exact.is_empty()).then(|| column.is_in(exact)),
+                false => Some(Predicate::any(ranges)),
+            }
+        })
+    }
+
+    fn like(self, like: &LikeExpr) -> Option<Translation> {
+        let pattern = constant_text(like.pattern())?;
+        // In a leaf of bytes, `_` would be a byte and not a character.
+        let is_stored_as_bytes = matches!(
+            self.operand(like.expr())?.place_in(self.file)?,
+            Place::Found(_, field) if *field.data_type() != Stored::String
+        );
+        let can_run = !like.case_insensitive()
+            && has_only_plain_escapes(pattern)
+            && !(pattern.contains('_') && is_stored_as_bytes);
+        can_run.then(|| self.text(like.expr(), |column| Some(column.like(pattern))))?
     }
 
     fn text(
         self,
-        leaf: &Expr,
-        negated: bool,
-        build: impl FnOnce(ColumnRef) -> Predicate,
+        text: &Expr,
+        build: impl FnOnce(ColumnRef) -> Option<Predicate>,
     ) -> Option<Translation> {
-        self.test(leaf, &[], |column, _| Some(negate_if(negated, build(column))))
+        self.test(&self.operand(text)?, |column, _| build(column))
     }
 
-    fn nulls(self, leaf: &Expr, negated: bool) -> Option<Translation> {
-        let names = self.path(leaf)?;
-        Some(match self.lacks(&names) {
-            true => always(!negated),
-            false => exact(negate_if(negated, col(ColumnPath::new(names)).is_null())),
-        })
+    fn nulls(self, operand: &Operand, negated: bool) -> Option<Translation> {
+        if operand.is_picked {
+            return negated.then(|| self.test(operand, |column, _| Some(column.is_not_null())))?;
+        }
+        let Place::Found(path, field) = operand.place_in(self.file)? else {
+            return Some(Translation::always(!negated));
+        };
+        // Other casts make no nulls, but may fail.
+        let is_exact = operand.types.len() == 1
+            || Conversion::new(field.data_type(), &operand.types)?.is_exact();
+        let predicate = if negated { col(path).is_not_null() } else { col(path).is_null() };
+        (!operand.has_try_cast).then_some(Translation { predicate, is_exact })
     }
 
-    /// A test that no null passes, which `build` makes from `values` in the leaf's stored type.
+    /// A test that no null passes. In a list or a map, any element may pass it.
+    ///
+    /// A picked element is thus only looked for among all the others. The library could look a key
+    /// up, but where a map repeats a key it takes the last value, and the engine the first.
     fn test(
         self,
-        leaf: &Expr,
-        values: &[&ScalarValue],
-        build: impl FnOnce(ColumnRef, Vec<predicate::Literal>) -> Option<Predicate>,
+        operand: &Operand,
+        build: impl FnOnce(ColumnRef, &Conversion) -> Option<Predicate>,
     ) -> Option<Translation> {
-        let names = self.path(leaf)?;
-        let data_type = leaf.data_type(self.table).ok()?;
-        let is_number =
-            |value: &&ScalarValue| !data_type.is_floating() || value.to_string() != "NaN";
-        let is_ordered = match &data_type {
-            DataType::Dictionary(_, values) => !values.is_floating(),
-            other => !matches!(other, DataType::Interval(_)),
-        };
-        if !is_ordered || !values.iter().all(is_number) {
+        if plain(operand.data_type()).is_nested() {
             return None;
         }
-        if self.lacks(&names) {
-            return Some(always(false));
-        }
-        let path = ColumnPath::new(names);
-        let literal = |value: &&ScalarValue| {
-            // While planning, only the shape of the predicate matters.
-            let Some(file) = self.file else { return Some(false.into()) };
-            let stored =
-                from_arrow(&value.to_array().ok()?, file.field(&path).ok()?.data_type()).ok()?;
-            Some(stored.value(0).into())
+        let Place::Found(path, field) = operand.place_in(self.file)? else {
+            // `NOT` would turn this into true, where the engine has null.
+            return Some(Translation::always(false).inexact());
         };
-        let literals = values.iter().map(literal).collect::<Option<_>>()?;
-        Some(Translation {
-            predicate: build(col(path), literals)?,
-            is_exact: !data_type.is_floating(),
-        })
-    }
-
-    /// The path of a leaf that the files hold, as against the names of their folders.
-    fn path(self, leaf: &Expr) -> Option<Vec<&str>> {
-        let mut root = leaf;
-        let mut names = Vec::new();
-        while let Some((parent, inner)) = field_access(root, self.table) {
-            root = parent;
-            names = [inner, names].concat();
-        }
-        let column = root
-            .downcast_ref::<Column>()
-            .filter(|column| column.index() < self.table.fields().len())?;
-        names.insert(0, column.name());
-        (!leaf.data_type(self.table).ok()?.is_nested()).then_some(names)
-    }
-
-    fn lacks(self, names: &[&str]) -> bool {
-        let Some(mut fields) = self.file.map(|file| &file.fields()[..]) else { return false };
-        names.iter().any(|name| {
-            let found = fields.iter().find(|field| field.name() == *name);
-            found.map(|field| fields = field.data_type().children()).is_none()
-        })
+        let conversion = Conversion::new(field.data_type(), &operand.types)?;
+        let column = if operand.is_repeated() { col(path).any() } else { col(path) };
+        let own = Translation {
+            predicate: build(column, &conversion)?,
+            is_exact: conversion.is_exact() && !operand.is_picked && !operand.has_try_cast,
+        };
+        let keys = operand.map_keys.iter().map(|(keys, key)| self.is_in(keys, &[key]));
+        Translation::all(keys.chain([Some(own)]))
     }
 }

@@ -1,57 +1,69 @@
 //! What DataFusion's listing table asks of a file format.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::{Fields, Schema, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::stats::Precision;
-use datafusion::common::{Result, Statistics, not_impl_err};
+use datafusion::common::{Result, Statistics};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::datasource::physical_plan::{
-    FileGroup, FileScanConfig, FileSinkConfig, FileSource,
+    FileGroup, FileScanConfig, FileScanConfigBuilder, FileSinkConfig, FileSource,
 };
 use datafusion::datasource::source::DataSource;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::object_store::{ObjectMeta, ObjectStore};
 use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{LexOrdering, LexRequirement};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
+use marquetry::metadata::FileMetaData;
 
+use crate::cache::ScanCache;
+use crate::casts::{self, Coercion};
 use crate::files::Footers;
 use crate::options::Overrides;
 use crate::scan::Scan;
 use crate::sink::{Job, Sink};
 use crate::source::Source;
-use crate::{external, schemas, statistics};
+use crate::{external, lock, schemas, statistics};
 
-#[derive(Debug)]
 pub struct Format {
     pub footers: Footers,
     pub overrides: Overrides,
-    /// Whether a file's columns are cast to the table's types, where those differ.
-    pub casts: bool,
+    pub coercion: Coercion,
+    /// The statistics of the latest footer. The engine asks again for each query on a lone file.
+    latest_statistics: Mutex<Option<(FileMetaData, Statistics)>>,
 }
 
 impl Format {
-    pub fn new(footers: Footers) -> Self {
-        Self { footers, overrides: Overrides::default(), casts: false }
+    pub fn new(footers: Footers, overrides: Overrides, coercion: Coercion) -> Self {
+        Self { footers, overrides, coercion, latest_statistics: Mutex::default() }
     }
 
     /// For a statement with these `OPTIONS`, which may also declare the table's types.
     pub fn declared(session: &dyn Session, given: &HashMap<String, String>) -> Result<Self> {
-        let overrides = Overrides::new(given)?;
+        let overrides = Overrides::new(given);
         for (key, value) in given.iter().filter(|(key, _)| !overrides.0.contains_key(*key)) {
             // It is a mistake unless an extension of the session takes it.
             session.default_table_options().set(key, value)?;
         }
-        overrides.apply(session)?;
-        let mut footers = Footers::of(session.runtime_env());
+        let options = overrides.apply(session)?;
+        let mut footers = Footers::with_settings(&options.crypto, session.runtime_env())?;
         footers.keeps_stored_calendar = overrides.keeps_stored_calendar()?;
-        Ok(Self { footers, overrides, casts: true })
+        Ok(Self::new(footers, overrides, Coercion::new(&options.global, true)?))
+    }
+}
+
+/// Leaves out the footer, which may be that of an encrypted file.
+impl fmt::Debug for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Format").field("overrides", &self.overrides).finish_non_exhaustive()
     }
 }
 
@@ -77,11 +89,7 @@ impl FileFormat for Format {
     ) -> Result<SchemaRef> {
         let settings = &session.config_options().execution;
         let options = self.overrides.apply(session)?.global;
-        if self.casts && options.coerce_int96.is_some() {
-            return not_impl_err!(
-                "marquetry reads INT96 as nanoseconds, and takes no coerce_int96"
-            );
-        }
+        let int96_unit = casts::int96_unit(&options)?;
         // The order of the fields must not depend on the order of a listing.
         let mut objects = objects.to_vec();
         objects.sort_by(|a, b| a.location.cmp(&b.location));
@@ -90,13 +98,13 @@ impl FileFormat for Format {
             self.footers.forget(object);
         }
         let files = futures::stream::iter(objects)
-            .map(|object| async move { self.footers.open(store, &object).await });
+            .map(|object| async move { self.footers.open(store, &object, None).await });
         let mut files = files.buffered(settings.meta_fetch_concurrency.into());
         let mut fields = None;
         let mut in_meaning = marquetry_jobs::merge::Agreement::default().allow_other_columns(true);
-        while let Some(file) = files.try_next().await.map_err(external)? {
+        while let Some(file) = files.try_next().await? {
             in_meaning.add(&file, file.schema().fields()).map_err(external)?;
-            let own = schemas::of_file(&file, options.schema_force_view_types);
+            let own = self.coercion.fields_of(&file, &Fields::empty(), int96_unit);
             fields = Some(match fields {
                 Some(earlier) => schemas::merge(&earlier, &own)
                     .map_err(|error| schemas::in_file(error, &file))?,
@@ -107,7 +115,10 @@ impl FileFormat for Format {
         if options.skip_metadata {
             fields = fields.iter().map(schemas::without_metadata).collect();
         }
-        if self.casts && options.binary_as_string {
+        if options.schema_force_view_types {
+            fields = fields.iter().map(schemas::with_views).collect();
+        }
+        if self.coercion.casts && options.binary_as_string {
             fields = fields.iter().map(schemas::as_text).collect();
         }
         Ok(Arc::new(Schema::new(fields)))
@@ -120,7 +131,15 @@ impl FileFormat for Format {
         schema: SchemaRef,
         object: &ObjectMeta,
     ) -> Result<Statistics> {
-        Ok(statistics::of_file(&self.footers.open(store, object).await.map_err(external)?, &schema))
+        let file = self.footers.open(store, object, None).await?;
+        let is_of_file =
+            |(footer, _): &(FileMetaData, _)| footer.bytes() == file.metadata().bytes();
+        let latest = lock(&self.latest_statistics).clone().filter(is_of_file);
+        Ok(latest.map(|(_, statistics)| statistics).unwrap_or_else(|| {
+            let statistics = statistics::of_file(&file, &schema, &self.coercion);
+            *lock(&self.latest_statistics) = Some((file.metadata().clone(), statistics.clone()));
+            statistics
+        }))
     }
 
     async fn infer_ordering(
@@ -131,16 +150,27 @@ impl FileFormat for Format {
         object: &ObjectMeta,
     ) -> Result<Option<LexOrdering>> {
         Ok(statistics::ordering(
-            &self.footers.open(store, object).await.map_err(external)?,
+            &self.footers.open(store, object, None).await?,
             &schema,
+            &self.coercion,
         ))
     }
 
     async fn create_physical_plan(
         &self,
-        _: &dyn Session,
+        session: &dyn Session,
         mut scan: FileScanConfig,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        let columns = scan.file_source.projection().map(ProjectionExprs::column_indices);
+        let mut known = scan.statistics();
+        statistics::set_size_of_scan(&mut known, &columns.unwrap_or_default());
+        scan = FileScanConfigBuilder::from(scan).with_statistics(known).build();
+        if let Some(source) = scan.file_source.downcast_ref::<Source>() {
+            let mut source = source.clone();
+            // The library keeps no pages of an encrypted file once it is closed.
+            source.query.cache = ScanCache::new(session).filter(|_| !self.footers.has_keys());
+            scan.file_source = Arc::new(source);
+        }
         drop_orders_that_nulls_break(&mut scan);
         // Over one sorted partition, `ORDER BY … LIMIT` becomes a bare limit on whichever join or
         // filter is on top, and those let dynamic filters through to the scan, which cannot tell.
@@ -170,7 +200,7 @@ impl FileFormat for Format {
     }
 
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {
-        Arc::new(Source::new(schema, self.footers.clone(), self.casts))
+        Arc::new(Source::new(schema, self.footers.clone(), self.coercion.clone()))
     }
 }
 

@@ -9,9 +9,10 @@ use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::datasource::listing::helpers::parse_partitions_for_path;
 use datafusion::logical_expr::Expr;
 
+use crate::casts::Coercion;
 use crate::files::Footers;
 use crate::listing::Listing;
-use crate::{external, statistics};
+use crate::statistics;
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -49,13 +50,13 @@ async fn check_stored(
 ) -> Result<()> {
     let store = session.runtime_env().object_store(&listing.url)?;
     for object in listing.visible_files(session).await? {
-        let file = footers.open(&store, &object).await.map_err(external)?;
+        let file = footers.open(&store, &object, None).await?;
         let values = parse_partitions_for_path(
             &listing.url,
             &object.location,
             names.iter().map(|name| &**name),
         );
-        let known = statistics::of_file(&file, columns).column_statistics;
+        let known = statistics::of_file(&file, columns, &Coercion::default()).column_statistics;
         for (name, text) in names.iter().zip(values.unwrap_or_default()) {
             let Some((index, field)) = columns.fields().find(name) else { continue };
             let value = ScalarValue::try_from_string(text.to_string(), field.data_type())

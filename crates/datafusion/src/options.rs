@@ -1,11 +1,12 @@
 //! From DataFusion's Parquet options to the writer's.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::Session;
 use datafusion::common::parquet_config::DFParquetWriterVersion;
-use datafusion::common::{Result, config_datafusion_err, config_err, not_impl_err};
+use datafusion::common::{Result, config_datafusion_err, config_err};
 use datafusion::config::{ConfigField, ParquetColumnOptions, ParquetOptions, TableParquetOptions};
 use marquetry::compression::Compression;
 use marquetry::encoding::Encoding;
@@ -19,18 +20,20 @@ const REBASES: &str = "format.rebase_calendar";
 const FALSE_POSITIVE_RATE: f64 = 0.05;
 
 /// Those of a statement's `OPTIONS` that are about files. Any others may be a store's secrets.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Overrides(pub BTreeMap<String, String>);
 
+/// The values may be encryption keys.
+impl fmt::Debug for Overrides {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
 impl Overrides {
-    pub fn new(given: &HashMap<String, String>) -> Result<Self> {
-        if given.keys().any(|key| key.starts_with("format.crypto.")) {
-            return not_impl_err!(
-                "marquetry takes no keys from OPTIONS, and writes no encrypted table"
-            );
-        }
+    pub fn new(given: &HashMap<String, String>) -> Self {
         let is_ours = |key: &String| key.starts_with("format.") || key == KEEPS_KEYS;
-        Ok(Self(given.clone().into_iter().filter(|(key, _)| is_ours(key)).collect()))
+        Self(given.clone().into_iter().filter(|(key, _)| is_ours(key)).collect())
     }
 
     /// The options that `session` has now, under these.
@@ -63,7 +66,13 @@ impl Overrides {
 
     /// Fails if one is for a column that `schema` lacks.
     pub fn check_columns(&self, schema: &Schema) -> Result<()> {
-        for key in self.0.keys().filter(|key| !key.starts_with("format.metadata::")) {
+        // A key to read with may be for a column that the table leaves out.
+        let exempt = [
+            "format.metadata::",
+            "format.crypto.file_decryption.",
+            "format.crypto.factory_options.",
+        ];
+        for key in self.0.keys().filter(|key| !exempt.iter().any(|start| key.starts_with(start))) {
             if key.split_once("::").is_some_and(|(_, path)| leaves_at(path, schema).is_empty()) {
                 return config_err!("the option {key} names no column");
             }
@@ -74,7 +83,7 @@ impl Overrides {
 
 /// The indexes of the leaves at or beneath `path`. It may spell out the levels of lists and maps, by
 /// Arrow's names or by Parquet's, or leave them out. SQL puts an option's name in lower case.
-fn leaves_at(path: &str, schema: &Schema) -> Vec<usize> {
+pub fn leaves_at(path: &str, schema: &Schema) -> Vec<usize> {
     let mut leaves = Vec::new();
     for field in schema.fields() {
         add_spellings(field.data_type(), vec![field.name().clone()], &mut leaves);
@@ -138,12 +147,7 @@ pub fn for_writer(
     schema: &Schema,
     converter: &WriteConverter,
 ) -> Result<WriteOptions> {
-    let TableParquetOptions { global, column_specific_options, key_value_metadata, crypto } = given;
-    if crypto.file_encryption.is_some() || crypto.factory_id.is_some() {
-        return not_impl_err!(
-            "the session asks for encryption, and marquetry writes no encrypted table"
-        );
-    }
+    let TableParquetOptions { global, column_specific_options, key_value_metadata, .. } = given;
     let most_bytes = global.max_row_group_bytes.as_ref().map_or(u64::MAX, |most| most.get() as u64);
     let mut options = converter
         .options(WriteOptions::default())
@@ -197,13 +201,12 @@ fn for_all_columns(global: &ParquetOptions) -> Result<ColumnOptions> {
         .dictionary_bytes(global.dictionary_page_size_limit)
         .bound_bytes(global.statistics_truncate_length);
     let chunking = &global.content_defined_chunking;
-    Ok(match (chunking.enabled, chunking.norm_level) {
-        (false, _) => column,
-        (true, 0) => {
-            column.content_defined_between(chunking.min_chunk_size, chunking.max_chunk_size)
-        }
-        (true, _) => return not_impl_err!("marquetry cuts pages by content only at norm_level 0"),
-    })
+    if !chunking.enabled {
+        return Ok(column);
+    }
+    Ok(column
+        .content_defined_between(chunking.min_chunk_size, chunking.max_chunk_size)
+        .content_defined_level(chunking.norm_level))
 }
 
 /// What can be set for each column. `None` leaves it as it is.

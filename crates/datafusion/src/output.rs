@@ -1,26 +1,32 @@
 //! The files of one write. None is visible until all have been encoded.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::{Result, internal_datafusion_err};
-use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::common::{DataFusionError, Result, internal_datafusion_err};
+use datafusion::execution::memory_pool::{
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
 use datafusion::object_store::path::Path;
 use datafusion::object_store::{ObjectStore, ObjectStoreExt};
 use futures::future::try_join_all;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use marquetry::asynchronous::AsyncFileWriter;
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry_arrow::v59::WriteConverter;
-use marquetry_object_store::v0_13::ObjectSink;
 use tokio::sync::oneshot;
 
+use crate::crypto::Encryptor;
+use crate::destination::Destination;
 use crate::external;
 
 const CONCURRENT_REQUESTS: usize = 16;
-/// What a file's sink may keep until it is finished.
-const PART_BYTES: u64 = 16 << 20;
+/// What the open row groups may hold besides the largest, even if the pool has no limit.
+const MOST_OPEN_BYTES: usize = 128 << 20;
+/// Only a pool with a limit makes a row group end at less than this.
+const LEAST_ROW_GROUP_BYTES: usize = 4 << 20;
 
 /// How the files are named.
 pub enum Naming {
@@ -37,26 +43,50 @@ pub struct Template {
     pub naming: Naming,
     pub converter: WriteConverter,
     pub options: WriteOptions,
+    pub encryptor: Encryptor,
 }
 
-/// Dropped before [`Self::publish`], it aborts its uploads.
+/// Dropped before [`Self::publish`], it removes what it has stored.
 pub struct Output {
     template: Template,
-    folders: HashMap<Path, Vec<File>>,
+    folders: HashMap<Path, Folder>,
     memory: MemoryReservation,
+    /// Half of the pool, since the operators that make the rows need memory too.
+    share_of_pool: usize,
 }
 
-struct File {
+#[derive(Default)]
+struct Folder {
+    finished: Vec<FinishedFile>,
+    open: Option<OpenFile>,
+}
+
+struct OpenFile {
     path: Path,
-    writer: AsyncFileWriter<ObjectSink>,
+    writer: AsyncFileWriter<Destination>,
     converter: Arc<WriteConverter>,
     rows: usize,
+    /// The size of the open row group.
     memory: usize,
 }
 
+struct FinishedFile {
+    path: Path,
+    destination: Destination,
+}
+
+fn in_file(error: impl Into<marquetry::Error>, path: &Path) -> DataFusionError {
+    external(error.into().in_file(path))
+}
+
 impl Output {
-    pub fn new(template: Template, memory: MemoryReservation) -> Self {
-        Self { template, folders: HashMap::new(), memory }
+    pub fn new(template: Template, pool: &Arc<dyn MemoryPool>) -> Self {
+        let share_of_pool = match pool.memory_limit() {
+            MemoryLimit::Finite(bytes) => bytes / 2,
+            _ => usize::MAX,
+        };
+        let memory = MemoryConsumer::new("MarquetrySink").register(pool);
+        Self { template, folders: HashMap::new(), memory, share_of_pool }
     }
 
     /// Appends rows to some folders. A folder gets a file even for no rows.
@@ -65,38 +95,51 @@ impl Output {
             self.folders.entry(folder.clone()).or_default();
         }
         let template = &self.template;
-        let writes = self.folders.iter_mut().filter_map(|(folder, files)| {
-            shares.remove(folder).map(|batch| template.append(folder, files, batch))
+        let writes = self.folders.iter_mut().filter_map(|(path, folder)| {
+            shares.remove(path).map(|batch| template.append(path, folder, batch))
         });
         try_join_all(Vec::from_iter(writes)).await?;
-        if self.account().is_err() {
-            // Smaller row groups are better than a query that fails.
-            self.finish_row_groups().await?;
-            self.account()?;
+        self.keep_within_memory().await
+    }
+
+    /// Ends row groups, largest first, until the rest fit. Smaller row groups are better than a
+    /// statement that fails.
+    async fn keep_within_memory(&mut self) -> Result<()> {
+        let mut files =
+            Vec::from_iter(self.folders.values_mut().flat_map(|folder| &mut folder.open));
+        files.sort_by_key(|file| Reverse(file.memory));
+        let mut total: usize = files.iter().map(|file| file.memory).sum();
+        for file in files {
+            let others = total - file.memory;
+            let may_grow = others <= MOST_OPEN_BYTES || file.memory < LEAST_ROW_GROUP_BYTES;
+            if may_grow && total <= self.share_of_pool && self.memory.try_resize(total).is_ok() {
+                break;
+            }
+            file.apply(FileWriter::finish_row_group).await?;
+            total = others + file.memory;
         }
-        Ok(())
-    }
-
-    fn account(&mut self) -> Result<()> {
-        self.memory.try_resize(self.folders.values().flatten().map(|file| file.memory).sum())
-    }
-
-    async fn finish_row_groups(&mut self) -> Result<()> {
-        let files = self.folders.values_mut().flatten();
-        try_join_all(Vec::from_iter(files.map(File::finish_row_group))).await.map(drop)
+        self.memory.try_resize(total)
     }
 
     /// Makes all the files visible, or none. Either way, it then calls `forget` with their paths.
-    pub async fn publish(mut self, forget: impl FnOnce(&[Path]) + Send + 'static) -> Result<()> {
-        self.finish_row_groups().await?;
+    pub async fn publish(self, forget: impl FnOnce(&[Path]) + Send + 'static) -> Result<()> {
+        let mut files = Vec::new();
+        let mut endings = Vec::new();
+        for folder in self.folders.into_values() {
+            files.extend(folder.finished);
+            endings.extend(folder.open.map(OpenFile::finish));
+        }
+        let endings = stream::iter(endings).buffer_unordered(CONCURRENT_REQUESTS);
+        files.extend(endings.try_collect::<Vec<_>>().await?);
+
         // A task of its own, so that a query that is cancelled does not leave it half done.
         let (sender, receiver) = oneshot::channel();
         tokio::spawn(async move {
-            let files = Vec::from_iter(self.folders.into_values().flatten());
             let paths = Vec::from_iter(files.iter().map(|file| file.path.clone()));
             // All run to their end, so that none appears after the others have been deleted.
-            let outcomes =
-                stream::iter(files).map(File::finish).buffer_unordered(CONCURRENT_REQUESTS);
+            let outcomes = stream::iter(files)
+                .map(FinishedFile::publish)
+                .buffer_unordered(CONCURRENT_REQUESTS);
             let outcome: Result<()> = outcomes.collect::<Vec<_>>().await.into_iter().collect();
             if outcome.is_err() || sender.is_closed() {
                 self.template.withdraw(&paths).await;
@@ -111,26 +154,23 @@ impl Output {
 }
 
 impl Template {
-    async fn append(
-        &self,
-        folder: &Path,
-        files: &mut Vec<File>,
-        mut batch: RecordBatch,
-    ) -> Result<()> {
+    async fn append(&self, path: &Path, folder: &mut Folder, mut batch: RecordBatch) -> Result<()> {
         let most_rows = match self.naming {
             Naming::Single => usize::MAX,
             Naming::Numbered { most_rows, .. } => most_rows,
         };
         loop {
-            let number = files.len();
-            let file = match files.last_mut() {
-                Some(last) if last.rows < most_rows => last,
-                _ => files.push_mut(self.start(folder, number)?),
+            let mut file = match folder.open.take() {
+                Some(file) => file,
+                None => self.start(path, folder.finished.len()).await?,
             };
             let taken = batch.num_rows().min(most_rows - file.rows);
             file.write(batch.slice(0, taken)).await?;
-            if file.rows == most_rows {
-                file.finish_row_group().await?;
+            if file.rows < most_rows {
+                folder.open = Some(file);
+            } else {
+                let file = folder.finished.push_mut(file.finish().await?);
+                file.destination.stage().await.map_err(|error| in_file(error, &file.path))?;
             }
             batch = batch.slice(taken, batch.num_rows() - taken);
             if batch.num_rows() == 0 {
@@ -149,16 +189,18 @@ impl Template {
         }
     }
 
-    fn start(&self, folder: &Path, number: usize) -> Result<File> {
+    async fn start(&self, folder: &Path, number: usize) -> Result<OpenFile> {
         let path = match &self.naming {
             Naming::Single => folder.clone(),
             Naming::Numbered { id, .. } => folder.clone().join(format!("{id}_{number}.parquet")),
         };
-        let sink = ObjectSink::new(self.store.clone(), path.clone());
-        let writer = AsyncFileWriter::new(sink, self.converter.schema(), self.options.clone());
-        Ok(File {
+        let schema = self.converter.schema();
+        let options = self.encryptor.apply(self.options.clone(), schema, &path).await?;
+        let destination =
+            Destination::new(&self.store, &path).map_err(|error| in_file(error, &path))?;
+        Ok(OpenFile {
             path,
-            writer: writer.map_err(external)?,
+            writer: AsyncFileWriter::new(destination, schema, options).map_err(external)?,
             converter: Arc::new(self.converter.clone()),
             rows: 0,
             memory: 0,
@@ -166,30 +208,31 @@ impl Template {
     }
 }
 
-impl File {
+impl OpenFile {
     async fn write(&mut self, batch: RecordBatch) -> Result<()> {
         self.rows += batch.num_rows();
         let converter = self.converter.clone();
         self.apply(move |writer| writer.write(&converter.convert(&batch)?)).await
     }
 
-    async fn finish_row_group(&mut self) -> Result<()> {
-        self.apply(FileWriter::finish_row_group).await
-    }
-
     async fn apply(
         &mut self,
         call: impl FnOnce(&mut FileWriter<Vec<u8>>) -> marquetry::Result<()> + Send + 'static,
     ) -> Result<()> {
-        let held = |writer: &FileWriter<_>| {
-            writer.memory_size() + writer.bytes_written().min(PART_BYTES) as usize
-        };
-        let memory = self.writer.apply(move |writer| call(writer).map(|()| held(writer))).await;
-        self.memory = memory.map_err(|error| external(error.in_file(&self.path)))?;
+        let memory = self.writer.apply(|writer| call(writer).map(|()| writer.memory_size())).await;
+        self.memory = memory.map_err(|error| in_file(error, &self.path))?;
         Ok(())
     }
 
-    async fn finish(self) -> Result<()> {
-        self.writer.finish().await.map(drop).map_err(|error| external(error.in_file(&self.path)))
+    async fn finish(self) -> Result<FinishedFile> {
+        let finished = self.writer.finish_into_sink().await;
+        let (_, destination) = finished.map_err(|error| in_file(error, &self.path))?;
+        Ok(FinishedFile { path: self.path, destination })
+    }
+}
+
+impl FinishedFile {
+    async fn publish(self) -> Result<()> {
+        self.destination.publish().await.map_err(|error| in_file(error, &self.path))
     }
 }

@@ -1,4 +1,4 @@
-//! The plan node of a scan. It is DataFusion's own in all but one thing: once a limit counts its
+//! The plan node of a scan. It is DataFusion's own, except that once a limit counts its
 //! rows, it takes nothing that would change which rows come first. A file source
 //! cannot see to that, since it is not told of limits.
 
@@ -45,6 +45,18 @@ impl Scan {
     }
 }
 
+/// The engine asks a source for the order of its files only if the partitions share a queue, which
+/// those of a scan with a declared order do not.
+fn with_best_files_first(plan: Plan) -> Plan {
+    let Some(scan) = plan.downcast_ref::<DataSourceExec>() else { return plan };
+    let Some(config) = scan.data_source().downcast_ref::<FileScanConfig>() else { return plan };
+    let mut config = config.clone();
+    for group in &mut config.file_groups {
+        *group = config.file_source.reorder_files(group.files().to_vec()).into();
+    }
+    DataSourceExec::from_data_source(config)
+}
+
 impl DisplayAs for Scan {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.inner.fmt_as(format, f)
@@ -75,7 +87,13 @@ impl ExecutionPlan for Scan {
         if self.is_beneath_limit {
             return Ok(SortOrderPushdownResult::Unsupported);
         }
-        Ok(self.inner.try_pushdown_sort(order)?.map(|inner| self.with_inner(inner)))
+        let answer = match self.inner.try_pushdown_sort(order)? {
+            SortOrderPushdownResult::Inexact { inner } => {
+                SortOrderPushdownResult::Inexact { inner: with_best_files_first(inner) }
+            }
+            other => other,
+        };
+        Ok(answer.map(|inner| self.with_inner(inner)))
     }
 
     /// The optimiser calls this on the node that it has just given a limit, and a filter passes

@@ -4,30 +4,48 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType::*;
-use datafusion::arrow::datatypes::{Field, FieldRef, Fields};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Fields, SchemaRef, TimeUnit};
 use datafusion::error::DataFusionError;
 use marquetry::error::ErrorKind;
 use marquetry::{Error, ParquetFile, Result};
-use marquetry_arrow::v59::{ReadOptions, Strings};
+use marquetry_arrow::v59::ReadOptions;
 
-/// Strings are views only at the top level, since some of the engine's functions on nested values
-/// do not take them.
-pub fn of_file(file: &ParquetFile, has_views: bool) -> Fields {
-    let fields =
-        |strings| ReadOptions::default().strings(strings).file_schema(file.metadata()).fields;
-    let offsets = fields(Strings::Offsets);
-    let views = fields(Strings::Views);
-    let choose = |(offsets, views): (&FieldRef, &FieldRef)| {
-        if has_views && !views.data_type().is_nested() { views.clone() } else { offsets.clone() }
+/// The fields with the types that their writer gave them.
+pub fn of_file(file: &ParquetFile) -> Fields {
+    ReadOptions::default().file_schema(file.metadata()).fields
+}
+
+/// Options that read `schema`. As in DataFusion's reader, an INT96 timestamp loses the digits that
+/// are finer than its unit there.
+pub fn reading(schema: &SchemaRef) -> ReadOptions {
+    ReadOptions::default().schema(schema.clone()).int96_unit(TimeUnit::Nanosecond)
+}
+
+/// Strings and bytes as views. As in DataFusion's reader, nested ones stay as they are.
+pub fn with_views(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type() {
+        Utf8 | LargeUtf8 => Utf8View,
+        Binary | LargeBinary => BinaryView,
+        _ => return field.clone(),
     };
-    offsets.iter().zip(&views).map(|pair| with_wide_keys(&choose(pair))).collect()
+    Arc::new(Field::clone(field).with_data_type(data_type))
 }
 
 const EXTENSION_KEY: &str = "ARROW:extension:name";
 const EXTENSION_DETAILS_KEY: &str = "ARROW:extension:metadata";
 
+pub fn children(data_type: &DataType) -> &[FieldRef] {
+    match data_type {
+        Struct(members) => members,
+        List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => {
+            std::slice::from_ref(item)
+        }
+        _ => &[],
+    }
+}
+
 /// `field`, with `change` applied to each of its children.
-fn map_children(field: &FieldRef, change: fn(&FieldRef) -> FieldRef) -> Field {
+pub fn map_children(field: &FieldRef, mut change: impl FnMut(&FieldRef) -> FieldRef) -> Field {
     let data_type = match field.data_type() {
         Struct(members) => Struct(members.iter().map(change).collect()),
         List(item) => List(change(item)),
@@ -37,16 +55,6 @@ fn map_children(field: &FieldRef, change: fn(&FieldRef) -> FieldRef) -> Field {
         other => other.clone(),
     };
     Field::clone(field).with_data_type(data_type)
-}
-
-/// A row group may outgrow a dictionary's narrow keys, and so may the batches that the engine joins.
-fn with_wide_keys(field: &FieldRef) -> FieldRef {
-    Arc::new(match field.data_type() {
-        Dictionary(keys, values) if keys.primitive_width() < Some(4) => {
-            Field::clone(field).with_data_type(Dictionary(Int32.into(), values.clone()))
-        }
-        _ => map_children(field, with_wide_keys),
-    })
 }
 
 /// Keeps only the marks of Variants and geometries, without which a copy would hold bare bytes.
@@ -65,14 +73,7 @@ fn is_variant(field: &Field) -> bool {
 
 /// Whether `field` is a Variant, or has one at any depth.
 pub fn has_variant(field: &FieldRef) -> bool {
-    is_variant(field)
-        || match field.data_type() {
-            Struct(members) => members.iter().any(has_variant),
-            List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => {
-                has_variant(item)
-            }
-            _ => false,
-        }
+    is_variant(field) || children(field.data_type()).iter().any(has_variant)
 }
 
 /// A field of bytes as one of text.
@@ -114,6 +115,15 @@ pub fn merge_field(known: &FieldRef, own: &FieldRef) -> Result<FieldRef> {
             let parts = parts.iter().zip(own).map(|(known, own)| merge_field(known, own));
             let entry = Field::clone(known).with_data_type(Struct(parts.collect::<Result<_>>()?));
             Map(entry.into(), false)
+        }
+        (Dictionary(..), _) | (_, Dictionary(..)) => {
+            let values = |field: &FieldRef| match field.data_type() {
+                Dictionary(_, values) => {
+                    Arc::new(Field::clone(field).with_data_type(*values.clone()))
+                }
+                _ => field.clone(),
+            };
+            merge_field(&values(known), &values(own))?.data_type().clone()
         }
         (known, own)
             if known.is_string() && own.is_string() || known.is_binary() && own.is_binary() =>

@@ -26,13 +26,14 @@ use crate::files::Footers;
 use crate::format::Format;
 use crate::listing::{self, Listing};
 use crate::options::Overrides;
-use crate::settings;
+use crate::setup;
 
 /// Makes marquetry the Parquet format of `context`: `CREATE EXTERNAL TABLE … STORED AS PARQUET`
 /// then makes a [`ParquetTable`], and `COPY … TO` uses its writer.
 ///
-/// It also turns the session's dynamic filters off, since DataFusion 55 can apply them wrongly in a
-/// query that reads tables of other kinds too.
+/// It also gives the session a [cache](crate::set_cache_capacity), and a guard against two bugs in
+/// the dynamic filters of DataFusion 55. DataFusion drops a session's prepared statements when a
+/// rule such as this guard is added, so call this before any `PREPARE`.
 ///
 /// Methods with `parquet` in their names, such as [`SessionContext::read_parquet`], still use
 /// DataFusion's own.
@@ -56,7 +57,7 @@ use crate::settings;
 ///
 /// If DataFusion refuses the format.
 pub fn install(context: &SessionContext) -> Result<()> {
-    settings::turn_off_dynamic_filters(context)?;
+    setup::prepare(context);
     context.add_analyzer_rule(Arc::new(PrepareCopy));
     let state = context.state_ref();
     let mut state = state.write();
@@ -88,9 +89,9 @@ impl TableProviderFactory for Tables {
         let mut ordered =
             statement.order_exprs.iter().flatten().flat_map(|key| key.expr.column_refs());
         if let Some(column) = ordered.find(|column| schema.index_of(column.name()).is_err()) {
-            return plan_err!("WITH ORDER names the column {column}, which the table lacks");
+            return plan_err!("Column {column} is not in schema, so WITH ORDER cannot name it");
         }
-        Overrides::new(&statement.options)?.check_columns(&schema)?;
+        Overrides::new(&statement.options).check_columns(&schema)?;
         Ok(table)
     }
 }
@@ -162,7 +163,11 @@ impl FileFormatFactory for Formats {
     }
 
     fn default(&self) -> Arc<dyn FileFormat> {
-        Arc::new(Format::new(Footers::of(&RuntimeEnv::default())))
+        Arc::new(Format::new(
+            Footers::of(&RuntimeEnv::default()),
+            Overrides::default(),
+            Default::default(),
+        ))
     }
 }
 
@@ -185,7 +190,7 @@ impl AnalyzerRule for PrepareCopy {
                 if copy.options.is_empty() {
                     return Ok(Transformed::no(plan));
                 }
-                let formats = Formats(Overrides::new(&copy.options)?);
+                let formats = Formats(Overrides::new(&copy.options));
                 copy.file_type = format_as_file_type(Arc::new(formats));
                 return Ok(Transformed::yes(plan));
             }

@@ -13,7 +13,7 @@ use datafusion::datasource::physical_plan::FileSinkConfig;
 use datafusion::datasource::sink::{DataSink, DataSinkExec};
 use datafusion::execution::TaskContext;
 use datafusion::execution::cache::cache_manager::{CacheManager, TableScopedPath};
-use datafusion::execution::memory_pool::MemoryConsumer;
+
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::object_store::path::Path;
 use datafusion::physical_expr::LexRequirement;
@@ -26,6 +26,7 @@ use marquetry::schema::{ColumnPath, Schema};
 use marquetry::write::{FileWriter, SortKey, WriteOptions};
 use marquetry_arrow::v59::WriteConverter;
 
+use crate::crypto::Encryptor;
 use crate::intake::read_ahead;
 use crate::listing::without_secrets;
 use crate::output::{Naming, Output, Template};
@@ -94,16 +95,15 @@ impl Sink {
             true => Naming::Single,
             false => Naming::Numbered { id, most_rows: most_rows.get() },
         };
+        let columns = Arc::new(self.schema().project(&self.partitions.stored)?);
         let template = Template {
             store: context.runtime_env().object_store(&self.job.config.object_store_url)?,
             naming,
             converter: self.converter.clone(),
             options: self.options.clone(),
+            encryptor: Encryptor::new(&self.job.options.crypto, columns, &context.runtime_env())?,
         };
-        Ok(Output::new(
-            template,
-            MemoryConsumer::new("MarquetrySink").register(context.memory_pool()),
-        ))
+        Ok(Output::new(template, context.memory_pool()))
     }
 }
 

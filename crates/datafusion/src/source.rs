@@ -11,23 +11,35 @@ use datafusion::datasource::physical_plan::{
     FileGroupPartitioner, FileOpener, FileScanConfig, FileSource,
 };
 use datafusion::datasource::table_schema::TableSchema;
+use datafusion::functions::core::file_row_index::FileRowIndexFunc;
+use datafusion::functions::core::input_file_name::InputFileNameFunc;
 use datafusion::object_store::ObjectStore;
+use datafusion::physical_expr::expressions::LambdaExpr;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
-use datafusion::physical_expr::{LexOrdering, conjunction};
-use datafusion::physical_plan::DisplayFormatType;
+use datafusion::physical_expr::{
+    EquivalenceProperties, LexOrdering, PhysicalSortExpr, conjunction,
+};
+use datafusion::physical_expr_adapter::rewrite::expr_references_scalar_udf;
+use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::{DisplayFormatType, SortOrderPushdownResult};
 
 use crate::Expr;
+use crate::casts::Coercion;
 use crate::dynamic::{DynamicFilters, is_dynamic};
+use crate::file_plan::{MORSEL_BYTES, MORSEL_ROWS};
 use crate::files::Footers;
-use crate::filters::Translator;
-use crate::opener::{MORSEL_BYTES, MORSEL_ROWS, Opener, Query};
+use crate::opener::{OpenFiles, Opener};
+use crate::operands::Operand;
+use crate::query::Query;
+use crate::top_k;
 
 #[derive(Clone)]
 pub struct Source {
     pub query: Query,
+    open_files: Arc<OpenFiles>,
     metrics: ExecutionPlanMetricsSet,
 }
 
@@ -36,28 +48,37 @@ fn has_subquery(expr: &Expr) -> bool {
     expr.exists(|part| Ok(part.is::<ScalarSubqueryExpr>())).unwrap_or(true)
 }
 
+/// Whether `filter` gives the same for a row however often it is asked, from the row's columns alone.
+/// The variables of a lambda are numbered after all the columns, which a scan leaves out.
+fn can_test_rows(filter: &Expr) -> bool {
+    !is_volatile(filter)
+        && !expr_references_scalar_udf::<FileRowIndexFunc>(filter)
+        && !expr_references_scalar_udf::<InputFileNameFunc>(filter)
+        && !filter.exists(|part| Ok(part.is::<LambdaExpr>())).unwrap_or(true)
+}
+
 impl Source {
-    pub fn new(schema: TableSchema, footers: Footers, casts: bool) -> Self {
+    pub fn new(schema: TableSchema, footers: Footers, coercion: Coercion) -> Self {
         let columns = Vec::from_iter(0..schema.table_schema().fields().len());
         let query = Query {
             projection: ProjectionExprs::from_indices(&columns, schema.table_schema()),
             schema,
             footers,
-            casts,
+            cache: None,
+            coercion,
             filters: Vec::new(),
             hints: Vec::new(),
             dynamic: DynamicFilters::default(),
+            sort_key: None,
+            limit: None,
             batch_size: 8192,
-            open_files: Arc::default(),
         };
-        Self { query, metrics: ExecutionPlanMetricsSet::new() }
+        Self { query, open_files: Arc::default(), metrics: ExecutionPlanMetricsSet::new() }
     }
 
     /// A copy to change, which therefore shares no plan with this one.
     fn variant(&self) -> Self {
-        let mut source = self.clone();
-        source.query.open_files = Arc::default();
-        source
+        Self { open_files: Arc::default(), ..self.clone() }
     }
 }
 
@@ -80,7 +101,7 @@ impl FileSource for Source {
         scan: &FileScanConfig,
         partition: usize,
     ) -> Result<Arc<dyn FileOpener>> {
-        Ok(Arc::new(Opener::new(&self.query, store, scan, partition)?))
+        Ok(Arc::new(Opener::new(&self.query, self.open_files.clone(), store, scan, partition)?))
     }
 
     fn table_schema(&self) -> &TableSchema {
@@ -122,7 +143,8 @@ impl FileSource for Source {
         let mut lists = lists.into_iter().filter(|(_, exprs)| !exprs.is_empty());
         lists.try_for_each(|(name, exprs)| {
             write!(f, "{before}{name}={}{after}", conjunction(exprs.clone()))
-        })
+        })?;
+        self.query.sort_key.iter().try_for_each(|key| write!(f, "{before}read_first={key}{after}"))
     }
 
     fn repartitioned(
@@ -157,26 +179,48 @@ impl FileSource for Source {
         _: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
         let mut source = self.variant();
-        let translator = Translator { table: self.query.schema.file_schema(), file: None };
         let push = |filter: Expr| {
-            let is_exact = translator.translate(&filter).map(|translation| translation.is_exact);
-            if is_exact == Some(true) {
+            if is_dynamic(&filter) {
+                if !has_subquery(&filter) && can_test_rows(&filter) {
+                    source.query.dynamic.offer(filter);
+                }
+            } else if has_subquery(&filter) {
+                if !source.query.hints.contains(&filter) {
+                    source.query.hints.push(filter);
+                }
+            } else if can_test_rows(&filter) {
                 source.query.filters.push(filter);
                 return PushedDown::Yes;
-            }
-            if has_subquery(&filter) {
-                return PushedDown::No;
-            }
-            if is_dynamic(&filter) {
-                source.query.dynamic.offer(filter);
-            } else if is_exact.is_some() && !source.query.hints.contains(&filter) {
-                source.query.hints.push(filter);
             }
             PushedDown::No
         };
         let answers = filters.into_iter().map(push).collect();
         Ok(FilterPushdownPropagation::with_parent_pushdown_result(answers)
             .with_updated_node(Arc::new(source)))
+    }
+
+    fn try_pushdown_sort(
+        &self,
+        order: &[PhysicalSortExpr],
+        known: &EquivalenceProperties,
+    ) -> Result<SortOrderPushdownResult<Arc<dyn FileSource>>> {
+        let Some(first) = order.first() else { return Ok(SortOrderPushdownResult::Unsupported) };
+        let key = self.query.projection.unproject_expr(&first.expr)?;
+        let is_leaf = Operand::of(&key, self.query.schema.table_schema()).is_some();
+        // A sort can stop early on rows that are in the order of its first key, so those stay so.
+        if !is_leaf || known.ordering_satisfy([first.clone()])? {
+            return Ok(SortOrderPushdownResult::Unsupported);
+        }
+        let mut source = self.variant();
+        source.query.sort_key = Some(PhysicalSortExpr::new(key, first.options));
+        Ok(SortOrderPushdownResult::Inexact { inner: Arc::new(source) })
+    }
+
+    fn reorder_files(&self, mut files: Vec<PartitionedFile>) -> Vec<PartitionedFile> {
+        if let Some(key) = &self.query.sort_key {
+            top_k::sort_files(&mut files, key);
+        }
+        files
     }
 
     fn try_pushdown_projection(

@@ -11,11 +11,12 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use marquetry::ParquetFile;
 use marquetry::metadata::{FileMetaData, SortingColumn};
-use marquetry::schema::DataType::{Float16, Float32, Float64};
+
 use marquetry::statistics::Statistics;
 use marquetry_arrow::v59::to_arrow;
 
-use crate::{casts, schemas};
+use crate::casts::{self, Coercion};
+use crate::literals::Conversion;
 
 /// What is known of a top-level leaf in each row group that has a value of it.
 struct Leaf {
@@ -26,16 +27,15 @@ struct Leaf {
 
 /// For a `field` of the table, in a file that has the fields `own`.
 fn leaf(metadata: &FileMetaData, own: &Fields, field: &FieldRef) -> Option<Leaf> {
-    // A cast need not keep the order.
-    if casts::differing(field, own).is_some() {
-        return None;
-    }
     let fields = metadata.schema().fields();
     let stored = match fields.positions(field.name()) {
         [] => return Some(Leaf { nulls: metadata.num_rows(), bounds: Some(Vec::new()) }),
         &[position] if !fields[position].data_type().is_nested() => &fields[position],
         _ => return None,
     };
+    let read_as = casts::differing(field, own).unwrap_or(field.clone());
+    let types = [read_as.data_type().clone(), field.data_type().clone()];
+    let conversion = Conversion::new(stored.data_type(), &types)?;
     // Plans are shown and sent, and no query may need this key.
     if metadata.is_leaf_encrypted(stored.leaves().start) {
         return None;
@@ -43,8 +43,9 @@ fn leaf(metadata: &FileMetaData, own: &Fields, field: &FieldRef) -> Option<Leaf>
     let statistics = Statistics::of_row_groups(metadata, stored).ok()?;
     let nulls = statistics.null_count().values::<u64>().ok()?;
     let bound = |group: usize, values: &marquetry::Column, is_exact: &marquetry::Column| {
-        let value = to_arrow(&values.slice(group..group + 1).ok()?, field.data_type()).ok()?;
+        let value = to_arrow(&values.slice(group..group + 1).ok()?, read_as.data_type()).ok()?;
         let value = ScalarValue::try_from_array(&value, 0).ok().filter(|value| !value.is_null())?;
+        let value = value.cast_to(field.data_type()).ok()?;
         Some((value, is_exact.iter().ok()?.nth(group)? == Some(true)))
     };
     let groups = metadata.row_groups().filter(|group| nulls[group.index()] < group.num_rows());
@@ -52,16 +53,20 @@ fn leaf(metadata: &FileMetaData, own: &Fields, field: &FieldRef) -> Option<Leaf>
         let min = bound(group.index(), statistics.min_value(), statistics.is_min_exact())?;
         Some([min, bound(group.index(), statistics.max_value(), statistics.is_max_exact())?])
     });
-    // The bounds of floats leave out NaN, which the engine counts as a value.
-    let bounds = (!matches!(stored.data_type(), Float16 | Float32 | Float64))
-        .then(|| bounds.collect())
-        .flatten();
+    // The bounds of floats leave out NaN, which the engine counts as a value. Rounding makes ties,
+    // among which a later key of the file's order would no longer hold.
+    let bounds =
+        (conversion.keeps_values() && !conversion.has_floats()).then(|| bounds.collect()).flatten();
     Some(Leaf { nulls: nulls.iter().fold(0, |sum, &nulls| nulls.saturating_add(sum)), bounds })
 }
 
-pub fn of_file(file: &ParquetFile, schema: &Schema) -> datafusion::common::Statistics {
+pub fn of_file(
+    file: &ParquetFile,
+    schema: &Schema,
+    coercion: &Coercion,
+) -> datafusion::common::Statistics {
     let metadata = file.metadata();
-    let own = schemas::of_file(file, true);
+    let own = coercion.fields_of(file, schema.fields(), None);
     let column = |field: &FieldRef| {
         let Leaf { nulls, bounds } = leaf(metadata, &own, field)?;
         let extreme = |end: usize| {
@@ -85,30 +90,53 @@ pub fn of_file(file: &ParquetFile, schema: &Schema) -> datafusion::common::Stati
             .map(|field| column(field).unwrap_or_default())
             .collect(),
     };
-    let size = |field: &FieldRef| field.data_type().primitive_width().unwrap_or(32);
-    let sizes = schema
-        .fields()
-        .iter()
-        .map(|field| size(field).saturating_mul(metadata.num_rows() as usize));
-    for (column, size) in statistics.column_statistics.iter_mut().zip(sizes) {
-        column.byte_size = Precision::Inexact(size);
-        statistics.total_byte_size = Precision::Inexact(
-            statistics.total_byte_size.get_value().unwrap_or(&0).saturating_add(size),
-        );
+    for (column, field) in statistics.column_statistics.iter_mut().zip(schema.fields()) {
+        column.byte_size = Precision::Inexact(byte_size(metadata, field));
     }
     statistics
 }
 
+/// Sets the size of a table's `statistics` to that of the `columns` that a scan reads. If one is a
+/// string, the engine takes the table's size for the scan's, and chooses the sides of joins by it.
+pub fn set_size_of_scan(statistics: &mut datafusion::common::Statistics, columns: &[usize]) {
+    // A join pays for each row, however narrow. The engine's limits for a small table, in rows and
+    // in bytes, agree at this width.
+    const LEAST_ROW_BYTES: usize = 32;
+    let sizes = columns
+        .iter()
+        .filter_map(|&column| statistics.column_statistics.get(column)?.byte_size.get_value());
+    let size = sizes.fold(0, |sum: usize, size| sum.saturating_add(*size));
+    statistics.total_byte_size =
+        statistics.num_rows.map(|rows| size.max(rows.saturating_mul(LEAST_ROW_BYTES))).to_inexact();
+    // A semi join would add these up, and so undo that.
+    for column in &mut statistics.column_statistics {
+        column.byte_size = Precision::Absent;
+    }
+}
+
+fn byte_size(metadata: &FileMetaData, field: &FieldRef) -> usize {
+    if let Some(width) = field.data_type().primitive_width() {
+        return width.saturating_mul(metadata.num_rows() as usize);
+    }
+    let fields = metadata.schema().fields();
+    let leaves =
+        fields.positions(field.name()).iter().flat_map(|&position| fields[position].leaves());
+    let leaves = leaves.filter(|&leaf| !metadata.is_leaf_encrypted(leaf));
+    let chunks =
+        leaves.flat_map(|leaf| metadata.row_groups().flat_map(move |group| group.column(leaf)));
+    chunks.fold(0, |sum, chunk| sum.saturating_add(chunk.uncompressed_size() as usize))
+}
+
 /// The order of the whole file. A footer declares one only within each row group, so the bounds
 /// have to show that the row groups follow one another.
-pub fn ordering(file: &ParquetFile, schema: &Schema) -> Option<LexOrdering> {
+pub fn ordering(file: &ParquetFile, schema: &Schema, coercion: &Coercion) -> Option<LexOrdering> {
     let metadata = file.metadata();
     let declared = metadata.row_groups().next()?.sorting_columns();
     if declared.is_empty() || metadata.row_groups().any(|group| group.sorting_columns() != declared)
     {
         return None;
     }
-    let own = schemas::of_file(file, true);
+    let own = coercion.fields_of(file, schema.fields(), None);
     let key = |sorting: &SortingColumn| {
         let path = metadata.schema().columns().get(sorting.column)?.path();
         let (index, field) = schema.fields().find(path.names().next()?)?;

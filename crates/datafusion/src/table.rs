@@ -13,19 +13,20 @@ use datafusion::logical_expr::{
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 
+use crate::casts::Coercion;
 use crate::files::Footers;
 use crate::format::Format;
 use crate::listing::{self, Listing};
-use crate::{keys, settings};
+use crate::{keys, setup};
 
 /// Registers the file, folder or glob at `url` as the table `name`. See [`ParquetTable::open`].
-/// As [`install`](crate::install) does, it turns the session's dynamic filters off.
+/// The session gets the same cache and guard as from [`install`](crate::install).
 ///
 /// # Errors
 ///
 /// As [`ParquetTable::open`], and if the name is taken.
 pub async fn register(context: &SessionContext, name: &str, url: &str) -> Result<()> {
-    settings::turn_off_dynamic_filters(context)?;
+    setup::prepare(context);
     let table = ParquetTable::open(&context.state(), url).await?;
     context.register_table(name, Arc::new(table)).map(drop)
 }
@@ -33,7 +34,8 @@ pub async fn register(context: &SessionContext, name: &str, url: &str) -> Result
 /// Parquet files as one table. A folder is listed when the table is opened, and again whenever the
 /// session's cache of listings has let go of it. A table never sees the listing of an earlier one.
 ///
-/// `INSERT INTO` adds files to a table that is a folder, unless it is encrypted.
+/// `INSERT INTO` adds files to a table that is a folder. If the table has keys to read with, it
+/// needs keys to write with too.
 #[derive(Debug)]
 pub struct ParquetTable {
     pub(crate) table: ListingTable,
@@ -108,7 +110,9 @@ impl ParquetTable {
     ///
     /// If the store fails, a footer cannot be read, or there is no Parquet file with columns.
     pub async fn open(session: &dyn Session, url: &str) -> Result<Self> {
-        Self::open_by(session, url, Footers::of(session.runtime_env())).await
+        let options = session.default_table_options().parquet;
+        Self::open_by(session, url, Footers::with_settings(&options.crypto, session.runtime_env())?)
+            .await
     }
 
     /// As [`Self::open`], for encrypted files. Only this table has the keys, and asks for those of
@@ -124,13 +128,19 @@ impl ParquetTable {
         url: &str,
         decryption: marquetry::encryption::Decryption,
     ) -> Result<Self> {
-        Self::open_by(session, url, Footers::encrypted(decryption)?).await
+        Self::open_by(
+            session,
+            url,
+            Footers::encrypted(crate::crypto::Decryptor::Given(decryption))?,
+        )
+        .await
     }
 
     async fn open_by(session: &dyn Session, url: &str, footers: Footers) -> Result<Self> {
         let listing = Listing::new(listing::resolve(session, url).await?, session.runtime_env());
-        let casts = session.default_table_options().parquet.global.binary_as_string;
-        let format = Arc::new(Format { casts, ..Format::new(footers) });
+        let options = session.default_table_options().parquet.global;
+        let coercion = Coercion::new(&options, options.binary_as_string)?;
+        let format = Arc::new(Format::new(footers, Default::default(), coercion));
         let shape = Shape::inferred(session, &listing, &format, None).await?;
         Self::new(listing, shape, format)
     }
@@ -239,7 +249,9 @@ impl TableProvider for ParquetTable {
         input: Arc<dyn ExecutionPlan>,
         operation: InsertOp,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        if self.format.footers.has_keys() {
+        let crypto = self.format.overrides.apply(session)?.crypto;
+        let encrypts = crypto.file_encryption.is_some() || crypto.factory_id.is_some();
+        if self.format.footers.has_keys() && !encrypts {
             return not_impl_err!("the table is encrypted, and its new files would not be");
         }
         if !self.listing.url.is_collection() || self.listing.url.get_glob().is_some() {

@@ -94,7 +94,7 @@ async fn nulls_between_sorted_files_do_not_come_early() {
         format!("{CREATE} WITH ORDER (n) LOCATION '@/t/'; SELECT n FROM t ORDER BY n LIMIT 3");
     assert_eq!(session.rows(&sql).await, ["1", "2", "3"]);
     session
-        .refuses(&format!("{CREATE} WITH ORDER (m) LOCATION '@/t/'"), "names the column m")
+        .refuses(&format!("{CREATE} WITH ORDER (m) LOCATION '@/t/'"), "Column m is not in schema")
         .await;
 }
 
@@ -160,21 +160,6 @@ async fn field_ids_do_not_reach_the_planner() {
     assert!(
         session.open("@/joined.parquet").schema().fields().iter().all(|field| field.id().is_none())
     );
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn dynamic_filters_are_turned_off() {
-    let session = Session::new();
-    session.write("a.parquet", "n", 1).await;
-    let registered = SessionContext::new();
-    register(&registered, "a", &session.at("@/a.parquet")).await.unwrap();
-    for context in [&session.context, &registered] {
-        let settings = context.copied_config().options().optimizer.clone();
-        assert!(
-            !settings.enable_dynamic_filter_pushdown
-                && !settings.enable_aggregate_dynamic_filter_pushdown
-        );
-    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -230,3 +230,53 @@ async fn random_limits_under_joins_top_k_and_aggregates_agree() {
         tables.agree(&queries).await;
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_guarded_session_is_right_on_datafusions_own_tables_too() {
+    let mut tables = Tables::new(4000).await;
+    tables.both.0[0] = session();
+    let context = &tables.both.0[0];
+    for name in ["t", "s"] {
+        let path = tables.folder.path().join(format!("{name}.parquet"));
+        context.register_parquet(name, path.to_str().unwrap(), Default::default()).await.unwrap();
+    }
+    tables.set("execution.parquet.pushdown_filters", true).await;
+    tables.partitions(1).await;
+    let limited =
+        "SELECT t.id FROM (VALUES (5), (2), (1)) v(k) JOIN t USING (k) ORDER BY t.id LIMIT 50";
+    let queries = [
+        format!("SELECT s.id FROM s JOIN ({limited}) x ON s.id = x.id"),
+        "SELECT s.id FROM s JOIN (SELECT id FROM t WHERE id % 5 = 0 ORDER BY id LIMIT 20) x USING (id)".to_owned(),
+        "SELECT min(id), max(id2 + 1) FROM t WHERE k <> 3".to_owned(),
+    ];
+    let settings = context.copied_config().options().entries();
+    marquetry_datafusion::install(context).unwrap();
+    assert_eq!(context.copied_config().options().entries(), settings);
+    for partitions in [1, 4] {
+        tables.partitions(partitions).await;
+        tables.agree(&queries).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_lone_minimum_filters_the_scan_of_a_guarded_session() {
+    let tables = Tables::new(400_000).await;
+    marquetry_datafusion::install(&tables.both.0[0]).unwrap();
+    let run =
+        Run::of(&tables.both.0[0], "SELECT min(id2) FROM t WHERE mixed >= 0 AND k <> 9").await;
+    assert_eq!(run.rows, ["0"]);
+    assert!(run.metric("dynamic_filter_rows_pruned") + run.metric("rows_filtered") > 200_000);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_function_keeps_the_name_that_it_took_from_a_built_in() {
+    use datafusion::arrow::datatypes::DataType::{Int64, Utf8};
+    use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+    for _ in 0..10 {
+        let context = session();
+        let seven = Arc::new(|_: &[ColumnarValue]| Ok(ColumnarValue::Scalar(7_i64.into())));
+        context.register_udf(create_udf("length", vec![Utf8], Int64, Volatility::Immutable, seven));
+        marquetry_datafusion::install(&context).unwrap();
+        assert_eq!(rows(&context, "SELECT length('a'), char_length('a')").await.unwrap(), ["7|1"]);
+    }
+}

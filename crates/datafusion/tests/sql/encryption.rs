@@ -93,3 +93,109 @@ async fn a_plan_that_is_sent_runs_only_where_there_are_keys() {
     let batches = datafusion::physical_plan::collect(plan, executor).await.unwrap();
     assert_eq!(text(&batches), ["7770005"]);
 }
+
+#[cfg(feature = "parquet_encryption")]
+mod settings {
+    use datafusion::arrow::datatypes::SchemaRef;
+    use datafusion::config::EncryptionFactoryOptions;
+    use datafusion::error::Result;
+    use datafusion::execution::parquet_encryption::EncryptionFactory;
+    use datafusion::object_store::path::Path;
+    use datafusion::parquet::encryption::decrypt::{FileDecryptionProperties, KeyRetriever};
+    use datafusion::parquet::encryption::encrypt::FileEncryptionProperties;
+
+    use super::*;
+
+    /// Each key is the first byte of its metadata, sixteen times.
+    #[derive(Debug)]
+    struct Factory;
+
+    impl KeyRetriever for Factory {
+        fn retrieve_key(&self, metadata: &[u8]) -> datafusion::parquet::errors::Result<Vec<u8>> {
+            Ok(vec![metadata[0]; 16])
+        }
+    }
+
+    #[async_trait::async_trait]
+    impl EncryptionFactory for Factory {
+        async fn get_file_encryption_properties(
+            &self,
+            _: &EncryptionFactoryOptions,
+            _: &SchemaRef,
+            _: &Path,
+        ) -> Result<Option<Arc<FileEncryptionProperties>>> {
+            let keys = FileEncryptionProperties::builder(vec![b'f'; 16])
+                .with_footer_key_metadata(b"footer".into())
+                .with_column_key_and_metadata("secret", vec![b's'; 16], b"secret".into());
+            Ok(Some(keys.build()?))
+        }
+
+        async fn get_file_decryption_properties(
+            &self,
+            _: &EncryptionFactoryOptions,
+            _: &Path,
+        ) -> Result<Option<Arc<FileDecryptionProperties>>> {
+            Ok(Some(FileDecryptionProperties::with_key_retriever(Arc::new(Factory)).build()?))
+        }
+    }
+
+    fn with_factory(is_ours: bool) -> SessionContext {
+        let context = reference();
+        context.runtime_env().register_parquet_encryption_factory("vault", Arc::new(Factory));
+        if is_ours {
+            marquetry_datafusion::install(&context).unwrap();
+        }
+        context
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn each_side_reads_what_the_other_encrypts() {
+        let keys = |side: &str| {
+            format!(
+                "'format.crypto.file_{side}.footer_key_as_hex' '{}', 'format.crypto.file_{side}.aad_prefix_as_hex' '7431',
+                'format.crypto.file_{side}.column_key_as_hex::secret' '{}'",
+                "ab".repeat(16),
+                "cd".repeat(16)
+            )
+        };
+        let given = format!("{}, {}", keys("encryption"), keys("decryption"));
+        let signed = format!("{given}, 'format.crypto.file_encryption.encrypt_footer' 'false'");
+        for options in [&*given, &signed, "'format.crypto.factory_id' 'vault'"] {
+            for we_write in [true, false] {
+                let folder = tempfile::tempdir().unwrap();
+                let create = format!(
+                    "CREATE EXTERNAL TABLE t (n BIGINT, secret VARCHAR) STORED AS PARQUET LOCATION '{}/'",
+                    folder.path().display()
+                );
+                let writer = with_factory(we_write);
+                let insert = format!(
+                    "{create} OPTIONS ({options}, dictionary_enabled false); INSERT INTO t VALUES (1, 'ssh'), (2, 'hush')"
+                );
+                rows(&writer, &insert).await.unwrap();
+                let read =
+                    format!("{create} OPTIONS ({options}); SELECT * FROM t WHERE secret = 'hush'");
+                assert_eq!(rows(&with_factory(!we_write), &read).await.unwrap(), ["2|hush"]);
+
+                let keyless =
+                    rows(&with_factory(true), &format!("{create}; SELECT secret FROM t")).await;
+                let error = keyless.unwrap_err().to_string();
+                assert!(error.contains("format.crypto.file_decryption"), "{error}");
+                if we_write {
+                    let table = format!("{:?}", writer.table_provider("t").await.unwrap());
+                    assert!(!table.contains("abab") && !table.contains("cdcd"));
+                }
+            }
+        }
+    }
+
+    #[cfg(feature = "ballista")]
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_write_is_not_sent_without_its_keys() {
+        use datafusion_proto::bytes::physical_plan_to_bytes_with_extension_codec as encode;
+        let copy = "COPY (SELECT 1 AS secret) TO 'unwritten.parquet' OPTIONS ('format.crypto.factory_id' 'vault')";
+        let plan =
+            with_factory(true).sql(copy).await.unwrap().create_physical_plan().await.unwrap();
+        let error = encode(plan, &marquetry_datafusion::BallistaCodec::default()).unwrap_err();
+        assert!(error.to_string().contains("never sent"), "{error}");
+    }
+}

@@ -1,5 +1,7 @@
 //! SQL through marquetry, against tables in memory and DataFusion's own reader.
 
+mod bytes_read;
+mod casts;
 #[cfg(feature = "ballista")]
 mod cluster;
 mod defaults;
@@ -7,6 +9,7 @@ mod dynamic;
 #[cfg(feature = "encryption")]
 mod encryption;
 mod listing;
+mod memory;
 mod pushdown;
 mod queries;
 mod support;

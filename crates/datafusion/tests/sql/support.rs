@@ -94,8 +94,7 @@ pub async fn rows(context: &SessionContext, sql: &str) -> Result<Vec<String>> {
     Ok(rows)
 }
 
-/// A session with the table `t`.
-/// Registers a table and leaves dynamic filters on, as a session of only our tables may.
+/// Registers a table without the session's guard and cache, as `register_table` does.
 pub async fn register(context: &SessionContext, name: &str, url: &str) {
     let table = marquetry_datafusion::ParquetTable::open(&context.state(), url).await.unwrap();
     context.register_table(name, std::sync::Arc::new(table)).unwrap();
@@ -161,8 +160,13 @@ impl Run {
 
     pub fn metric(&self, name: &str) -> usize {
         let mut scan = &self.plan;
-        while let [.., child] = scan.children()[..] {
-            scan = child;
+        while let [first, ..] = scan.children()[..] {
+            // A join's last child is the side that it probes, and a subquery comes after its query.
+            scan = if scan.name() == "ScalarSubqueryExec" {
+                first
+            } else {
+                scan.children().pop().unwrap()
+            };
         }
         scan.metrics().unwrap().sum_by_name(name).unwrap().as_usize()
     }

@@ -93,7 +93,7 @@ async fn files_may_add_lack_and_reorder_fields() {
     assert!(
         error
             .to_string()
-            .contains(r#"2.parquet: field "id" is Utf8View, but in the table it is Int64"#),
+            .contains(r#"2.parquet: field "id" is Utf8, but in the table it is Int64"#),
         "{error}"
     );
 }
@@ -130,5 +130,28 @@ async fn dictionary_keys_that_a_row_group_outgrows_still_read() {
         datafusion::parquet::arrow::ArrowWriter::try_new(file, batches[0].schema(), None).unwrap();
     batches.iter().for_each(|batch| writer.write(batch).unwrap());
     writer.close().unwrap();
-    assert_eq!(rows(&ours(&path).await, "SELECT DISTINCT x FROM t").await.unwrap().len(), 200);
+    assert_eq!(
+        rows(&ours(&path).await, "SELECT DISTINCT x::BIGINT FROM t").await.unwrap().len(),
+        200
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn types_are_those_of_datafusions_reader() {
+    let folder = tempfile::tempdir().unwrap();
+    let columns = "arrow_cast('k' || n, 'Dictionary(Int8, Utf8)') AS kind, arrow_cast('x', 'LargeUtf8') AS large,
+        {view: arrow_cast('v', 'Utf8View'), plain: arrow_cast('p', 'Utf8')} AS s, [arrow_cast('v', 'Utf8View')] AS l";
+    let copy = format!(
+        "COPY (SELECT {columns} FROM range(3) r(n)) TO '{}/t/a.parquet'",
+        folder.path().display()
+    );
+    rows(&reference(), &copy).await.unwrap();
+    let both = Both::open(folder.path(), &["t"]).await;
+    both.agree("DESCRIBE t; SELECT * FROM t WHERE kind = 'k1' OR upper(kind) = 'K2'").await;
+
+    // DataFusion's own reader refuses such a mix.
+    write_sql(&folder.path().join("t/b.parquet"), "'k9' AS kind", 1, small_pages()).await;
+    let kinds =
+        rows(&ours(&folder.path().join("t")).await, "SELECT kind FROM t WHERE kind > 'k1'").await;
+    assert_eq!(kinds.unwrap(), ["k2", "k9"]);
 }

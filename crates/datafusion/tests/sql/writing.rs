@@ -261,11 +261,42 @@ async fn the_options_of_the_session_and_the_statement_hold() {
         ("compresion 'zstd'", "compresion"),
         ("'bloom_filter_enabled::absent' 'true'", "names no column"),
         ("'other.thing' 'x'", "namespace"),
-        ("'format.crypto.file_encryption.footer_key_as_hex' '00'", "no keys"),
+        ("'format.crypto.file_encryption.footer_key_as_hex' '00'", "footer_key_as_hex"),
+        (
+            "'format.content_defined_chunking.enabled' true, 'format.content_defined_chunking.norm_level' 99",
+            "level 99",
+        ),
     ] {
         let error = failure(&context, &format!("{copy} OPTIONS ({options})")).await;
         assert!(error.contains(words), "{error}");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn content_defined_pages_end_where_datafusions_do_at_each_level() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.parquet");
+    let mut counts = Vec::new();
+    for level in [-1, 0, 2] {
+        let chunking = "format.content_defined_chunking";
+        let copy = format!(
+            "SET datafusion.execution.target_partitions = 1;
+            COPY (SELECT value * 7919 AS n FROM range(20000)) TO '{}' OPTIONS (dictionary_enabled false,
+                '{chunking}.enabled' true, '{chunking}.min_chunk_size' 500, '{chunking}.max_chunk_size' 5000,
+                '{chunking}.norm_level' '{level}')",
+            path.display()
+        );
+        let mut sizes = Vec::new();
+        for writer in [installed(), reference()] {
+            rows(&writer, &copy).await.unwrap();
+            let pages = marquetry::ParquetFile::open(&path).unwrap().pages(0, "n").unwrap();
+            sizes
+                .push(Vec::from_iter(pages.map(|page| page.unwrap().header().uncompressed_size())));
+        }
+        assert_eq!(sizes[0], sizes[1], "level {level}");
+        counts.push(sizes[0].len());
+    }
+    assert!(counts.is_sorted_by(|fewer, more| fewer < more), "{counts:?}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
