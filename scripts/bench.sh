@@ -6,7 +6,7 @@
 #   FILTERS=FILE       holds the filters to time: see crates/bench/src/filters.rs
 #   GRID=FOLDER        has a file for each kind of column, and a `filters.tsv` for those files
 #   RELEASE=COMMIT     is the earlier code that the gains are measured from
-#   SQL=1              adds DataFusion, whose first build is long
+#   SQL=1              adds DataFusion, whose first build is long. The folder needs `clicks` and `lineitem`
 # To profile one row: WHO=marquetry STRINGS=views ROUNDS=20 perf record marquetry-bench read FILE
 set -euo pipefail
 data=${1:+$(realpath "$1")} larger=${2:+$(realpath "$2")}
@@ -51,6 +51,8 @@ mapfile -t lineitem < <(printf '%s\n' "${files[@]}" | grep '/lineitem\.snappy\.p
 # Each file gets a process, so that none inherits another's heap.
 each() { for file in "${@:2}"; do $bench "$1" "$file"; done; }
 
+sql() { cargo run --quiet --release --locked --manifest-path crates/sql-checks/Cargo.toml --bin bench -- "$@"; }
+
 measure() {
     case $1 in
     read | peers | threads | small | write | rows) each "$1" "${files[@]}" ;;
@@ -75,8 +77,12 @@ measure() {
     variant) $bench variant $out/events.parquet ;;
     cliff) $bench make-cliffs $out/cliffs && each cliff $out/cliffs/*.parquet ;;
     sql)
-        cargo run --quiet --release --locked --all-features --manifest-path crates/datafusion/Cargo.toml \
-            --example bench "${lineitem[0]}"
+        [ -d $out/sql ] || sql make $out/sql "$data/clicks.pyarrow-snappy.parquet"
+        for workload in "$out"/sql/*; do
+            sql run "$workload"
+            python crates/sql-checks/time_duckdb.py "$workload"
+        done
+        sql copy "${lineitem[0]}"
         ;;
     *) $bench "$1" ;;
     esac

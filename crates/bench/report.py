@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 US, ARROW = "marquetry", "arrow-rs"
+SQL_WORKLOADS = [f"sql {name}.{codec}" for name in ("tpch", "clicks") for codec in ("snappy", "zstd")]
 Case = dict[str, float]
 Results = dict[str, dict[str, Case]]
 Figures = dict[str, float]
@@ -58,6 +59,23 @@ def gains(results: Results) -> Iterator[tuple[str, float, Figures]]:
     yield "Read 200 rows: mean gain", 1.3, mean(gain("small"))
 
 
+def sql_targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
+    """As `targets`, for whole workloads against DataFusion's reader at its better setting for each query."""
+
+    def gain(section: str, who: str) -> Figures:
+        return {
+            name: min(case["DataFusion"], case["DataFusion, row filter"]) / case[who]
+            for name, case in results[section].items()
+        }
+
+    for section in SQL_WORKLOADS:
+        title = f"SQL on `{section.removeprefix('sql ')}`"
+        for run, who in ("with no cache", US), ("first run", f"{US}, first run"):
+            yield f"{title}, {run}: mean", 1.5, mean(gain(section, who))
+            yield f"{title}, {run}: each", 1 / 1.05, gain(section, who)
+        yield f"{title}, second run: mean", 2 if "clicks" in section else 1.5, mean(gain(section, f"{US}, second run"))
+
+
 def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
     """Each target's name, the ratio that it asks for, and the ratios that it holds to that."""
     read, written = ratios(results["read"]), ratios(results["write"])
@@ -104,8 +122,7 @@ def targets(results: Results) -> Iterator[tuple[str, float, Figures]]:
     yield "Content-defined write: each", 1, ratios(results["content-defined write"])
     yield "Written size, arrow-rs's to ours: each", 1 / 1.02, ratios(results["size"])
     yield "Awkward files: each", 1, ratios(results["cliff"])
-    for name, ratio in against_the_best(results["sql"]).items():
-        yield f"{name[0].upper() + name[1:]} against DataFusion's reader", 1, {"": ratio}
+    yield from sql_targets(results)
     yield "Copying against DataFusion's writer: each", 1, against_the_best(results["sql write"])
 
 
@@ -200,7 +217,8 @@ def main() -> None:
     times("Reading what `smallest_encoding` wrote (ms)", results["smallest read"])
     times("Awkward files (ms)", results["cliff"])
     times("Ten times the work (ms)", results["growth"])
-    times("SQL (ms)", results["sql"])
+    for section in SQL_WORKLOADS:
+        times(f"SQL on `{section.removeprefix('sql ')}` (ms)", results[section])
     times("Copying `lineitem` with SQL (ms)", results["sql write"])
     times("Decoders, on 65,536 values (µs)", results["kernel"], 1e3)
     if results["read"]:

@@ -1,0 +1,26 @@
+-- Queries in the manner of web analytics, one to a line. Every order is total, so each has one answer.
+SELECT count(*) FROM clicks WHERE trait0 <> 0;
+SELECT sum(trait1), count(*), avg(trait3) FROM clicks;
+SELECT min(time), max(time) FROM clicks WHERE trait2 = 3;
+SELECT count(DISTINCT "user") FROM clicks;
+SELECT count(DISTINCT phrase) FROM clicks;
+SELECT trait1, count(*) AS hits FROM clicks WHERE trait1 <> 0 GROUP BY 1 ORDER BY hits DESC, 1;
+SELECT trait2, count(DISTINCT "user") AS users FROM clicks GROUP BY 1 ORDER BY users DESC, 1 LIMIT 10;
+SELECT trait3, sum(trait1), count(*) AS hits, avg(trait6) FROM clicks GROUP BY 1 ORDER BY hits DESC, 1 LIMIT 10;
+SELECT phrase, count(*) AS hits FROM clicks WHERE phrase <> '' GROUP BY 1 ORDER BY hits DESC, 1 LIMIT 10;
+SELECT phrase, count(DISTINCT "user") AS users FROM clicks WHERE phrase <> '' GROUP BY 1 ORDER BY users DESC, 1 LIMIT 10;
+SELECT "user", count(*) AS hits FROM clicks GROUP BY 1 ORDER BY hits DESC, 1 LIMIT 10;
+SELECT url, count(*) AS hits FROM clicks GROUP BY 1 ORDER BY hits DESC, 1 LIMIT 10;
+SELECT title, count(*) AS hits FROM clicks WHERE trait2 = 5 AND trait0 = 0 GROUP BY 1 ORDER BY hits DESC, 1 LIMIT 10;
+SELECT count(*) FROM clicks WHERE url LIKE '%site42.%';
+SELECT phrase, min(url), count(*) AS hits FROM clicks WHERE url LIKE '%/ff%' AND phrase <> '' GROUP BY 1 ORDER BY hits DESC, 1 LIMIT 10;
+SELECT count(*), count(DISTINCT "user") FROM clicks WHERE title LIKE '%кот%' AND url NOT LIKE '%site0.%';
+SELECT count(*) FROM clicks WHERE referer ILIKE 'HTTP://SITE7.%';
+SELECT split_part(referer, '/', 3) AS site, avg(length(referer)), count(*) AS hits FROM clicks WHERE referer <> '' GROUP BY 1 ORDER BY hits DESC, 1 LIMIT 25;
+SELECT * FROM clicks ORDER BY time DESC, watch LIMIT 10;
+SELECT phrase FROM clicks WHERE phrase <> '' ORDER BY time, watch LIMIT 10;
+SELECT * FROM clicks WHERE url LIKE '%site42.%' ORDER BY time, watch LIMIT 10;
+SELECT time, url FROM clicks WHERE "user" = 1339742356637288671 ORDER BY time, watch;
+SELECT * FROM clicks WHERE watch = 4014122550573365174;
+SELECT time / 3600 AS hour, count(*) FROM clicks WHERE trait0 = 0 AND trait1 IN (1, 2) GROUP BY 1 ORDER BY 1;
+SELECT url, count(*) AS hits FROM clicks WHERE time BETWEEN 1370040000 AND 1370043600 AND trait4 = 0 GROUP BY 1 ORDER BY hits DESC, 1 LIMIT 10;
