@@ -126,7 +126,7 @@ fn counts_nans(metadata: &FileMetaData) -> bool {
 }
 
 /// Replaces `expr` by its value, if it is an operation on constants or a subquery, which the engine
-/// runs before the scan. The engine's simplifier also removes casts, and gets those to a zone wrong.
+/// runs before the scan. The engine's simplifier would also drop a cast to a time zone, and so shift the instant.
 fn fold(expr: Expr) -> Transformed<Expr> {
     let children = expr.children();
     let is_constant = match &children[..] {

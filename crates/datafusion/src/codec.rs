@@ -109,7 +109,7 @@ struct FormatMessage {
 
 impl FormatMessage {
     fn new(overrides: &Overrides) -> Result<Self> {
-        if overrides.0.keys().any(|key| key.starts_with("format.crypto.")) {
+        if overrides.has_any_keys() {
             return Err(keys_stay_here());
         }
         Ok(Self { overrides: overrides.0.clone() })

@@ -11,7 +11,7 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::object_store::path::Path;
 use marquetry::OpenOptions;
 use marquetry::encryption::{AesKey, Decryption, Encryption};
-use marquetry::schema::Schema;
+use marquetry::schema::{ColumnPath, Schema};
 use marquetry::write::WriteOptions;
 
 use crate::key_factory::KeyFactory;
@@ -106,13 +106,19 @@ impl Encryptor {
 }
 
 fn decryption(given: &ConfigFileDecryptionProperties) -> Result<Decryption> {
-    let footer_key = key("footer_key_as_hex", &given.footer_key_as_hex)?;
-    let mut decryption = Decryption::default().footer_key(footer_key);
+    let mut decryption = Decryption::default();
+    if !given.footer_key_as_hex.is_empty() {
+        decryption = decryption.footer_key(key("footer_key_as_hex", &given.footer_key_as_hex)?);
+    }
     for (name, column) in &given.column_decryption_properties {
         let key = key("column_key_as_hex", &column.column_key_as_hex)?;
-        // DataFusion's writer calls a list's items `item`, and ours calls them `element`.
-        let ours = name.replace(".list.item", ".list.element");
-        decryption = decryption.column_key(&**name, key.clone()).column_key(&*ours, key);
+        // DataFusion's writer keeps Arrow's names for the levels of lists and maps, and ours does not.
+        let ours = name.replace(".list.item", ".list.element").replace(".entries.", ".key_value.");
+        for spelling in [name, &ours] {
+            // SQL puts an option's name in lower case.
+            decryption =
+                decryption.column_key(ColumnPath::from(spelling).ignoring_case(), key.clone());
+        }
     }
     if !given.aad_prefix_as_hex.is_empty() {
         decryption = decryption.aad_prefix(bytes("aad_prefix_as_hex", &given.aad_prefix_as_hex)?);

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use datafusion::object_store::ObjectStore;
 use datafusion::object_store::local::LocalFileSystem;
@@ -27,12 +28,15 @@ pub enum Destination {
 pub struct HiddenFile {
     path: PathBuf,
     target: PathBuf,
+    is_created: AtomicBool,
 }
 
 impl HiddenFile {
     fn append(&self, pieces: &[Bytes]) -> io::Result<()> {
-        self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut file = fs::OpenOptions::new().create(true).append(true).open(&self.path)?;
+        // A file that has been removed meanwhile must not be started again in the middle.
+        let is_new = !self.is_created.swap(true, Relaxed);
+        self.path.parent().filter(|_| is_new).map_or(Ok(()), fs::create_dir_all)?;
+        let mut file = fs::OpenOptions::new().create_new(is_new).append(true).open(&self.path)?;
         pieces.iter().try_for_each(|piece| file.write_all(piece))
     }
 }
@@ -54,7 +58,10 @@ impl Destination {
         let target = local.path_to_filesystem(path)?;
         // The store does not list a name that ends in `#` and digits, and other readers skip dots.
         let path = target.with_file_name(format!(".marquetry#{}", uuid::Uuid::new_v4().as_u128()));
-        Ok(Self::Local { file: Arc::new(HiddenFile { path, target }), unwritten: Vec::new() })
+        Ok(Self::Local {
+            file: Arc::new(HiddenFile { path, target, is_created: false.into() }),
+            unwritten: Vec::new(),
+        })
     }
 
     /// Stores what is still in memory. An upload takes no more bytes afterwards.
@@ -86,11 +93,16 @@ impl AsyncSink for Destination {
         match self {
             Self::Local { unwritten, .. } => {
                 unwritten.push(bytes);
-                let is_worth_writing =
-                    unwritten.iter().map(Bytes::len).sum::<usize>() >= LEAST_WRITE_BYTES;
-                if is_worth_writing { self.stage().await } else { Ok(()) }
+                if self.memory_size() >= LEAST_WRITE_BYTES { self.stage().await } else { Ok(()) }
             }
             Self::Store(sink) => sink.write(bytes).await,
+        }
+    }
+
+    fn memory_size(&self) -> usize {
+        match self {
+            Self::Local { unwritten, .. } => unwritten.iter().map(Bytes::len).sum(),
+            Self::Store(sink) => sink.memory_size(),
         }
     }
 

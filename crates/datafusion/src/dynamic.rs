@@ -35,7 +35,7 @@ pub fn is_dynamic(expr: &Expr) -> bool {
 /// Lets scans obey `filter`, which is that of a lone `MIN` or `MAX`.
 pub fn trust(filter: &Expr) {
     let flag = filter.expression_id().and_then(|id| lock(&SEARCHES).get(&id)?.upgrade());
-    flag.inspect(|was_searched_for| was_searched_for.store(false, Ordering::Relaxed));
+    flag.inspect(|is_suspect| is_suspect.store(false, Ordering::Relaxed));
 }
 
 fn has_only_strict_bounds(expr: &Expr) -> bool {
@@ -52,7 +52,8 @@ fn has_only_strict_bounds(expr: &Expr) -> bool {
 #[derive(Clone)]
 struct Filter {
     expr: Expr,
-    was_searched_for: Arc<AtomicBool>,
+    /// Whether its maker searched for it, and the guard has not vouched for it.
+    is_suspect: Arc<AtomicBool>,
 }
 
 /// The dynamic filters of one scan.
@@ -68,9 +69,9 @@ impl DynamicFilters {
         }
         let mut searches = lock(&SEARCHES);
         searches.retain(|_, flag| flag.strong_count() > 0);
-        let was_searched_for = searches.get(&id).and_then(Weak::upgrade).unwrap_or_default();
-        searches.insert(id, Arc::downgrade(&was_searched_for));
-        self.0.push(Filter { expr, was_searched_for });
+        let is_suspect = searches.get(&id).and_then(Weak::upgrade).unwrap_or_default();
+        searches.insert(id, Arc::downgrade(&is_suspect));
+        self.0.push(Filter { expr, is_suspect });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -88,7 +89,7 @@ impl DynamicFilters {
     ) -> Result<TreeNodeRecursion> {
         for filter in &self.0 {
             if visit(&filter.expr)? == TreeNodeRecursion::Stop {
-                filter.was_searched_for.store(true, Ordering::Relaxed);
+                filter.is_suspect.store(true, Ordering::Relaxed);
                 return Ok(TreeNodeRecursion::Stop);
             }
         }
@@ -105,7 +106,7 @@ impl DynamicFilters {
         let current = |filter: &Filter| {
             let current = snapshot_physical_expr(filter.expr.clone())?;
             let is_from_aggregate =
-                filter.was_searched_for.load(Ordering::Relaxed) && has_only_strict_bounds(&current);
+                filter.is_suspect.load(Ordering::Relaxed) && has_only_strict_bounds(&current);
             Ok(if is_from_aggregate { lit(true) } else { current })
         };
         self.0.iter().map(current).collect()

@@ -19,12 +19,13 @@ use marquetry::types::Bitmap;
 use crate::filters::Translation;
 use crate::lookups::{self, KnownKeys};
 use crate::row_filter::Inputs;
+use crate::schemas::plain;
 use crate::{Expr, leaves, lock};
 
 /// The engine's expression is not worth its cost if it keeps more than this share of a batch.
 const MOST_KEPT: f64 = 0.5;
 /// It is then left out for this many batches.
-const BATCHES_TO_REST: u32 = 15;
+const BATCHES_TO_SKIP: u32 = 15;
 /// The most integer keys whose results are remembered, at a byte each.
 const MOST_KEYS: u64 = 16 << 20;
 
@@ -34,7 +35,7 @@ pub struct FileDynamicFilter {
     inputs: Inputs,
     file_rows: u64,
     rest: Mutex<Option<Arc<Rest>>>,
-    batches_to_rest: AtomicU32,
+    batches_to_skip: AtomicU32,
 }
 
 /// The part of a filter that has no exact predicate, such as the lookup in a join's hash table.
@@ -51,7 +52,7 @@ impl FileDynamicFilter {
             inputs: Inputs::new(columns, table, scan)?,
             file_rows: scan.file().metadata().num_rows(),
             rest: Mutex::default(),
-            batches_to_rest: AtomicU32::new(0),
+            batches_to_skip: AtomicU32::new(0),
         }))
     }
 
@@ -68,15 +69,22 @@ impl FileDynamicFilter {
     pub fn set(
         &self,
         filter: &Expr,
+        table: &Schema,
         translate: impl Fn(&Expr) -> Option<Translation>,
     ) -> Result<()> {
+        // A join matches 0.0 with -0.0, but its own filter does not.
+        let fields = self.inputs.schema.flattened_fields();
+        let has_floats = fields.iter().any(|field| plain(field.data_type()).is_floating())
+            || filter
+                .exists(|part| Ok(part.data_type(table).is_ok_and(|found| found.is_floating())))?;
         let mut predicates = Vec::new();
         let mut rest = Vec::new();
         for conjunct in
             split_conjunction(filter).into_iter().filter(|conjunct| **conjunct != lit(true))
         {
             let translation = translate(conjunct);
-            if !translation.as_ref().is_some_and(|translation| translation.is_exact) {
+            if !has_floats && !translation.as_ref().is_some_and(|translation| translation.is_exact)
+            {
                 rest.push(leaves::rebind(conjunct, &self.inputs.schema)?);
             }
             predicates.extend(translation.map(|translation| translation.predicate));
@@ -105,7 +113,7 @@ impl FileDynamicFilter {
 
     /// `None` keeps every row. An error is ignored, since the row may never reach the operator.
     fn run(&self, batch: &Batch) -> Option<Bitmap> {
-        if self.batches_to_rest.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+        if self.batches_to_skip.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
             return None;
         }
         let rest = lock(&self.rest).clone()?;
@@ -117,7 +125,7 @@ impl FileDynamicFilter {
         });
         let passed = remembered.or_else(|| test(batch))?;
         if passed.count_ones() as f64 > passed.len() as f64 * MOST_KEPT {
-            self.batches_to_rest.store(BATCHES_TO_REST, Relaxed);
+            self.batches_to_skip.store(BATCHES_TO_SKIP, Relaxed);
         }
         Some(passed)
     }

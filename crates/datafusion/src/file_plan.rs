@@ -174,7 +174,9 @@ impl FilePlan {
             return Ok(());
         }
         for (test, filter) in self.dynamic_filters.iter().zip(filters.current()?) {
-            test.set(&self.binder.bind(&filter)?, |conjunct| self.binder.translate(conjunct))?;
+            test.set(&self.binder.bind(&filter)?, self.binder.schema(), |conjunct| {
+                self.binder.translate(conjunct)
+            })?;
         }
         Ok(())
     }

@@ -92,20 +92,22 @@ impl Footers {
         object: &ObjectMeta,
         pages: Option<&Cache>,
     ) -> Result<ParquetFile> {
-        let source = || ObjectSource::from_meta(store.clone(), object.clone());
         let footer = match self.get(object) {
             Some(footer) => footer,
-            None => {
-                let options = match &self.keys {
-                    Some(keys) => keys.apply(naming(object), &object.location).await?,
-                    None => naming(object),
-                };
-                self.put(object, &options.open_async(source()).await.map_err(external)?)
-            }
+            None => self.fetch(store, object).await?,
         };
-        let options = footer.options(object, pages);
-        let file = options.with_metadata_async(source(), footer.metadata).await;
+        let source = ObjectSource::from_meta(store.clone(), object.clone());
+        let file = footer.options(object, pages).with_metadata_async(source, footer.metadata).await;
         Ok(self.in_its_calendar(file.map_err(external)?))
+    }
+
+    async fn fetch(&self, store: &Arc<dyn ObjectStore>, object: &ObjectMeta) -> Result<Footer> {
+        let options = match &self.keys {
+            Some(keys) => keys.apply(naming(object), &object.location).await?,
+            None => naming(object),
+        };
+        let source = ObjectSource::from_meta(store.clone(), object.clone());
+        Ok(self.put(object, &options.open_async(source).await.map_err(external)?))
     }
 
     /// A file for the blocking API, if the store hands out open files. Reading one in place spares
@@ -127,7 +129,7 @@ impl Footers {
         let footer = match self.get(&found.meta) {
             Some(footer) => footer,
             // Its keys may have to be awaited.
-            None if self.has_keys() => return Ok(None),
+            None if self.has_keys() => self.fetch(store, &found.meta).await?,
             None => {
                 let file = naming(object).open_source(source.try_clone().map_err(failed)?);
                 self.put(&found.meta, &file.map_err(external)?)

@@ -16,8 +16,9 @@ use marquetry::predicate::{ColumnRef, Filter, Predicate, col};
 use marquetry::schema::DataType as Stored;
 
 use crate::Expr;
-use crate::literals::{Conversion, Preimage, plain};
-use crate::operands::{Operand, Place, arguments_of, constant};
+use crate::literals::{Conversion, Preimage};
+use crate::operands::{Operand, Place, arguments_of, constant, constant_text, results_of};
+use crate::schemas::plain;
 
 pub struct Translation {
     pub predicate: Predicate,
@@ -72,10 +73,6 @@ pub struct Translator<'a> {
     pub keeps_signed_nans: bool,
 }
 
-fn constant_text(expr: &Expr) -> Option<&str> {
-    constant(expr)?.try_as_str()?
-}
-
 /// The items of a constant list, unless it is empty or has a null.
 fn constant_items(expr: &Expr) -> Option<Vec<ScalarValue>> {
     let items = constant(expr)?.to_array().ok()?.as_list_opt::<i32>()?.iter().next()??;
@@ -122,9 +119,7 @@ impl Translator<'_> {
             let values: Vec<_> = test.list().iter().map(constant).collect::<Option<_>>()?;
             self.is_in(&self.operand(test.expr())?, &values)?.negate_if(negated != test.negated())
         } else if let Some(case) = expr.downcast_ref::<CaseExpr>() {
-            let results =
-                case.when_then_expr().iter().map(|(_, then)| then).chain(case.else_expr());
-            Translation::any(results.map(|result| self.rows_where(result, negated)))
+            Translation::any(results_of(case).map(|result| self.rows_where(result, negated)))
                 .map(Translation::inexact)
         } else if let Some(like) = expr.downcast_ref::<LikeExpr>() {
             self.like(like)?.negate_if(negated != like.negated())

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use datafusion::arrow::datatypes::{Fields, Schema, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::stats::Precision;
-use datafusion::common::{Result, Statistics};
+use datafusion::common::{Result, Statistics, not_impl_err};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::datasource::physical_plan::{
@@ -56,6 +56,7 @@ impl Format {
         let options = overrides.apply(session)?;
         let mut footers = Footers::with_settings(&options.crypto, session.runtime_env())?;
         footers.keeps_stored_calendar = overrides.keeps_stored_calendar()?;
+        let overrides = overrides.noting_keys_of(session.table_options());
         Ok(Self::new(footers, overrides, Coercion::new(&options.global, true)?))
     }
 }
@@ -190,13 +191,22 @@ impl FileFormat for Format {
         order: Option<LexRequirement>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         self.overrides.check_columns(&config.output_schema)?;
+        let options = self.overrides.apply(session)?;
+        let encrypts =
+            options.crypto.file_encryption.is_some() || options.crypto.factory_id.is_some();
+        // A `COPY` has no files yet, and may decrypt what the session's keys open.
+        let is_encrypted_table = self.footers.has_keys()
+            && (!config.file_group.is_empty() || self.overrides.has_own_keys());
+        if is_encrypted_table && !encrypts {
+            return not_impl_err!("the table is encrypted, and its new files would not be");
+        }
         // These are the table's files so far, which a write has no use for.
         config.file_group = FileGroup::default();
         if let Some(keeps_keys) = self.overrides.keeps_keys()? {
             config.keep_partition_by_columns = keeps_keys;
         }
         let id = uuid::Uuid::new_v4().simple().to_string();
-        Sink::plan(Job { config, options: self.overrides.apply(session)?, id }, input, order)
+        Sink::plan(Job { config, options, id }, input, order)
     }
 
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {

@@ -8,9 +8,10 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::physical_expr::ScalarFunctionExpr;
-use datafusion::physical_expr::expressions::{CastExpr, Column, Literal};
+use datafusion::physical_expr::expressions::{CastExpr, Column};
 
 use crate::Expr;
+use crate::operands::constant_text;
 
 /// What is needed of a value. A list needs of each item what is needed of the list.
 enum Need {
@@ -87,12 +88,12 @@ impl Need {
 }
 
 /// For `parent.a.b` through structs alone: the parent, and the names.
-pub fn field_access<'a>(expr: &'a Expr, schema: &Schema) -> Option<(&'a Expr, Vec<&'a str>)> {
+fn field_access<'a>(expr: &'a Expr, schema: &Schema) -> Option<(&'a Expr, Vec<&'a str>)> {
     let (parent, names) =
         ScalarFunctionExpr::try_downcast_func::<GetFieldFunc>(&**expr)?.args().split_first()?;
     let mut data_type = parent.data_type(schema).ok()?;
     let name = |name: &'a Expr| {
-        let name = name.downcast_ref::<Literal>()?.value().try_as_str()??;
+        let name = constant_text(name)?;
         let DataType::Struct(fields) = &data_type else { return None };
         data_type = fields.find(name)?.1.data_type().clone();
         Some(name)

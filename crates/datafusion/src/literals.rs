@@ -8,6 +8,7 @@ use marquetry::schema::{self, DataType as Stored};
 use marquetry_arrow::v59::from_arrow;
 
 use crate::casts::is_wide_timestamp;
+use crate::schemas::plain;
 
 const DAY_MILLIS: f64 = 86_400_000.0;
 
@@ -57,7 +58,8 @@ impl<'a> Conversion<'a> {
         self.margin == Margin::default()
     }
 
-    /// Whether a comparison of the stored values gives just what the engine's would, errors and all.
+    /// Whether a comparison of the stored values keeps just the rows that the engine's would. Bytes
+    /// that are declared as text are compared without a check of their UTF-8.
     /// The engine may tell the zeros apart, and puts a NaN with a sign below all else.
     pub fn is_exact(&self) -> bool {
         let cannot_fail = |cast: &[DataType]| {
@@ -144,11 +146,6 @@ impl Margin {
             _ => Self::default(),
         })
     }
-}
-
-/// The type of a dictionary's values, or else `data_type` itself.
-pub fn plain(data_type: &DataType) -> &DataType {
-    if let DataType::Dictionary(_, values) = data_type { values } else { data_type }
 }
 
 fn is_bytes(data_type: &DataType) -> bool {

@@ -18,7 +18,7 @@ use marquetry::column::Native;
 use marquetry::types::Bitmap;
 use marquetry::{Batch, Column};
 
-use crate::operands::constant;
+use crate::operands::{constant, results_of};
 use crate::{Expr, row_filter};
 
 /// Which rows may pass `filter`. The engine's `CASE` takes several times as long as the lookups.
@@ -68,7 +68,7 @@ fn partitions_of(case: &CaseExpr) -> Option<(&Expr, Vec<Option<&Expr>>)> {
 /// The integers of one column that `filter` may pass, going by its bounds on that column.
 pub fn range_of(filter: &Expr) -> Option<RangeInclusive<i64>> {
     if let Some(case) = filter.downcast_ref::<CaseExpr>() {
-        let results = case.when_then_expr().iter().map(|(_, then)| then).chain(case.else_expr());
+        let results = results_of(case);
         let ranges: Vec<_> =
             results.filter(|result| **result != lit(false)).map(range_of).collect::<Option<_>>()?;
         return ranges.into_iter().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));

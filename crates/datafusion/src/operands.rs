@@ -10,7 +10,7 @@ use datafusion::functions_nested::map_keys::map_keys_udf;
 use datafusion::functions_nested::map_values::map_values_udf;
 use datafusion::logical_expr::ScalarUDF;
 use datafusion::physical_expr::ScalarFunctionExpr;
-use datafusion::physical_expr::expressions::{CastExpr, Column, Literal, TryCastExpr};
+use datafusion::physical_expr::expressions::{CaseExpr, CastExpr, Column, Literal, TryCastExpr};
 use marquetry::schema::{self, ColumnPath, DataType as Stored};
 
 use crate::{Expr, schemas};
@@ -23,6 +23,15 @@ pub fn arguments_of(expr: &Expr, function: fn() -> Arc<ScalarUDF>) -> Option<&[E
 
 pub fn constant(expr: &Expr) -> Option<&ScalarValue> {
     expr.downcast_ref::<Literal>().map(Literal::value)
+}
+
+pub fn constant_text(expr: &Expr) -> Option<&str> {
+    constant(expr)?.try_as_str()?
+}
+
+/// The expressions that `case` may give the value of.
+pub fn results_of(case: &CaseExpr) -> impl Iterator<Item = &Expr> {
+    case.when_then_expr().iter().map(|(_, then)| then).chain(case.else_expr())
 }
 
 #[derive(Clone, Copy)]

@@ -7,7 +7,10 @@ use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::catalog::Session;
 use datafusion::common::parquet_config::DFParquetWriterVersion;
 use datafusion::common::{Result, config_datafusion_err, config_err};
-use datafusion::config::{ConfigField, ParquetColumnOptions, ParquetOptions, TableParquetOptions};
+use datafusion::config::{
+    ConfigField, ParquetColumnOptions, ParquetEncryptionOptions, ParquetOptions, TableOptions,
+    TableParquetOptions,
+};
 use marquetry::compression::Compression;
 use marquetry::encoding::Encoding;
 use marquetry::metadata::KeyValue;
@@ -16,6 +19,8 @@ use marquetry_arrow::v59::WriteConverter;
 
 const KEEPS_KEYS: &str = "execution.keep_partition_by_columns";
 const REBASES: &str = "format.rebase_calendar";
+/// Not an option: it notes that the session has encryption settings, which a cluster would not get.
+const SESSION_HAS_KEYS: &str = "session.has_keys";
 /// That of DataFusion's own writer.
 const FALSE_POSITIVE_RATE: f64 = 0.05;
 
@@ -34,6 +39,23 @@ impl Overrides {
     pub fn new(given: &HashMap<String, String>) -> Self {
         let is_ours = |key: &String| key.starts_with("format.") || key == KEEPS_KEYS;
         Self(given.clone().into_iter().filter(|(key, _)| is_ours(key)).collect())
+    }
+
+    pub fn noting_keys_of(mut self, session: &TableOptions) -> Self {
+        if session.parquet.crypto != ParquetEncryptionOptions::default() {
+            self.0.insert(SESSION_HAS_KEYS.to_owned(), String::new());
+        }
+        self
+    }
+
+    /// Whether the statement itself has encryption settings.
+    pub fn has_own_keys(&self) -> bool {
+        self.0.keys().any(|key| key.starts_with("format.crypto."))
+    }
+
+    #[cfg(feature = "ballista")]
+    pub fn has_any_keys(&self) -> bool {
+        self.has_own_keys() || self.0.contains_key(SESSION_HAS_KEYS)
     }
 
     /// The options that `session` has now, under these.

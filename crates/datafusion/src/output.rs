@@ -13,7 +13,7 @@ use datafusion::object_store::path::Path;
 use datafusion::object_store::{ObjectStore, ObjectStoreExt};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use marquetry::asynchronous::AsyncFileWriter;
+use marquetry::asynchronous::{AsyncFileWriter, AsyncSink};
 use marquetry::write::{FileWriter, WriteOptions};
 use marquetry_arrow::v59::WriteConverter;
 use tokio::sync::oneshot;
@@ -27,6 +27,9 @@ const CONCURRENT_REQUESTS: usize = 16;
 const MOST_OPEN_BYTES: usize = 128 << 20;
 /// Only a pool with a limit makes a row group end at less than this.
 const LEAST_ROW_GROUP_BYTES: usize = 4 << 20;
+
+/// A folder's first finished files stay in memory up to this size, to take one request each.
+const MOST_UNSTAGED_BYTES: usize = 4 << 20;
 
 /// How the files are named.
 pub enum Naming {
@@ -59,6 +62,8 @@ pub struct Output {
 struct Folder {
     finished: Vec<FinishedFile>,
     open: Option<OpenFile>,
+    /// What the finished files had in memory when they ended.
+    unstaged_bytes: usize,
 }
 
 struct OpenFile {
@@ -66,7 +71,7 @@ struct OpenFile {
     writer: AsyncFileWriter<Destination>,
     converter: Arc<WriteConverter>,
     rows: usize,
-    /// The size of the open row group.
+    /// The size of the open row group, and of the footer so far.
     memory: usize,
 }
 
@@ -170,7 +175,10 @@ impl Template {
                 folder.open = Some(file);
             } else {
                 let file = folder.finished.push_mut(file.finish().await?);
-                file.destination.stage().await.map_err(|error| in_file(error, &file.path))?;
+                folder.unstaged_bytes += file.destination.memory_size();
+                if folder.unstaged_bytes > MOST_UNSTAGED_BYTES {
+                    file.destination.stage().await.map_err(|error| in_file(error, &file.path))?;
+                }
             }
             batch = batch.slice(taken, batch.num_rows() - taken);
             if batch.num_rows() == 0 {

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | A join or a filter that carries a limit lets filters from above pass beneath it | A limit node above it, which lets none pass |
 //! | The filter of a `MIN` or `MAX` rejects rows that other aggregates need | No such filter, unless it is the only aggregate |
+//! | A filter outlives the round of a recursive query that made it | No dynamic filters in such a query |
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
+use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 
@@ -82,6 +84,11 @@ impl PhysicalOptimizerRule for PushdownGuard {
 
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
         let plan = protect_limits(plan, false)?.data;
+        if plan.exists(|node| Ok(node.is::<RecursiveQueryExec>()))? {
+            let mut config = config.clone();
+            config.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
+            return self.0.optimize(plan, &config);
+        }
         if plan.exists(|node| Ok(has_unsound_filter(node)))? {
             let mut config = config.clone();
             config.optimizer.enable_aggregate_dynamic_filter_pushdown = false;

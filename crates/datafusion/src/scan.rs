@@ -23,6 +23,7 @@ use datafusion::physical_plan::{
 };
 
 use crate::Expr;
+use crate::source::Source;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -45,16 +46,21 @@ impl Scan {
     }
 }
 
-/// The engine asks a source for the order of its files only if the partitions share a queue, which
-/// those of a scan with a declared order do not.
-fn with_best_files_first(plan: Plan) -> Plan {
+/// `plan`, with `change` made to the description of its files.
+fn rebuilt(plan: Plan, change: impl FnOnce(&mut FileScanConfig)) -> Plan {
     let Some(scan) = plan.downcast_ref::<DataSourceExec>() else { return plan };
     let Some(config) = scan.data_source().downcast_ref::<FileScanConfig>() else { return plan };
     let mut config = config.clone();
+    change(&mut config);
+    DataSourceExec::from_data_source(config)
+}
+
+/// The engine asks a source for the order of its files only if the partitions share a queue, which
+/// those of a scan with a declared order do not.
+fn put_best_files_first(config: &mut FileScanConfig) {
     for group in &mut config.file_groups {
         *group = config.file_source.reorder_files(group.files().to_vec()).into();
     }
-    DataSourceExec::from_data_source(config)
 }
 
 impl DisplayAs for Scan {
@@ -89,7 +95,7 @@ impl ExecutionPlan for Scan {
         }
         let answer = match self.inner.try_pushdown_sort(order)? {
             SortOrderPushdownResult::Inexact { inner } => {
-                SortOrderPushdownResult::Inexact { inner: with_best_files_first(inner) }
+                SortOrderPushdownResult::Inexact { inner: rebuilt(inner, put_best_files_first) }
             }
             other => other,
         };
@@ -134,7 +140,13 @@ impl ExecutionPlan for Scan {
     }
 
     fn reset_state(self: Arc<Self>) -> Result<Plan> {
-        Ok(self.with_inner(self.inner.clone().reset_state()?))
+        // A dynamic filter would still hold what the last run has learnt.
+        let inner = rebuilt(self.inner.clone().reset_state()?, |config| {
+            if let Some(source) = config.file_source.downcast_ref::<Source>() {
+                config.file_source = Arc::new(source.without_dynamic_filters());
+            }
+        });
+        Ok(self.with_inner(inner))
     }
 
     fn repartitioned(&self, partitions: usize, config: &ConfigOptions) -> Result<Option<Plan>> {

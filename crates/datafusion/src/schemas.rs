@@ -34,6 +34,11 @@ pub fn with_views(field: &FieldRef) -> FieldRef {
 const EXTENSION_KEY: &str = "ARROW:extension:name";
 const EXTENSION_DETAILS_KEY: &str = "ARROW:extension:metadata";
 
+/// The type of a dictionary's values, or else `data_type` itself.
+pub fn plain(data_type: &DataType) -> &DataType {
+    if let Dictionary(_, values) = data_type { values } else { data_type }
+}
+
 pub fn children(data_type: &DataType) -> &[FieldRef] {
     match data_type {
         Struct(members) => members,
@@ -117,11 +122,8 @@ pub fn merge_field(known: &FieldRef, own: &FieldRef) -> Result<FieldRef> {
             Map(entry.into(), false)
         }
         (Dictionary(..), _) | (_, Dictionary(..)) => {
-            let values = |field: &FieldRef| match field.data_type() {
-                Dictionary(_, values) => {
-                    Arc::new(Field::clone(field).with_data_type(*values.clone()))
-                }
-                _ => field.clone(),
+            let values = |field: &FieldRef| {
+                Arc::new(Field::clone(field).with_data_type(plain(field.data_type()).clone()))
             };
             merge_field(&values(known), &values(own))?.data_type().clone()
         }

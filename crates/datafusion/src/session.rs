@@ -1,6 +1,7 @@
 //! Making marquetry a session's Parquet format.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
@@ -8,7 +9,7 @@ use datafusion::common::plan_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{GetExt, Result};
-use datafusion::config::ConfigOptions;
+use datafusion::config::{ConfigOptions, TableOptions};
 use datafusion::datasource::file_format::{
     FileFormat, FileFormatFactory, file_type_to_format, format_as_file_type,
 };
@@ -31,7 +32,7 @@ use crate::setup;
 /// Makes marquetry the Parquet format of `context`: `CREATE EXTERNAL TABLE … STORED AS PARQUET`
 /// then makes a [`ParquetTable`], and `COPY … TO` uses its writer.
 ///
-/// It also gives the session a [cache](crate::set_cache_capacity), and a guard against two bugs in
+/// It also gives the session a [cache](crate::set_cache_capacity), and a guard against bugs in
 /// the dynamic filters of DataFusion 55. DataFusion drops a session's prepared statements when a
 /// rule such as this guard is added, so call this before any `PREPARE`.
 ///
@@ -58,7 +59,9 @@ use crate::setup;
 /// If DataFusion refuses the format.
 pub fn install(context: &SessionContext) -> Result<()> {
     setup::prepare(context);
-    context.add_analyzer_rule(Arc::new(PrepareCopy));
+    let session = context.state_weak_ref();
+    let table_options = move || Some(session.upgrade()?.read().table_options().clone());
+    context.add_analyzer_rule(Arc::new(PrepareCopy { table_options: Box::new(table_options) }));
     let state = context.state_ref();
     let mut state = state.write();
     state.table_factories_mut().insert("PARQUET".to_owned(), Arc::new(Tables));
@@ -173,8 +176,16 @@ impl FileFormatFactory for Formats {
 
 /// Checks where a `COPY` writes, and puts its options into its format, since DataFusion sends only
 /// that to a cluster.
-#[derive(Debug)]
-struct PrepareCopy;
+struct PrepareCopy {
+    /// The session's, which a rule is not given.
+    table_options: Box<dyn Fn() -> Option<TableOptions> + Send + Sync>,
+}
+
+impl fmt::Debug for PrepareCopy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("PrepareCopy")
+    }
+}
 
 impl AnalyzerRule for PrepareCopy {
     fn name(&self) -> &str {
@@ -187,11 +198,12 @@ impl AnalyzerRule for PrepareCopy {
                 && file_type_to_format(&copy.file_type).is_ok_and(|format| format.is::<Formats>())
             {
                 check_output_is_apart(copy)?;
-                if copy.options.is_empty() {
+                let overrides = Overrides::new(&copy.options)
+                    .noting_keys_of(&(self.table_options)().unwrap_or_default());
+                if overrides.0.is_empty() {
                     return Ok(Transformed::no(plan));
                 }
-                let formats = Formats(Overrides::new(&copy.options));
-                copy.file_type = format_as_file_type(Arc::new(formats));
+                copy.file_type = format_as_file_type(Arc::new(Formats(overrides)));
                 return Ok(Transformed::yes(plan));
             }
             Ok(Transformed::no(plan))

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::{Result, not_impl_err};
+use datafusion::common::{Result, not_impl_err, plan_err};
 use datafusion::config::TableParquetOptions;
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::datasource::physical_plan::FileSinkConfig;
@@ -68,6 +68,19 @@ impl Sink {
         let keys = Vec::from_iter(config.table_partition_cols.iter().map(|(name, _)| &**name));
         let partitions =
             Partitions::new(&config.output_schema, &keys, config.keep_partition_by_columns)?;
+        let mut column_keys = job
+            .options
+            .crypto
+            .file_encryption
+            .iter()
+            .flat_map(|given| given.column_encryption_properties.keys());
+        if let Some(name) =
+            column_keys.find(|name| keys.iter().any(|key| key.eq_ignore_ascii_case(name)))
+        {
+            return plan_err!(
+                "column {name} has an encryption key, but its values would name folders"
+            );
+        }
         let stored = config.output_schema.project(&partitions.stored)?;
         let converter = WriteConverter::new(&stored).map_err(external)?;
         let keys = order.as_ref().map(|order| sort_keys(order, &partitions, converter.schema()));

@@ -76,6 +76,12 @@ impl Source {
         Self { query, open_files: Arc::default(), metrics: ExecutionPlanMetricsSet::new() }
     }
 
+    pub fn without_dynamic_filters(&self) -> Self {
+        let mut source = self.variant();
+        source.query.dynamic = DynamicFilters::default();
+        source
+    }
+
     /// A copy to change, which therefore shares no plan with this one.
     fn variant(&self) -> Self {
         Self { open_files: Arc::default(), ..self.clone() }

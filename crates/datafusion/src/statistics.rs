@@ -108,7 +108,7 @@ pub fn set_size_of_scan(statistics: &mut datafusion::common::Statistics, columns
     let size = sizes.fold(0, |sum: usize, size| sum.saturating_add(*size));
     statistics.total_byte_size =
         statistics.num_rows.map(|rows| size.max(rows.saturating_mul(LEAST_ROW_BYTES))).to_inexact();
-    // A semi join would add these up, and so undo that.
+    // The engine would size the output of a semi join by these, with no least width.
     for column in &mut statistics.column_statistics {
         column.byte_size = Precision::Absent;
     }

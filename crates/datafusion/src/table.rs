@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Constraints, Result, not_impl_err, plan_datafusion_err, plan_err};
+use datafusion::common::{Constraints, Result, plan_datafusion_err, plan_err};
 use datafusion::datasource::listing::{
     ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
 };
@@ -17,6 +17,7 @@ use crate::casts::Coercion;
 use crate::files::Footers;
 use crate::format::Format;
 use crate::listing::{self, Listing};
+use crate::options::Overrides;
 use crate::{keys, setup};
 
 /// Registers the file, folder or glob at `url` as the table `name`. See [`ParquetTable::open`].
@@ -40,6 +41,7 @@ pub async fn register(context: &SessionContext, name: &str, url: &str) -> Result
 pub struct ParquetTable {
     pub(crate) table: ListingTable,
     pub(crate) listing: Listing,
+    #[cfg_attr(not(feature = "ballista"), expect(dead_code))]
     pub(crate) format: Arc<Format>,
 }
 
@@ -140,7 +142,11 @@ impl ParquetTable {
         let listing = Listing::new(listing::resolve(session, url).await?, session.runtime_env());
         let options = session.default_table_options().parquet.global;
         let coercion = Coercion::new(&options, options.binary_as_string)?;
-        let format = Arc::new(Format::new(footers, Default::default(), coercion));
+        let format = Arc::new(Format::new(
+            footers,
+            Overrides::default().noting_keys_of(session.table_options()),
+            coercion,
+        ));
         let shape = Shape::inferred(session, &listing, &format, None).await?;
         Self::new(listing, shape, format)
     }
@@ -249,11 +255,6 @@ impl TableProvider for ParquetTable {
         input: Arc<dyn ExecutionPlan>,
         operation: InsertOp,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let crypto = self.format.overrides.apply(session)?.crypto;
-        let encrypts = crypto.file_encryption.is_some() || crypto.factory_id.is_some();
-        if self.format.footers.has_keys() && !encrypts {
-            return not_impl_err!("the table is encrypted, and its new files would not be");
-        }
         if !self.listing.url.is_collection() || self.listing.url.get_glob().is_some() {
             let url = listing::without_secrets(&self.listing.url);
             return plan_err!("{url}: rows can be added only to a table that is a whole folder");

@@ -280,3 +280,58 @@ async fn a_function_keeps_the_name_that_it_took_from_a_built_in() {
         assert_eq!(rows(&context, "SELECT length('a'), char_length('a')").await.unwrap(), ["7|1"]);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_filter_outlives_its_round_of_a_recursive_query() {
+    let tables = Tables::new(4000).await;
+    let queries = ["SELECT max(id2) AS x FROM t WHERE k <> 9", "SELECT id2 AS x FROM t ORDER BY id2 DESC LIMIT 1"].map(|largest| {
+        format!("WITH RECURSIVE r(n, v) AS (SELECT 1, 0 UNION ALL SELECT n + 1, x FROM r, ({largest}) WHERE n < 4) SELECT * FROM r")
+    });
+    tables.agree(&queries).await;
+    marquetry_datafusion::install(&tables.both.0[0]).unwrap();
+    tables.agree(&queries).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_join_on_floats_matches_both_zeros() {
+    let folder = tempfile::tempdir().unwrap();
+    write_sql(
+        &folder.path().join("a.parquet"),
+        "[0.0, -0.0, 1.0, 2.0][n % 4 + 1] AS f, 1 AS i",
+        40,
+        small_pages(),
+    )
+    .await;
+    let context = ours(folder.path()).await;
+    for keys in ["t.f = v.f", "t.f = v.f AND t.i = v.i"] {
+        let sql =
+            format!("SELECT count(*) FROM (VALUES (0.0, 1), (1.0, 1)) v(f, i) JOIN t ON {keys}");
+        assert_eq!(rows(&context, &sql).await.unwrap(), ["30"], "{keys}");
+    }
+}
+
+/// Keys that repeat, in hash tables too large for a list, with and without partitions.
+#[tokio::test(flavor = "multi_thread")]
+async fn the_lookups_of_a_join_drop_rows_and_keep_every_match() {
+    let tables = Tables::new(40_000).await;
+    for threshold in [0, 1 << 30] {
+        for limit in
+            ["hash_join_single_partition_threshold", "hash_join_single_partition_threshold_rows"]
+        {
+            tables.set(&format!("optimizer.{limit}"), threshold).await;
+        }
+        for keys in
+            ["b.id = p.mixed", "b.id = p.late", "b.id = p.mixed AND b.k = p.k", "b.id = p.id / 3"]
+        {
+            let sql = format!(
+                "SELECT count(*), sum(p.id) FROM (SELECT id, k FROM t WHERE id % 37 = 5) b JOIN parts p ON {keys}"
+            );
+            tables.both.agree(&sql).await;
+            let run = Run::of(&tables.both.0[0], &sql).await;
+            assert!(
+                run.metric("dynamic_filter_rows_pruned") + run.metric("rows_filtered") > 30_000,
+                "{keys}"
+            );
+        }
+    }
+}

@@ -188,6 +188,68 @@ mod settings {
         }
     }
 
+    #[tokio::test(flavor = "multi_thread")]
+    async fn keys_fit_any_column_and_nothing_is_written_in_the_clear() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().display();
+        let keys = |side: &str| {
+            let key = |name| format!("'format.crypto.file_{side}.{name}' '{}'", "ab".repeat(16));
+            let names = [
+                "footer_key_as_hex",
+                "column_key_as_hex::Secret",
+                "column_key_as_hex::m.entries.value",
+            ];
+            format!("OPTIONS ({})", names.map(key).join(", "))
+        };
+        let copy = |place| {
+            format!(
+                "COPY (SELECT 'x' AS \"Secret\", map(['k'], [1]) AS m) TO '{top}/{place}/' STORED AS PARQUET"
+            )
+        };
+        let context = with_factory(true);
+        let script = format!(
+            "{} {writing}; {} {writing};
+            CREATE EXTERNAL TABLE t STORED AS PARQUET LOCATION ('{top}/a/', '{top}/b/') {}; SELECT DISTINCT \"Secret\", m['k'] FROM t",
+            copy("a"),
+            copy("b"),
+            keys("decryption"),
+            writing = keys("encryption")
+        );
+        assert_eq!(rows(&context, &script).await.unwrap(), ["1", "1", "x|1"]);
+        let in_folders = format!(
+            "{} PARTITIONED BY (secret) {}",
+            copy("c").replace("Secret", "secret"),
+            keys("encryption")
+        );
+        for (sql, words) in
+            [("INSERT INTO t SELECT * FROM t", "would not be"), (&in_folders, "would name folders")]
+        {
+            let error = rows(&context, sql).await.unwrap_err().to_string();
+            assert!(error.contains(words), "{error}");
+        }
+    }
+
+    #[cfg(feature = "ballista")]
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_write_is_not_sent_without_the_keys_of_its_session() {
+        use datafusion_proto::bytes::logical_plan_to_bytes_with_extension_codec as encode;
+        let context = with_factory(true);
+        context.state_ref().write().table_options_mut().parquet.crypto.factory_id =
+            Some("vault".into());
+        let folder = tempfile::tempdir().unwrap();
+        let create = format!(
+            "CREATE EXTERNAL TABLE t (secret INT) STORED AS PARQUET LOCATION '{}/'",
+            folder.path().display()
+        );
+        context.sql(&create).await.unwrap();
+        for sql in ["COPY (SELECT 1 AS secret) TO 'unwritten.parquet'", "INSERT INTO t VALUES (1)"]
+        {
+            let plan = context.sql(sql).await.unwrap().into_optimized_plan().unwrap();
+            let error = encode(&plan, &marquetry_datafusion::BallistaCodec::default()).unwrap_err();
+            assert!(error.to_string().contains("never sent"), "{error}");
+        }
+    }
+
     #[cfg(feature = "ballista")]
     #[tokio::test(flavor = "multi_thread")]
     async fn a_write_is_not_sent_without_its_keys() {

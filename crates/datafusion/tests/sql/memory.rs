@@ -45,3 +45,33 @@ async fn a_copy_may_be_far_larger_than_the_memory_pool() {
         }
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_write_fails_if_its_hidden_file_is_removed() {
+    use datafusion::arrow::datatypes::DataType::Int64;
+    use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+    let folder = tempfile::tempdir().unwrap();
+    let top = folder.path().join("out");
+    let context = reference();
+    marquetry_datafusion::install(&context).unwrap();
+    let copy = format!(
+        "COPY (SELECT sweep(value) FROM range(1000000)) TO '{}/a.parquet' OPTIONS (max_row_group_size 50000, compression uncompressed)",
+        top.display()
+    );
+    let sweep = move |arguments: &[ColumnarValue]| {
+        for entry in std::fs::read_dir(&top).into_iter().flatten().flatten() {
+            _ = std::fs::remove_file(entry.path());
+        }
+        Ok(arguments[0].clone())
+    };
+    context.register_udf(create_udf(
+        "sweep",
+        vec![Int64],
+        Int64,
+        Volatility::Volatile,
+        Arc::new(sweep),
+    ));
+    let error = rows(&context, &copy).await.unwrap_err().to_string();
+    assert!(error.contains("a.parquet"), "{error}");
+    assert!(!folder.path().join("out/a.parquet").exists());
+}
