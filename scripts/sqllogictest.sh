@@ -16,8 +16,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"/{datafusion/{sqllogictest,core/tests},parquet-testing,testing}
 cp -r "$(dirname "$crate")"/{test_files,data} "$work/datafusion/sqllogictest"
-supply() { [ ! -d "$1" ] || cp -rL --no-preserve=mode "$1" "$work/$2/data"; }
-supply "${PARQUET_TEST_DATA:-../shared/parquet-testing}" parquet-testing
+supply() { [ -z "$1" ] || cp -rL --no-preserve=mode "$1" "$work/$2/data"; }
+[ ! -d ../shared/parquet-testing ] || : "${PARQUET_TEST_DATA:=../shared/parquet-testing}"
+supply "${PARQUET_TEST_DATA:-}" parquet-testing
 supply "${ARROW_TEST_DATA:-}" testing
 supply "${DATAFUSION_TEST_DATA:-}" datafusion/core/tests
 

@@ -19,7 +19,9 @@ def main() -> None:
         times = []
         for _ in range(int(os.environ.get("ROUNDS", "5"))):
             start = time.perf_counter()
-            connection.execute(path.read_text()).to_arrow_table()
+            for statement in filter(str.strip, path.read_text().split(";")):
+                if (result := connection.sql(statement)) is not None:
+                    result.to_arrow_table()
             times.append((time.perf_counter() - start) * 1e3)
         print(json.dumps({"section": f"sql {workload.name}", "case": path.stem, "who": "DuckDB", "value": min(times)}))
 

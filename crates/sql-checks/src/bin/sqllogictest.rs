@@ -98,7 +98,11 @@ async fn main() -> Result<()> {
             });
             match (&ours.failure, exception) {
                 (None, _) => passed_by_both += 1,
-                (Some(_), _) if is_explain(&ours.sql) => plans += 1,
+                (Some(failure), _)
+                    if is_explain(&ours.sql) && failure.starts_with("query result mismatch") =>
+                {
+                    plans += 1
+                }
                 (Some(_), Some(known)) => {
                     excepted += 1;
                     println!("exception in {file}: {}\n    {}\n", known.sql, known.reason);
