@@ -73,7 +73,7 @@ use std::sync::Arc;
 use self::check::CustomCondition;
 use self::in_list::InList;
 use self::origin::TextOrigin;
-use self::pattern::{Token, tokens_of};
+use self::pattern::{Case, Token, tokens_of};
 use crate::format::variant::VariantPath;
 use crate::model::schema::ColumnPath;
 
@@ -101,7 +101,7 @@ enum Condition {
     Range(Bound<Literal>, Bound<Literal>),
     In(Arc<InList>),
     StartsWith(Literal),
-    Matches(Vec<Token<Literal>>),
+    Matches(Vec<Token<Literal>>, Case),
     #[cfg_attr(not(feature = "geometry"), expect(dead_code))]
     Custom(Arc<dyn CustomCondition>),
 }
@@ -234,28 +234,36 @@ impl ColumnRef {
 
     /// `column LIKE '%suffix'`, for strings and bytes.
     pub fn ends_with(self, suffix: impl Into<Literal>) -> Predicate {
-        self.meets(Condition::Matches(vec![Token::Any, Token::Literal(suffix.into())]))
+        self.meets(Condition::Matches(vec![Token::Any, Token::Literal(suffix.into())], Case::Exact))
     }
 
     /// `column LIKE '%part%'`, for strings and bytes.
     pub fn contains(self, part: impl Into<Literal>) -> Predicate {
-        self.meets(Condition::Matches(vec![Token::Any, Token::Literal(part.into()), Token::Any]))
+        let tokens = vec![Token::Any, Token::Literal(part.into()), Token::Any];
+        self.meets(Condition::Matches(tokens, Case::Exact))
     }
 
     /// `column LIKE pattern`, for strings and bytes. `%` matches any text, and `_` matches one
     /// character, or one byte in a binary column. `\%`, `\_` and `\\` match those characters
     /// literally. Statistics can prune only by the text before the first wildcard.
     pub fn like(self, pattern: &str) -> Predicate {
-        self.like_at(pattern, &TextOrigin::default())
+        self.like_at(pattern, Case::Exact, &TextOrigin::default())
     }
 
-    fn like_at(self, pattern: &str, origin: &TextOrigin) -> Predicate {
+    /// `column ILIKE pattern`: as [`Self::like`], in any letter case. Each character is compared
+    /// by its lower case, so `ß` does not match `SS`. In a binary column, only ASCII letters have a
+    /// case. Statistics cannot prune by it.
+    pub fn ilike(self, pattern: &str) -> Predicate {
+        self.like_at(pattern, Case::Any, &TextOrigin::default())
+    }
+
+    fn like_at(self, pattern: &str, case: Case, origin: &TextOrigin) -> Predicate {
         let literal = |text: String| Literal { origin: origin.clone(), ..text.into() };
         let tokens = Vec::from_iter(tokens_of(pattern).into_iter().map(|token| token.map(literal)));
-        match &tokens[..] {
-            [Token::Literal(whole)] => self.eq(whole.clone()),
-            [Token::Literal(prefix), Token::Any] => self.starts_with(prefix.clone()),
-            _ => self.meets(Condition::Matches(tokens)),
+        match (&tokens[..], case) {
+            ([Token::Literal(whole)], Case::Exact) => self.eq(whole.clone()),
+            ([Token::Literal(prefix), Token::Any], Case::Exact) => self.starts_with(prefix.clone()),
+            _ => self.meets(Condition::Matches(tokens, case)),
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::bind::MOST_DEPTH;
 use super::literal::{Constant, TextKind, parse_hex};
 use super::origin::TextOrigin;
+use super::pattern::Case;
 use super::{ColumnRef, Literal, Predicate, variant};
 use crate::base::error::{Error, Result};
 use crate::base::lexer::Lexer;
@@ -13,8 +14,9 @@ use crate::model::schema::ColumnPath;
 
 /// Parses a filter written like SQL's `WHERE`. Keywords may be in any letter case.
 ///
-/// - Conditions are `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like) and
-///   `IS [NOT] NULL|TRUE|FALSE`. Combine them with `AND`, `OR`, `NOT` and brackets.
+/// - Conditions are `= != < <= > >=`, `IN`, `BETWEEN`, [`LIKE`](ColumnRef::like),
+///   [`ILIKE`](ColumnRef::ilike) and `IS [NOT] NULL|TRUE|FALSE`. Combine them with `AND`, `OR`,
+///   `NOT` and brackets.
 /// - `s.v` is a struct's field, and `"a.b"` is a single name. Names
 ///   [ignore case](ColumnPath::ignoring_case) if there is no exact match.
 /// - `tags['k']` is the value under [a key](ColumnRef::key) of a map, and `ANY(codes)` stands for
@@ -151,7 +153,9 @@ impl Parser<'_> {
             self.lexer.expect("AND")?;
             column.between(low, self.literal()?)
         } else if self.lexer.eat("like") {
-            self.like(column)?
+            self.like(column, Case::Exact)?
+        } else if self.lexer.eat("ilike") {
+            self.like(column, Case::Any)?
         } else if !negated && self.at_end_of_term() {
             // A column alone is short for `column = true`.
             column.clone().eq(Literal { origin: column.origin, ..true.into() })
@@ -160,7 +164,7 @@ impl Parser<'_> {
                 .lexer
                 .expected("a comparison; a name with other signs than _ goes in double quotes"));
         } else {
-            return Err(self.lexer.expected("a comparison, IN, BETWEEN, LIKE or IS"));
+            return Err(self.lexer.expected("a comparison, IN, BETWEEN, LIKE, ILIKE or IS"));
         };
         Ok(if negated { !condition } else { condition })
     }
@@ -233,12 +237,12 @@ impl Parser<'_> {
         variant::parse_path(column, &mut self.lexer)
     }
 
-    fn like(&mut self, column: ColumnRef) -> Result<Predicate> {
+    fn like(&mut self, column: ColumnRef, case: Case) -> Result<Predicate> {
         let origin = self.origin();
         let Some(pattern) = self.lexer.quoted('\'')? else {
             return Err(self.lexer.expected("a pattern in single quotes"));
         };
-        Ok(column.like_at(&pattern, &origin))
+        Ok(column.like_at(&pattern, case, &origin))
     }
 
     fn literal(&mut self) -> Result<Literal> {

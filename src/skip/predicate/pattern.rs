@@ -1,4 +1,4 @@
-//! Matches strings against `LIKE` patterns.
+//! Matches strings against `LIKE` and `ILIKE` patterns.
 
 use memchr::memmem::Finder;
 
@@ -50,6 +50,26 @@ pub(super) fn tokens_of(pattern: &str) -> Vec<Token<String>> {
     tokens
 }
 
+/// The letter case in which a pattern matches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Case {
+    Exact,
+    Any,
+}
+
+/// Lowers each character to exactly one character, so that `_` counts the same in both.
+fn lowered(string: &[u8], is_text: bool) -> Vec<u8> {
+    if !is_text || string.is_ascii() {
+        return string.to_ascii_lowercase();
+    }
+    let lower = |character: char| match character {
+        // The capital sigma has two lower cases.
+        'ς' => 'σ',
+        _ => character.to_lowercase().next().unwrap_or(character),
+    };
+    String::from_iter(String::from_utf8_lossy(string).chars().map(lower)).into_bytes()
+}
+
 /// The part of a pattern between two `%`.
 type Segment = Vec<LiteralRun>;
 
@@ -67,11 +87,17 @@ pub(super) struct Pattern {
     segments: Vec<Segment>,
     /// Whether `_` matches a UTF-8 character, and not a byte.
     is_text: bool,
+    case: Case,
     negated: bool,
 }
 
 impl Pattern {
-    pub(super) fn new(tokens: Vec<Token<Vec<u8>>>, is_text: bool, negated: bool) -> Self {
+    pub(super) fn new(
+        tokens: Vec<Token<Vec<u8>>>,
+        case: Case,
+        is_text: bool,
+        negated: bool,
+    ) -> Self {
         let piece =
             |bytes: &[u8]| LiteralRun { literal: Finder::new(bytes).into_owned(), wildcards: 0 };
         let mut segments = Vec::new();
@@ -88,22 +114,32 @@ impl Pattern {
                     if std::mem::take(&mut has_gap) {
                         segments.push(std::mem::take(&mut segment));
                     }
-                    segment.push(piece(&bytes));
+                    segment.push(match case {
+                        Case::Exact => piece(&bytes),
+                        Case::Any => piece(&lowered(&bytes, is_text)),
+                    });
                 }
             }
         }
         segments.push(segment);
         segments.extend(has_gap.then(Vec::new));
-        Self { segments, is_text, negated }
+        Self { segments, is_text, case, negated }
     }
 
     pub(super) fn passes(&self, string: &[u8]) -> bool {
-        self.matches(string).is_some() != self.negated
+        let matched = match self.case {
+            Case::Exact => self.matches(string),
+            Case::Any => self.matches(&lowered(string, self.is_text)),
+        };
+        matched.is_some() != self.negated
     }
 
     /// Marks the `strings` that pass. A vectorized search for a few bytes of the longest
     /// unanchored literal rules out most strings, and only the rest are matched in full.
     pub(super) fn evaluate_views(&self, strings: &Views) -> Bitmap {
+        if self.case == Case::Any {
+            return (0..strings.len()).map(|index| self.passes(&strings[index])).collect();
+        }
         let middle = self.segments.get(1..self.segments.len() - 1).unwrap_or_default();
         let literals = middle.iter().flatten().map(|piece| &piece.literal);
         let longest = literals.max_by_key(|literal| literal.needle().len());
@@ -193,7 +229,7 @@ fn having(strings: &Views, probe: Probe) -> Bitmap {
 
 #[cfg(test)]
 mod tests {
-    use super::{Pattern, tokens_of};
+    use super::{Case, Pattern, tokens_of};
     use crate::base::types::Views;
 
     /// The reference implementation, which tries every length for each `%`.
@@ -212,6 +248,20 @@ mod tests {
     }
 
     #[test]
+    fn any_case_goes_character_by_character() {
+        let passes = |string: &str, pattern, is_text| {
+            let tokens = tokens_of(pattern).into_iter().map(|token| token.map(String::into_bytes));
+            Pattern::new(tokens.collect(), Case::Any, is_text, false).passes(string.as_bytes())
+        };
+        for (string, pattern) in [("ZOË", "%oë"), ("ΟΔΟΣ", "οδος"), ("İx", "_X"), ("a_", "A\\_")]
+        {
+            assert!(passes(string, pattern, true), "{string}");
+        }
+        assert!(!passes("ß", "SS", true) && !passes("e", "É", true));
+        assert!(passes("Zë", "zë", false) && !passes("Ë", "ë", false));
+    }
+
+    #[test]
     fn it_agrees_with_the_definition() {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut text = |letters: &[char], most| -> Vec<char> {
@@ -226,7 +276,7 @@ mod tests {
             let tokens = tokens_of(&String::from_iter(&pattern));
             let tokens = tokens.into_iter().map(|token| token.map(String::into_bytes));
             let negated = case % 2 == 1;
-            let compiled = Pattern::new(tokens.collect(), true, negated);
+            let compiled = Pattern::new(tokens.collect(), Case::Exact, true, negated);
             let expected = strings.iter().map(|string| is_like(string, &pattern) != negated);
             assert_eq!(
                 compiled.evaluate_views(&in_order),

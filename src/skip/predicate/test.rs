@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::accepted::Accepted;
 use super::check::Check;
-use super::pattern::{Pattern, Token};
+use super::pattern::{Case, Pattern, Token};
 use super::promoted::before_promotion;
 use super::value_set::{Cut, ValueSet};
 use super::{Condition, Literal, slots};
@@ -67,7 +67,7 @@ impl Test {
             }
             Condition::In(list) => list.bind(stored, wanted, negated)?,
             Condition::StartsWith(prefix) => accept(vec![Some(starting_with(bytes_of(prefix)?))]),
-            Condition::Matches(written) => {
+            &Condition::Matches(ref written, case) => {
                 let mut tokens = Vec::new();
                 for token in written {
                     tokens.push(match token {
@@ -77,13 +77,15 @@ impl Test {
                     });
                 }
                 // Every match starts with the pattern's prefix, so that range can prune. Under
-                // `NOT`, any string may pass.
+                // `NOT`, or in any letter case, any string may pass.
                 let prefix = match tokens.first() {
-                    Some(Token::Literal(prefix)) if !negated => prefix.clone(),
+                    Some(Token::Literal(prefix)) if !negated && case == Case::Exact => {
+                        prefix.clone()
+                    }
                     _ => Vec::new(),
                 };
                 let is_text = *wanted.data_type() == DataType::String;
-                check = Some(Arc::new(Pattern::new(tokens, is_text, negated)));
+                check = Some(Arc::new(Pattern::new(tokens, case, is_text, negated)));
                 Arc::new(Accepted::new(ValueSet::new([starting_with(prefix)])))
             }
             Condition::Custom(condition) => {

@@ -35,7 +35,7 @@ pub(super) fn test_of_class(
             (!own.is_empty()).then(|| Condition::In(Arc::new(InList::new(own))))
         }
         Condition::StartsWith(prefix) => (is_bytes && suits(prefix)).then(|| condition.clone()),
-        Condition::Matches(tokens) => {
+        Condition::Matches(tokens, _) => {
             let fits =
                 |token: &Token<Literal>| !matches!(token, Token::Literal(part) if !suits(part));
             (is_bytes && tokens.iter().all(fits)).then(|| condition.clone())
