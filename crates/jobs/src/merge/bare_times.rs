@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::conventions::replace_fields;
+use super::edits::Edits;
 use super::hints::visit_hints;
 use super::input::hints_of;
 use marquetry::error::Result;
@@ -26,7 +27,8 @@ pub fn with_arrow_times(scan: Scan) -> Result<Scan> {
 
 /// Converts the bare times of each scan that has a target. Without one, they are converted only
 /// where another input has that column annotated, and only if no filter might mean the integers.
-pub(super) fn read_alike(scans: Vec<Scan>) -> Result<Vec<Scan>> {
+/// They are also converted where `edits` cast them.
+pub(super) fn read_alike(scans: Vec<Scan>, edits: &Edits) -> Result<Vec<Scan>> {
     let schemas = Vec::from_iter(
         scans.iter().map(|scan| scan.target().map_or(scan.file().schema(), Target::schema).clone()),
     );
@@ -38,7 +40,10 @@ pub(super) fn read_alike(scans: Vec<Scan>) -> Result<Vec<Scan>> {
                 let has_it = |schema: &Schema| {
                     schema.column(path).is_ok_and(|other| other.data_type() == meaning)
                 };
-                scan.yields_every_row() && schemas.iter().any(has_it)
+                let is_cast =
+                    |cast| scan.file().schema().column(cast).is_ok_and(|it| it.index() == leaf);
+                edits.cast_paths().any(is_cast)
+                    || scan.yields_every_row() && schemas.iter().any(has_it)
             });
         }
         read_as_times(scan, meanings)

@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use super::edits::Edits;
 use super::inputs::{Inputs, Method};
 use marquetry::error::Result;
 use marquetry::metadata::ColumnOrder;
@@ -20,7 +21,7 @@ impl Concat {
     /// columns can fail as any read can. `Unsupported` if one is encrypted.
     pub fn new(files: Vec<ParquetFile>) -> Result<Self> {
         let scans = files.iter().map(|file| file.in_stored_calendar().scan());
-        Inputs::new(Vec::from_iter(scans), Method::CopyChunks).map(Self)
+        Inputs::new(Vec::from_iter(scans), Method::CopyChunks, Edits::default()).map(Self)
     }
 
     /// The output's schema.

@@ -11,7 +11,7 @@ use marquetry::error::{Error, Result};
 use marquetry::metadata::FileMetaData;
 use marquetry::projection::Projection;
 use marquetry::scan::{ParquetFile, Scan};
-use marquetry::schema::{ColumnDescriptor, DataType, Field, Fields};
+use marquetry::schema::{ColumnDescriptor, DataType, Field, Fields, Schema};
 use marquetry_footer::Json;
 use marquetry_footer::arrow::{self as arrow_schema, ArrowSchema, Hint};
 
@@ -28,6 +28,8 @@ pub(super) struct Input<'a> {
     pub(super) sources: Vec<Option<ColumnDescriptor>>,
     /// The place in `sources` of each leaf, by its own index.
     places: BTreeMap<usize, usize>,
+    /// By their places in `sources`, the indexes that the leaves have in the scan.
+    scan_leaves: Vec<usize>,
     /// Whether `fields` are exactly the file's.
     pub(super) keeps_columns: bool,
     /// Whether one file of the output gets all its rows.
@@ -89,13 +91,7 @@ impl<'a> Input<'a> {
         input.keeps_rows = scan.yields_every_row();
         input.keeps_row_numbers = input.keeps_rows;
         input.is_matched_by_id = scan.target().is_some_and(|target| target.matches_ids());
-        let stored = scan.file().schema().fields();
-        input.keeps_columns = stored.len() == input.fields.len()
-            && stored.iter().zip(input.fields.iter()).all(|(stored, field)| {
-                stored.name() == field.name()
-                    && input.is_unchanged(field, stored)
-                    && has_ids_of(field, stored)
-            });
+        input.keeps_columns = input.has_stored_fields();
         Ok(input)
     }
 
@@ -109,6 +105,32 @@ impl<'a> Input<'a> {
         self.index_column = Some(column);
     }
 
+    /// Gives it new `fields`, which are its own with other names and types, but for those that
+    /// are `dropped` by their new names.
+    pub(super) fn reshape(&mut self, fields: Vec<Field>, dropped: &[String]) -> Result<()> {
+        let is_kept = |field: &&Field| !dropped.iter().any(|name| name == field.name());
+        let all = Schema::new(fields)?;
+        let kept = all.fields().iter().filter(is_kept);
+        let places = Vec::from_iter(kept.clone().flat_map(Field::leaves));
+        self.sources = places.iter().map(|&place| self.sources[place].clone()).collect();
+        self.scan_leaves =
+            places.iter().filter_map(|&at| self.scan_leaves.get(at).copied()).collect();
+        self.places = (0..places.len()).zip(0..).collect();
+        self.fields = Schema::new(kept.cloned())?.fields().clone();
+        self.keeps_columns &= self.has_stored_fields();
+        Ok(())
+    }
+
+    fn has_stored_fields(&self) -> bool {
+        let stored = self.file.schema().fields();
+        stored.len() == self.fields.len()
+            && stored.iter().zip(self.fields.iter()).all(|(stored, field)| {
+                stored.name() == field.name()
+                    && self.is_unchanged(field, stored)
+                    && has_ids_of(field, stored)
+            })
+    }
+
     fn with_sources(
         file: &'a ParquetFile,
         fields: &Fields,
@@ -117,11 +139,13 @@ impl<'a> Input<'a> {
     ) -> Self {
         let mut sources = Vec::new();
         let mut places = BTreeMap::new();
+        let mut scan_leaves = Vec::new();
         let mut pending = Vec::from_iter(fields.iter().rev());
         while let Some(field) = pending.pop() {
             pending.extend(field.data_type().children().iter().rev());
             if !field.data_type().is_nested() {
                 places.extend(field.leaves().map(|leaf| (leaf, sources.len())));
+                scan_leaves.push(field.leaves().start);
                 sources.push(source(field));
             }
         }
@@ -134,6 +158,7 @@ impl<'a> Input<'a> {
             fields: fields.clone(),
             sources,
             places,
+            scan_leaves,
             scan: None,
             keeps_columns: true,
             keeps_rows: true,
@@ -249,7 +274,7 @@ impl<'a> Input<'a> {
 
     /// Its scan, of only the leaf at this place of `sources`.
     pub(super) fn scan_of_leaf(&self, place: usize) -> Option<Scan> {
-        let (&leaf, _) = self.places.iter().find(|entry| *entry.1 == place)?;
+        let leaf = *self.scan_leaves.get(place)?;
         Some(self.scan?.clone().projection(Projection::new().leaf(leaf)).threads(1))
     }
 

@@ -5,10 +5,11 @@ use std::io::Write;
 
 use super::agreement::{Agreement, refusal};
 use super::bare_times;
-use super::conventions::range_index::IndexColumn;
-use super::conventions::{Output, Report, TABLE, pandas};
+use super::conventions::{Output, Report, TABLE, annotations, pandas};
+use super::edits::Edits;
 use super::hints::maintain_arrow_schema;
 use super::input::{Input, name_of};
+use super::input_scan::{InputScan, numbered};
 use super::schemas::{Difference, Strictness};
 use super::secrets::Secrets;
 use super::variants;
@@ -16,8 +17,8 @@ use super::{extras, footer};
 use marquetry::column::Batch;
 use marquetry::error::{Error, Result};
 use marquetry::metadata::{PARTITION_PREFIX_KEY, SortingColumn};
-use marquetry::scan::{Batches, ParquetFile, Scan};
-use marquetry::schema::{ColumnDescriptor, Fields, Schema};
+use marquetry::scan::{ParquetFile, Scan};
+use marquetry::schema::{ColumnDescriptor, ColumnPath, Fields, Schema};
 use marquetry::write::{FileWriter, SortKey, WriteOptions};
 
 /// For the bloom filters that an output gets because its inputs had some.
@@ -43,6 +44,9 @@ pub(super) struct Request {
     variants: Option<Fields>,
     /// The columns of JSON text that become Variants.
     pub(super) json_columns: Vec<String>,
+    edits: Edits,
+    /// The top-level columns that the output lacks, by their edited names.
+    dropped: Vec<String>,
 }
 
 /// Files that mean the same, and what a file with the rows of them all can say.
@@ -58,34 +62,6 @@ pub(super) struct Inputs {
     pub(super) report: Report,
     pub(super) secrets: Secrets,
     with_bloom_filters: BTreeSet<usize>,
-}
-
-/// A scan, and the column that a job adds to its batches.
-#[derive(Debug, Clone)]
-pub(super) struct InputScan {
-    pub(super) scan: Scan,
-    /// If there is one, the scan ends with its rows' numbers.
-    pub(super) index_column: Option<IndexColumn>,
-}
-
-/// Gives a batch of an input the output's `fields`. Inputs may name the parts of lists differently,
-/// and differ in what is required.
-pub(super) fn conform(
-    batch: Batch,
-    index_column: Option<&IndexColumn>,
-    fields: &Fields,
-) -> Result<Batch> {
-    match index_column {
-        Some(column) => column.apply(batch)?.clip(fields),
-        None => batch.clip(fields),
-    }
-}
-
-/// `scan` with its rows' numbers as a further column, unless it has them already.
-pub(super) fn numbered(scan: &Scan) -> Result<Option<Scan>> {
-    let numbered = scan.clone().row_numbers("");
-    let count = |scan: &Scan| scan.clone().reader().map(|reader| reader.fields().len());
-    Ok((count(&numbered)? > count(scan)?).then_some(numbered))
 }
 
 /// What a file says of the order of its rows, as far as that is about the output's leaves.
@@ -174,19 +150,26 @@ fn common_schema(inputs: &[Input<'_>], method: Method) -> Result<Schema> {
 }
 
 impl Inputs {
-    pub(super) fn new(inputs: Vec<impl Into<Scan>>, method: Method) -> Result<Self> {
+    pub(super) fn new(inputs: Vec<impl Into<Scan>>, method: Method, edits: Edits) -> Result<Self> {
         Self::of_request(Request {
             scans: inputs.into_iter().map(Into::into).collect(),
             method,
             is_in_parts: false,
             variants: None,
             json_columns: Vec::new(),
+            edits,
+            dropped: Vec::new(),
         })
     }
 
     /// The same, for an output that is cut into several files.
     pub(super) fn in_parts(self) -> Result<Self> {
         Self::of_request(Request { is_in_parts: true, ..self.request })
+    }
+
+    /// What the output can say without these top-level columns. The result is not for reading rows.
+    pub(super) fn without_columns(&self, names: &[String]) -> Result<Self> {
+        Self::of_request(Request { dropped: names.to_vec(), ..self.request.clone() })
     }
 
     pub(super) fn of_request(request: Request) -> Result<Self> {
@@ -196,7 +179,9 @@ impl Inputs {
         let scans = if is_copied {
             scans
         } else {
-            variants::shredded_alike(bare_times::read_alike(scans)?, request.variants.as_ref())?
+            request.edits.check_paths(&scans)?;
+            let scans = bare_times::read_alike(scans, &request.edits)?;
+            variants::shredded_alike(scans, request.variants.as_ref())?
         };
 
         let mut report = Report::default();
@@ -210,20 +195,26 @@ impl Inputs {
                     || method == Method::Interleave && scans.len() == 1);
             inputs.push(input);
         }
-        let mut input_scans = Vec::from_iter(
-            scans.iter().map(|scan| InputScan { scan: scan.clone(), index_column: None }),
-        );
+        let mut input_scans = Vec::from_iter(scans.iter().cloned().map(InputScan::new));
         if !is_copied && !inputs.is_empty() {
             for (index, column) in pandas::index_columns(&inputs).into_iter().enumerate() {
                 if let Some(column) = column
                     && let Some(scan) = numbered(&scans[index])?
                 {
                     inputs[index].add_index_column(column.clone());
-                    input_scans[index] = InputScan { scan, index_column: Some(column) };
+                    input_scans[index] =
+                        InputScan { index_column: Some(column), ..InputScan::new(scan) };
                 }
             }
         }
-        for input in &mut inputs {
+        for (input, scan) in inputs.iter_mut().zip(&mut input_scans) {
+            if !request.edits.change_nothing() || !request.dropped.is_empty() {
+                // New fields no longer show whether the scan has all of a group's leaves.
+                annotations::check_meaning(input)?;
+                let edited = input.locate(request.edits.apply(&input.fields))?;
+                input.reshape(edited, &request.dropped)?;
+                scan.edited = Some(input.fields.clone());
+            }
             TABLE.iter().for_each(|convention| convention.follow_scan(input, &mut report));
         }
         let schema = common_schema(&inputs, method)?;
@@ -272,21 +263,20 @@ impl Inputs {
     ) -> impl Iterator<Item = Result<Batch>> + Send + use<F> {
         let fields = self.fields.clone();
         // Decoding is the small part, so the threads are left to the writer.
-        let mut scans =
-            self.scans.clone().into_iter().map(move |InputScan { scan, index_column }| {
-                adjust(scan.threads(1)).batches().map(|batches| (batches, index_column))
-            });
-        let mut current: Option<(Batches, Option<IndexColumn>)> = None;
+        let mut scans = self.scans.clone().into_iter().enumerate().map(move |(index, input)| {
+            let mut conform = input.conformer(index, fields.clone());
+            let batches = adjust(input.scan.threads(1)).batches()?;
+            Ok(batches.map(move |batch| conform(batch?)))
+        });
+        let mut current = None;
         let mut has_failed = false;
         std::iter::from_fn(move || {
             let outcome = loop {
                 if has_failed {
                     return None;
                 }
-                if let Some((batches, index_column)) = &mut current
-                    && let Some(outcome) = batches.next()
-                {
-                    break outcome.and_then(|batch| conform(batch, index_column.as_ref(), &fields));
+                if let Some(outcome) = current.as_mut().and_then(Iterator::next) {
+                    break outcome;
                 }
                 match scans.next()? {
                     Ok(batches) => current = Some(batches),
@@ -348,9 +338,7 @@ impl Inputs {
 
     /// Adds the footer keys that `options` do not set, bloom filters and the order of dictionaries.
     pub(super) fn carry_over(&self, mut options: WriteOptions) -> Result<WriteOptions> {
-        {
-            options = super::secrets::protect_derived(&self.output, options)?;
-        }
+        options = super::secrets::protect_derived(&self.output, options)?;
         self.secrets.check(&self.output.schema, &options)?;
         let is_given = |key: &str| {
             options.declared_key_values().iter().any(|entry| entry.key() == key.as_bytes())
@@ -380,6 +368,16 @@ impl Inputs {
         Ok(maintain_arrow_schema(options.default_key_values(key_values), &self.output.schema))
     }
 
+    /// Keeps the inputs' metadata, and declares the order that a sort gives their rows.
+    pub(super) fn sorted_by(
+        &self,
+        keys: &[SortKey],
+        options: WriteOptions,
+    ) -> Result<WriteOptions> {
+        ensure!(options.declared_order().is_empty(), Misuse, "a sort declares its own order");
+        Ok(self.carry_over(options)?.sorted_by(keys.to_vec()))
+    }
+
     /// Keeps the inputs' metadata, and their claims for as long as those stay true.
     pub(super) fn inherit(&self, mut options: WriteOptions) -> Result<WriteOptions> {
         let keys = self.sort_keys(&self.order().unwrap_or_default());
@@ -404,10 +402,18 @@ impl Inputs {
         self,
         encryption: &marquetry::encryption::Encryption,
     ) -> Result<Self> {
-        match variants::unshredded_for(&self.output.schema, encryption)? {
-            Some(fields) => Self::of_request(Request { variants: Some(fields), ..self.request }),
-            None => Ok(self),
-        }
+        let Some(fields) = variants::unshredded_for(&self.output.schema, encryption)? else {
+            return Ok(self);
+        };
+        // The scans know the columns by their names before any edit.
+        let reader = self.scans[0].scan.clone().reader()?;
+        let renamed =
+            fields.iter().zip(reader.fields().iter()).filter(|(new, old)| new.name() != old.name());
+        let undo = renamed.fold(Edits::default(), |undo, (new, old)| {
+            undo.rename(ColumnPath::new([new.name()]), old.name())
+        });
+        let variants = Some(undo.apply(&fields)?.into_iter().collect());
+        Self::of_request(Request { variants, ..self.request })
     }
 
     /// Makes Variants of the columns of JSON that the request names.

@@ -1,6 +1,8 @@
 use std::io::Write;
 
-use super::inputs::{InputScan, Inputs, Method, conform, numbered};
+use super::edits::Edits;
+use super::input_scan::numbered;
+use super::inputs::{Inputs, Method};
 use marquetry::column::Batch;
 use marquetry::error::Result;
 use marquetry::scan::Scan;
@@ -30,7 +32,17 @@ impl Rewrite {
     /// columns can fail as any read can. `Limit` if a file has no columns, but over 2²⁸ rows.
     /// Otherwise as [`Scan::reader`].
     pub fn new(inputs: Vec<impl Into<Scan>>) -> Result<Self> {
-        let inputs = Inputs::new(inputs, Method::Rewrite)?;
+        Self::with_edits(inputs, Edits::default())
+    }
+
+    /// As [`Self::new`], with some columns renamed or cast.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::new`], and `Misuse` if an edit names no column, gives two columns one name, or
+    /// asks for a cast that [does not exist](crate::cast::can_cast).
+    pub fn with_edits(inputs: Vec<impl Into<Scan>>, edits: Edits) -> Result<Self> {
+        let inputs = Inputs::new(inputs, Method::Rewrite, edits)?;
         for (index, file) in inputs.files().enumerate() {
             let rows = file.metadata().num_rows();
             if file.schema().columns().is_empty() && rows > MOST_ROWS_WITHOUT_COLUMNS {
@@ -152,9 +164,10 @@ impl Rewrite {
     ) -> Result<()> {
         self.inputs.check_writer(writer)?;
         let mut convert = self.converter();
-        for (index, InputScan { scan, index_column }) in self.inputs.scans.iter().enumerate() {
+        for (index, input) in self.inputs.scans.iter().enumerate() {
+            let mut conform = input.conformer(index, self.inputs.fields.clone());
             // Decoding is the small part, so the threads are left to the writer.
-            let mut scan = scan.clone().threads(1).batch_size(BATCH_ROWS);
+            let mut scan = input.scan.clone().threads(1).batch_size(BATCH_ROWS);
             if self.keeps_row_groups {
                 // Under a filter, only the rows' numbers tell which row group a batch is from.
                 scan = numbered(&scan)?.unwrap_or(scan);
@@ -171,7 +184,7 @@ impl Rewrite {
                         writer.finish_row_group()?;
                     }
                 }
-                let batch = conform(batch, index_column.as_ref(), &self.inputs.fields)?;
+                let batch = conform(batch)?;
                 let rows = batch.len() as u64;
                 let written = convert(batch).and_then(|batch| writer.write(&batch));
                 written.map_err(|error| self.inputs.locate(index, error))?;

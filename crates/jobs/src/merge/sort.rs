@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use super::edits::Edits;
 use super::inputs::{Inputs, Method, write_all};
 use super::interleave::{join, rows_of};
 use super::secrets::is_encrypted;
@@ -39,9 +40,9 @@ const MOST_BATCH_BYTES: usize = 32 << 20;
 /// ```
 #[derive(Debug)]
 pub struct Sort {
-    inputs: Inputs,
-    keys: Vec<SortKey>,
-    order: Vec<SortingColumn>,
+    pub(super) inputs: Inputs,
+    pub(super) keys: Vec<SortKey>,
+    pub(super) order: Vec<SortingColumn>,
     memory: usize,
     folder: PathBuf,
     encrypts_runs: bool,
@@ -60,9 +61,22 @@ impl Sort {
     /// As [`Rewrite::new`](super::Rewrite::new), and `Misuse` if there is no key, or one
     /// is not a leaf outside lists.
     pub fn new(scans: Vec<Scan>, keys: impl IntoIterator<Item: Into<SortKey>>) -> Result<Self> {
+        Self::with_edits(scans, keys, Edits::default())
+    }
+
+    /// As [`Self::new`], with some columns renamed or cast. The `keys` name the edited columns.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::new`] and [`Rewrite::with_edits`](super::Rewrite::with_edits).
+    pub fn with_edits(
+        scans: Vec<Scan>,
+        keys: impl IntoIterator<Item: Into<SortKey>>,
+        edits: Edits,
+    ) -> Result<Self> {
         let keys = Vec::from_iter(keys.into_iter().map(Into::into));
         ensure!(!keys.is_empty(), Misuse, "a sort needs a key");
-        let inputs = Inputs::new(scans, Method::Sort)?;
+        let inputs = Inputs::new(scans, Method::Sort, edits)?;
         let order = resolve(&keys, &inputs)?;
         let encrypts_runs = inputs.secrets.holder().is_some();
         Ok(Self {
@@ -137,8 +151,7 @@ impl Sort {
     /// `Misuse` if `options` declare an order of their own, and otherwise as
     /// [`Rewrite::options`](super::Rewrite::options).
     pub fn options(&self, options: WriteOptions) -> Result<WriteOptions> {
-        ensure!(options.declared_order().is_empty(), Misuse, "a sort declares its own order");
-        Ok(self.inputs.carry_over(options)?.sorted_by(self.keys.clone()))
+        self.inputs.sorted_by(&self.keys, options)
     }
 
     /// Reads all the input, and then yields its rows in order, with the fields of [`Self::schema`].

@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use super::edits::Edits;
 use super::inputs::{Inputs, Method, write_all};
 use super::interleave::Interleaved;
 use super::tournament::SortedInput;
@@ -33,7 +34,7 @@ impl Merge {
     /// `Misuse`, naming the file and the column, if they do not. Reading the dictionaries of ordered
     /// columns can fail as any read can. Otherwise as [`Scan::reader`].
     pub fn new(inputs: Vec<impl Into<Scan>>) -> Result<Self> {
-        let inputs = Inputs::new(inputs, Method::Interleave)?;
+        let inputs = Inputs::new(inputs, Method::Interleave, Edits::default())?;
         for (index, stated) in inputs.stated.iter().enumerate() {
             if stated.order.as_ref().is_some_and(Vec::is_empty) {
                 let refusal = error!(

@@ -8,7 +8,7 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use super::conventions::range_index::IndexColumn;
-use super::inputs::conform;
+use super::input_scan::conform;
 use crate::sequence::Sequence;
 use marquetry::column::{Batch, Column};
 use marquetry::error::Result;

@@ -23,43 +23,37 @@ impl Convention for Annotations {
     }
 
     fn join(&self, inputs: &[Input<'_>], _: &mut Output, _: &mut Report) -> Result<()> {
-        for input in inputs {
-            for InputField { path, field, stored, .. } in input.stored_fields() {
-                let refuse =
-                    |cause: &str| input.locate(Err(error!(Misuse, "column {path} {cause}")));
-                let is_whole = count_leaves(field) == field.leaves().len();
-                match field.logical_type() {
-                    Some(LogicalType::Variant { .. }) if !is_whole => {
-                        return refuse(
-                            "is a Variant, whose leaves mean nothing apart: choose all of it",
-                        );
-                    }
-                    _ if field.unknown_annotation().is_some()
-                        && !input.is_unchanged(field, stored) =>
-                    {
-                        return refuse(
-                            "has a logical type that is not known, so it can only be carried whole",
-                        );
-                    }
-                    _ => {}
-                }
-                if stored.logical_type() != Some(&LogicalType::File)
-                    || member(field, "offset").is_none()
-                {
-                    continue;
-                }
-                if member(field, "uri").is_none() && member(stored, "uri").is_some() {
-                    return refuse("is a FILE, whose offset needs its uri");
-                }
-                if refers_to_own_file(input, stored)? {
-                    return refuse(
-                        "points to bytes within its own file, which the output would not have",
-                    );
-                }
-            }
-        }
-        Ok(())
+        inputs.iter().try_for_each(check_meaning)
     }
+}
+
+/// Fails if the input's fields cannot mean in another file what they do in their own.
+pub(crate) fn check_meaning(input: &Input<'_>) -> Result<()> {
+    for InputField { path, field, stored, .. } in input.stored_fields() {
+        let refuse = |cause: &str| input.locate(Err(error!(Misuse, "column {path} {cause}")));
+        let is_whole = count_leaves(field) == field.leaves().len();
+        match field.logical_type() {
+            Some(LogicalType::Variant { .. }) if !is_whole => {
+                return refuse("is a Variant, whose leaves mean nothing apart: choose all of it");
+            }
+            _ if field.unknown_annotation().is_some() && !input.is_unchanged(field, stored) => {
+                return refuse(
+                    "has a logical type that is not known, so it can only be carried whole",
+                );
+            }
+            _ => {}
+        }
+        if stored.logical_type() != Some(&LogicalType::File) || member(field, "offset").is_none() {
+            continue;
+        }
+        if member(field, "uri").is_none() && member(stored, "uri").is_some() {
+            return refuse("is a FILE, whose offset needs its uri");
+        }
+        if refers_to_own_file(input, stored)? {
+            return refuse("points to bytes within its own file, which the output would not have");
+        }
+    }
+    Ok(())
 }
 
 fn count_leaves(field: &Field) -> usize {

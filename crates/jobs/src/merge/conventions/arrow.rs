@@ -85,6 +85,15 @@ impl Convention for ArrowTypes {
     }
 }
 
+/// The type of the output's top-level leaf `field`, if only its Arrow schema tells that.
+pub(crate) fn own_type(field: &Field, output: &Output) -> Option<String> {
+    let hint =
+        output.arrow_schema.as_ref()?.fields.iter().find(|hint| hint.name == field.name())?;
+    let extension = hint.entry("ARROW:extension:name").filter(|_| !is_implied(field));
+    let refined = refined_type(field.data_type(), Some(hint));
+    extension.map(str::to_owned).or((refined != field.data_type().to_string()).then_some(refined))
+}
+
 /// A hint of the shape of `field`, whose leaves say nothing yet.
 fn untyped(field: &Field) -> Hint {
     let children = field.data_type().children().iter().map(untyped).collect();

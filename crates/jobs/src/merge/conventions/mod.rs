@@ -4,7 +4,7 @@
 //! A job fails closed. What it cannot carry to its output is a loss, and is refused before
 //! anything is written. A note is only for what costs no meaning.
 
-mod annotations;
+pub(super) mod annotations;
 pub(super) mod arrow;
 mod calendar;
 pub(super) mod categories;

@@ -6,7 +6,7 @@ use super::range_index::{IndexColumn, RangeIndex, UNNAMED};
 use super::{Convention, Output, Report, is_same_in_all};
 use crate::merge::input::Input;
 use marquetry::error::Result;
-use marquetry::schema::DataType;
+use marquetry::schema::{DataType, TimeUnit};
 use marquetry_footer::Json;
 
 pub(super) const KEY: &str = "pandas";
@@ -156,6 +156,7 @@ pub(super) fn unorder(key: &mut Json, field: &str) {
 /// Keeps only the columns that the scan yields, under their new names and types.
 fn project(key: &mut Json, input: &Input<'_>) {
     let kept = input.kept_columns();
+    let mut has_new_name = false;
     let mut columns = Vec::new();
     for column in key["columns"].items() {
         // Old writers gave only the name.
@@ -169,6 +170,7 @@ fn project(key: &mut Json, input: &Input<'_>) {
         if old != Some(new) {
             column.set("name", Json::Text(new.clone()));
             column.set("field_name", Json::Text(new.clone()));
+            has_new_name = true;
         }
         columns.push(column);
     }
@@ -192,6 +194,11 @@ fn project(key: &mut Json, input: &Input<'_>) {
     }
     key.set("columns", Json::Array(columns));
     key.set("index_columns", Json::Array(index));
+    // pandas would parse the new name as it does the old ones, such as numbers or tuples.
+    let has_text_names = matches!(key["column_indexes"].items(), [only] if only["pandas_type"].text() == Some("unicode"));
+    if has_new_name && !has_text_names {
+        key.set("column_indexes", Json::Array(Vec::new()));
+    }
 }
 
 /// Makes a column's entry fit the type that it has been promoted to.
@@ -201,8 +208,18 @@ fn retype(column: &mut Json, data_type: &DataType) {
     // pandas writes the types of numbers that can be null with capitals, as UInt8.
     let can_be_null = dtype(column).starts_with(char::is_uppercase);
     let (pandas_type, numpy_type) = match data_type {
-        // Readers take the unit from the file, and the zone stays.
-        DataType::Timestamp { .. } if dtype(column).starts_with("datetime64") => return,
+        DataType::Timestamp { unit, .. }
+            if let Some(old) = dtype(column).strip_prefix("datetime64[") =>
+        {
+            let unit = match unit {
+                TimeUnit::Millis => "ms",
+                TimeUnit::Micros => "us",
+                _ => "ns",
+            };
+            // The zone follows the unit, and stays.
+            let name = format!("datetime64[{unit}{}", old.trim_start_matches(char::is_alphabetic));
+            return column.set("numpy_type", Json::Text(name));
+        }
         _ if is_number && can_be_null => {
             let (capitals, rest) = name.split_at(if name.starts_with('u') { 2 } else { 1 });
             (name.clone(), capitals.to_uppercase() + rest)
