@@ -5,6 +5,7 @@ mod object;
 mod patience;
 mod profile;
 mod redact;
+mod replies;
 mod s3;
 mod web;
 

@@ -21,6 +21,7 @@ use url::{Position, Url};
 use super::object::{Driver, MOST_KEPT_CONNECTED, Object};
 use super::patience::Patience;
 use super::redact::without_secrets;
+use super::replies::{self, Ranges};
 use crate::failure::{Failure, Outcome};
 
 /// A file up to this size costs too little to look for a way around fetching it whole.
@@ -41,9 +42,10 @@ pub fn object(text: &str) -> Outcome<Object> {
     let headers = authorization(&url).map_err(|error| malformed(&error))?;
     let failed = |error| Failure::file(format_args!("{name}: {error}"));
     let client = client_for(&origin, &patience).map_err(failed)?;
+    let client = FileClient { client, uri, headers, whole: Arc::default(), ranges: Arc::default() };
     let store = HttpBuilder::new()
         .with_url(origin)
-        .with_http_connector(FileClient { client, uri, headers, whole: Arc::default() })
+        .with_http_connector(client)
         .with_retry(patience.retry())
         .build()
         .map_err(failed)?;
@@ -88,6 +90,7 @@ struct FileClient {
     headers: HeaderMap,
     /// The reply of a server that ignored a range. The store would drop it and ask again.
     whole: Arc<OnceLock<http::Response<Bytes>>>,
+    ranges: Arc<Ranges>,
 }
 
 impl fmt::Debug for FileClient {
@@ -113,13 +116,13 @@ impl HttpService for FileClient {
         let is_get = request.method() == Method::GET;
         let range = request.headers().get(RANGE);
         let is_suffix = range.is_some_and(|range| range.as_bytes().starts_with(b"bytes=-"));
-        let response = self.client.execute(request).await?;
+        let response = self.ranges.fetch(&self.client, request).await?;
         let is_whole = is_get && response.status() == StatusCode::OK;
         if !is_whole || (is_suffix && is_worth_another_range(response.headers())) {
             return Ok(response);
         }
         let (mut head, body) = response.into_parts();
-        let body = body.bytes().await?;
+        let body = body.bytes().await.map_err(replies::to_retry)?;
         // The store needs a length, which a reply in chunks lacks.
         head.headers.insert(CONTENT_LENGTH, body.len().into());
         let whole = self.whole.get_or_init(|| http::Response::from_parts(head, body));
@@ -129,7 +132,6 @@ impl HttpService for FileClient {
 
 /// Some servers ignore a range that is counted from the end, yet take the others.
 fn is_worth_another_range(headers: &HeaderMap) -> bool {
-    let length = headers.get(CONTENT_LENGTH).and_then(|text| text.to_str().ok()?.parse().ok());
     let takes_ranges = headers.get(ACCEPT_RANGES).is_some_and(|unit| unit == "bytes");
-    length.is_some_and(|length: u64| takes_ranges || length > SMALL_FILE)
+    replies::length(headers).is_some_and(|length| takes_ranges || length > SMALL_FILE)
 }

@@ -1,5 +1,6 @@
 //! `http://` URLs.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::server::{Exchange, Server, parquet};
@@ -114,6 +115,155 @@ fn a_server_that_ignores_only_suffixes_is_read_by_ranges() {
     });
     assert_eq!(Tool::new().rows(&server.url("/a")), MANY_ROWS);
     assert!(server.take_requests().len() > 2);
+}
+
+/// Answers a range with at most `most` bytes of it. `send` gets their first and last offset, and them.
+fn answer_range(exchange: &Exchange, file: &[u8], most: usize, send: impl Fn(String, &[u8])) {
+    let range = exchange.request.header("range").unwrap().strip_prefix("bytes=").unwrap();
+    let (start, end) = match range.split_once('-').unwrap() {
+        ("", count) => (file.len().saturating_sub(count.parse().unwrap()), file.len()),
+        (first, last) => (first.parse().unwrap(), last.parse::<usize>().unwrap() + 1),
+    };
+    let end = end.min(file.len()).min(start.saturating_add(most));
+    match file.get(start..end).filter(|body| !body.is_empty()) {
+        Some(body) => send(format!("{start}-{}", end - 1), body),
+        None => exchange.reply(416, "", b""),
+    }
+}
+
+/// Checks that a file within the first request, and one beyond it, are each read by ranges.
+#[track_caller]
+fn assert_is_read(most: usize, send: fn(&Exchange, &str, usize, &[u8])) {
+    for rows in [2, MANY_ROWS] {
+        let file = parquet(rows as i64);
+        let server = Server::start(move |exchange| {
+            answer_range(exchange, &file, most, |range, body| {
+                send(exchange, &range, file.len(), body)
+            });
+        });
+        assert_eq!(Tool::new().rows(&server.url("/a")), rows);
+        assert!(server.take_requests().iter().all(|request| request.header("range").is_some()));
+    }
+}
+
+fn send_part(
+    exchange: &Exchange,
+    range: &str,
+    size: impl std::fmt::Display,
+    headers: &str,
+    body: &[u8],
+) {
+    exchange.reply(206, &format!("Content-Range: bytes {range}/{size}\r\n{headers}"), body);
+}
+
+#[test]
+fn headers_may_hold_raw_utf8() {
+    assert_is_read(usize::MAX, |exchange, range, size, body| {
+        let headers =
+            "Content-Disposition: attachment; filename=\"größe.parquet\"\r\nETag: \"é\"\r\n";
+        send_part(exchange, range, size, headers, body);
+    });
+}
+
+#[test]
+fn a_date_may_have_either_old_form() {
+    assert_is_read(usize::MAX, |exchange, range, size, body| {
+        let date = match range.ends_with(&format!("-{}", size - 1)) {
+            true => "Sun Nov  6 08:49:37 1994",
+            false => "Sunday, 06-Nov-94 08:49:37 GMT",
+        };
+        send_part(exchange, range, size, &format!("Last-Modified: {date}\r\n"), body);
+    });
+}
+
+#[test]
+fn a_range_may_come_in_chunks() {
+    assert_is_read(usize::MAX, |exchange, range, size, body| {
+        exchange.send_head(
+            206,
+            &format!("Content-Range: bytes {range}/{size}\r\nTransfer-Encoding: chunked\r\n"),
+        );
+        for chunk in body.chunks(50_000).chain([&[][..]]) {
+            exchange.send(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
+        }
+    });
+}
+
+#[test]
+fn a_range_may_be_shorter_and_lack_the_size() {
+    assert_is_read(100_000, |exchange, range, size, body| {
+        send_part(exchange, range, size, "", body)
+    });
+    for most in [usize::MAX, 100_000] {
+        assert_is_read(most, |exchange, range, _, body| send_part(exchange, range, "*", "", body));
+    }
+}
+
+#[test]
+fn a_body_that_is_cut_off_is_fetched_again_without_an_etag() {
+    assert_is_read(usize::MAX, |exchange, range, size, body| {
+        let length = body.len();
+        exchange.send_head(
+            206,
+            &format!("Content-Range: bytes {range}/{size}\r\nContent-Length: {length}\r\n"),
+        );
+        exchange.send(&body[..length.min(100_000)]);
+    });
+    // The first reply ends before any byte of a range, or within a whole file.
+    for (head, sent) in [(206, 0), (200, 20)] {
+        let file = parquet(2);
+        let is_first = AtomicBool::new(true);
+        let server = Server::start(move |exchange| {
+            let size = file.len();
+            exchange.send_head(
+                head,
+                &format!(
+                    "Content-Range: bytes 0-{}/{size}\r\nContent-Length: {size}\r\n",
+                    size - 1
+                ),
+            );
+            exchange.send(if is_first.swap(false, Ordering::Relaxed) {
+                &file[..sent]
+            } else {
+                &file
+            });
+        });
+        assert_eq!(Tool::new().rows(&server.url("/a")), 2);
+    }
+}
+
+#[test]
+fn a_part_that_fails_is_asked_for_again() {
+    let file = parquet(2);
+    let is_busy = AtomicBool::new(false);
+    let server = Server::start(move |exchange| match is_busy.fetch_not(Ordering::Relaxed) {
+        true => exchange.reply(503, "", b""),
+        false => answer_range(exchange, &file, 40, |range, body| {
+            send_part(exchange, &range, file.len(), "", body)
+        }),
+    });
+    assert_eq!(Tool::new().rows(&server.url("/a")), 2);
+}
+
+#[test]
+fn parts_of_other_versions_or_places_are_not_joined() {
+    let fails = |send: fn(&Exchange, &str, usize, &[u8]), words| {
+        let file = parquet(2);
+        let server = Server::start(move |exchange| match exchange.request.header("range") {
+            Some(_) => answer_range(exchange, &file, 50, |range, body| {
+                send(exchange, &range, file.len(), body)
+            }),
+            None => exchange.reply(405, "", b""),
+        });
+        Tool::new().fails(&server.url("/a"), words);
+    };
+    fails(
+        |exchange, range, size, body| {
+            send_part(exchange, range, size, &format!("ETag: \"{range}\"\r\n"), body)
+        },
+        "replaced",
+    );
+    fails(|exchange, _, size, body| send_part(exchange, "0-49", size, "", body), "other bytes");
 }
 
 #[test]
