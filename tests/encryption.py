@@ -77,6 +77,18 @@ class Encryption(unittest.TestCase):
                 file = pq.ParquetFile(path, decryption_properties=properties, page_checksum_verification=True)
                 self.assertEqual(file.read().to_pylist(), ROWS)
 
+    def test_pyarrow_reads_the_tools_wrapped_keys(self):
+        pq.write_table(TABLE, "in.parquet")
+        for is_plaintext in BOTH:
+            keys = keys_file(
+                footer="footer", columns={"secret": "secret"}, wrap_keys=True, plaintext_footer=is_plaintext
+            )
+            tool("in.parquet", "rewrite", "-o", "ours.parquet", "--encrypt-with", keys)
+            properties = pe.CryptoFactory(KeyService).file_decryption_properties(
+                pe.KmsConnectionConfig(), pe.DecryptionConfiguration()
+            )
+            self.assertEqual(pq.ParquetFile("ours.parquet", decryption_properties=properties).read(), TABLE)
+
     def test_we_unwrap_pyarrows_keys(self):
         for number, settings in enumerate(itertools.product(ALGORITHMS, BOTH, BOTH, BOTH)):
             with self.subTest(settings):

@@ -17,7 +17,9 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+from pyarrow import feather
 
 TOOL = sys.argv.pop(1)
 READERS = {
@@ -379,6 +381,74 @@ class Peers(unittest.TestCase):
         pq.write_table(pa.table({"n": [1]}, metadata={"a": "1", "b": "2"}), "in.parquet")
         self.tool("in.parquet rewrite -o out.parquet --set-metadata a=3 --set-metadata c=4 --remove-metadata b")
         self.assertEqual(pq.read_table("out.parquet").schema.metadata, {b"a": b"3", b"c": b"4"})
+
+    def test_pandas_follows_renames_casts_and_partitions(self):
+        frame = grades(["low", "high", "low"]).assign(
+            n=pd.array([1, None, 3], "Int64"),
+            at=pd.date_range("2024-01-01", periods=3, tz="Europe/Oslo", unit="ns"),
+            k=["a", "a", "b"],
+        )
+        frame.index = pd.RangeIndex(10, 13, name="row")
+        frame.to_parquet("in.parquet")
+        edits = "--rename g=grade --rename n=count --cast n=int8 --cast at=timestamp(us)"
+        self.tool(f"in.parquet rewrite -o out {edits} --partition-by k")
+        expected = frame.rename(columns={"g": "grade", "n": "count"}).astype(
+            {"count": "Int8", "at": "datetime64[us, Europe/Oslo]", "k": "category"}
+        )
+        pd.testing.assert_frame_equal(pd.read_parquet("out"), expected, check_index_type=False)
+
+    def test_pandas_reads_a_renamed_number_and_its_index_is_not_compared(self):
+        pd.DataFrame({0: [2, 1], 1: [3, 4]}, index=pd.RangeIndex(10, 12)).to_parquet("in.parquet")
+        self.tool("in.parquet rewrite -o out.parquet --rename 0=a --rename 1=b")
+        self.assertEqual(pd.read_parquet("out.parquet").to_dict("list"), {"a": [2, 1], "b": [3, 4]})
+        pq.write_table(pa.table({"a": [1, 2], "b": [4, 3]}), "plain.parquet")
+        self.tool("out.parquet plain.parquet diff --sort-by a")
+
+    def test_what_would_lose_its_meaning_is_refused(self):
+        keys = pa.array([[("1", 1), ("01", 2)]], pa.map_(pa.string(), pa.int8()))
+        pq.write_table(pa.table({"m": keys, "d": pa.array([1], pa.duration("s")), "j": ["1"]}), "in.parquet")
+        self.assertIn("two could become one", self.messages("in.parquet rewrite -o out --cast m.key=int8", 2))
+        self.assertIn("duration", self.messages("in.parquet rewrite -o out --partition-by d", 2))
+        self.tool("in.parquet rewrite -o variant.parquet --json-to-variant j")
+        self.tool("variant.parquet variant.parquet diff --sort-by d")
+        self.assertIn(b"a Variant only in", self.tool("in.parquet variant.parquet diff", 1).stdout)
+
+    def test_int96_becomes_a_timestamp(self):
+        times = pa.table({"at": pa.array([datetime(9999, 12, 31), None], pa.timestamp("us"))})
+        pq.write_table(times, "in.parquet", use_deprecated_int96_timestamps=True)
+        self.tool("in.parquet rewrite -o out.parquet --cast at=timestamp(us)")
+        self.assertEqual(pq.read_table("out.parquet"), times)
+
+    def test_peers_read_any_partition_value(self):
+        values = ["São Paulo", "a/b", "..", "x=y", "100%", "NULL", "a+b c", None]
+        pq.write_table(pa.table({"id": range(len(values)), "k": values}), "in.parquet")
+        self.tool("in.parquet rewrite -o out --partition-by k")
+        for rows in (
+            pq.read_table(
+                "out", partitioning=ds.partitioning(pa.schema({"k": pa.string()}), flavor="hive")
+            ).to_pylist(),
+            duckdb.sql("FROM 'out/*/*.parquet'").to_arrow_table().to_pylist(),
+            READERS["Polars"]("out"),
+        ):
+            self.assertEqual([row["k"] for row in sorted(rows, key=lambda row: row["id"])], values)
+
+    def test_what_peers_export_is_imported(self):
+        frame = pl.DataFrame(
+            {
+                "n": [2**62, None],
+                "x": [0.1 + 0.2, 1e-7],
+                "s": ['a,"b"\n', ""],
+                "at": [datetime(2024, 1, 2, 3, 4, 5, 6), None],
+            }
+        )
+        frame.write_csv("polars.csv")
+        frame.write_ndjson("polars.jsonl")
+        frame.write_ipc("polars.arrow", compression="zstd")
+        feather.write_feather(frame.to_arrow(), "pyarrow.feather", compression="lz4")
+        duckdb.from_arrow(frame.to_arrow()).write_csv("duckdb.csv")
+        for name in ("polars.csv", "polars.jsonl", "polars.arrow", "pyarrow.feather", "duckdb.csv"):
+            self.tool(f"{name} import -o out.parquet")
+            self.assertEqual(READERS["Polars"]("out.parquet"), frame.to_dicts(), name)
 
     def test_pyarrow_reads_typed_rows(self):
         subprocess.run([Path(TOOL).parent / "examples/typed_rows"], env={"TMPDIR": "."}, check=True)

@@ -16,6 +16,8 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 pub enum Failure {
     /// Whoever read the output has had enough.
     ClosedPipe,
+    /// `diff` has printed differences.
+    Different,
     /// A bad file or a failed check.
     File(String),
     /// A wrong call.
@@ -71,6 +73,7 @@ impl Failure {
     pub fn report(self) -> ExitCode {
         let (message, status) = match self {
             Self::ClosedPipe => return ExitCode::SUCCESS,
+            Self::Different => return ExitCode::FAILURE,
             Self::File(message) => (message, 1),
             Self::Usage(message) => (message, 2),
         };

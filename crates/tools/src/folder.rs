@@ -1,6 +1,6 @@
 //! The files of a folder that hold a table's rows.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -42,14 +42,46 @@ pub fn table_refusal(format: &str, evidence: &dyn Display) -> io::Error {
     ))
 }
 
-/// The data files at any depth beneath `folder`, in the order of their names.
-pub fn list(folder: &Path, all_files: bool) -> io::Result<Vec<PathBuf>> {
-    if let Some((format, table)) = folders::table_above(folder).filter(|_| !all_files) {
-        return Err(table_refusal(
+fn check_is_in_no_table(folder: &Path, all_files: bool) -> io::Result<()> {
+    match folders::table_above(folder).filter(|_| !all_files) {
+        Some((format, table)) => Err(table_refusal(
             format,
             &format_args!("it lies within {}, which is", table.display()),
-        ));
+        )),
+        None => Ok(()),
     }
+}
+
+fn is_data_beneath(folder: &Path, path: &Path, all_files: bool) -> io::Result<bool> {
+    let names = Vec::from_iter(
+        path.strip_prefix(folder).unwrap_or(path).iter().map(|name| name.to_string_lossy()),
+    );
+    let names = Vec::from_iter(names.iter().map(|name| &**name));
+    is_data(path.display(), &names, all_files, || std::fs::File::open(path))
+}
+
+/// The data files among or beneath the `matches` of a pattern that starts at `folder`, each once.
+pub fn list_matches(
+    folder: &Path,
+    matches: &[PathBuf],
+    all_files: bool,
+) -> io::Result<Vec<PathBuf>> {
+    let mut files = BTreeSet::new();
+    for path in matches {
+        let found = if path.is_dir() { list(path, all_files)? } else { vec![path.clone()] };
+        for file in found {
+            if is_data_beneath(folder, &file, all_files)? {
+                check_is_in_no_table(&file, all_files)?;
+                files.insert(file);
+            }
+        }
+    }
+    Ok(Vec::from_iter(files))
+}
+
+/// The data files at any depth beneath `folder`, in the order of their names.
+pub fn list(folder: &Path, all_files: bool) -> io::Result<Vec<PathBuf>> {
+    check_is_in_no_table(folder, all_files)?;
     let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
     let is_entered = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -84,15 +116,7 @@ pub fn list(folder: &Path, all_files: bool) -> io::Result<Vec<PathBuf>> {
                 entry.path().display()
             )));
         }
-        if !entry.file_type().is_file() {
-            continue;
-        }
-        let path = entry.path();
-        let names = Vec::from_iter(
-            path.strip_prefix(folder).unwrap_or(path).iter().map(|name| name.to_string_lossy()),
-        );
-        let names = Vec::from_iter(names.iter().map(|name| &**name));
-        if is_data(path.display(), &names, all_files, || std::fs::File::open(path))? {
+        if entry.file_type().is_file() && is_data_beneath(folder, entry.path(), all_files)? {
             files.push(entry.into_path());
         }
     }

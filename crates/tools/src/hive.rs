@@ -9,10 +9,9 @@ use marquetry::evolution::Target;
 use marquetry::predicate::{Filter, Literal, Predicate};
 use marquetry::schema::{ColumnPath, DataType, Field, Schema};
 use marquetry::{Error, Result, col};
+use marquetry_jobs::merge::NULL_FOLDER;
 
 use crate::input::Input;
-
-const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The keys of some files' folders.
 pub struct Partitions(Vec<Key>);
@@ -50,7 +49,8 @@ fn folders_of(input: &Input) -> Result<Vec<Folder>> {
             })
         };
         let key = decode(&bytes[..at])?;
-        let value = Some(decode(&bytes[at + 1..])?).filter(|value| value != NULL);
+        let value = Some(&bytes[at + 1..]).filter(|text| *text != NULL_FOLDER.as_bytes());
+        let value = value.map(decode).transpose()?;
         match folders.iter().find(|inner| is_same_name(&inner.key, &key)) {
             None => folders.insert(0, Folder { key, value }),
             Some(inner) if inner.value == value => {}
@@ -64,7 +64,7 @@ fn folders_of(input: &Input) -> Result<Vec<Folder>> {
     Ok(folders)
 }
 
-fn is_same_name(one: &str, other: &str) -> bool {
+pub fn is_same_name(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }
 
@@ -148,11 +148,33 @@ impl Partitions {
     /// Notes the keys that a file of this schema stores, as Polars and others do. For the files that
     /// do not, such a key takes the stored type if its values fit.
     pub fn note_stored(&mut self, schema: &Schema) {
+        self.take_types_from(schema);
+        for key in &mut self.0 {
+            key.is_stored |= column_for(key.field.name(), schema).is_some();
+        }
+    }
+
+    /// Gives each key that no file stores the type of its column in `schema`, if its values fit.
+    pub fn take_types_from(&mut self, schema: &Schema) {
         for key in self.0.iter_mut().filter(|key| !key.is_stored) {
-            let Some(stored) = column_for(key.field.name(), schema) else { continue };
-            key.is_stored = true;
-            if fit(&key.values, stored) {
-                key.field = stored.retyped(stored.data_type().clone(), true);
+            if let Some(model) =
+                column_for(key.field.name(), schema).filter(|model| fit(&key.values, model))
+            {
+                key.field = model.retyped(model.data_type().clone(), true);
+            }
+        }
+    }
+
+    /// Leaves the `chosen` keys text, if as floats they would print with other digits, as `3.10` does.
+    pub fn keep_digits(&mut self, chosen: impl Fn(&str) -> bool) {
+        let prints_the_same = |text: &String| {
+            text.parse().is_ok_and(|number| Value::Float64(number).to_string() == *text)
+        };
+        for key in self.0.iter_mut().filter(|key| !key.is_stored && chosen(key.field.name())) {
+            if *key.field.data_type() == DataType::Float64
+                && !key.values.iter().all(prints_the_same)
+            {
+                key.field = Field::new(key.field.name(), DataType::String, true);
             }
         }
     }
@@ -182,6 +204,11 @@ impl Partitions {
     pub fn filter(&self, predicate: &Predicate) -> Result<Filter> {
         let keys = self.0.iter().filter(|key| !key.is_stored).map(|key| key.field.clone());
         Filter::partial(predicate, &Schema::new(keys)?)
+    }
+
+    /// Each key's name, and its number of values.
+    pub fn keys(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.0.iter().map(|key| (key.field.name(), key.values.len()))
     }
 
     /// Whether its folders leave it possible that a row of `input` passes a [`Self::filter`].

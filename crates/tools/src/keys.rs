@@ -9,15 +9,17 @@ use clap::builder::TypedValueParser;
 use json_event_parser::{JsonEvent, SliceJsonParser};
 use marquetry::encryption::{AesKey, Algorithm, Decryption, Encryption, KeyRequest, KeySource};
 use marquetry::schema::ColumnPath;
-use marquetry_kms::{KeyMaterial, KeyUnwrapper, LocalKeyService};
+use marquetry_kms::{KeyMaker, KeyMaterial, KeyUnwrapper, LocalKeyService};
 use serde_json::{Map, Value as Json};
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::failure::{Failure, Outcome};
+use crate::hive::is_same_name;
 use crate::remote;
 
-const MEMBERS: [&str; 8] = [
+const MEMBERS: [&str; 9] = [
     "keys",
+    "wrap_keys",
     "footer",
     "aad_prefix",
     "columns",
@@ -35,12 +37,15 @@ pub struct Keys {
     by_id: BTreeMap<String, AesKey>,
     /// The id of the footer's key.
     footer: Option<String>,
-    columns: Vec<(ColumnPath, AesKey)>,
+    /// Each with the id of its key.
+    columns: Vec<(ColumnPath, String)>,
     plain: Vec<ColumnPath>,
     aad_prefix: Option<String>,
     algorithm: Algorithm,
     encrypts_all_columns: bool,
     has_plaintext_footer: bool,
+    /// Whether the keys are master keys, which wrap new data keys (PKMT1).
+    wraps_keys: bool,
 }
 
 /// Reads the file once, since it may be a pipe. Clap's own errors would quote the argument.
@@ -136,13 +141,14 @@ impl Keys {
             keys.as_object()?.iter().map(|(id, digits)| parse_key(id, digits)).collect()
         })?;
         let by_id = by_id.ok_or_else(|| format!("\"keys\" is missing: it is {expected}"))?;
-        let find = |id: &Json| by_id.get(id.as_str()?).cloned();
+        let known_id =
+            |id: &Json| id.as_str().filter(|id| by_id.contains_key(*id)).map(str::to_owned);
         let expected = "an object from columns to ids that are in \"keys\"";
         let columns = member(members, "columns", expected, |columns| {
             columns
                 .as_object()?
                 .iter()
-                .map(|(path, id)| Some((ColumnPath::from(path).ignoring_case(), find(id)?)))
+                .map(|(path, id)| Some((ColumnPath::from(path).ignoring_case(), known_id(id)?)))
                 .collect()
         })?;
         let plain = member(members, "plain", "a list of columns", |paths| {
@@ -152,7 +158,7 @@ impl Keys {
                 .map(|path| Some(ColumnPath::from(path.as_str()?).ignoring_case()))
                 .collect()
         })?;
-        let known_id = |id: &Json| find(id).and(id.as_str().map(str::to_owned));
+
         let algorithm = member(members, "algorithm", "AES_GCM_V1 or AES_GCM_CTR_V1", |name| {
             let name = name.as_str()?;
             let is_named = |known: &Algorithm| known.to_string().eq_ignore_ascii_case(name);
@@ -168,21 +174,25 @@ impl Keys {
             algorithm: algorithm.unwrap_or_default(),
             encrypts_all_columns: flag("all_columns")?.unwrap_or(true),
             has_plaintext_footer: flag("plaintext_footer")?.unwrap_or(false),
+            wraps_keys: flag("wrap_keys")?.unwrap_or(false),
             by_id,
         })
     }
 
+    /// A service whose master keys are those with an id that `is_admitted`.
+    fn service(&self, is_admitted: impl Fn(&String) -> bool) -> LocalKeyService {
+        let admitted = self.by_id.iter().filter(|(id, _)| is_admitted(id));
+        admitted.fold(LocalKeyService::default(), |service, (id, key)| {
+            service.master_key(id, key.clone())
+        })
+    }
+
     pub fn decryption(&self) -> Decryption {
-        let unwrapper = |is_admitted: &dyn Fn(&String) -> bool| {
-            let admitted = self.by_id.iter().filter(|(id, _)| is_admitted(id));
-            let service = admitted.fold(LocalKeyService::default(), |service, (id, key)| {
-                service.master_key(id, key.clone())
-            });
-            KeyUnwrapper::new(service).external_material(remote::read_whole)
-        };
-        let for_columns = unwrapper(&|_| true);
+        let unwrapper = |service| KeyUnwrapper::new(service).external_material(remote::read_whole);
+        let for_columns = unwrapper(self.service(|_| true));
         // A file chooses its footer's key. If any would do, whoever holds one could forge a file.
-        let for_footer = unwrapper(&|id| self.footer.as_ref().is_none_or(|footer| footer == id));
+        let for_footer =
+            unwrapper(self.service(|id| self.footer.as_ref().is_none_or(|footer| footer == id)));
         let keys = self.clone();
         let decryption = Decryption::default().key_source(move |request: &KeyRequest| {
             match (KeyMaterial::is_in(request.metadata()), request.column()) {
@@ -206,22 +216,37 @@ impl Keys {
         }
         let column = request.column()?;
         let holds_it = |path: &ColumnPath| path.names().eq(column.names().take(path.names().len()));
-        self.columns.iter().rfind(|(path, _)| holds_it(path)).map(|(_, key)| key)
+        self.columns.iter().rfind(|(path, _)| holds_it(path)).map(|(_, id)| &self.by_id[id])
     }
 
-    pub fn encryption(&self) -> Outcome<Encryption> {
-        let Some(footer) = self.footer.as_ref().map(|id| self.by_id[id].clone()) else {
+    /// For files that lack the columns `in_folders`, whose values the names of folders show to anyone.
+    pub fn encryption(&self, in_folders: &[ColumnPath]) -> Outcome<Encryption> {
+        let Some(footer) = &self.footer else {
             return Err(Failure::usage("--encrypt-with: \"footer\" must name the footer's key"));
         };
-        let mut encryption = Encryption::new(footer)
+        let is_among = |paths: &[ColumnPath], path: &ColumnPath| {
+            paths.iter().any(|other| is_same_name(&other.to_string(), &path.to_string()))
+        };
+        if let Some(path) = in_folders.iter().find(|path| !is_among(&self.plain, path)) {
+            return Err(Failure::usage(format_args!(
+                "--partition-by shows the values of {path} in the names of folders: to allow that, list it in \"plain\""
+            )));
+        }
+        let key = |id: &String, make: fn(&mut KeyMaker, &str) -> marquetry::Result<AesKey>| {
+            let given = &self.by_id[id];
+            let mut maker =
+                KeyMaker::new(self.service(|_| true)).bits(8 * given.secret_bytes().len());
+            if self.wraps_keys { make(&mut maker, id) } else { Ok(given.clone()) }
+        };
+        let mut encryption = Encryption::new(key(footer, KeyMaker::footer_key)?)
             .algorithm(self.algorithm)
             .encrypt_all_columns(self.encrypts_all_columns)
             .plaintext_footer(self.has_plaintext_footer);
-        for path in &self.plain {
+        for path in self.plain.iter().filter(|path| !is_among(in_folders, path)) {
             encryption = encryption.plain_column(path);
         }
-        for (path, key) in &self.columns {
-            encryption = encryption.column_key(path, key.clone());
+        for (path, id) in &self.columns {
+            encryption = encryption.column_key(path, key(id, KeyMaker::column_key)?);
         }
         Ok(match &self.aad_prefix {
             Some(prefix) => encryption.aad_prefix(prefix.clone()),

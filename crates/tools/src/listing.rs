@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Read;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use marquetry::{Limits, OpenOptions};
 
@@ -51,7 +51,9 @@ pub fn list(files: &Files) -> Outcome<Vec<Input>> {
             return Err(Failure::file(format_args!("{name}: there is no .parquet file in it")));
         }
         tops.push(match &places[0] {
-            Place::Path(_) if is_listed => folders_of(&Place::Path(path.join("file")), true),
+            Place::Path(_) if is_listed => {
+                folders_of(&Place::Path(fixed_part(path).join("file")), true)
+            }
             Place::Remote(_) if is_listed => {
                 url_folders(&format!("{}/", path.to_string_lossy().trim_end_matches('/')))
             }
@@ -107,6 +109,66 @@ fn url_folders(url: &str) -> Vec<OsString> {
     folders.split('/').map(OsString::from).collect()
 }
 
+/// Whether `path` is standard input, a pipe or a device.
+pub fn is_stream(path: &Path) -> bool {
+    path == Path::new("-") || path.exists() && !path.is_file() && !path.is_dir()
+}
+
+/// Whether `path` has a wildcard, and is not also the name of a file.
+fn is_pattern(path: &Path) -> bool {
+    path.to_str().is_some_and(|text| text.contains(['*', '?', '[']) && !remote::resembles_url(text))
+        && !path.exists()
+}
+
+/// `path` up to the first name with a wildcard.
+fn fixed_part(path: &Path) -> PathBuf {
+    path.ancestors().find(|above| !above.ancestors().any(is_pattern)).unwrap_or(path).to_owned()
+}
+
+/// Whether `pattern` is one, and would match a file at or beneath `place`, which has no links.
+pub fn would_match(pattern: &Path, place: &Path, is_folder: bool) -> bool {
+    let fixed = fixed_part(pattern);
+    let folder = Path::new(".").join(&fixed).canonicalize().ok().filter(|_| is_pattern(pattern));
+    let Some(Ok(names)) = folder.map(|folder| place.strip_prefix(folder)) else { return false };
+    let mut names = names.iter();
+    for step in pattern.strip_prefix(&fixed).unwrap_or(pattern).iter().filter(|step| *step != "**")
+    {
+        let step = glob::Pattern::new(&step.to_string_lossy()).unwrap_or_default();
+        let is_deep = pattern.iter().any(|step| step == "**");
+        match names.find(|name| !is_deep || step.matches(&name.to_string_lossy())) {
+            Some(name) if step.matches(&name.to_string_lossy()) => {}
+            Some(_) => return false,
+            None => return is_folder,
+        }
+    }
+    true
+}
+
+/// What a pattern matches, in the order of the names. `None` if `path` is no pattern.
+pub fn matches(path: &Path) -> Outcome<Option<Vec<PathBuf>>> {
+    if !is_pattern(path) {
+        return Ok(None);
+    }
+    let failed =
+        |cause: &dyn std::fmt::Display| Failure::file(format_args!("{}: {cause}", shown(path)));
+    // A folder that exists keeps its name, whatever brackets are in it.
+    let fixed = fixed_part(path);
+    let rest = path.strip_prefix(&fixed).unwrap_or(path);
+    let pattern = Path::new(&glob::Pattern::escape(&fixed.to_string_lossy())).join(rest);
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let found =
+        glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| failed(&error))?;
+    let mut found: Vec<PathBuf> =
+        found.collect::<Result<_, _>>().map_err(|error| failed(&error))?;
+    found.sort();
+    if found.is_empty() {
+        Err(failed(&"no file has that name or matches it"))
+    } else {
+        Ok(Some(found))
+    }
+}
+
 /// The files that one argument stands for, and whether it is a folder.
 fn places_at(path: &Path, all_files: bool) -> Outcome<(Vec<Place>, bool)> {
     let failed = |error| Failure::file(format_args!("{}: {error}", shown(path)));
@@ -124,7 +186,10 @@ fn places_at(path: &Path, all_files: bool) -> Outcome<(Vec<Place>, bool)> {
             folder::list(path, all_files).map_err(failed)?.into_iter().map(Place::Path).collect(),
             true,
         ));
-    } else if path.exists() && !path.is_file() {
+    } else if let Some(matches) = matches(path)? {
+        let files = folder::list_matches(&fixed_part(path), &matches, all_files).map_err(failed)?;
+        return Ok((files.into_iter().map(Place::Path).collect(), true));
+    } else if is_stream(path) {
         Place::Held(shown(path), std::fs::read(path).map_err(failed)?.into())
     } else {
         Place::Path(path.to_owned())

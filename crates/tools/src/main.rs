@@ -2,23 +2,26 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod call;
 mod commands;
 mod failure;
 mod folder;
 mod hive;
+mod import;
 mod input;
 mod interrupt;
 mod keys;
 mod listing;
 mod output;
 mod remote;
+mod stage;
 mod table;
 
 use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let arguments = match arguments::parse() {
+    let arguments = match call::parse() {
         Ok(arguments) => arguments,
         Err(error) => return refuse(&error),
     };

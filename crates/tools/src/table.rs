@@ -1,16 +1,33 @@
 //! Several files as one table, and what to read of it.
 
+use std::collections::HashMap;
+
 use marquetry::ParquetFile;
 use marquetry::predicate::Predicate;
 use marquetry::scan::Scan;
-use marquetry::schema::{ColumnPath, Schema};
+use marquetry::schema::{ColumnPath, DataType, Field, Schema};
 use marquetry_jobs::merge::with_arrow_times;
 
 use crate::arguments::{Choice, Files, split_paths};
 use crate::failure::{Failure, Outcome};
-use crate::hive::Partitions;
+use crate::hive::{Partitions, is_same_name};
 use crate::input::Input;
 use crate::listing;
+
+/// What a table is read for, where that bears on the types of its columns.
+#[derive(Debug, Clone, Default)]
+pub enum Purpose {
+    #[default]
+    Read,
+    CopyChunks,
+    /// By a job that will `cast` some columns, and put some `in_folders`.
+    Write {
+        cast: Vec<ColumnPath>,
+        in_folders: Vec<ColumnPath>,
+    },
+    /// To be compared with a table whose files store these columns.
+    Compare(Schema),
+}
 
 pub struct Table {
     /// There is at least one.
@@ -20,18 +37,37 @@ pub struct Table {
     partitions: Partitions,
     /// The columns of all inputs together and then their keys, if they are to be read so.
     union: Option<Schema>,
+    /// The columns that keep each file's own type in a union, since a cast will make them agree.
+    cast: Vec<ColumnPath>,
     columns: Option<Vec<ColumnPath>>,
     filter: Option<Predicate>,
 }
 
 impl Table {
     /// Unless it `may_skip_files`, it keeps even those that cannot match.
-    pub fn open(files: &Files, choice: &Choice, may_skip_files: bool) -> Outcome<Self> {
-        let filter = choice.filter.as_deref().map(str::parse::<Predicate>).transpose();
-        let filter = filter.map_err(Failure::usage)?;
-        let columns = choice.columns.as_deref().map(split_paths).transpose()?;
+    pub fn open(
+        files: &Files,
+        choice: &Choice,
+        may_skip_files: bool,
+        purpose: Purpose,
+    ) -> Outcome<Self> {
+        let (columns, filter) = parse(choice)?;
         let inputs = listing::list(files)?;
-        let partitions = partitions_of(&inputs, filter.as_ref())?;
+        let mut partitions = partitions_of(&inputs, filter.as_ref())?;
+        let mut cast = &[][..];
+        match &purpose {
+            Purpose::Write { cast: paths, in_folders } => {
+                let names =
+                    Vec::from_iter(paths.iter().chain(in_folders).flat_map(ColumnPath::names));
+                partitions.keep_digits(|key| names.iter().any(|name| is_same_name(name, key)));
+                cast = paths;
+            }
+            Purpose::Compare(other) => {
+                partitions.keep_digits(|_| true);
+                partitions.take_types_from(other);
+            }
+            Purpose::Read | Purpose::CopyChunks => {}
+        }
         let filter = filter.map(|predicate| partitions.compare_as_numbers(predicate));
         let mut is_read = vec![true; inputs.len()];
         if let Some(predicate) =
@@ -45,13 +81,14 @@ impl Table {
             // No rows still have columns, which only a file can tell.
             is_read[0] |= !is_read.contains(&true);
         }
-        let union = files.union_by_name.then(|| union_of(&inputs, &is_read)).transpose()?;
+        let union = files.union_by_name.then(|| union_of(&inputs, &is_read, cast)).transpose()?;
 
         let mut table = Self {
             inputs: Vec::new(),
             ruled_out: Vec::new(),
             partitions,
             union: None,
+            cast: cast.to_vec(),
             columns,
             filter,
         };
@@ -90,7 +127,9 @@ impl Table {
     pub fn scan(&self, input: &Input, file: &ParquetFile) -> marquetry::Result<Scan> {
         let mut scan = file.scan();
         let table = match &self.union {
-            Some(union) => Some(union.clone()),
+            Some(union) => Some(retyped(union, &self.cast, |path| {
+                Some(file.schema().column(path).ok()?.data_type().clone())
+            })?),
             None => self.partitions.add_to(file.schema())?,
         };
         if let Some(table) = table {
@@ -100,14 +139,59 @@ impl Table {
         if self.is_union() {
             scan = with_arrow_times(scan)?;
         }
-        if let Some(columns) = &self.columns {
-            scan = scan.columns(columns);
-        }
-        if let Some(filter) = &self.filter {
-            scan = scan.filter(filter.clone());
-        }
-        Ok(scan)
+        Ok(narrowed(scan, self.columns.as_deref(), self.filter.clone()))
     }
+}
+
+/// What `choice` leaves of a scan that belongs to no table.
+pub fn choose(scan: Scan, choice: &Choice) -> Outcome<Scan> {
+    let (columns, filter) = parse(choice)?;
+    let scan = narrowed(scan, columns.as_deref(), filter);
+    scan.clone().reader()?;
+    Ok(scan)
+}
+
+fn parse(choice: &Choice) -> Outcome<(Option<Vec<ColumnPath>>, Option<Predicate>)> {
+    let filter = choice.filter.as_deref().map(str::parse::<Predicate>).transpose();
+    let filter = filter.map_err(Failure::usage)?;
+    Ok((choice.columns.as_deref().map(split_paths).transpose()?, filter))
+}
+
+fn narrowed(scan: Scan, columns: Option<&[ColumnPath]>, filter: Option<Predicate>) -> Scan {
+    filter.into_iter().fold(columns.into_iter().fold(scan, Scan::columns), Scan::filter)
+}
+
+/// `schema`, where each leaf at one of `paths` has the type that `type_at` gives, or else the
+/// null type.
+fn retyped(
+    schema: &Schema,
+    paths: &[ColumnPath],
+    type_at: impl Fn(&ColumnPath) -> Option<DataType>,
+) -> marquetry::Result<Schema> {
+    if paths.is_empty() {
+        return Ok(schema.clone());
+    }
+    let typed =
+        |path| Some((schema.column(path).ok()?.index(), type_at(path).unwrap_or(DataType::Null)));
+    let types = HashMap::from_iter(paths.iter().filter_map(typed));
+    Schema::new(schema.fields().iter().map(|field| with_leaf_types(field, &types)))
+}
+
+fn with_leaf_types(field: &Field, types: &HashMap<usize, DataType>) -> Field {
+    let mut children = Vec::from_iter(
+        field.data_type().children().iter().map(|child| with_leaf_types(child, types)),
+    );
+    let nested = match (field.data_type(), types.get(&field.leaves().start)) {
+        (DataType::Struct(_), _) => DataType::Struct(children.into_iter().collect()),
+        (DataType::List(_), _) => DataType::List(children.remove(0).into()),
+        (DataType::Map(_), _) => DataType::Map(children.remove(0).into()),
+        (_, None) => return field.clone(),
+        (_, Some(data_type)) => {
+            let leaf = Field::new(field.name(), data_type.clone(), field.is_nullable());
+            return field.id().into_iter().fold(leaf, Field::with_id);
+        }
+    };
+    field.retyped(nested, field.is_nullable())
 }
 
 /// Only a file can tell whether it stores a key. Every local one is asked, but of the remote ones
@@ -139,7 +223,7 @@ fn partitions_of(inputs: &[Input], predicate: Option<&Predicate>) -> Outcome<Par
 
 /// The columns of the inputs that are read. So that no filter changes the columns or their types, it
 /// also has those of the other local files, if it can.
-fn union_of(inputs: &[Input], is_read: &[bool]) -> Outcome<Schema> {
+fn union_of(inputs: &[Input], is_read: &[bool], cast: &[ColumnPath]) -> Outcome<Schema> {
     let unite = |has_ruled_out: bool, has_arrow_times: bool| {
         let mut union = Schema::new([])?;
         for (input, &is_read) in inputs.iter().zip(is_read) {
@@ -156,6 +240,8 @@ fn union_of(inputs: &[Input], is_read: &[bool]) -> Outcome<Schema> {
             };
             let scan = if has_arrow_times { with_arrow_times(file.scan())? } else { file.scan() };
             let schema = scan.target().map_or(file.schema(), |target| target.schema());
+            // The null type unites with any other.
+            let schema = &retyped(schema, cast, |_| None)?;
             union = match union.fields().is_empty() {
                 true => schema.clone(),
                 false => {

@@ -46,6 +46,58 @@ fn every_subcommand_reads_with_keys() {
 }
 
 #[test]
+fn wrapped_keys_are_key_material_that_the_master_keys_open() {
+    let folder = encrypted_trips();
+    let at = folder.path();
+    let keys = json!({"f": KEY, "c": OTHER_KEY});
+    save(
+        at,
+        "wrap.json",
+        json!({"keys": keys, "footer": "f", "columns": {"fare": "c"}, "wrap_keys": true}),
+    );
+    assert_eq!(said(at, "trips.parquet rewrite -o wrapped.parquet --encrypt-with wrap.json"), "");
+    let bytes = fs::read(at.join("wrapped.parquet")).unwrap();
+    assert!(String::from_utf8_lossy(&bytes).contains(r#""keyMaterialType":"PKMT1""#));
+    assert_eq!(said(at, "wrapped.parquet trips.parquet diff --keys all.json --allow-plain"), "");
+    assert_refuses(at, "wrapped.parquet cat --keys some.json", "master key \"c\"", 1);
+}
+
+#[test]
+fn no_folder_shows_an_encrypted_value_unasked() {
+    let folder = encrypted_trips();
+    let at = folder.path();
+    save(
+        at,
+        "plain.json",
+        json!({"keys": {"f": KEY}, "footer": "f", "plain": ["payment"], "aad_prefix": "t"}),
+    );
+    let line = "rewrite -o out --partition-by payment --columns id,payment --encrypt-with";
+    assert_refuses(at, &format!("trips.parquet {line} some.json"), "list it in \"plain\"", 2);
+    assert_refuses(
+        at,
+        &format!("locked.parquet {line} plain.json --keys all.json"),
+        "folders would show",
+        2,
+    );
+    assert!(!at.join("out").exists());
+    assert_eq!(said(at, &format!("trips.parquet {line} plain.json")), "");
+    assert_refuses(at, "out cat", "--keys", 1);
+    let line =
+        "out trips.parquet diff --columns id,payment --sort-by id --keys plain.json --allow-plain";
+    assert_eq!(said(at, line), "");
+}
+
+#[test]
+fn an_import_can_be_sorted_and_encrypted() {
+    let folder = encrypted_trips();
+    let at = folder.path();
+    fs::write(at.join("a.csv"), "id,fare\n2,1.5\n1,2.5\n").unwrap();
+    assert_eq!(said(at, "a.csv import -o a.parquet --sort-by id --encrypt-with all.json"), "");
+    assert_refuses(at, "a.parquet cat --keys some.json", "needs the key \"c\"", 1);
+    assert_eq!(said(at, "a.parquet cat --keys all.json --format csv"), "id,fare\n1,2.5\n2,1.5");
+}
+
+#[test]
 fn explaining_needs_only_the_keys_of_its_columns() {
     let folder = encrypted_trips();
     let text = said(folder.path(), "locked.parquet scan --explain --columns id --keys some.json");

@@ -139,7 +139,7 @@ fn a_folder_of_parts_appears_whole_or_not_at_all() {
     assert!(fs::read_dir(at.join("parts")).unwrap().count() > 10);
     assert_eq!(said(at, "parts rowcount"), "30000");
     assert_eq!(said(at, "parts cat --format csv --rows 0,29999"), "n\n30010\n0");
-    assert!(said(at, "parts").lines().last().unwrap().starts_with("total: 30,000 rows in "));
+    assert!(said(at, "parts").starts_with("30,000 rows in "));
     assert_refuses(at, "in rewrite -o parts --file-size 1MiB", "has to be new or empty", 1);
     assert_refuses(at, "in rewrite -o in/parts --file-size 1MiB", "read twice", 1);
     assert_refuses(at, "in rewrite -o - --file-size 1MiB", "needs a folder", 2);

@@ -13,9 +13,9 @@ use marquetry::schema::{ColumnDescriptor, Schema};
 use marquetry::statistics::Statistics;
 
 use super::shapes;
-use crate::arguments::{Files, split_paths};
+use crate::arguments::split_paths;
 use crate::failure::Outcome;
-use crate::listing;
+
 use crate::output::table::Table;
 use crate::output::{count, escape, note, size};
 
@@ -32,13 +32,6 @@ pub fn schema(schema: &Schema, out: &mut impl Write) -> Outcome {
         writeln!(out, "{}", escape(line))?;
     }
     Ok(())
-}
-
-pub fn rowcount(files: &Files, out: &mut impl Write) -> Outcome {
-    let counts = listing::list(files)?
-        .into_iter()
-        .map(|input| Ok(u128::from(input.open()?.metadata().num_rows())));
-    Ok(writeln!(out, "{}", counts.sum::<Outcome<u128>>()?)?)
 }
 
 pub fn describe_order(file: &ParquetFile, keys: &[SortingColumn]) -> String {

@@ -1,10 +1,14 @@
 //! One function for each subcommand.
 
+mod advice;
 mod arrow;
 mod check;
+mod destination;
+mod diff;
 mod explain;
 mod footer;
 mod footer_json;
+mod job;
 mod pages;
 mod parts;
 mod query;
@@ -13,51 +17,59 @@ mod shapes;
 mod sources;
 mod summary;
 mod summary_table;
+mod tally;
 mod texts;
 mod write_options;
 mod writing;
 
 use std::io::Write;
 
-use clap::CommandFactory;
 use marquetry::ParquetFile;
 use marquetry::evolution::Target;
 use marquetry::schema::Schema;
 
 use self::check::Persistent;
 use self::query::Scans;
-use crate::arguments::{Arguments, Choice, Command, Files, Report};
+use self::writing::Output;
+use crate::arguments::{Arguments, Cat, Choice, Command, Files, Query, Report, Reshaping};
 use crate::failure::{Failure, Outcome};
 use crate::input::Input;
-use crate::table::Table;
-use crate::{listing, output};
+use crate::table::{Purpose, Table};
+use crate::{call, listing, output};
 
 pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = arguments.threads.map_or(cores, |threads| threads.get().min(cores * 4));
-    if threads > 1 {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build_global()
-            .map_err(Failure::file)?;
-    }
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    // A pool of one is this thread, so that no other is started.
+    let pool = if threads == 1 { pool.use_current_thread() } else { pool };
+    pool.build_global().map_err(Failure::file)?;
     match arguments.command {
-        Command::Summary(files) => summary(&files, out),
+        Command::Summary(files) => summary::summary(&files, out),
         Command::Schema(report) => schema(&report, out),
         Command::Meta(Report { files, json: true }) => {
             for_each_as_json(&files, out, footer_json::meta)
         }
         Command::Meta(Report { files, .. }) => for_each(&files, out, footer::meta),
-        Command::Rowcount(files) => footer::rowcount(&files, out),
+        Command::Rowcount { files, filter } => rows::rowcount(files, filter, threads, out),
         Command::Cat(cat) => rows::cat(&cat, threads, out),
         Command::Head { mut cat, rows } => {
             cat.query.limit.get_or_insert(rows);
             rows::cat(&cat, threads, out)
         }
+        Command::Tail { files, choice, printing, rows } => {
+            let query = Query {
+                limit: Some(rows),
+                reverse: true,
+                is_tail: true,
+                ..Query::new(files, choice)
+            };
+            rows::cat(&Cat { query, printing }, threads, out)
+        }
         Command::Scan { query, json, explain } => {
             let scans = Scans::new(&query, threads)?;
             for index in (0..scans.count()).filter(|_| explain) {
-                heading(scans.input(index), index, scans.count(), out)?;
+                heading(&scans.input(index).name(), index, scans.count(), out)?;
                 explain::explain(scans.open(index)?, out)?;
             }
             rows::scan(scans, json, out)
@@ -94,53 +106,69 @@ pub fn run(arguments: Arguments, out: &mut (impl Write + Send)) -> Outcome {
             })
         }
         Command::Verify(files) => check::verify(&files, &mut Persistent(out)),
-        Command::Rewrite(settings) => writing::rewrite(&settings, threads),
-        Command::Merge { rewrite, by_size } => writing::merge(&rewrite, by_size, threads),
+        Command::Diff(arguments) => diff::diff(&arguments, threads, &mut Persistent(out)),
+        Command::Import { foreign, choice, reshaping, writing } => {
+            Output::new(&choice, &writing, &reshaping, threads)?.import(&foreign, threads)
+        }
+        Command::Rewrite { files, choice, reshaping, writing } => {
+            Output::new(&choice, &writing, &reshaping, threads)?.rewrite(&files)
+        }
+        Command::Merge { files, choice, by_size, writing } => {
+            Output::new(&choice, &writing, &Reshaping::default(), threads)?.merge(&files, by_size)
+        }
         Command::Concat { files, output } => writing::concat(&files, &output),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "parquet-tools", &mut script);
+            clap_complete::generate(shell, &mut call::grammar(), "parquet-tools", &mut script);
             Ok(out.write_all(&script)?)
         }
     }
 }
 
-fn summary(files: &Files, out: &mut impl Write) -> Outcome {
-    let inputs = listing::list(files)?;
-    let mut total = summary::Total::default();
-    report_on(&inputs, out, |_, file, out| {
-        total.add(file);
-        summary::summary(file, out)
-    })?;
-    if inputs.len() > 1 || inputs[0].is_listed { total.write(out) } else { Ok(()) }
-}
-
 /// Prints what each file is read as, or with `--union-by-name` what all are.
 fn schema(report: &Report, out: &mut impl Write) -> Outcome {
-    let table = Table::open(&report.files, &Choice::default(), false)?;
+    let table = Table::open(&report.files, &Choice::default(), false, Purpose::Read)?;
     let inputs = if table.is_union() { &table.inputs[..1] } else { &table.inputs[..] };
     let schema_of = |input: &Input, file: &ParquetFile| -> Outcome<Schema> {
         Ok(table.scan(input, file)?.target().map_or(file.schema(), Target::schema).clone())
     };
-    if !report.json {
-        return report_on(inputs, out, |input, file, out| {
-            footer::schema(&schema_of(input, file)?, out)
-        });
-    }
+    // Each distinct schema, with the first input that has it and the number of others.
+    let mut distinct: Vec<(Schema, &Input, u64)> = Vec::new();
     for input in inputs {
         let file = input.open()?;
-        let name = file.name().filter(|_| !table.is_union());
-        footer_json::schema(name, &schema_of(input, &file)?, out)?;
+        let schema = schema_of(input, &file)?;
+        if report.json {
+            footer_json::schema(file.name().filter(|_| !table.is_union()), &schema, out)?;
+        } else if let Some((.., others)) = distinct.iter_mut().find(|(known, ..)| *known == schema)
+        {
+            *others += 1;
+        } else {
+            distinct.push((schema, input, 0));
+        }
+    }
+    for (index, (schema, input, others)) in distinct.iter().enumerate() {
+        let name = match others {
+            0 => input.name(),
+            _ => format!("{} and {}", input.name(), output::counted(*others, "other file")),
+        };
+        heading(&name, index, distinct.len(), out)?;
+        footer::schema(schema, out)?;
     }
     Ok(())
 }
 
+/// Reports on each file, under its name if there are several.
 fn for_each<W: Write>(
     files: &Files,
     out: &mut W,
     report: impl Fn(&ParquetFile, &mut W) -> Outcome,
 ) -> Outcome {
-    report_on(&listing::list(files)?, out, |_, file, out| report(file, out))
+    let inputs = listing::list(files)?;
+    for (index, input) in inputs.iter().enumerate() {
+        heading(&input.name(), index, inputs.len(), out)?;
+        report(&input.open()?, out)?;
+    }
+    Ok(())
 }
 
 fn for_each_as_json<W: Write>(
@@ -151,27 +179,13 @@ fn for_each_as_json<W: Write>(
     listing::list(files)?.iter().try_for_each(|input| report(&input.open()?, out))
 }
 
-/// Reports on each file, under its name if there are several.
-fn report_on<W: Write>(
-    inputs: &[Input],
-    out: &mut W,
-    mut report: impl FnMut(&Input, &ParquetFile, &mut W) -> Outcome,
-) -> Outcome {
-    for (index, input) in inputs.iter().enumerate() {
-        heading(input, index, inputs.len(), out)?;
-        let file = input.open()?;
-        report(input, &file, out)?;
-    }
-    Ok(())
-}
-
-/// For the input at `index` among `count`.
-fn heading(input: &Input, index: usize, count: usize, out: &mut impl Write) -> Outcome {
+/// For the report at `index` among `count`.
+fn heading(name: &str, index: usize, count: usize, out: &mut impl Write) -> Outcome {
     if index > 0 {
         writeln!(out)?;
     }
     if count > 1 {
-        let heading = format!("==> {} <==", output::escape(&input.name()));
+        let heading = format!("==> {} <==", output::escape(name));
         writeln!(out, "{}", console::style(heading).bold())?;
     }
     Ok(())

@@ -9,7 +9,7 @@ use marquetry::schema::Fields;
 use crate::arguments::Query;
 use crate::failure::{Failure, Outcome};
 use crate::input::Input;
-use crate::table::Table;
+use crate::table::{Purpose, Table};
 
 /// One scan for each file or, with `--rows`, for each that has any of them.
 pub struct Scans {
@@ -19,6 +19,7 @@ pub struct Scans {
     picks: Vec<(usize, u64)>,
     limit: Option<u64>,
     order: Order,
+    is_tail: bool,
     threads: usize,
 }
 
@@ -30,11 +31,13 @@ struct Step {
 /// How the rows of the scans come in turn.
 pub enum Interleaving {
     OneAfterAnother,
+    /// The last row of the last scan first. All are held in memory.
+    Backwards,
     /// Each row by the index of its scan and its number in that file, up to a limit.
     Picks(Vec<(usize, u64)>, u64),
 }
 
-type Rows = Box<dyn Iterator<Item = marquetry::Result<Batch>>>;
+pub type Rows = Box<dyn Iterator<Item = marquetry::Result<Batch>>>;
 
 impl Interleaving {
     /// The fields of the first scan, and the rows of all.
@@ -44,7 +47,12 @@ impl Interleaving {
     ) -> marquetry::Result<(Fields, Rows)> {
         let Self::Picks(picks, limit) = self else {
             let batches = Batches::of_files(scans)?;
-            return Ok((batches.fields().clone(), Box::new(batches)));
+            let fields = batches.fields().clone();
+            if let Self::OneAfterAnother = self {
+                return Ok((fields, Box::new(batches)));
+            }
+            let held: Vec<Batch> = batches.collect::<marquetry::Result<_>>()?;
+            return Ok((fields, Box::new(held.into_iter().rev().map(reversed))));
         };
         let mut first_fields = None;
         let mut found = HashMap::new();
@@ -68,10 +76,17 @@ impl Interleaving {
     }
 }
 
+fn reversed(batch: Batch) -> marquetry::Result<Batch> {
+    let rows = Vec::from_iter((0..batch.len() as u32).rev());
+    let columns = batch.columns().iter().map(|column| column.take(&rows));
+    Batch::new(batch.fields().clone(), columns.collect::<marquetry::Result<_>>()?)
+}
+
 impl Scans {
     pub fn new(query: &Query, threads: usize) -> Outcome<Self> {
         // Rows are numbered through all the files, whatever the filter.
-        let table = Table::open(&query.files, &query.choice, query.taken.is_none())?;
+        let purpose = query.compared_with.clone().map_or(Purpose::Read, Purpose::Compare);
+        let table = Table::open(&query.files, &query.choice, query.taken.is_none(), purpose)?;
         let mut picks =
             query.taken.as_ref().map_or(Ok(Vec::new()), |rows| locate(rows, &table.inputs))?;
         let mut steps = match &query.taken {
@@ -84,12 +99,15 @@ impl Scans {
             steps.reverse();
             picks.reverse();
         }
-        Ok(Self { table, steps, picks, limit: query.limit, order, threads })
+        Ok(Self { table, steps, picks, limit: query.limit, order, is_tail: query.is_tail, threads })
     }
 
     /// For a caller that wants the rows in their order. If they go back and forth between files,
     /// the result takes over the limit.
     pub fn interleaving(&mut self) -> Interleaving {
+        if self.is_tail {
+            return Interleaving::Backwards;
+        }
         if self.picks.chunk_by(|one, next| one.0 == next.0).count() <= self.steps.len() {
             return Interleaving::OneAfterAnother;
         }

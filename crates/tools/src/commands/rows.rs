@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use marquetry::Batch;
 use marquetry::column::Value;
+use marquetry::projection::Projection;
 use marquetry::scan::{Batches, Scan};
 use marquetry::schema::DataType;
 use marquetry_jobs::merge::Agreement;
@@ -12,15 +13,16 @@ use marquetry_jobs::merge::Agreement;
 use super::arrow::Stream;
 use super::query::{Interleaving, Scans};
 use super::texts::{Texts, with_one_shredding};
-use crate::arguments::{Cat, Format};
+use crate::arguments::{Cat, Choice, Files, Format, Query};
 use crate::failure::{Failure, Outcome};
+use crate::listing;
 use crate::output::csv::Csv;
 use crate::output::table::Table;
 use crate::output::{self, count, json, size};
 
 /// Shows each file's scan to `look` and checks that the files agree, before any row is printed. Then
 /// it gives the scans again, opening each file only when its turn comes.
-fn checked_scans(
+pub fn checked_scans(
     cat: &Cat,
     threads: usize,
     mut look: impl FnMut(&Scan) -> Outcome,
@@ -28,12 +30,12 @@ fn checked_scans(
     let mut scans = Scans::new(&cat.query, threads)?;
     let interleaving = scans.interleaving();
     let mut in_meaning = Agreement::default().allow_other_columns(true).compare_dictionaries(
-        cat.format == Format::Arrow && !cat.query.files.reading.ignore_arrow_schema,
+        cat.printing.format == Format::Arrow && !cat.query.files.reading.ignore_arrow_schema,
     );
     // Formats with one header need every file to have the first one's columns.
-    let mut in_columns = (cat.format != Format::Jsonl).then(Agreement::default);
+    let mut in_columns = (cat.printing.format != Format::Jsonl).then(Agreement::default);
     let mut first = None;
-    let mut adjust = with_one_shredding(cat);
+    let mut adjust = with_one_shredding(&cat.printing);
     let is_several = scans.table.inputs.len() > 1;
     for index in 0..scans.count() {
         let scan = adjust(scans.open(index)?)?;
@@ -43,7 +45,7 @@ fn checked_scans(
             if let Some(in_columns) = &mut in_columns
                 && let Err(error) = in_columns.add_scan(&scan)
             {
-                let advice = "read them with --union-by-name, choose some columns with --columns, or use --format jsonl";
+                let advice = "read them with --union-by-name, choose some columns with --columns, or use cat --format jsonl";
                 return Err(Failure::file(format_args!("{error}; {advice}")));
             }
         }
@@ -73,12 +75,12 @@ pub fn is_number(data_type: &DataType) -> bool {
 }
 
 pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
-    if cat.format == Format::Arrow {
+    if cat.printing.format == Format::Arrow {
         let mut stream = Stream::new(&cat.query.files.reading)?;
         let (scans, interleaving) = checked_scans(cat, threads, |scan| stream.make_room_for(scan))?;
         return stream.write(scans, interleaving, out);
     }
-    let mut texts = Texts::new(cat);
+    let mut texts = Texts::new(&cat.printing);
     let (scans, interleaving) = checked_scans(cat, threads, |scan| {
         texts.take_note_of(scan);
         Ok(())
@@ -86,11 +88,11 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
     let (fields, batches) = interleaving.batches(scans)?;
     let is_terminal = std::io::stdout().is_terminal();
     let batches = batches.map(|batch| texts.convert(batch?));
-    let binary_as_string = cat.binary_as_string;
+    let binary_as_string = cat.printing.binary_as_string;
     if fields.is_empty() {
         return Ok(());
     }
-    match cat.format {
+    match cat.printing.format {
         Format::Table => {
             let mut table =
                 Table::new(fields.iter().map(|field| (field.name(), is_number(field.data_type()))));
@@ -102,7 +104,7 @@ pub fn cat(cat: &Cat, threads: usize, out: &mut impl Write) -> Outcome {
         Format::Csv => {
             let mut csv = Csv {
                 binary_as_string,
-                raw: cat.raw,
+                raw: cat.printing.raw,
                 has_neutralised: false,
                 escapes: is_terminal,
             };
@@ -147,6 +149,28 @@ fn fill_table(
         }
     }
     Ok(())
+}
+
+pub fn rowcount(
+    files: Files,
+    filter: Option<String>,
+    threads: usize,
+    out: &mut impl Write,
+) -> Outcome {
+    let mut rows = 0;
+    if filter.is_none() {
+        for input in listing::list(&files)? {
+            rows += u128::from(input.open()?.metadata().num_rows());
+        }
+    } else {
+        let scans = Scans::new(&Query::new(files, Choice { columns: None, filter }), threads)?;
+        for scan in scans.starting_at(0) {
+            for batch in scan?.projection(Projection::new()).batches()? {
+                rows += batch?.len() as u128;
+            }
+        }
+    }
+    Ok(writeln!(out, "{rows}")?)
 }
 
 pub fn scan(scans: Scans, as_json: bool, out: &mut impl Write) -> Outcome {

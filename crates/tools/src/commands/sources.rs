@@ -9,13 +9,19 @@ use crate::failure::{Failure, Outcome};
 use crate::hive::Partitions;
 use crate::input::shown;
 use crate::keys::Keys;
-use crate::table::Table;
+use crate::listing;
+use crate::table::{Purpose, Table};
 
-/// If chunks are to be `copied`, there is no room for the columns that stand in folders' names.
-pub fn open(arguments: &Files, choice: &Choice, output: &Path, copied: bool) -> Outcome<Vec<Scan>> {
-    check_apart(arguments, output)?;
+pub fn open(
+    arguments: &Files,
+    choice: &Choice,
+    purpose: Purpose,
+    output: &Path,
+) -> Outcome<Vec<Scan>> {
+    // Copied chunks have no room for the columns that stand in folders' names.
+    let copied = matches!(purpose, Purpose::CopyChunks);
     check_is_no_key_file(output, arguments.reading.keys.as_ref())?;
-    let table = Table::open(arguments, choice, true)?;
+    let table = Table::open(arguments, choice, true, purpose)?;
 
     // A link in a folder may lead anywhere.
     let real = real_place(output);
@@ -45,8 +51,8 @@ pub fn open(arguments: &Files, choice: &Choice, output: &Path, copied: bool) -> 
     Ok(scans)
 }
 
-/// Refuses an output within a folder of inputs, whose rows would from then on be read twice.
-fn check_apart(arguments: &Files, output: &Path) -> Outcome {
+/// Refuses an output within a folder or a pattern of inputs, whose rows would from then on be read twice.
+pub fn check_apart(arguments: &Files, output: &Path, is_folder: bool) -> Outcome {
     if output == Path::new("-") {
         return Ok(());
     }
@@ -59,10 +65,11 @@ fn check_apart(arguments: &Files, output: &Path) -> Outcome {
     });
     places.extend(since_turning_back.map(|folder| folder.canonicalize().ok()));
     let holds_it = |input: &&PathBuf| {
-        input.is_dir()
-            && input
-                .canonicalize()
-                .is_ok_and(|folder| places.iter().flatten().any(|place| place.starts_with(&folder)))
+        real_place(output).is_some_and(|place| listing::would_match(input, &place, is_folder))
+            || input.is_dir()
+                && input.canonicalize().is_ok_and(|folder| {
+                    places.iter().flatten().any(|place| place.starts_with(&folder))
+                })
     };
     match arguments.files.iter().find(holds_it) {
         Some(input) => Err(Failure::file(format_args!(
@@ -71,6 +78,18 @@ fn check_apart(arguments: &Files, output: &Path) -> Outcome {
             shown(input)
         ))),
         None => Ok(()),
+    }
+}
+
+/// Parquet in the place of the text that it was made of would be a loss that nobody asked for.
+pub fn check_is_no_input(output: &Path, inputs: &[PathBuf]) -> Outcome {
+    let real = real_place(output);
+    match inputs.iter().any(|input| real.is_some() && real_place(input) == real) {
+        true => Err(Failure::usage(format_args!(
+            "{}: the output would replace its input",
+            shown(output)
+        ))),
+        false => Ok(()),
     }
 }
 

@@ -1,69 +1,178 @@
-//! A file on one screen.
+//! A file or a folder on one screen.
 
+use std::collections::BTreeSet;
 use std::io::Write;
+use std::path::Component;
 
-use console::{Term, style, truncate_str};
-use marquetry::column::Value;
-use marquetry::geometry::GeometryStatistics;
-use marquetry::metadata::ColumnChunkMetaData;
-use marquetry::schema::{ColumnDescriptor, DataType, LogicalType};
-use marquetry::statistics::ColumnSummary;
-use marquetry::{Column, ParquetFile};
+use console::{Term, style};
+use marquetry::ParquetFile;
+use marquetry::schema::{ColumnPath, Schema};
 
-use super::footer::{LOCKED, describe_encryption, describe_order, joined, visible_chunk};
-use super::shapes;
+use super::advice::Survey;
+use super::footer::{describe_encryption, describe_order};
 use super::summary_table::{Leaf, SummaryTable};
+use super::tally::Tallies;
+use crate::arguments::Files;
 use crate::failure::Outcome;
+use crate::hive::Partitions;
+use crate::input::{Input, shown};
+use crate::listing;
 use crate::output::table::{Table, screen_width};
-use crate::output::{count, escape, size};
+use crate::output::{counted, escape, size};
 
-/// A string in a range is cut to this width.
-const WIDEST_TEXT: usize = 24;
+/// What the files say of themselves, each distinct statement once.
+#[derive(Default)]
+struct Facts {
+    writers: BTreeSet<String>,
+    /// An empty one stands for the files that declare none.
+    orders: BTreeSet<String>,
+    encryptions: BTreeSet<Option<String>>,
+    schemas: Vec<Schema>,
+}
 
-pub fn summary(file: &ParquetFile, out: &mut impl Write) -> Outcome {
-    let metadata = file.metadata();
-    let leaves = file.schema().columns();
-    let rows = count(metadata.num_rows());
-    let groups = metadata.row_groups().len();
+pub fn summary(files: &Files, out: &mut impl Write) -> Outcome {
+    let inputs = listing::list(files)?;
+    // A folder's name that is no column does not keep the files from being shown.
+    let mut partitions = Partitions::of(&inputs).ok();
+    let mut facts = Facts::default();
+    let mut tallies = Tallies::default();
+    let mut survey = Survey::default();
+    for input in &inputs {
+        let file = input.open()?;
+        facts.add(&file);
+        tallies.add(&file)?;
+        survey.add(input, &file);
+        partitions.iter_mut().for_each(|partitions| partitions.note_stored(file.schema()));
+    }
+    let keys = Vec::from_iter(partitions.iter().flat_map(Partitions::keys));
+
+    let mut leaves = tallies.leaves(survey.bytes);
+    let is_folder = inputs.len() > 1 || inputs[0].is_listed;
+    let in_files =
+        if is_folder { format!(" and {}", counted(survey.files, "file")) } else { String::new() };
     let shape = format!(
-        "{rows} rows in {groups} row group{}, {} columns, {}",
-        if groups == 1 { "" } else { "s" },
-        leaves.len(),
-        size(file.size())
+        "{} in {}{in_files}, {}, {}",
+        counted(survey.rows, "row"),
+        counted(survey.row_groups, "row group"),
+        counted(leaves.len() as u64, "column"),
+        size(survey.bytes)
     );
-    writeln!(
-        out,
-        "{}\nwritten by {}",
-        style(shape).bold(),
-        escape(metadata.created_by().as_deref().unwrap_or("an unnamed writer"))
-    )?;
-    if let Some(order) = metadata
-        .row_groups()
-        .map(|group| group.sorting_columns())
-        .next()
-        .filter(|order| !order.is_empty())
-    {
-        writeln!(out, "sorted by {}", escape(&describe_order(file, &order)))?;
-    }
-    if let Some(encryption) = describe_encryption(file) {
-        writeln!(out, "encrypted by {encryption}")?;
-    }
+    writeln!(out, "{}", style(shape).bold())?;
+    facts.lines(&keys).iter().try_for_each(|line| writeln!(out, "{}", escape(line)))?;
     writeln!(out)?;
 
     let shown = Term::stdout()
         .size_checked()
         .map_or(usize::MAX, |(lines, _)| usize::from(lines).saturating_sub(11).max(20));
-    let described = leaves.iter().take(shown).map(|leaf| describe(file, leaf));
-    write_table(&described.collect::<Outcome<Vec<_>>>()?, out)?;
-    if leaves.len() > shown {
-        writeln!(
-            out,
-            "{}",
-            style(format!("and {} more; a pipe or a file gets them all", leaves.len() - shown))
-                .dim()
-        )?;
+    write_table(&Vec::from_iter(leaves.by_ref().take(shown)), out)?;
+    if leaves.len() > 0 {
+        let more = format!("and {} more; a pipe or a file gets them all", leaves.len());
+        writeln!(out, "{}", style(more).dim())?;
     }
-    Ok(())
+    survey.advise(|flags| mending_command(files, &inputs, &facts, &keys, flags), out)
+}
+
+impl Facts {
+    fn add(&mut self, file: &ParquetFile) {
+        let metadata = file.metadata();
+        self.writers
+            .insert(metadata.created_by().as_deref().unwrap_or("an unnamed writer").to_owned());
+        let first_group = metadata.row_groups().next();
+        self.orders.extend(first_group.map(|group| describe_order(file, &group.sorting_columns())));
+        self.encryptions.insert(describe_encryption(file));
+        if !self.schemas.contains(file.schema()) {
+            self.schemas.push(file.schema().clone());
+        }
+    }
+
+    fn order(&self) -> Option<&String> {
+        self.orders.first().filter(|order| self.orders.len() == 1 && !order.is_empty())
+    }
+
+    fn lines(&self, keys: &[(&str, usize)]) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(writer) = self.writers.first() {
+            let others = match self.writers.len() - 1 {
+                0 => String::new(),
+                others => format!(", and {}", counted(others as u64, "other")),
+            };
+            lines.push(format!("written by {writer}{others}"));
+        }
+        if !keys.is_empty() {
+            let describe = |&(name, values): &(&str, usize)| {
+                format!("{} ({})", ColumnPath::new([name]), counted(values as u64, "value"))
+            };
+            lines.push(format!(
+                "partitioned by {}",
+                Vec::from_iter(keys.iter().map(describe)).join(", ")
+            ));
+        }
+        lines.extend(self.order().map(|order| format!("sorted by {order}")));
+        let some = if self.encryptions.len() > 1 { "some are " } else { "" };
+        lines.extend(
+            self.encryptions.iter().flatten().map(|how| format!("{some}encrypted by {how}")),
+        );
+        if self.schemas.len() > 1 {
+            lines.push(format!(
+                "with {} different schemas, which `schema` shows",
+                self.schemas.len()
+            ));
+        }
+        lines
+    }
+}
+
+/// A rewrite with these `flags` that keeps the partitions, the order and the encryption.
+fn mending_command(
+    files: &Files,
+    inputs: &[Input],
+    facts: &Facts,
+    keys: &[(&str, usize)],
+    flags: &[&str],
+) -> String {
+    let mut words = vec!["parquet-tools".to_owned()];
+    words.extend(match &files.files[..] {
+        few @ ([_] | [_, _]) => {
+            Vec::from_iter(few.iter().map(|path| match inputs.iter().any(Input::is_remote) {
+                true => shown(path),
+                false => path.display().to_string(),
+            }))
+        }
+        _ => vec!["FILES".to_owned()],
+    });
+    let mut add = |more: &[&str]| words.extend(more.iter().map(|&word| word.to_owned()));
+    // The output may not lie within an input.
+    let place = if files.files.iter().any(|path| path.components().eq([Component::CurDir])) {
+        "../"
+    } else {
+        ""
+    };
+    match inputs.len() > 1 || !keys.is_empty() {
+        true => add(&["rewrite", "-o", &format!("{place}mended"), "--file-size", "128MiB"]),
+        false => add(&["rewrite", "-o", &format!("{place}mended.parquet")]),
+    }
+    if let Some(order) = facts.order() {
+        add(&["--sort-by", order]);
+    }
+    if files.no_hive {
+        add(&["--no-hive"]);
+    }
+    if !keys.is_empty() {
+        let names =
+            Vec::from_iter(keys.iter().map(|&(name, _)| ColumnPath::new([name]).to_string()));
+        add(&["--partition-by", &names.join(",")]);
+    }
+    if files.hive {
+        add(&["--hive"]);
+    }
+    if facts.schemas.len() > 1 {
+        add(&["--union-by-name"]);
+    }
+    if facts.encryptions.iter().any(Option::is_some) {
+        add(&["--keys", "KEYS", "--encrypt-with", "KEYS"]);
+    }
+    add(flags);
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
 fn write_table(leaves: &[Leaf], out: &mut impl Write) -> Outcome {
@@ -76,114 +185,4 @@ fn write_table(leaves: &[Leaf], out: &mut impl Write) -> Outcome {
     table.finish(out)?;
     let legend = textwrap::fill(&fitted.legend().join("; "), screen.unwrap_or(usize::MAX));
     Ok(writeln!(out, "\n{}", style(legend).dim())?)
-}
-
-/// The sums over several files.
-#[derive(Default)]
-pub struct Total {
-    files: u64,
-    rows: u64,
-    row_groups: u64,
-    bytes: u64,
-}
-
-impl Total {
-    pub fn add(&mut self, file: &ParquetFile) {
-        self.files += 1;
-        self.rows = self.rows.saturating_add(file.metadata().num_rows());
-        self.row_groups += file.metadata().row_groups().len() as u64;
-        self.bytes = self.bytes.saturating_add(file.size());
-    }
-
-    pub fn write(&self, out: &mut impl Write) -> Outcome {
-        let total = format!(
-            "total: {} rows in {} and {}, {}",
-            count(self.rows),
-            counted(self.row_groups, "row group"),
-            counted(self.files, "file"),
-            size(self.bytes)
-        );
-        Ok(writeln!(out, "\n{}", style(total).bold())?)
-    }
-}
-
-fn counted(number: u64, thing: &str) -> String {
-    format!("{} {thing}{}", count(number), if number == 1 { "" } else { "s" })
-}
-
-fn describe(file: &ParquetFile, leaf: &ColumnDescriptor) -> Outcome<Leaf> {
-    let named = Leaf {
-        name: escape(&leaf.path().to_string()).into_owned(),
-        data_type: type_of(leaf),
-        ..Leaf::default()
-    };
-    let chunks = file.metadata().row_groups().map(|group| visible_chunk(group, leaf.index()));
-    let Some(chunks) = chunks.collect::<Outcome<Option<Vec<_>>>>()? else {
-        return Ok(Leaf { range: vec![LOCKED.to_owned()], ..named });
-    };
-    let is_locked = chunks.iter().any(ColumnChunkMetaData::is_locked);
-    let whole = ColumnSummary::new(file.metadata(), leaf)?;
-    let stored = whole.compressed_size() as f64;
-    let raw = whole.uncompressed_size() as f64;
-    let share = (stored / file.size() as f64).clamp(0.0, 1.0).abs();
-    // Levels are always RLE, which says nothing about the column.
-    let encodings = chunks
-        .iter()
-        .flat_map(ColumnChunkMetaData::encodings)
-        .map(|encoding| encoding.to_string().to_lowercase());
-    let encodings = encodings.filter(|name| {
-        name != "bit_packed" && (name != "rle" || *leaf.data_type() == DataType::Boolean)
-    });
-    let range = if is_locked {
-        vec![LOCKED.to_owned()]
-    } else if shapes::is_annotated(leaf.field()) {
-        shapes_range(&GeometryStatistics::of_column(file.metadata(), leaf)?)
-    } else {
-        range(&whole).unwrap_or_default()
-    };
-    Ok(Leaf {
-        share: Some(share),
-        ratio: if stored > 0.0 { format!("{:.1}×", raw / stored) } else { String::new() },
-        nulls: whole.null_count().map(count).unwrap_or_default(),
-        encodings: joined(
-            encodings
-                .map(|name| if name.ends_with("dictionary") { "dict".to_owned() } else { name }),
-        ),
-        range,
-        ..named
-    })
-}
-
-/// The leaf's type, with `[]` for each list or map above it and `!` if it is never null.
-fn type_of(leaf: &ColumnDescriptor) -> String {
-    let lists = "[]".repeat(leaf.max_repetition_level().into());
-    let name = match leaf.field().logical_type().filter(|_| shapes::is_annotated(leaf.field())) {
-        Some(LogicalType::Geography { .. }) => "geography".to_owned(),
-        Some(_) => "geometry".to_owned(),
-        None => leaf.data_type().to_string(),
-    };
-    format!("{name}{}{lists}", if leaf.field().is_nullable() { "" } else { "!" })
-}
-
-fn range(whole: &ColumnSummary) -> Option<Vec<String>> {
-    let end = |bound: &Column| match bound.value(0) {
-        Value::Null => None,
-        value @ (Value::String(_) | Value::Binary(_)) => {
-            Some(truncate_str(&escape(&value.to_string()), WIDEST_TEXT, "…").into_owned())
-        }
-        value => Some(value.to_string()),
-    };
-    Some(vec![format!("{} to", end(whole.min_value())?), end(whole.max_value())?])
-}
-
-/// As in `(0 0) to (9 4): Point, Polygon`.
-fn shapes_range(statistics: &GeometryStatistics) -> Vec<String> {
-    let types = shapes::type_names(statistics).join(", ");
-    let mut pieces = Vec::new();
-    if let Some([low, high]) = statistics.bounding_box().map(|bounds| bounds.corners()) {
-        pieces.push(format!("{low} to"));
-        pieces.push(if types.is_empty() { high } else { high + ":" });
-    }
-    pieces.extend(types.split_inclusive(", ").map(|name| name.trim_end().to_owned()));
-    pieces
 }

@@ -8,7 +8,7 @@ use marquetry::schema::{DataType, Field};
 use marquetry::{Batch, Column, Result, variant};
 
 use super::shapes;
-use crate::arguments::{Cat, Format};
+use crate::arguments::{Format, Printing};
 
 /// Converts one batch after another. Each field keeps its annotation.
 pub struct Texts {
@@ -23,16 +23,23 @@ pub struct Texts {
 }
 
 impl Texts {
-    pub fn new(cat: &Cat) -> Self {
-        let is_table = cat.format == Format::Table;
+    pub fn new(printing: &Printing) -> Self {
+        let is_table = printing.format == Format::Table;
         Self {
-            shows_json: shows_json(cat),
+            shows_json: shows_json(printing),
             are_whole: true,
-            shows_wkt: cat.geometry_as_wkt || is_table,
-            insists_on_wkt: cat.geometry_as_wkt,
+            shows_wkt: printing.geometry_as_wkt || is_table,
+            insists_on_wkt: printing.geometry_as_wkt,
             declared_shapes: BTreeSet::new(),
             rows: 0,
         }
+    }
+
+    /// Converts Variants alone.
+    pub fn of_variants() -> Self {
+        let printing =
+            Printing { format: Format::Jsonl, variant_as_json: true, ..Printing::default() };
+        Self { are_whole: false, ..Self::new(&printing) }
     }
 
     pub fn take_note_of(&mut self, scan: &Scan) {
@@ -70,15 +77,15 @@ impl Texts {
     }
 }
 
-fn shows_json(cat: &Cat) -> bool {
-    cat.format == Format::Table || cat.variant_as_json && cat.format != Format::Arrow
+fn shows_json(printing: &Printing) -> bool {
+    printing.format == Format::Table || printing.variant_as_json && printing.format != Format::Arrow
 }
 
 /// Files may shred a Variant differently. This has each scan in turn give it whole, or else shredded
 /// as the first does, if the format has one header for them all.
-pub fn with_one_shredding(cat: &Cat) -> impl FnMut(Scan) -> Result<Scan> + Send + use<> {
-    let shows_json = shows_json(cat);
-    let has_header = cat.format != Format::Jsonl;
+pub fn with_one_shredding(printing: &Printing) -> impl FnMut(Scan) -> Result<Scan> + Send + use<> {
+    let shows_json = shows_json(printing);
+    let has_header = printing.format != Format::Jsonl;
     let mut first = None;
     move |scan| {
         let schema = scan.target().map_or(scan.file().schema(), |target| target.schema()).clone();

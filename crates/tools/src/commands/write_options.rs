@@ -1,19 +1,20 @@
-//! From the flags of `rewrite` and `merge` to the writer's options.
+//! From the flags of `import`, `rewrite` and `merge` to the writer's options.
 
 use std::collections::BTreeSet;
 
 use marquetry::metadata::KeyValue;
 use marquetry::scan::Scan;
+use marquetry::schema::ColumnPath;
 use marquetry::write::{ColumnOptions, PageVersion, SortKey, StatisticsLevel, WriteOptions};
 
-use crate::arguments::{Rewrite, split_list, split_paths};
+use crate::arguments::{Reshaping, Writing, split_list, split_paths};
 use crate::failure::{Failure, Outcome};
 
 const BLOOM_FILTER_RATE: f64 = 0.01;
 /// Under `--memory`, row groups are no larger than that, within these bounds.
 const ROW_GROUP_BYTES: [u64; 2] = [8 << 20, 128 << 20];
 
-fn column_options(settings: &Rewrite, mut column: ColumnOptions) -> ColumnOptions {
+fn column_options(settings: &Writing, mut column: ColumnOptions) -> ColumnOptions {
     column = column.compression(settings.compression).dictionary(!settings.no_dictionary);
     if settings.content_defined {
         column = column.content_defined();
@@ -43,7 +44,11 @@ pub fn sort_keys(list: &str) -> Outcome<Vec<SortKey>> {
     Ok(split_list(list).map(str::parse).collect::<Result<_, _>>()?)
 }
 
-pub fn options(settings: &Rewrite, threads: usize) -> Outcome<WriteOptions> {
+pub fn partition_columns(reshaping: &Reshaping) -> Outcome<Vec<ColumnPath>> {
+    reshaping.partition_by.as_deref().map_or(Ok(Vec::new()), split_paths)
+}
+
+pub fn options(settings: &Writing, reshaping: &Reshaping, threads: usize) -> Outcome<WriteOptions> {
     let mut options = WriteOptions::default()
         .threads(threads)
         .allow_decryption(settings.decrypt)
@@ -52,25 +57,25 @@ pub fn options(settings: &Rewrite, threads: usize) -> Outcome<WriteOptions> {
         options = options.column(path, |column| column.bloom_filter(BLOOM_FILTER_RATE));
     }
     if let Some(keys) = &settings.encrypt_with {
-        options = options.encryption(keys.encryption()?);
+        options = options.encryption(keys.encryption(&partition_columns(reshaping)?)?);
     }
-    if let Some(list) = &settings.sorted_by {
+    if let Some(list) = &reshaping.sorted_by {
         options = options.sorted_by(sort_keys(list)?);
     }
     if let Some(rows) = settings.row_group_rows {
         options = options.row_group_rows(rows.get() as u64);
     }
-    if let Some(bytes) = settings.memory {
+    if let Some(bytes) = reshaping.memory {
         options = options.row_group_bytes(bytes.clamp(ROW_GROUP_BYTES[0], ROW_GROUP_BYTES[1]));
     }
-    if let Some(len) = settings.prefix_len {
+    if let Some(len) = reshaping.prefix_len {
         options = options.partition_prefix(len);
     }
     Ok(options)
 }
 
 /// Refuses an edit that would miss its key, and so leave in the output what was meant to go.
-pub fn check_edits(settings: &Rewrite, scans: &[Scan]) -> Outcome {
+pub fn check_edits(settings: &Writing, scans: &[Scan]) -> Outcome {
     if settings.remove_metadata.is_empty() && settings.set_metadata.is_empty() {
         return Ok(());
     }
@@ -110,7 +115,7 @@ pub fn check_edits(settings: &Rewrite, scans: &[Scan]) -> Outcome {
 
 /// Before a job adds its inputs' metadata, this lets it drop the keys that it could not carry.
 /// Afterwards, it edits the copy within `ARROW:schema` too.
-pub fn edit_metadata(settings: &Rewrite, mut options: WriteOptions) -> WriteOptions {
+pub fn edit_metadata(settings: &Writing, mut options: WriteOptions) -> WriteOptions {
     for key in &settings.remove_metadata {
         options = options.remove_key_value(key);
     }

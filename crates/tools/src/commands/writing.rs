@@ -1,70 +1,150 @@
 //! The subcommands that write a file.
 
-use std::io::{IsTerminal, Write};
 use std::path::Path;
 
-use marquetry::Batch;
 use marquetry::error::Remedy;
-use marquetry::metadata::FileMetaData;
+use marquetry::metadata::{FileMetaData, PARTITION_PREFIX_KEY};
 use marquetry::scan::Scan;
-use marquetry::schema::Schema;
-use marquetry::write::{FileWriter, WriteOptions};
-use marquetry_jobs::merge::{Concat, Merge, Rewrite, Sort};
+use marquetry::schema::{ColumnPath, Schema};
+use marquetry::write::{SortKey, WriteOptions};
+use marquetry_jobs::merge::{Concat, Edits, Merge, Partition, Rewrite, Sort};
 
-use super::parts::Parts;
+use super::destination::{Destination, declares_order};
+use super::job::Job;
 use super::sources;
-use super::write_options::{check_edits, edit_metadata, options, sort_keys};
-use crate::arguments::{self, Choice, Files};
+use super::write_options::{check_edits, edit_metadata, options, partition_columns, sort_keys};
+use crate::arguments::{Choice, Files, Foreign, Reshaping, Writing, split_list};
 use crate::failure::{Failure, Outcome};
-use crate::output::{note, progress};
-use crate::{input, interrupt, remote};
+use crate::hive::is_same_name;
+use crate::import::{self, Imported};
+use crate::input::shown;
+use crate::output::note;
+use crate::stage::{Staging, staged};
+use crate::table::{self, Purpose};
 
-pub fn rewrite(settings: &arguments::Rewrite, threads: usize) -> Outcome {
-    let options = options(settings, threads)?;
-    let (output, scans) = Output::of_settings(settings)?;
-    if let Some(list) = &settings.sort_by {
-        return output.write_edited(sort(scans, list, settings)?, options, settings);
-    }
-    let keeps_claims = output.inputs_are_sorted
-        && settings.row_group_rows.is_none()
-        && settings.sorted_by.is_none();
-    let mut job = Rewrite::new(scans).map_err(Failure::of_file)?.keep_row_groups(keeps_claims);
-    if let Some(list) = &settings.json_to_variant {
-        job = job.json_to_variant(arguments::split_list(list)).map_err(Failure::of_file)?;
-    }
-    output.write_edited(Job::Rewrite(job), options, settings)
+/// What a sort into partitions holds, unless `--memory` says otherwise.
+const PARTITION_MEMORY: u64 = 256 << 20;
+/// Sorted row groups of this many rows or bytes, on average, are worth keeping as they are.
+const AMPLE_GROUP_ROWS: u64 = 256 << 10;
+const AMPLE_GROUP_BYTES: u64 = 32 << 20;
+
+/// What a call asks of its output.
+pub struct Output<'a> {
+    choice: &'a Choice,
+    writing: &'a Writing,
+    reshaping: &'a Reshaping,
+    destination: Destination<'a>,
+    options: WriteOptions,
 }
 
-fn sort(scans: Vec<Scan>, list: &str, settings: &arguments::Rewrite) -> Outcome<Job> {
-    let keys = sort_keys(list)?;
-    // A wrong key is the call's fault, while what the job refuses is the inputs'.
-    let schema = Schema::new(scans[0].clone().reader()?.fields().to_vec());
-    let schema = schema.map_err(Failure::of_file)?;
-    for key in &keys {
-        key.resolve(&schema).map_err(|error| {
-            Failure::usage(format_args!("--sort-by takes columns of the output: {error}"))
-        })?;
+impl<'a> Output<'a> {
+    pub fn new(
+        choice: &'a Choice,
+        writing: &'a Writing,
+        reshaping: &'a Reshaping,
+        threads: usize,
+    ) -> Outcome<Self> {
+        let options = options(writing, reshaping, threads)?;
+        let path = &writing.output;
+        sources::check_is_no_key_file(path, writing.encrypt_with.as_ref())?;
+        let destination = match (&reshaping.partition_by, writing.file_size) {
+            (Some(_), bytes) => {
+                Destination::folder(path, bytes.unwrap_or(u64::MAX), "--partition-by")?
+            }
+            (None, Some(bytes)) => Destination::folder(path, bytes, "--file-size")?,
+            (None, None) => Destination::file(path)?,
+        };
+        Ok(Self { choice, writing, reshaping, destination, options })
     }
-    let mut job = Sort::new(scans, keys).map_err(Failure::of_file)?;
-    if let Some(bytes) = settings.memory {
-        job = job.memory(bytes.try_into().unwrap_or(usize::MAX));
-    }
-    Ok(Job::Sort(job))
-}
 
-pub fn merge(settings: &arguments::Rewrite, by_size: bool, threads: usize) -> Outcome {
-    if settings.sort_by.is_some() {
-        return Err(Failure::usage("a merge keeps its inputs' order: rewrite takes --sort-by"));
+    fn open(&self, files: &Files) -> Outcome<Vec<Scan>> {
+        let output = &self.writing.output;
+        sources::check_apart(files, output, matches!(self.destination, Destination::Folder(_)))?;
+        let cast = Vec::from_iter(self.reshaping.cast.iter().map(|(path, _)| path.clone()));
+        let mut in_folders = partition_columns(self.reshaping)?;
+        for (old, new) in &self.reshaping.rename {
+            let names_folders =
+                in_folders.iter().flat_map(ColumnPath::names).any(|name| is_same_name(name, new));
+            in_folders.extend(names_folders.then(|| old.clone()));
+        }
+        sources::open(files, self.choice, Purpose::Write { cast, in_folders }, output)
     }
-    if settings.json_to_variant.is_some() {
-        return Err(Failure::usage(
-            "a merge keeps its inputs' types: rewrite takes --json-to-variant",
-        ));
+
+    pub fn rewrite(self, files: &Files) -> Outcome {
+        let scans = self.open(files)?;
+        self.rewrite_scans(scans, Edits::default())
     }
-    let options = options(settings, threads)?;
-    let (output, scans) = Output::of_settings(settings)?;
-    let job = Merge::new(scans).map_err(Failure::of_file)?.cut_by_size_alone(by_size);
-    output.write_edited(Job::Merge(job), options, settings)
+
+    pub fn merge(self, files: &Files, by_size: bool) -> Outcome {
+        let scans = self.open(files)?;
+        let job = Merge::new(scans.clone()).map_err(Failure::of_file)?.cut_by_size_alone(by_size);
+        self.write(Job::Merge(job), &scans)
+    }
+
+    pub fn import(mut self, foreign: &Foreign, threads: usize) -> Outcome {
+        sources::check_is_no_input(&self.writing.output, &foreign.files)?;
+        let staging = Staging { is_encrypted: self.writing.encrypt_with.is_some(), threads };
+        // Only the temporary files can be encrypted, and those are the tool's own.
+        self.options = self.options.allow_decryption(true);
+        let (scans, stated) = match import::read(foreign, staging)? {
+            Imported::Rows(rows)
+                if *self.choice == Choice::default() && *self.reshaping == Reshaping::default() =>
+            {
+                return self.write(Job::Rows(rows), &[]);
+            }
+            Imported::Rows(rows) => (
+                vec![staged(&shown(&foreign.files[0]), &rows.schema, rows.batches, staging)?],
+                Vec::new(),
+            ),
+            Imported::Files(scans, stated) => (scans, stated),
+        };
+        let scans = scans
+            .into_iter()
+            .map(|scan| table::choose(scan, self.choice))
+            .collect::<Outcome<_>>()?;
+        let edits = stated
+            .into_iter()
+            .fold(Edits::default(), |edits, (path, data_type)| edits.cast(path, data_type));
+        self.rewrite_scans(scans, edits)
+    }
+
+    fn rewrite_scans(self, scans: Vec<Scan>, mut edits: Edits) -> Outcome {
+        let reshaping = self.reshaping;
+        for (path, name) in &reshaping.rename {
+            edits = edits.rename(path, name);
+        }
+        for (path, data_type) in &reshaping.cast {
+            edits = edits.cast(path, data_type.clone());
+        }
+        // A wrong column is the call's fault, while what a job refuses is the inputs'.
+        edits.check_paths(&scans)?;
+        let schema = edits.schema_of(&scans[0])?;
+        if reshaping.sort_by.is_some() || reshaping.partition_by.is_some() {
+            return self.write(sort(scans.clone(), edits, &schema, reshaping)?, &scans);
+        }
+        let keeps_groups = self.writing.row_group_rows.is_none()
+            && reshaping.sorted_by.is_none()
+            && are_groups_worth_keeping(&scans);
+        let job = Rewrite::with_edits(scans.clone(), edits).map_err(Failure::of_file)?;
+        let mut job = job.keep_row_groups(keeps_groups);
+        if let Some(list) = &reshaping.json_to_variant {
+            job = job.json_to_variant(split_list(list)).map_err(Failure::of_file)?;
+        }
+        self.write(Job::Rewrite(job), &scans)
+    }
+
+    fn write(self, job: Job, scans: &[Scan]) -> Outcome {
+        let Self { choice, writing, destination, options, .. } = self;
+        check_edits(writing, scans)?;
+        let job = job.prepared(&options, matches!(destination, Destination::Folder(_)))?;
+        // The edits come both before and after the job's own options: see `edit_metadata`.
+        let options =
+            job.options(edit_metadata(writing, options)).map_err(|error| match error.remedy() {
+                Some(Remedy::RemoveKey) => Failure::of_file(error),
+                _ => error.into(),
+            })?;
+        run(job, destination, edit_metadata(writing, options), scans, choice)
+    }
 }
 
 pub fn concat(files: &Files, output: &Path) -> Outcome {
@@ -72,207 +152,83 @@ pub fn concat(files: &Files, output: &Path) -> Outcome {
         let message = "concat copies chunks as they are: rewrite takes --union-by-name";
         return Err(Failure::usage(message));
     }
-    let (output, scans) = Output::prepare(files, &Choice::default(), output, true)?;
+    let destination = Destination::file(output)?;
+    sources::check_apart(files, output, false)?;
+    let scans = sources::open(files, &Choice::default(), Purpose::CopyChunks, output)?;
     let files = scans.iter().map(|scan| scan.file().clone()).collect();
     let job = Job::Concat(Concat::new(files).map_err(Failure::of_file)?);
     let options = job.options(WriteOptions::default().threads(1)).map_err(Failure::of_file)?;
-    output.write(&job, options)
+    run(job, destination, options, &scans, &Choice::default())
 }
 
-enum Job {
-    Rewrite(Rewrite),
-    Merge(Merge),
-    Sort(Sort),
-    Concat(Concat),
-}
-
-type Batches = Box<dyn Iterator<Item = marquetry::Result<Batch>>>;
-
-impl Job {
-    /// The output's schema, and the notes on what it loses.
-    fn outline(&self) -> (&Schema, &[String]) {
-        match self {
-            Self::Rewrite(job) => (job.schema(), job.notes()),
-            Self::Merge(job) => (job.schema(), job.notes()),
-            Self::Sort(job) => (job.schema(), job.notes()),
-            Self::Concat(job) => (job.schema(), job.notes()),
-        }
-    }
-
-    /// The same, for an output that is written with `options`, and perhaps `in_parts`.
-    fn prepared(mut self, options: &WriteOptions, in_parts: bool) -> marquetry::Result<Self> {
-        if in_parts {
-            self = match self {
-                Self::Rewrite(job) => Self::Rewrite(job.in_parts()?),
-                Self::Merge(job) => Self::Merge(job.in_parts()?),
-                Self::Sort(job) => Self::Sort(job.in_parts()?),
-                copy => copy,
-            };
-        }
-        let Some(encryption) = options.declared_encryption() else { return Ok(self) };
-        Ok(match self {
-            Self::Rewrite(job) => Self::Rewrite(job.for_encryption(encryption)?),
-            Self::Merge(job) => Self::Merge(job.for_encryption(encryption)?),
-            Self::Sort(job) => Self::Sort(job.for_encryption(encryption)?),
-            copy => copy,
-        })
-    }
-
-    fn options(&self, options: WriteOptions) -> marquetry::Result<WriteOptions> {
-        match self {
-            Self::Rewrite(job) => job.options(options),
-            Self::Merge(job) => job.options(options),
-            Self::Sort(job) => job.options(options),
-            Self::Concat(job) => job.options(options),
-        }
-    }
-
-    fn batches(&self) -> marquetry::Result<Batches> {
-        let kind = marquetry::error::ErrorKind::Misuse;
-        Ok(match self {
-            Self::Rewrite(job) => Box::new(job.batches()),
-            Self::Merge(job) => Box::new(job.batches()?),
-            Self::Sort(job) => Box::new(job.batches()?),
-            Self::Concat(_) => return Err(marquetry::Error::new(kind, "concat decodes no rows")),
-        })
-    }
-
-    fn run(
-        &self,
-        mut writer: FileWriter<impl Write>,
-        advance: impl FnMut(u64),
-    ) -> marquetry::Result<FileMetaData> {
-        match self {
-            Self::Rewrite(job) => job.run(&mut writer, advance)?,
-            Self::Merge(job) => job.run(&mut writer, advance)?,
-            Self::Sort(job) => job.run(&mut writer, advance)?,
-            Self::Concat(job) => job.run(&mut writer, advance)?,
-        }
-        writer.finish()
-    }
-}
-
-enum Place<'a> {
-    File(&'a Path),
-    Folder(Parts<'a>),
-    StandardOutput,
-}
-
-struct Output<'a> {
-    place: Place<'a>,
-    /// Of the inputs, before any filter.
-    rows: u64,
-    inputs_are_sorted: bool,
-    is_projected: bool,
-}
-
-impl<'a> Output<'a> {
-    fn of_settings(settings: &'a arguments::Rewrite) -> Outcome<(Self, Vec<Scan>)> {
-        sources::check_is_no_key_file(&settings.output, settings.encrypt_with.as_ref())?;
-        let (mut output, scans) =
-            Self::prepare(&settings.files, &settings.choice, &settings.output, false)?;
-        check_edits(settings, &scans)?;
-        if let Some(file_bytes) = settings.file_size {
-            let Place::File(folder) = output.place else {
-                return Err(Failure::usage("--file-size needs a folder to write to"));
-            };
-            output.place = Place::Folder(Parts::new(folder, file_bytes)?);
-        }
-        Ok((output, scans))
-    }
-
-    /// Opens the inputs of a job that writes to `path`.
-    fn prepare(
-        inputs: &Files,
-        choice: &Choice,
-        path: &'a Path,
-        copied: bool,
-    ) -> Outcome<(Self, Vec<Scan>)> {
-        let is_stdout = path == Path::new("-");
-        if is_stdout && std::io::stdout().is_terminal() {
-            return Err(Failure::usage("Parquet is binary: send it to a file or a pipe"));
-        }
-        let has_folder =
-            path.parent().is_some_and(|folder| folder.as_os_str().is_empty() || folder.exists());
-        let text = path.to_string_lossy();
-        if remote::may_hold_secrets(&text) && !has_folder {
-            let problem = if remote::resembles_url(&text) {
-                "the output cannot be a URL"
-            } else {
-                "its folder does not exist"
-            };
-            let name = input::shown(path);
-            return Err(Failure::file(format_args!("{name}: {problem}")));
-        }
-        let scans = sources::open(inputs, choice, path, copied)?;
-        let footers = scans.iter().map(|scan| scan.file().metadata());
-        let output = Self {
-            place: if is_stdout { Place::StandardOutput } else { Place::File(path) },
-            rows: footers.clone().fold(0, |rows, footer| rows.saturating_add(footer.num_rows())),
-            inputs_are_sorted: footers.clone().all(declares_order),
-            is_projected: choice.columns.is_some(),
+fn run(
+    job: Job,
+    destination: Destination<'_>,
+    options: WriteOptions,
+    scans: &[Scan],
+    choice: &Choice,
+) -> Outcome {
+    let rows = match &job {
+        Job::Rows(rows) => rows.count,
+        _ => total(scans, FileMetaData::num_rows),
+    };
+    let is_ordered = destination.write(job, options, rows)?;
+    if !is_ordered && total(scans, FileMetaData::num_rows) > 0 && footers(scans).all(declares_order)
+    {
+        let reason = match choice.columns {
+            Some(_) => "for its columns",
+            None => "across them; merge or rewrite --sort-by keeps it",
         };
-        Ok((output, scans))
+        note(&format!(
+            "the output does not declare its inputs' sort order, which does not hold {reason}"
+        ));
     }
+    Ok(())
+}
 
-    fn write_edited(
-        self,
-        job: Job,
-        options: WriteOptions,
-        settings: &arguments::Rewrite,
-    ) -> Outcome {
-        let job = job.prepared(&options, matches!(self.place, Place::Folder(_)))?;
-        let options = job.options(edit_metadata(settings, options)).map_err(|error| match error
-            .remedy()
-        {
-            Some(Remedy::RemoveKey) => Failure::of_file(error),
-            _ => error.into(),
+/// A sort by the columns of the partitions, if there are any, and then by those of `--sort-by`.
+fn sort(scans: Vec<Scan>, edits: Edits, schema: &Schema, reshaping: &Reshaping) -> Outcome<Job> {
+    let columns = partition_columns(reshaping)?;
+    let mut keys = Vec::from_iter(columns.iter().map(SortKey::new));
+    keys.extend(reshaping.sort_by.as_deref().map(sort_keys).transpose()?.unwrap_or_default());
+
+    for (position, key) in keys.iter().enumerate() {
+        let flag = if position < columns.len() { "--partition-by" } else { "--sort-by" };
+        key.resolve(schema).map_err(|error| {
+            Failure::usage(format_args!("{flag} takes columns of the output: {error}"))
         })?;
-        self.write(&job, edit_metadata(settings, options))
     }
+    // Within a folder, its own column is the same in every row.
+    let leaf_of = |key: &SortKey| key.resolve(schema).ok().map(|key| key.column);
+    let within = keys.split_off(columns.len());
+    let in_folders = Vec::from_iter(keys.iter().map(leaf_of));
+    keys.extend(within.into_iter().filter(|key| !in_folders.contains(&leaf_of(key))));
 
-    /// Once the options are accepted, whatever is refused is the input's fault and not the call's.
-    fn write(self, job: &Job, options: WriteOptions) -> Outcome {
-        let (schema, notes) = job.outline();
-        let bar = progress(self.rows);
-        let advance = |rows| bar.inc(rows);
-        let footers = match self.place {
-            Place::File(path) => {
-                let create = || Ok(FileWriter::create(path, schema, options)?);
-                let writer = interrupt::guard(create, |writer| writer.sink_mut().temporary_path())?;
-                vec![job.run(writer, advance).map_err(Failure::of_file)?]
-            }
-            Place::Folder(parts) => parts.write(schema, &options, || {
-                let count = |batch: &marquetry::Result<Batch>| {
-                    advance(batch.as_ref().map_or(0, Batch::len) as u64);
-                };
-                Ok(job.batches()?.inspect(count))
-            })?,
-            Place::StandardOutput => {
-                let sink = std::io::BufWriter::new(std::io::stdout());
-                match job.run(FileWriter::new(sink, schema, options)?, advance) {
-                    Err(error) if is_broken_pipe(&error) => return Err(Failure::ClosedPipe),
-                    written => vec![written.map_err(Failure::of_file)?],
-                }
-            }
-        };
-        drop(bar);
-        notes.iter().for_each(|message| note(message));
-        if self.inputs_are_sorted && !footers.iter().all(declares_order) {
-            let reason = if self.is_projected { "for its columns" } else { "across them" };
-            note(&format!(
-                "the output does not declare its inputs' sort order, which does not hold {reason}"
-            ));
-        }
-        Ok(())
+    let mut job = Sort::with_edits(scans, keys, edits).map_err(Failure::of_file)?;
+    if let Some(bytes) = reshaping.memory.or((!columns.is_empty()).then_some(PARTITION_MEMORY)) {
+        job = job.memory(bytes.try_into().unwrap_or(usize::MAX));
     }
+    Ok(match columns.len() {
+        0 => Job::Sort(job),
+        levels => Job::Partition(Partition::new(job, levels)?.into()),
+    })
 }
 
-fn declares_order(footer: &FileMetaData) -> bool {
-    footer.row_groups().all(|group| !group.sorting_columns().is_empty())
+/// Joining sorted row groups can break their order and their partition prefix. The order alone is
+/// a reason to keep them only if they are ample, and are all the rows of one file.
+fn are_groups_worth_keeping(scans: &[Scan]) -> bool {
+    let groups = total(scans, |footer| footer.row_groups().len() as u64).max(1);
+    let has_prefix = footers(scans).any(|footer| footer.key_value(PARTITION_PREFIX_KEY).is_some());
+    let are_ample = total(scans, FileMetaData::num_rows) / groups >= AMPLE_GROUP_ROWS
+        || total(scans, |footer| footer.file_size().unwrap_or(0)) / groups >= AMPLE_GROUP_BYTES;
+    footers(scans).all(declares_order)
+        && (has_prefix || are_ample && matches!(scans, [only] if only.yields_every_row()))
 }
 
-fn is_broken_pipe(error: &marquetry::Error) -> bool {
-    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref());
-    cause.map(std::io::Error::kind) == Some(std::io::ErrorKind::BrokenPipe)
+fn footers(scans: &[Scan]) -> impl Iterator<Item = &FileMetaData> {
+    scans.iter().map(|scan| scan.file().metadata())
+}
+
+fn total(scans: &[Scan], of: impl Fn(&FileMetaData) -> u64) -> u64 {
+    footers(scans).map(of).fold(0, u64::saturating_add)
 }

@@ -44,6 +44,11 @@ pub fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
+/// As in `1 row` and `1,000 rows`.
+pub fn counted(number: u64, thing: &str) -> String {
+    format!("{} {thing}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
 pub fn note(message: &str) {
     _ = writeln!(
         std::io::stderr(),
