@@ -1,8 +1,9 @@
 //! The engine's filters that tighten while a scan runs, and which of them may be obeyed.
 //!
-//! The filter of a `MIN` or `MAX` may not, unless the session's guard has vouched for it. It leaves
-//! out aggregates over expressions and those that have seen only nulls, and so rejects rows that they
-//! need. A filter does not say who made it, but its maker shows in two things:
+//! The filter of a `MIN` or `MAX` leaves out aggregates over expressions and those that have seen only
+//! nulls, and so rejects rows that they need. It is obeyed only while it has a bound for each
+//! aggregate, and only the session's guard knows how many there are. A filter does not say who made
+//! it, but its maker shows in two things:
 //!
 //! | Maker | Searches the plan for its filter | Gives only `<` and `>`, under `OR` |
 //! |---|---|---|
@@ -11,7 +12,6 @@
 //! | Aggregate | Yes, while planning | Yes |
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use datafusion::common::Result;
@@ -24,36 +24,44 @@ use datafusion::physical_expr_common::physical_expr::{
 
 use crate::{Expr, lock};
 
-/// Whether each filter in use was searched for, by its id, which is unique in the process. A search
+/// The maker of each filter in use, by its id, which is unique in the process. A search
 /// ends at the first scan that has the filter, and the other scans of a union need to know too.
-static SEARCHES: Mutex<BTreeMap<u64, Weak<AtomicBool>>> = Mutex::new(BTreeMap::new());
+static MAKERS: Mutex<BTreeMap<u64, Weak<Mutex<Maker>>>> = Mutex::new(BTreeMap::new());
 
 pub fn is_dynamic(expr: &Expr) -> bool {
     expr.exists(|part| Ok(part.is::<DynamicFilterPhysicalExpr>())).unwrap_or(false)
 }
 
-/// Lets scans obey `filter`, which is that of a lone `MIN` or `MAX`.
-pub fn trust(filter: &Expr) {
-    let flag = filter.expression_id().and_then(|id| lock(&SEARCHES).get(&id)?.upgrade());
-    flag.inspect(|is_suspect| is_suspect.store(false, Ordering::Relaxed));
+/// Lets scans obey `filter` while it has a bound for each of its maker's `aggregates`.
+pub fn trust(filter: &Expr, aggregates: usize) {
+    let maker = filter.expression_id().and_then(|id| lock(&MAKERS).get(&id)?.upgrade());
+    maker.inspect(|maker| *lock(maker) = Maker::Aggregates(aggregates));
 }
 
-fn has_only_strict_bounds(expr: &Expr) -> bool {
-    let Some(binary) = expr.downcast_ref::<BinaryExpr>() else { return false };
+/// How many bounds `expr` has, if it is only `<` and `>` under `OR`.
+fn strict_bounds(expr: &Expr) -> Option<usize> {
+    let binary = expr.downcast_ref::<BinaryExpr>()?;
     match binary.op() {
-        Operator::Lt | Operator::Gt => true,
-        Operator::Or => {
-            has_only_strict_bounds(binary.left()) && has_only_strict_bounds(binary.right())
-        }
-        _ => false,
+        Operator::Lt | Operator::Gt => Some(1),
+        Operator::Or => Some(strict_bounds(binary.left())? + strict_bounds(binary.right())?),
+        _ => None,
     }
+}
+
+#[derive(Clone, Copy, Default)]
+enum Maker {
+    /// Nothing has searched for the filter.
+    #[default]
+    TopK,
+    JoinOrAggregates,
+    /// This many of `MIN` and `MAX`, as the guard has found.
+    Aggregates(usize),
 }
 
 #[derive(Clone)]
 struct Filter {
     expr: Expr,
-    /// Whether its maker searched for it, and the guard has not vouched for it.
-    is_suspect: Arc<AtomicBool>,
+    maker: Arc<Mutex<Maker>>,
 }
 
 /// The dynamic filters of one scan.
@@ -67,11 +75,16 @@ impl DynamicFilters {
         if self.exprs().any(|known| known == &expr) {
             return;
         }
-        let mut searches = lock(&SEARCHES);
-        searches.retain(|_, flag| flag.strong_count() > 0);
-        let is_suspect = searches.get(&id).and_then(Weak::upgrade).unwrap_or_default();
-        searches.insert(id, Arc::downgrade(&is_suspect));
-        self.0.push(Filter { expr, is_suspect });
+        let mut makers = lock(&MAKERS);
+        makers.retain(|_, maker| maker.strong_count() > 0);
+        let maker = makers.get(&id).and_then(Weak::upgrade).unwrap_or_default();
+        makers.insert(id, Arc::downgrade(&maker));
+        self.0.push(Filter { expr, maker });
+    }
+
+    /// Whether the rows go to a `MIN` or `MAX` whose filter may be obeyed.
+    pub fn seek_extremes(&self) -> bool {
+        self.0.iter().any(|filter| matches!(*lock(&filter.maker), Maker::Aggregates(_)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,7 +102,7 @@ impl DynamicFilters {
     ) -> Result<TreeNodeRecursion> {
         for filter in &self.0 {
             if visit(&filter.expr)? == TreeNodeRecursion::Stop {
-                filter.is_suspect.store(true, Ordering::Relaxed);
+                *lock(&filter.maker) = Maker::JoinOrAggregates;
                 return Ok(TreeNodeRecursion::Stop);
             }
         }
@@ -105,9 +118,12 @@ impl DynamicFilters {
     pub fn current(&self) -> Result<Vec<Expr>> {
         let current = |filter: &Filter| {
             let current = snapshot_physical_expr(filter.expr.clone())?;
-            let is_from_aggregate =
-                filter.is_suspect.load(Ordering::Relaxed) && has_only_strict_bounds(&current);
-            Ok(if is_from_aggregate { lit(true) } else { current })
+            let is_sound = match *lock(&filter.maker) {
+                Maker::TopK => true,
+                Maker::JoinOrAggregates => strict_bounds(&current).is_none(),
+                Maker::Aggregates(count) => strict_bounds(&current) == Some(count),
+            };
+            Ok(if is_sound { current } else { lit(true) })
         };
         self.0.iter().map(current).collect()
     }

@@ -20,7 +20,7 @@ use crate::dynamic::DynamicFilters;
 use crate::dynamic_filter::FileDynamicFilter;
 use crate::query::Query;
 use crate::row_filter::RowFilter;
-use crate::top_k::Ranking;
+use crate::top_k::{self, Ranking};
 use crate::{Expr, leaves, lock, schemas};
 
 /// The library's own aims for a morsel.
@@ -37,7 +37,7 @@ pub struct FilePlan {
     pub converter: Converter,
     /// The morsels in the order to read them, each with its place among the bytes of the file.
     morsels: Vec<(u64, Morsel)>,
-    /// Whether the first morsels are likely to be enough for a limit or a top-k.
+    /// Whether the first morsels are likely to be enough for a limit, a top-k, a `MIN` or a `MAX`.
     pub may_end_early: bool,
     columns: Vec<Expr>,
     row_filters: Vec<Arc<RowFilter>>,
@@ -104,16 +104,17 @@ impl FilePlan {
                 .push_mut(FileDynamicFilter::new(&keys, table, &unfiltered)?)
                 .add_to(scan);
         }
-        let top_k = query.sort_key.as_ref().filter(|_| !query.dynamic.is_empty());
-        let ranking = top_k
-            .and_then(|key| Ranking::new(file.metadata(), binder.leaf_of(&key.expr)?, key.options));
-        if ranking.as_ref().is_some_and(|ranking| ranking.is_reversed) {
+        let keys = query.read_first.iter().filter(|_| !query.dynamic.is_empty());
+        let rankings = Vec::from_iter(keys.filter_map(|key| {
+            Ranking::new(file.metadata(), binder.leaf_of(&key.expr)?, key.options)
+        }));
+        if matches!(&rankings[..], [only] if only.is_reversed) {
             scan = scan.order(Order::Reverse).batch_bytes(REVERSED_BYTES);
         }
         if let Some(limit) = query.limit.filter(|_| query.filters.is_empty()) {
             scan = scan.limit(limit as u64);
         }
-        let may_end_early = ranking.is_some() || query.limit.is_some();
+        let may_end_early = !rankings.is_empty() || query.limit.is_some();
         if may_end_early {
             // Small row groups are not joined, since each may be the last that is needed.
             let largest = file.metadata().row_groups().map(|group| group.num_rows()).max();
@@ -124,7 +125,7 @@ impl FilePlan {
         let reader = scan.reader().map_err(failed)?;
         let plan = if may_wait { reader.plan_async().await } else { reader.plan() };
         Ok(Self {
-            morsels: place(plan.map_err(failed)?.into_morsels(), &file, ranking.as_ref()),
+            morsels: place(plan.map_err(failed)?.into_morsels(), &file, &rankings),
             may_end_early,
             columns: columns
                 .iter()
@@ -201,17 +202,13 @@ impl FilePlan {
 }
 
 /// Spreads the morsels over the bytes of the file: by their first rows, or else best first.
-fn place(
-    mut morsels: Vec<Morsel>,
-    file: &ParquetFile,
-    ranking: Option<&Ranking>,
-) -> Vec<(u64, Morsel)> {
-    ranking.inspect(|ranking| ranking.sort(&mut morsels));
+fn place(mut morsels: Vec<Morsel>, file: &ParquetFile, rankings: &[Ranking]) -> Vec<(u64, Morsel)> {
+    top_k::sort_morsels(&mut morsels, rankings);
     let count = morsels.len() as u64;
     let place = |(morsel, rank): (Morsel, u64)| {
-        let (part, whole) = match ranking {
-            Some(_) => (rank, count),
-            None => (morsel.first_row(), file.metadata().num_rows()),
+        let (part, whole) = match rankings {
+            [] => (morsel.first_row(), file.metadata().num_rows()),
+            _ => (rank, count),
         };
         ((u128::from(part) * u128::from(file.size()) / u128::from(whole)) as u64, morsel)
     };

@@ -3,27 +3,31 @@
 //! | Bug | Guard |
 //! |---|---|
 //! | A join or a filter that carries a limit lets filters from above pass beneath it | A limit node above it, which lets none pass |
-//! | The filter of a `MIN` or `MAX` rejects rows that other aggregates need | No such filter, unless it is the only aggregate |
+//! | The filter of a `MIN` or `MAX` rejects rows that other aggregates need | No such filter, unless it is the only aggregate or only our scans get it, which check it |
 //! | A filter outlives the round of a recursive query that made it | No dynamic filters in such a query |
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use datafusion::arrow::compute::SortOptions;
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+use datafusion::physical_plan::{ExecutionPlan, SortOrderPushdownResult};
 
 use crate::dynamic;
+use crate::source::Source;
 
 type Plan = Arc<dyn ExecutionPlan>;
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
@@ -94,24 +98,53 @@ impl PhysicalOptimizerRule for PushdownGuard {
             config.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
             return self.0.optimize(plan, &config);
         }
-        let plan = self.0.optimize(plan, config)?;
-        plan.apply(|node| {
-            if node.is::<AggregateExec>() {
-                node.dynamic_expressions_produced().iter().for_each(dynamic::trust);
-            }
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        Ok(plan)
+        Ok(self.0.optimize(plan, config)?.transform_up(seek_extremes)?.data)
     }
+}
+
+/// Vouches for the filter of a `MIN` or `MAX`, and has our scan read the likeliest rows first.
+fn seek_extremes(node: Plan) -> Result<Transformed<Plan>> {
+    let Some(aggregate) = node.downcast_ref::<AggregateExec>() else {
+        return Ok(Transformed::no(node));
+    };
+    let Some(filter) = aggregate.dynamic_expressions_produced().pop() else {
+        return Ok(Transformed::no(node));
+    };
+    dynamic::trust(&filter, aggregate.aggr_expr().len());
+
+    let keys = aggregate.aggr_expr().iter().filter_map(|one| {
+        let options = SortOptions { descending: one.get_minmax_desc()?.1, nulls_first: false };
+        Some(PhysicalSortExpr::new(one.expressions().pop()?, options))
+    });
+    if is_our_scan(aggregate.input())
+        && let SortOrderPushdownResult::Inexact { inner } =
+            aggregate.input().try_pushdown_sort(&Vec::from_iter(keys))?
+    {
+        return node.map_children(|_| Ok(Transformed::yes(inner.clone())));
+    }
+    Ok(Transformed::no(node))
 }
 
 /// Floats are left out too, since `MIN` and `MAX` need not order NaNs as the filter does.
 fn has_unsound_filter(node: &Plan) -> bool {
     node.downcast_ref::<AggregateExec>().is_some_and(|aggregate| {
-        let is_sound =
-            matches!(aggregate.aggr_expr(), [only] if !only.field().data_type().is_floating());
+        let all = aggregate.aggr_expr();
+        let has_floats = all.iter().any(|one| one.field().data_type().is_floating());
+        let is_sound = !has_floats && (all.len() == 1 || has_only_our_scans(node));
         !is_sound && !aggregate.dynamic_expressions_produced().is_empty()
     })
+}
+
+fn has_only_our_scans(node: &Plan) -> bool {
+    match &node.children()[..] {
+        [] => is_our_scan(node),
+        children => children.iter().copied().all(has_only_our_scans),
+    }
+}
+
+fn is_our_scan(node: &Plan) -> bool {
+    let scan = node.downcast_ref::<DataSourceExec>();
+    scan.is_some_and(|scan| scan.downcast_to_file_source::<Source>().is_some())
 }
 
 /// Puts a limit node above each operator that carries a limit and that a dynamic filter may reach.

@@ -22,8 +22,9 @@ pub struct Query {
     /// Filters with subqueries. They only rule rows out, and the engine applies them again.
     pub hints: Vec<Expr>,
     pub dynamic: DynamicFilters,
-    /// The first key of a sort above the scan. The rows that it puts first are best read first.
-    pub sort_key: Option<PhysicalSortExpr>,
+    /// The first key of a sort above the scan, or a key for each `MIN` and `MAX` there. The rows that
+    /// these put first are best read first.
+    pub read_first: Vec<PhysicalSortExpr>,
     /// The most rows that a partition yields.
     pub limit: Option<usize>,
     pub batch_size: usize,

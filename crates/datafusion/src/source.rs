@@ -69,7 +69,7 @@ impl Source {
             filters: Vec::new(),
             hints: Vec::new(),
             dynamic: DynamicFilters::default(),
-            sort_key: None,
+            read_first: Vec::new(),
             limit: None,
             batch_size: 8192,
         };
@@ -150,7 +150,10 @@ impl FileSource for Source {
         lists.try_for_each(|(name, exprs)| {
             write!(f, "{before}{name}={}{after}", conjunction(exprs.clone()))
         })?;
-        self.query.sort_key.iter().try_for_each(|key| write!(f, "{before}read_first={key}{after}"))
+        self.query
+            .read_first
+            .iter()
+            .try_for_each(|key| write!(f, "{before}read_first={key}{after}"))
     }
 
     fn repartitioned(
@@ -210,22 +213,29 @@ impl FileSource for Source {
         order: &[PhysicalSortExpr],
         known: &EquivalenceProperties,
     ) -> Result<SortOrderPushdownResult<Arc<dyn FileSource>>> {
-        let Some(first) = order.first() else { return Ok(SortOrderPushdownResult::Unsupported) };
-        let key = self.query.projection.unproject_expr(&first.expr)?;
-        let is_leaf = Operand::of(&key, self.query.schema.table_schema()).is_some();
-        // A sort can stop early on rows that are in the order of its first key, so those stay so.
-        if !is_leaf || known.ordering_satisfy([first.clone()])? {
+        let keys = match order {
+            // The guard asks on behalf of `MIN` and `MAX`, and each key is one of those.
+            _ if self.query.dynamic.seek_extremes() => order,
+            // A sort can stop early on rows that are in the order of its first key, so those stay so.
+            [first, ..] if !known.ordering_satisfy([first.clone()])? => &order[..1],
+            _ => &[],
+        };
+        let mut source = self.variant();
+        source.query.read_first.clear();
+        for key in keys {
+            let expr = self.query.projection.unproject_expr(&key.expr)?;
+            if Operand::of(&expr, self.query.schema.table_schema()).is_some() {
+                source.query.read_first.push(PhysicalSortExpr::new(expr, key.options));
+            }
+        }
+        if source.query.read_first.is_empty() {
             return Ok(SortOrderPushdownResult::Unsupported);
         }
-        let mut source = self.variant();
-        source.query.sort_key = Some(PhysicalSortExpr::new(key, first.options));
         Ok(SortOrderPushdownResult::Inexact { inner: Arc::new(source) })
     }
 
     fn reorder_files(&self, mut files: Vec<PartitionedFile>) -> Vec<PartitionedFile> {
-        if let Some(key) = &self.query.sort_key {
-            top_k::sort_files(&mut files, key);
-        }
+        top_k::sort_files(&mut files, &self.query.read_first);
         files
     }
 

@@ -1,4 +1,5 @@
-//! The order of reading that tightens the filter of a top-k soonest. No answer depends on it.
+//! The order of reading that tightens the filter of a top-k, a `MIN` or a `MAX` soonest. No answer
+//! depends on it.
 
 use std::cmp::Ordering;
 
@@ -14,16 +15,40 @@ use marquetry::schema::Field;
 use marquetry::statistics::Statistics;
 use marquetry_arrow::v59::{ReadOptions, statistics_to_arrow};
 
-/// Puts first the files whose values of `key` start earliest, and keeps the slices of each together.
-pub fn sort_files(files: &mut [PartitionedFile], key: &PhysicalSortExpr) {
-    let Some(column) = collect_columns(&key.expr).into_iter().next() else { return };
+/// Sorts `items` by the best place that each has in any of the `orders`, which list their indices.
+fn merge<T: Clone>(items: &mut [T], orders: Vec<Vec<usize>>) {
+    let mut placed = Vec::from_iter(items.iter().map(|item| (usize::MAX, item.clone())));
+    for (place, index) in orders.into_iter().flat_map(|order| order.into_iter().enumerate()) {
+        placed[index].0 = place.min(placed[index].0);
+    }
+    placed.sort_by_key(|(place, _)| *place);
+    items.iter_mut().zip(placed).for_each(|(item, (_, next))| *item = next);
+}
+
+/// Puts first the files that are best for one of the `keys`.
+pub fn sort_files(files: &mut [PartitionedFile], keys: &[PhysicalSortExpr]) {
+    let orders = Vec::from_iter(keys.iter().filter_map(|key| order_of_files(files, key)));
+    merge(files, orders);
+}
+
+/// Puts first the morsels that are best in one of the `rankings`.
+pub fn sort_morsels(morsels: &mut [Morsel], rankings: &[Ranking]) {
+    let orders = Vec::from_iter(rankings.iter().map(|ranking| ranking.order_of(morsels)));
+    merge(morsels, orders);
+}
+
+/// Lists first the files whose values of `key` start earliest, and keeps the slices of each together.
+fn order_of_files(files: &[PartitionedFile], key: &PhysicalSortExpr) -> Option<Vec<usize>> {
+    let column = collect_columns(&key.expr).into_iter().next()?;
     let best = |file: &PartitionedFile| {
         let known = file.statistics.as_ref()?.column_statistics.get(column.index())?;
         let bound = if key.options.descending { &known.max_value } else { &known.min_value };
         let starts_with_null = key.options.nulls_first && known.null_count.get_value() > Some(&0);
         bound.get_value().filter(|_| !starts_with_null).cloned()
     };
-    files.sort_by(|a, b| {
+    let mut order = Vec::from_iter(0..files.len());
+    order.sort_by(|&a, &b| {
+        let (a, b) = (&files[a], &files[b]);
         let by_value = match (best(a), best(b)) {
             (Some(a), Some(b)) if key.options.descending => b.partial_cmp(&a),
             (a, b) => a.partial_cmp(&b),
@@ -32,6 +57,7 @@ pub fn sort_files(files: &mut [PartitionedFile], key: &PhysicalSortExpr) {
             .unwrap_or(Ordering::Equal)
             .then_with(|| (a.path(), a.range()).cmp(&(b.path(), b.range())))
     });
+    Some(order)
 }
 
 /// The order in which to read one file.
@@ -94,13 +120,16 @@ impl Ranking {
         Some(Self { ranks, is_reversed: is_reversed == Some(true), prefers_last })
     }
 
-    pub fn sort(&self, morsels: &mut [Morsel]) {
-        morsels.sort_by_cached_key(|morsel| {
+    fn order_of(&self, morsels: &[Morsel]) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..morsels.len());
+        order.sort_by_cached_key(|&index| {
+            let morsel = &morsels[index];
             let rank = morsel.row_groups().map(|(group, _)| self.ranks[group]).min();
             (
                 rank,
                 if self.prefers_last { u64::MAX - morsel.first_row() } else { morsel.first_row() },
             )
         });
+        order
     }
 }

@@ -155,13 +155,47 @@ async fn min_and_max_see_every_row() {
     tables.set("optimizer.enable_aggregate_dynamic_filter_pushdown", true).await;
 
     let union = "(SELECT * FROM t WHERE id < 9 UNION ALL SELECT * FROM parts)";
-    for partitions in [2, 4] {
+    for (partitions, is_guarded) in [(2, false), (4, false), (2, true), (4, true)] {
+        if is_guarded {
+            marquetry_datafusion::install(context).unwrap();
+        }
         tables.partitions(partitions).await;
         for table in ["t", "parts", "opened", union] {
             let sql = format!("SELECT min(id), max(id2 + 1) FROM {table}");
             assert_eq!(rows(context, &sql).await.unwrap(), ["0|100000"], "{sql}");
             let sql = format!("SELECT min(id), max(late) FROM {table} WHERE k <> 3");
             assert_eq!(rows(context, &sql).await.unwrap(), ["0|99999"], "{sql}");
+            // `late` has no bound at first, and its least value is in no extreme row of `id`.
+            for (aggregates, answer) in [
+                ("min(id), min(late), max(id2)", "0|50000|99999"),
+                ("min(late), max(late)", "50000|99999"),
+                ("max(id) FILTER (WHERE id < 70000), min(late), min(id2)", "69999|50000|0"),
+            ] {
+                let sql = format!("SELECT {aggregates} FROM {table} WHERE id % 7 <> 2");
+                assert_eq!(rows(context, &sql).await.unwrap(), [answer], "{sql}");
+            }
+        }
+    }
+}
+
+/// On one thread, what is read does not depend on which partition is quicker.
+#[tokio::test]
+async fn min_and_max_read_the_row_groups_of_their_extremes_first() {
+    let tables = Tables::new(100_000).await;
+    let context = &tables.both.0[0];
+    marquetry_datafusion::install(context).unwrap();
+    marquetry_datafusion::set_cache_capacity(context, 0);
+    tables.set("optimizer.enable_aggregate_dynamic_filter_pushdown", true).await;
+    tables.set("optimizer.repartition_file_min_size", 0).await;
+    tables.partitions(2).await;
+    for table in ["t", "parts", "jumbled"] {
+        let sql = |aggregates| format!("SELECT {aggregates} FROM {table} WHERE id2 % 7 <> 0");
+        let all = Run::of(context, &sql("sum(id2)")).await.metric("bytes_read");
+        for (aggregates, answer) in [("max(id2)", "99999"), ("min(id2), max(id2)", "1|99999")] {
+            let run = Run::of(context, &sql(aggregates)).await;
+            assert_eq!(run.rows, [answer]);
+            let read = run.metric("bytes_read");
+            assert!(read < all / 4, "{}: {read} of {all}", sql(aggregates));
         }
     }
 }
@@ -224,7 +258,10 @@ fn random_query(rng: &mut fastrand::Rng) -> String {
 async fn random_limits_under_joins_top_k_and_aggregates_agree() {
     let tables = Tables::new(4000).await;
     let mut rng = fastrand::Rng::with_seed(2);
-    for partitions in [1, 2, 4] {
+    for (partitions, is_guarded) in [(1, false), (2, false), (4, false), (3, true)] {
+        if is_guarded {
+            marquetry_datafusion::install(&tables.both.0[0]).unwrap();
+        }
         tables.partitions(partitions).await;
         let queries = Vec::from_iter((0..70).map(|_| random_query(&mut rng)));
         tables.agree(&queries).await;
