@@ -34,6 +34,8 @@ pub struct FileDynamicFilter {
     translated: DynamicFilter,
     inputs: Inputs,
     file_rows: u64,
+    /// If so, a lookup here spares no decoding, and the join makes the same one.
+    gives_only_keys: bool,
     rest: Mutex<Option<Arc<Rest>>>,
     batches_to_skip: AtomicU32,
 }
@@ -45,11 +47,14 @@ struct Rest {
 }
 
 impl FileDynamicFilter {
-    /// `columns` reads every column that the filter may come to test.
-    pub fn new(columns: &Expr, table: &Schema, scan: &Scan) -> Result<Arc<Self>> {
+    /// `columns` reads every column that the filter may come to test, and the scan gives `output`.
+    pub fn new(columns: &Expr, table: &Schema, scan: &Scan, output: &Schema) -> Result<Arc<Self>> {
+        let inputs = Inputs::new(columns, table, scan)?;
         Ok(Arc::new(Self {
             translated: DynamicFilter::default(),
-            inputs: Inputs::new(columns, table, scan)?,
+            gives_only_keys: !output.fields().is_empty()
+                && output.fields() == inputs.schema.fields(),
+            inputs,
             file_rows: scan.file().metadata().num_rows(),
             rest: Mutex::default(),
             batches_to_skip: AtomicU32::new(0),
@@ -95,6 +100,9 @@ impl FileDynamicFilter {
             Some(bounds) if has_lookup => self.translated.prune_by(bounds),
             Some(predicate) => self.translated.set(predicate),
             None => {}
+        }
+        if has_lookup && self.gives_only_keys {
+            return Ok(());
         }
         let keys = if has_lookup { self.keys_to_remember(filter) } else { None };
         *lock(&self.rest) = conjunction_opt(rest)

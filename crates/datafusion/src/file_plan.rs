@@ -101,7 +101,7 @@ impl FilePlan {
                     .collect::<Result<Vec<_>>>()?,
             );
             scan = dynamic_filters
-                .push_mut(FileDynamicFilter::new(&keys, table, &unfiltered)?)
+                .push_mut(FileDynamicFilter::new(&keys, table, &unfiltered, &needed)?)
                 .add_to(scan);
         }
         let keys = query.read_first.iter().filter(|_| !query.dynamic.is_empty());

@@ -351,6 +351,11 @@ async fn a_join_on_floats_matches_both_zeros() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_lookups_of_a_join_drop_rows_and_keep_every_match() {
     let tables = Tables::new(40_000).await;
+    let dropped = async |sql: &str| {
+        tables.both.agree(sql).await;
+        let run = Run::of(&tables.both.0[0], sql).await;
+        run.metric("dynamic_filter_rows_pruned") + run.metric("rows_filtered")
+    };
     for threshold in [0, 1 << 30] {
         for limit in
             ["hash_join_single_partition_threshold", "hash_join_single_partition_threshold_rows"]
@@ -361,14 +366,11 @@ async fn the_lookups_of_a_join_drop_rows_and_keep_every_match() {
             ["b.id = p.mixed", "b.id = p.late", "b.id = p.mixed AND b.k = p.k", "b.id = p.id / 3"]
         {
             let sql = format!(
-                "SELECT count(*), sum(p.id) FROM (SELECT id, k FROM t WHERE id % 37 = 5) b JOIN parts p ON {keys}"
+                "SELECT count(*), sum(p.id2) FROM (SELECT id, k FROM t WHERE id % 37 = 5) b JOIN parts p ON {keys}"
             );
-            tables.both.agree(&sql).await;
-            let run = Run::of(&tables.both.0[0], &sql).await;
-            assert!(
-                run.metric("dynamic_filter_rows_pruned") + run.metric("rows_filtered") > 30_000,
-                "{keys}"
-            );
+            assert!(dropped(&sql).await > 30_000, "{keys}");
         }
+        let only_keys = "SELECT sum(p.id) FROM (SELECT id FROM t WHERE id % 37 = 5) b JOIN parts p ON b.id = p.id";
+        assert!(dropped(only_keys).await < 1000, "the join makes these lookups itself");
     }
 }
