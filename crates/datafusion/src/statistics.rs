@@ -99,9 +99,8 @@ pub fn of_file(
 /// Sets the size of a table's `statistics` to that of the `columns` that a scan reads. If one is a
 /// string, the engine takes the table's size for the scan's, and chooses the sides of joins by it.
 pub fn set_size_of_scan(statistics: &mut datafusion::common::Statistics, columns: &[usize]) {
-    // A join pays for each row, however narrow. The engine's limits for a small table, in rows and
-    // in bytes, agree at this width.
-    const LEAST_ROW_BYTES: usize = 32;
+    // What a join's hash table takes for each row, however narrow.
+    const LEAST_ROW_BYTES: usize = 20;
     let sizes = columns
         .iter()
         .filter_map(|&column| statistics.column_statistics.get(column)?.byte_size.get_value());
