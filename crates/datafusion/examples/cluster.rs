@@ -12,7 +12,7 @@ use ballista::prelude::{SessionConfigExt, SessionContextExt};
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::SchedulerConfig;
-use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use marquetry_datafusion::BallistaCodec;
 
@@ -24,10 +24,18 @@ fn codec() -> Arc<BallistaCodec> {
     Arc::default()
 }
 
+/// The scheduler plans the queries, so it is its sessions that need the guard.
+fn guarded_session(config: SessionConfig) -> datafusion::error::Result<SessionState> {
+    let context = SessionContext::from(ballista_core::utils::default_session_builder(config)?);
+    marquetry_datafusion::install(&context)?;
+    Ok(context.state())
+}
+
 async fn scheduler(port: u16) -> Result {
     let config = SchedulerConfig {
         override_logical_codec: Some(codec()),
         override_physical_codec: Some(codec()),
+        override_session_builder: Some(Arc::new(guarded_session)),
         external_host: HOST.into(),
         bind_port: port,
         task_distribution: ballista_scheduler::config::TaskDistributionPolicy::RoundRobin,
@@ -60,6 +68,8 @@ async fn executor(scheduler_port: u16, port: u16, grpc_port: u16, folder: &str) 
 /// A session whose queries run on the cluster.
 pub async fn client(scheduler_port: u16) -> Result<SessionContext> {
     let config = SessionConfig::new_with_ballista()
+        // The adaptive planner has optimiser rules of its own, and so no guard.
+        .set_bool("ballista.planner.adaptive.enabled", false)
         .with_ballista_logical_extension_codec(codec())
         .with_ballista_physical_extension_codec(codec());
     let state = SessionStateBuilder::new().with_config(config).with_default_features().build();

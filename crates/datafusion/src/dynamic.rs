@@ -1,41 +1,57 @@
-//! The engine's filters that tighten while a scan runs, and which of them may be obeyed.
+//! The engine's filters that tighten while a scan runs.
 //!
 //! The filter of a `MIN` or `MAX` leaves out aggregates over expressions and those that have seen only
-//! nulls, and so rejects rows that they need. It is obeyed only while it has a bound for each
-//! aggregate, and only the session's guard knows how many there are. A filter does not say who made
-//! it, but its maker shows in two things:
-//!
-//! | Maker | Searches the plan for its filter | Gives only `<` and `>`, under `OR` |
-//! |---|---|---|
-//! | Top-k | No | Sometimes |
-//! | Join | Yes | No |
-//! | Aggregate | Yes, while planning | Yes |
+//! nulls, and so rejects rows that they need. It is obeyed only while it has a bound for each aggregate.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::any::Any;
+use std::collections::HashMap;
 
-use datafusion::common::Result;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{Result, internal_err};
+use datafusion::config::{ConfigEntry, ConfigExtension, ExtensionOptions};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, DynamicFilterPhysicalExpr, lit};
 use datafusion::physical_expr_common::physical_expr::{
     snapshot_generation, snapshot_physical_expr,
 };
 
-use crate::{Expr, lock};
+use crate::Expr;
 
-/// The maker of each filter in use, by its id, which is unique in the process. A search
-/// ends at the first scan that has the filter, and the other scans of a union need to know too.
-static MAKERS: Mutex<BTreeMap<u64, Weak<Mutex<Maker>>>> = Mutex::new(BTreeMap::new());
+/// An option that only the session's guard sets. It tells a scan that filters reach the right columns.
+#[derive(Clone, Debug, Default)]
+pub struct Guarded {
+    /// For the id of each filter of a `MIN` or `MAX`, how many aggregates its maker has.
+    pub aggregates: HashMap<u64, usize>,
+}
+
+impl ConfigExtension for Guarded {
+    const PREFIX: &'static str = "marquetry_guard";
+}
+
+impl ExtensionOptions for Guarded {
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+
+    fn as_any_mut(&mut self) -> &mut dyn Any {
+        self
+    }
+
+    fn cloned(&self) -> Box<dyn ExtensionOptions> {
+        Box::new(self.clone())
+    }
+
+    fn set(&mut self, key: &str, _: &str) -> Result<()> {
+        internal_err!("the guard has no option {key}")
+    }
+
+    fn entries(&self) -> Vec<ConfigEntry> {
+        Vec::new()
+    }
+}
 
 pub fn is_dynamic(expr: &Expr) -> bool {
     expr.exists(|part| Ok(part.is::<DynamicFilterPhysicalExpr>())).unwrap_or(false)
-}
-
-/// Lets scans obey `filter` while it has a bound for each of its maker's `aggregates`.
-pub fn trust(filter: &Expr, aggregates: usize) {
-    let maker = filter.expression_id().and_then(|id| lock(&MAKERS).get(&id)?.upgrade());
-    maker.inspect(|maker| *lock(maker) = Maker::Aggregates(aggregates));
 }
 
 /// How many bounds `expr` has, if it is only `<` and `>` under `OR`.
@@ -48,20 +64,11 @@ fn strict_bounds(expr: &Expr) -> Option<usize> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-enum Maker {
-    /// Nothing has searched for the filter.
-    #[default]
-    TopK,
-    JoinOrAggregates,
-    /// This many of `MIN` and `MAX`, as the guard has found.
-    Aggregates(usize),
-}
-
 #[derive(Clone)]
 struct Filter {
     expr: Expr,
-    maker: Arc<Mutex<Maker>>,
+    /// How many aggregates its maker has, if that is a `MIN` or `MAX`.
+    aggregates: Option<usize>,
 }
 
 /// The dynamic filters of one scan.
@@ -70,21 +77,16 @@ pub struct DynamicFilters(Vec<Filter>);
 
 impl DynamicFilters {
     /// Declines a filter that is wrapped in another expression, since its maker would not show.
-    pub fn offer(&mut self, expr: Expr) {
-        let Some(id) = expr.expression_id() else { return };
-        if self.exprs().any(|known| known == &expr) {
-            return;
+    pub fn offer(&mut self, expr: Expr, guarded: &Guarded) {
+        if let Some(id) = expr.expression_id()
+            && !self.exprs().any(|known| known == &expr)
+        {
+            self.0.push(Filter { expr, aggregates: guarded.aggregates.get(&id).copied() });
         }
-        let mut makers = lock(&MAKERS);
-        makers.retain(|_, maker| maker.strong_count() > 0);
-        let maker = makers.get(&id).and_then(Weak::upgrade).unwrap_or_default();
-        makers.insert(id, Arc::downgrade(&maker));
-        self.0.push(Filter { expr, maker });
     }
 
-    /// Whether the rows go to a `MIN` or `MAX` whose filter may be obeyed.
-    pub fn seek_extremes(&self) -> bool {
-        self.0.iter().any(|filter| matches!(*lock(&filter.maker), Maker::Aggregates(_)))
+    pub fn feed_min_or_max(&self) -> bool {
+        self.0.iter().any(|filter| filter.aggregates.is_some())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -93,20 +95,6 @@ impl DynamicFilters {
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         self.0.iter().map(|filter| &filter.expr)
-    }
-
-    /// Shows each filter to `visit`, which stops at one that it is searching for.
-    pub fn visit(
-        &self,
-        visit: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        for filter in &self.0 {
-            if visit(&filter.expr)? == TreeNodeRecursion::Stop {
-                *lock(&filter.maker) = Maker::JoinOrAggregates;
-                return Ok(TreeNodeRecursion::Stop);
-            }
-        }
-        Ok(TreeNodeRecursion::Continue)
     }
 
     /// A number that changes when any of the filters does.
@@ -118,11 +106,7 @@ impl DynamicFilters {
     pub fn current(&self) -> Result<Vec<Expr>> {
         let current = |filter: &Filter| {
             let current = snapshot_physical_expr(filter.expr.clone())?;
-            let is_sound = match *lock(&filter.maker) {
-                Maker::TopK => true,
-                Maker::JoinOrAggregates => strict_bounds(&current).is_none(),
-                Maker::Aggregates(count) => strict_bounds(&current) == Some(count),
-            };
+            let is_sound = filter.aggregates.is_none_or(|all| strict_bounds(&current) == Some(all));
             Ok(if is_sound { current } else { lit(true) })
         };
         self.0.iter().map(current).collect()

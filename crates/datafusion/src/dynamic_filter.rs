@@ -34,7 +34,8 @@ pub struct FileDynamicFilter {
     translated: DynamicFilter,
     inputs: Inputs,
     file_rows: u64,
-    /// If so, a lookup here spares no decoding, and the join makes the same one.
+    /// Whether the scan gives just the columns that the filter tests. A join's filter then only
+    /// prunes, since testing rows spares no decoding, and the join looks them up again.
     gives_only_keys: bool,
     rest: Mutex<Option<Arc<Rest>>>,
     batches_to_skip: AtomicU32,

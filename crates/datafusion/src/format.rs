@@ -13,7 +13,6 @@ use datafusion::datasource::file_format::file_compression_type::FileCompressionT
 use datafusion::datasource::physical_plan::{
     FileGroup, FileScanConfig, FileScanConfigBuilder, FileSinkConfig, FileSource,
 };
-use datafusion::datasource::source::DataSource;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::object_store::{ObjectMeta, ObjectStore};
 use datafusion::physical_expr::expressions::Column;
@@ -173,13 +172,6 @@ impl FileFormat for Format {
             scan.file_source = Arc::new(source);
         }
         drop_orders_that_nulls_break(&mut scan);
-        // Over one sorted partition, `ORDER BY … LIMIT` becomes a bare limit on whichever join or
-        // filter is on top, and those let dynamic filters through to the scan, which cannot tell.
-        // A second partition, though empty, calls for a merge, and that lets none through.
-        if scan.file_groups.len() == 1 && scan.eq_properties().output_ordering().is_some() {
-            scan.file_groups.push(FileGroup::default());
-            scan.output_partitioning = None;
-        }
         Ok(Scan::plan(scan))
     }
 

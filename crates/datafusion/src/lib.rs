@@ -28,6 +28,7 @@ mod file_plan;
 mod files;
 mod filters;
 mod format;
+mod gates;
 mod intake;
 #[cfg(feature = "encryption")]
 #[cfg_attr(not(feature = "parquet_encryption"), path = "no_key_factory.rs")]
@@ -65,10 +66,12 @@ pub use table::{ParquetTable, register};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::error::DataFusionError;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::PhysicalExpr;
 use marquetry::error::Remedy;
 
 type Expr = Arc<dyn PhysicalExpr>;
+type Plan = Arc<dyn ExecutionPlan>;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -1,47 +1,55 @@
-//! Keeps DataFusion 55's dynamic filters from changing answers, for tables of every kind.
+//! Keeps DataFusion 55's pushdown of filters from changing answers, for tables of every kind.
 //!
 //! | Bug | Guard |
 //! |---|---|
-//! | A join or a filter that carries a limit lets filters from above pass beneath it | A limit node above it, which lets none pass |
+//! | A filter finds its columns by name, and may land on others of the same name | A gate, which lets only filters on other columns pass |
+//! | A join or a filter that carries a limit lets filters from above pass beneath it | A gate, which lets none pass |
 //! | The filter of a `MIN` or `MAX` rejects rows that other aggregates need | No such filter, unless it is the only aggregate or only our scans get it, which check it |
-//! | A filter outlives the round of a recursive query that made it | No dynamic filters in such a query |
+//! | A filter on the keys `a` and `a + b` is rewritten wrongly on its way down | No dynamic filters in such a query |
+//! | A filter outlives the round of a recursive query that made it | The same |
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
+use datafusion::physical_plan::SortOrderPushdownResult;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::HashJoinExec;
-use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use datafusion::physical_plan::{ExecutionPlan, SortOrderPushdownResult};
 
-use crate::dynamic;
+use crate::dynamic::Guarded;
+use crate::gates::with_gates;
+use crate::schemas::plain;
 use crate::source::Source;
+use crate::{Expr, Plan};
 
-type Plan = Arc<dyn ExecutionPlan>;
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
-/// Wraps the rule that pushes dynamic filters down.
+/// Wraps a rule that pushes filters down.
 #[derive(Debug)]
 struct PushdownGuard(Rule);
 
-/// Guards the rule in `state`, if it is there and has no guard yet.
+/// Guards the rules in `state` that have no guard yet.
 pub fn add_to(state: &mut SessionState) {
-    let pushdown = FilterPushdown::new_post_optimization();
+    let pushdowns = [FilterPushdown::new(), FilterPushdown::new_post_optimization()];
+    let needs_guard = |rule: &Rule| pushdowns.iter().any(|one| one.name() == rule.name());
     let mut rules = state.physical_optimizers().to_vec();
-    let Some(rule) = rules.iter_mut().find(|rule| rule.name() == pushdown.name()) else { return };
-    *rule = Arc::new(PushdownGuard(rule.clone()));
+    if !rules.iter().any(needs_guard) {
+        return;
+    }
+    for rule in rules.iter_mut().filter(|rule| needs_guard(rule)) {
+        *rule = Arc::new(PushdownGuard(rule.clone()));
+    }
 
     // A session's rules can be changed only by building it anew.
     let config = state.config().clone();
@@ -87,79 +95,76 @@ impl PhysicalOptimizerRule for PushdownGuard {
     }
 
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-        let plan = protect_limits(plan, false)?.data;
-        if plan.exists(|node| Ok(node.is::<RecursiveQueryExec>()))? {
-            let mut config = config.clone();
-            config.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
-            return self.0.optimize(plan, &config);
-        }
-        if plan.exists(|node| Ok(has_unsound_filter(node)))? {
-            let mut config = config.clone();
-            config.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-            return self.0.optimize(plan, &config);
-        }
-        Ok(self.0.optimize(plan, config)?.transform_up(seek_extremes)?.data)
+        let mut config = config.clone();
+        let mut guarded = Guarded::default();
+        plan.apply(|node| {
+            if node.is::<RecursiveQueryExec>() || has_key_within_key(node) {
+                config.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
+            }
+            if let Some((aggregate, id)) = min_or_max(node) {
+                guarded.aggregates.insert(id, aggregate.aggr_expr().len());
+                config.optimizer.enable_aggregate_dynamic_filter_pushdown &= may_filter(aggregate);
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        config.extensions.insert(guarded);
+        let plan = with_gates(plan, |plan| self.0.optimize(plan, &config))?;
+        Ok(plan.transform_up(read_extremes_first)?.data)
     }
 }
 
-/// Vouches for the filter of a `MIN` or `MAX`, and has our scan read the likeliest rows first.
-fn seek_extremes(node: Plan) -> Result<Transformed<Plan>> {
-    let Some(aggregate) = node.downcast_ref::<AggregateExec>() else {
-        return Ok(Transformed::no(node));
-    };
-    let Some(filter) = aggregate.dynamic_expressions_produced().pop() else {
-        return Ok(Transformed::no(node));
-    };
-    dynamic::trust(&filter, aggregate.aggr_expr().len());
+fn has_key_within_key(node: &Plan) -> bool {
+    let keys =
+        if let Some(sort) = node.downcast_ref::<SortExec>().filter(|_| node.fetch().is_some()) {
+            Vec::from_iter(sort.expr().iter().map(|key| &key.expr))
+        } else if let Some(join) = node.downcast_ref::<HashJoinExec>() {
+            Vec::from_iter(join.on().iter().map(|(_, probe)| probe))
+        } else {
+            return false;
+        };
+    let has_key = |part: &Expr| part.exists(|inner| Ok(keys.contains(&inner))).unwrap_or(true);
+    keys.iter().flat_map(|key| key.children()).any(has_key)
+}
 
+/// `node`, if it is an aggregate that makes a filter, with the id of that.
+fn min_or_max(node: &Plan) -> Option<(&AggregateExec, u64)> {
+    let id = node.dynamic_expressions_produced().pop()?.expression_id()?;
+    Some((node.downcast_ref()?, id))
+}
+
+/// The filter of several aggregates has to be checked, which only our scans do. And `MIN` and `MAX`
+/// do not order NaNs, or nulls in lists and structs, as their filter does.
+fn may_filter(aggregate: &AggregateExec) -> bool {
+    let all = aggregate.aggr_expr();
+    let is_plain = |values: &DataType| !plain(values).is_floating() && !values.is_nested();
+    all.iter().all(|one| is_plain(one.field().data_type()))
+        && (all.len() == 1 || only_our_scans_filter(aggregate.input()))
+}
+
+fn only_our_scans_filter(node: &Plan) -> bool {
+    match &node.children()[..] {
+        [] => our_source(node).is_some(),
+        // A sort applies a filter that it is offered itself.
+        children => !node.is::<SortExec>() && children.iter().copied().all(only_our_scans_filter),
+    }
+}
+
+fn our_source(node: &Plan) -> Option<&Source> {
+    Some(node.downcast_ref::<DataSourceExec>()?.downcast_to_file_source::<Source>()?.1)
+}
+
+/// Has our scan beneath a `MIN` or `MAX` read the likeliest rows first.
+fn read_extremes_first(node: Plan) -> Result<Transformed<Plan>> {
+    let Some((aggregate, _)) = min_or_max(&node) else { return Ok(Transformed::no(node)) };
     let keys = aggregate.aggr_expr().iter().filter_map(|one| {
         let options = SortOptions { descending: one.get_minmax_desc()?.1, nulls_first: false };
         Some(PhysicalSortExpr::new(one.expressions().pop()?, options))
     });
-    if is_our_scan(aggregate.input())
+    if our_source(aggregate.input()).is_some_and(|source| source.query.dynamic.feed_min_or_max())
         && let SortOrderPushdownResult::Inexact { inner } =
             aggregate.input().try_pushdown_sort(&Vec::from_iter(keys))?
     {
         return node.map_children(|_| Ok(Transformed::yes(inner.clone())));
     }
     Ok(Transformed::no(node))
-}
-
-/// Floats are left out too, since `MIN` and `MAX` need not order NaNs as the filter does.
-fn has_unsound_filter(node: &Plan) -> bool {
-    node.downcast_ref::<AggregateExec>().is_some_and(|aggregate| {
-        let all = aggregate.aggr_expr();
-        let has_floats = all.iter().any(|one| one.field().data_type().is_floating());
-        let is_sound = !has_floats && (all.len() == 1 || has_only_our_scans(node));
-        !is_sound && !aggregate.dynamic_expressions_produced().is_empty()
-    })
-}
-
-fn has_only_our_scans(node: &Plan) -> bool {
-    match &node.children()[..] {
-        [] => is_our_scan(node),
-        children => children.iter().copied().all(has_only_our_scans),
-    }
-}
-
-fn is_our_scan(node: &Plan) -> bool {
-    let scan = node.downcast_ref::<DataSourceExec>();
-    scan.is_some_and(|scan| scan.downcast_to_file_source::<Source>().is_some())
-}
-
-/// Puts a limit node above each operator that carries a limit and that a dynamic filter may reach.
-fn protect_limits(node: Plan, may_be_filtered: bool) -> Result<Transformed<Plan>> {
-    let is_top_k = node.is::<SortExec>() && node.fetch().is_some();
-    let stops_filters = is_top_k
-        || node.is::<SortPreservingMergeExec>()
-        || node.is::<GlobalLimitExec>()
-        || node.is::<LocalLimitExec>();
-    let exposed_limit = node.fetch().filter(|_| may_be_filtered && !stops_filters);
-    let makes_filters = is_top_k || node.is::<HashJoinExec>() || node.is::<AggregateExec>();
-    let filters_below = makes_filters || may_be_filtered && node.fetch().is_none();
-    let node = node.map_children(|child| protect_limits(child, filters_below))?;
-    Ok(match exposed_limit {
-        Some(rows) => Transformed::yes(Arc::new(LocalLimitExec::new(node.data, rows))),
-        None => node,
-    })
 }

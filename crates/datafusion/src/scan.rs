@@ -1,6 +1,5 @@
-//! The plan node of a scan. It is DataFusion's own, except that once a limit counts its
-//! rows, it takes nothing that would change which rows come first. A file source
-//! cannot see to that, since it is not told of limits.
+//! The plan node of a scan. It is DataFusion's own, except that once a limit counts its rows, it keeps
+//! them in their order. A file source cannot see to that, since it is not told of limits.
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,7 +12,7 @@ use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_plan::filter_pushdown::{
-    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation, PushedDown,
+    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation,
 };
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -22,10 +21,8 @@ use datafusion::physical_plan::{
     StatisticsArgs,
 };
 
-use crate::Expr;
 use crate::source::Source;
-
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::{Expr, Plan};
 
 #[derive(Debug)]
 pub struct Scan {
@@ -38,6 +35,21 @@ impl Scan {
     pub fn plan(config: FileScanConfig) -> Plan {
         let is_beneath_limit = config.limit.is_some();
         Arc::new(Self { inner: DataSourceExec::from_data_source(config), is_beneath_limit })
+    }
+
+    /// `plan`, told of the filters that the logical plan has on its table.
+    pub fn with_planned_filters(plan: Plan, filters: Vec<Expr>) -> Plan {
+        if filters.is_empty() || !plan.is::<DataSourceExec>() {
+            return plan;
+        }
+        let is_beneath_limit = plan.fetch().is_some();
+        let inner = rebuilt(plan, |config| {
+            if let Some(mut source) = config.file_source.downcast_ref::<Source>().cloned() {
+                source.planned_filters = filters;
+                config.file_source = Arc::new(source);
+            }
+        });
+        Arc::new(Self { inner, is_beneath_limit })
     }
 
     fn with_inner(&self, inner: Plan) -> Plan {
@@ -76,10 +88,6 @@ impl ExecutionPlan for Scan {
         offer: ChildPushdownResult,
         config: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Plan>> {
-        if self.is_beneath_limit {
-            let refusals = vec![PushedDown::No; offer.parent_filters.len()];
-            return Ok(FilterPushdownPropagation::with_parent_pushdown_result(refusals));
-        }
         let mut answer = self.inner.handle_child_pushdown_result(phase, offer, config)?;
         answer.updated_node = answer.updated_node.map(|inner| self.with_inner(inner));
         Ok(answer)

@@ -33,7 +33,7 @@ use crate::setup;
 /// then makes a [`ParquetTable`], and `COPY … TO` uses its writer.
 ///
 /// It also gives the session a [cache](crate::set_cache_capacity), and a guard against bugs in
-/// the dynamic filters of DataFusion 55. DataFusion drops a session's prepared statements when a
+/// how DataFusion 55 pushes filters down. DataFusion drops a session's prepared statements when a
 /// rule such as this guard is added, so call this before any `PREPARE`.
 ///
 /// Methods with `parquet` in their names, such as [`SessionContext::read_parquet`], still use

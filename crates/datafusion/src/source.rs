@@ -28,7 +28,7 @@ use datafusion::physical_plan::{DisplayFormatType, SortOrderPushdownResult};
 
 use crate::Expr;
 use crate::casts::Coercion;
-use crate::dynamic::{DynamicFilters, is_dynamic};
+use crate::dynamic::{DynamicFilters, Guarded, is_dynamic};
 use crate::file_plan::{MORSEL_BYTES, MORSEL_ROWS};
 use crate::files::Footers;
 use crate::opener::{OpenFiles, Opener};
@@ -39,6 +39,9 @@ use crate::top_k;
 #[derive(Clone)]
 pub struct Source {
     pub query: Query,
+    /// The filters that the logical plan has on this table. With no guard, the engine may offer those
+    /// of another table too, so only these are taken.
+    pub planned_filters: Vec<Expr>,
     open_files: Arc<OpenFiles>,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -73,7 +76,12 @@ impl Source {
             limit: None,
             batch_size: 8192,
         };
-        Self { query, open_files: Arc::default(), metrics: ExecutionPlanMetricsSet::new() }
+        Self {
+            query,
+            planned_filters: Vec::new(),
+            open_files: Arc::default(),
+            metrics: ExecutionPlanMetricsSet::new(),
+        }
     }
 
     pub fn without_dynamic_filters(&self) -> Self {
@@ -185,13 +193,17 @@ impl FileSource for Source {
     fn try_pushdown_filters(
         &self,
         filters: Vec<Expr>,
-        _: &ConfigOptions,
+        config: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
         let mut source = self.variant();
+        let guarded = config.extensions.get::<Guarded>();
         let push = |filter: Expr| {
-            if is_dynamic(&filter) {
+            if guarded.is_none() && !self.planned_filters.contains(&filter) {
+                return PushedDown::No;
+            }
+            if let Some(guarded) = guarded.filter(|_| is_dynamic(&filter)) {
                 if !has_subquery(&filter) && can_test_rows(&filter) {
-                    source.query.dynamic.offer(filter);
+                    source.query.dynamic.offer(filter, guarded);
                 }
             } else if has_subquery(&filter) {
                 if !source.query.hints.contains(&filter) {
@@ -215,7 +227,7 @@ impl FileSource for Source {
     ) -> Result<SortOrderPushdownResult<Arc<dyn FileSource>>> {
         let keys = match order {
             // The guard asks on behalf of `MIN` and `MAX`, and each key is one of those.
-            _ if self.query.dynamic.seek_extremes() => order,
+            _ if self.query.dynamic.feed_min_or_max() => order,
             // A sort can stop early on rows that are in the order of its first key, so those stay so.
             [first, ..] if !known.ordering_satisfy([first.clone()])? => &order[..1],
             _ => &[],
@@ -256,11 +268,12 @@ impl FileSource for Source {
         visit: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
         let projected = self.query.projection.iter().map(|column| &column.expr);
-        for expr in self.query.filters.iter().chain(&self.query.hints).chain(projected) {
+        let Query { filters, hints, dynamic, .. } = &self.query;
+        for expr in filters.iter().chain(hints).chain(dynamic.exprs()).chain(projected) {
             if visit(expr)? == TreeNodeRecursion::Stop {
                 return Ok(TreeNodeRecursion::Stop);
             }
         }
-        self.query.dynamic.visit(visit)
+        Ok(TreeNodeRecursion::Continue)
     }
 }

@@ -2,14 +2,16 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Constraints, Result, plan_datafusion_err, plan_err};
+use datafusion::common::{Constraints, Result, ToDFSchema, plan_datafusion_err, plan_err};
 use datafusion::datasource::listing::{
     ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
 };
 use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{
     CreateExternalTable, Expr, SortExpr, TableProviderFilterPushDown, TableType,
 };
+use datafusion::physical_expr::create_physical_expr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 
@@ -18,6 +20,7 @@ use crate::files::Footers;
 use crate::format::Format;
 use crate::listing::{self, Listing};
 use crate::options::Overrides;
+use crate::scan::Scan;
 use crate::{keys, setup};
 
 /// Registers the file, folder or glob at `url` as the table `name`. See [`ParquetTable::open`].
@@ -34,6 +37,8 @@ pub async fn register(context: &SessionContext, name: &str, url: &str) -> Result
 
 /// Parquet files as one table. A folder is listed when the table is opened, and again whenever the
 /// session's cache of listings has let go of it. A table never sees the listing of an earlier one.
+///
+/// Dynamic filters prune it only in a session that has had [`install`](crate::install) or [`register`].
 ///
 /// `INSERT INTO` adds files to a table that is a folder. If the table has keys to read with, it
 /// needs keys to write with too.
@@ -244,9 +249,21 @@ impl TableProvider for ParquetTable {
         let names = Vec::from_iter(keys.iter().map(|(name, _)| name.clone()));
         keys::check_folders(session, &self.listing, &names).await?;
         let view = self.listing.view(session).await?;
-        let filters = keys::by_value(filters, &names);
-        let plan = self.table.scan(&view, projection, &filters, limit).await;
-        plan.map_err(|error| self.listing.redact(session, error))
+        let plan =
+            self.table.scan(&view, projection, &keys::by_value(filters, &names), limit).await;
+        let plan = plan.map_err(|error| self.listing.redact(session, error))?;
+
+        let schema = self.schema().to_dfschema()?;
+        let planned = filters.iter().filter_map(|filter| {
+            create_physical_expr(
+                filter,
+                &schema,
+                session.execution_props(),
+                &PhysicalPlanningContext::default(),
+            )
+            .ok()
+        });
+        Ok(Scan::with_planned_filters(plan, planned.collect()))
     }
 
     async fn insert_into(

@@ -57,6 +57,7 @@ async fn limits_and_extremes_hold(client: &SessionContext, folder: &Path) {
     let path = folder.join("sorted/000000_0");
     write_sql(&path, "n", 10_000, small_pages().maybe_sorted_by(["n"])).await;
     let url = folder.join("sorted");
+    client.deregister_table("sorted").unwrap();
     marquetry_datafusion::register(client, "sorted", url.to_str().unwrap()).await.unwrap();
     let first = "(SELECT n FROM sorted ORDER BY n LIMIT 100)";
     let ids = "(VALUES (5), (5000)) v(n)";
@@ -67,6 +68,15 @@ async fn limits_and_extremes_hold(client: &SessionContext, folder: &Path) {
     ] {
         assert_eq!(rows(client, &sql).await.unwrap(), [expected], "{sql}");
     }
+}
+
+/// On a scheduler with no guard, the filter on `b.n` lands on `a.n`.
+async fn a_filter_stays_on_its_side_of_a_hash_join(client: &SessionContext) {
+    let sql = "SELECT count(a.n), count(b.n) FROM sorted b RIGHT JOIN sorted a ON a.n = b.n + 9000
+        WHERE a.n < 9500 AND abs(a.n) * 0 * abs(a.n) + coalesce(b.n, 0) >= 400";
+    client.sql("SET datafusion.optimizer.prefer_hash_join = true").await.unwrap();
+    assert_eq!(rows(client, sql).await.unwrap(), ["100|100"]);
+    client.sql("SET datafusion.optimizer.prefer_hash_join = false").await.unwrap();
 }
 
 async fn writes_land_as_they_are_declared(client: &SessionContext, folder: &Path) {
@@ -128,10 +138,17 @@ async fn a_cluster_agrees_with_one_process_and_survives_a_loss() {
                 .unwrap();
             }
             let large = "SELECT s.x, count(*), sum(n) FROM large WHERE s.y >= 1000 GROUP BY 1";
-            for sql in [large, &tpch(1), &tpch(3), &tpch(6), &tpch(11), &tpch(12)] {
-                assert!(both.agree(sql).await > 0);
+            for is_adaptive in [false, true] {
+                let setting = format!("SET ballista.planner.adaptive.enabled = {is_adaptive}");
+                both.0[0].sql(&setting).await.unwrap();
+                for sql in [large, &tpch(1), &tpch(3), &tpch(6), &tpch(11), &tpch(12)] {
+                    assert!(both.agree(sql).await > 0);
+                }
+                limits_and_extremes_hold(&both.0[0], folder.path()).await;
+                if !is_adaptive {
+                    a_filter_stays_on_its_side_of_a_hash_join(&both.0[0]).await;
+                }
             }
-            limits_and_extremes_hold(&both.0[0], folder.path()).await;
             writes_land_as_they_are_declared(&both.0[0], folder.path()).await;
             assert!(work.iter().all(|work| has_output(work)), "an executor has done nothing");
 

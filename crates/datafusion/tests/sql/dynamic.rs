@@ -4,11 +4,8 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{binary, col, lit};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::{ExecutionPlan, collect};
-use marquetry_datafusion::ParquetTable;
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -106,7 +103,6 @@ async fn a_join_does_not_filter_beneath_a_limit() {
     tables.agree(&queries).await;
 }
 
-/// The second partition that a sorted scan is given costs no sort and confuses no operator.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_sorted_table_still_serves_a_session_of_one_partition() {
     let tables = Tables::new(4000).await;
@@ -139,7 +135,8 @@ async fn a_filter_that_comes_after_a_limit_stays_above_it() {
         let test = binary(id, Operator::GtEq, lit(98_i64), &schema);
         let plan: Arc<dyn ExecutionPlan> =
             Arc::new(FilterExec::try_new(test.unwrap(), scan).unwrap());
-        let plan = FilterPushdown::new().optimize(plan, state.config_options()).unwrap();
+        let guard = state.physical_optimizers().iter().find(|rule| rule.name().contains("guard"));
+        let plan = guard.unwrap().optimize(plan, state.config_options()).unwrap();
         let batches = collect(plan, context.task_ctx()).await.unwrap();
         assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
     }
@@ -149,18 +146,12 @@ async fn a_filter_that_comes_after_a_limit_stays_above_it() {
 async fn min_and_max_see_every_row() {
     let tables = Tables::new(100_000).await;
     let context = &tables.both.0[0];
-    let path = tables.folder.path().join("t.parquet");
-    let table = ParquetTable::open(&context.state(), path.to_str().unwrap()).await.unwrap();
-    context.register_table("opened", Arc::new(table)).unwrap();
     tables.set("optimizer.enable_aggregate_dynamic_filter_pushdown", true).await;
 
     let union = "(SELECT * FROM t WHERE id < 9 UNION ALL SELECT * FROM parts)";
-    for (partitions, is_guarded) in [(2, false), (4, false), (2, true), (4, true)] {
-        if is_guarded {
-            marquetry_datafusion::install(context).unwrap();
-        }
+    for partitions in [2, 4] {
         tables.partitions(partitions).await;
-        for table in ["t", "parts", "opened", union] {
+        for table in ["t", "parts", union] {
             let sql = format!("SELECT min(id), max(id2 + 1) FROM {table}");
             assert_eq!(rows(context, &sql).await.unwrap(), ["0|100000"], "{sql}");
             let sql = format!("SELECT min(id), max(late) FROM {table} WHERE k <> 3");
@@ -183,7 +174,6 @@ async fn min_and_max_see_every_row() {
 async fn min_and_max_read_the_row_groups_of_their_extremes_first() {
     let tables = Tables::new(100_000).await;
     let context = &tables.both.0[0];
-    marquetry_datafusion::install(context).unwrap();
     marquetry_datafusion::set_cache_capacity(context, 0);
     tables.set("optimizer.enable_aggregate_dynamic_filter_pushdown", true).await;
     tables.set("optimizer.repartition_file_min_size", 0).await;
@@ -258,10 +248,7 @@ fn random_query(rng: &mut fastrand::Rng) -> String {
 async fn random_limits_under_joins_top_k_and_aggregates_agree() {
     let tables = Tables::new(4000).await;
     let mut rng = fastrand::Rng::with_seed(2);
-    for (partitions, is_guarded) in [(1, false), (2, false), (4, false), (3, true)] {
-        if is_guarded {
-            marquetry_datafusion::install(&tables.both.0[0]).unwrap();
-        }
+    for partitions in [1, 2, 4] {
         tables.partitions(partitions).await;
         let queries = Vec::from_iter((0..70).map(|_| random_query(&mut rng)));
         tables.agree(&queries).await;
@@ -298,7 +285,6 @@ async fn a_guarded_session_is_right_on_datafusions_own_tables_too() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_lone_minimum_filters_the_scan_of_a_guarded_session() {
     let tables = Tables::new(400_000).await;
-    marquetry_datafusion::install(&tables.both.0[0]).unwrap();
     let run =
         Run::of(&tables.both.0[0], "SELECT min(id2) FROM t WHERE mixed >= 0 AND k <> 9").await;
     assert_eq!(run.rows, ["0"]);
@@ -324,8 +310,6 @@ async fn no_filter_outlives_its_round_of_a_recursive_query() {
     let queries = ["SELECT max(id2) AS x FROM t WHERE k <> 9", "SELECT id2 AS x FROM t ORDER BY id2 DESC LIMIT 1"].map(|largest| {
         format!("WITH RECURSIVE r(n, v) AS (SELECT 1, 0 UNION ALL SELECT n + 1, x FROM r, ({largest}) WHERE n < 4) SELECT * FROM r")
     });
-    tables.agree(&queries).await;
-    marquetry_datafusion::install(&tables.both.0[0]).unwrap();
     tables.agree(&queries).await;
 }
 

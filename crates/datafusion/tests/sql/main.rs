@@ -10,6 +10,7 @@ mod dynamic;
 mod encryption;
 mod listing;
 mod memory;
+mod namesakes;
 mod pushdown;
 mod queries;
 mod support;

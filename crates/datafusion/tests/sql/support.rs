@@ -94,8 +94,12 @@ pub async fn rows(context: &SessionContext, sql: &str) -> Result<Vec<String>> {
     Ok(rows)
 }
 
-/// Registers a table without the session's guard and cache, as `register_table` does.
 pub async fn register(context: &SessionContext, name: &str, url: &str) {
+    marquetry_datafusion::register(context, name, url).await.unwrap();
+}
+
+/// Leaves the session without a guard.
+pub async fn register_unguarded(context: &SessionContext, name: &str, url: &str) {
     let table = marquetry_datafusion::ParquetTable::open(&context.state(), url).await.unwrap();
     context.register_table(name, std::sync::Arc::new(table)).unwrap();
 }
