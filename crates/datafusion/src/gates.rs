@@ -115,13 +115,12 @@ impl ExecutionPlan for Gate {
         filters: Vec<Expr>,
         _: &ConfigOptions,
     ) -> Result<FilterDescription> {
-        let (open, input) = (self.open.clone(), &self.input);
         // A closed gate also stops a filter that tests no column.
-        let passed = match open.is_empty() {
-            true => ChildFilterDescription::all_unsupported(&filters),
-            false => {
-                ChildFilterDescription::from_child_with_allowed_indices(&filters, open, input)?
-            }
+        let passed = if self.open.is_empty() {
+            ChildFilterDescription::all_unsupported(&filters)
+        } else {
+            let open = self.open.clone();
+            ChildFilterDescription::from_child_with_allowed_indices(&filters, open, &self.input)?
         };
         Ok(FilterDescription::new().with_child(passed))
     }

@@ -66,8 +66,7 @@ pub use table::{ParquetTable, register};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::error::DataFusionError;
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::PhysicalExpr;
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use marquetry::error::Remedy;
 
 type Expr = Arc<dyn PhysicalExpr>;

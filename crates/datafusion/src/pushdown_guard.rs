@@ -126,7 +126,7 @@ fn has_key_within_key(node: &Plan) -> bool {
     keys.iter().flat_map(|key| key.children()).any(has_key)
 }
 
-/// `node`, if it is an aggregate that makes a filter, with the id of that.
+/// An aggregate that makes a dynamic filter, and that filter's id.
 fn min_or_max(node: &Plan) -> Option<(&AggregateExec, u64)> {
     let id = node.dynamic_expressions_produced().pop()?.expression_id()?;
     Some((node.downcast_ref()?, id))
@@ -144,7 +144,7 @@ fn may_filter(aggregate: &AggregateExec) -> bool {
 fn only_our_scans_filter(node: &Plan) -> bool {
     match &node.children()[..] {
         [] => our_source(node).is_some(),
-        // A sort applies a filter that it is offered itself.
+        // A sort puts a filter that it is offered into a `FilterExec`, which does not check it.
         children => !node.is::<SortExec>() && children.iter().copied().all(only_our_scans_filter),
     }
 }

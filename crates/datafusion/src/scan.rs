@@ -43,12 +43,7 @@ impl Scan {
             return plan;
         }
         let is_beneath_limit = plan.fetch().is_some();
-        let inner = rebuilt(plan, |config| {
-            if let Some(mut source) = config.file_source.downcast_ref::<Source>().cloned() {
-                source.planned_filters = filters;
-                config.file_source = Arc::new(source);
-            }
-        });
+        let inner = with_source(plan, |source| source.with_planned_filters(filters));
         Arc::new(Self { inner, is_beneath_limit })
     }
 
@@ -65,6 +60,15 @@ fn rebuilt(plan: Plan, change: impl FnOnce(&mut FileScanConfig)) -> Plan {
     let mut config = config.clone();
     change(&mut config);
     DataSourceExec::from_data_source(config)
+}
+
+/// `plan`, with what `change` makes of its source.
+fn with_source(plan: Plan, change: impl FnOnce(&Source) -> Source) -> Plan {
+    rebuilt(plan, |config| {
+        if let Some(source) = config.file_source.downcast_ref() {
+            config.file_source = Arc::new(change(source));
+        }
+    })
 }
 
 /// The engine asks a source for the order of its files only if the partitions share a queue, which
@@ -149,11 +153,7 @@ impl ExecutionPlan for Scan {
 
     fn reset_state(self: Arc<Self>) -> Result<Plan> {
         // A dynamic filter would still hold what the last run has learnt.
-        let inner = rebuilt(self.inner.clone().reset_state()?, |config| {
-            if let Some(source) = config.file_source.downcast_ref::<Source>() {
-                config.file_source = Arc::new(source.without_dynamic_filters());
-            }
-        });
+        let inner = with_source(self.inner.clone().reset_state()?, Source::without_dynamic_filters);
         Ok(self.with_inner(inner))
     }
 

@@ -41,7 +41,7 @@ pub struct Source {
     pub query: Query,
     /// The filters that the logical plan has on this table. With no guard, the engine may offer those
     /// of another table too, so only these are taken.
-    pub planned_filters: Vec<Expr>,
+    planned_filters: Vec<Expr>,
     open_files: Arc<OpenFiles>,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -82,6 +82,10 @@ impl Source {
             open_files: Arc::default(),
             metrics: ExecutionPlanMetricsSet::new(),
         }
+    }
+
+    pub fn with_planned_filters(&self, planned_filters: Vec<Expr>) -> Self {
+        Self { planned_filters, ..self.variant() }
     }
 
     pub fn without_dynamic_filters(&self) -> Self {

@@ -17,6 +17,9 @@ use marquetry_arrow::v59::{ReadOptions, statistics_to_arrow};
 
 /// Sorts `items` by the best place that each has in any of the `orders`, which list their indices.
 fn merge<T: Clone>(items: &mut [T], orders: Vec<Vec<usize>>) {
+    if orders.is_empty() {
+        return;
+    }
     let mut placed = Vec::from_iter(items.iter().map(|item| (usize::MAX, item.clone())));
     for (place, index) in orders.into_iter().flat_map(|order| order.into_iter().enumerate()) {
         placed[index].0 = place.min(placed[index].0);
@@ -48,7 +51,8 @@ fn order_of_files(files: &[PartitionedFile], key: &PhysicalSortExpr) -> Option<V
     };
     let mut order = Vec::from_iter(0..files.len());
     order.sort_by(|&a, &b| {
-        let (a, b) = (&files[a], &files[b]);
+        let a = &files[a];
+        let b = &files[b];
         let by_value = match (best(a), best(b)) {
             (Some(a), Some(b)) if key.options.descending => b.partial_cmp(&a),
             (a, b) => a.partial_cmp(&b),

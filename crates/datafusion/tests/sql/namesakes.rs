@@ -8,7 +8,8 @@ use crate::support::*;
 
 /// `big.v` is a digit. `small` has every hundredth `k` of `big`, and its `v` runs from 100 to 499.
 async fn tables(is_guarded: bool) -> (SessionContext, TempDir) {
-    let (context, folder) = (session(), tempfile::tempdir().unwrap());
+    let context = session();
+    let folder = tempfile::tempdir().unwrap();
     if is_guarded {
         marquetry_datafusion::install(&context).unwrap();
     }
