@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{binary, col, lit};
+use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
+use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use tempfile::TempDir;
@@ -50,6 +52,18 @@ impl Tables {
         write(&path, &batches, small_pages());
         both.add("s", &path, &batches).await;
         Self { both, folder }
+    }
+
+    /// Has the same files in a session with no guard.
+    async fn without_guard(mut self) -> Self {
+        self.both.0[0] = session();
+        for (name, place) in
+            [("t", "t.parquet"), ("s", "s.parquet"), ("parts", "parts"), ("jumbled", "jumbled")]
+        {
+            let path = self.folder.path().join(place);
+            register_unguarded(&self.both.0[0], name, path.to_str().unwrap()).await;
+        }
+        self
     }
 
     async fn set(&self, option: &str, value: impl std::fmt::Display) {
@@ -101,6 +115,12 @@ async fn a_join_does_not_filter_beneath_a_limit() {
     // A file that is thought too small to share out.
     tables.set("optimizer.repartition_file_min_size", 1 << 30).await;
     tables.agree(&queries).await;
+
+    let tables = tables.without_guard().await;
+    for partitions in [1, 4] {
+        tables.partitions(partitions).await;
+        tables.agree(&queries).await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -136,15 +156,24 @@ async fn a_filter_that_comes_after_a_limit_stays_above_it() {
         let plan: Arc<dyn ExecutionPlan> =
             Arc::new(FilterExec::try_new(test.unwrap(), scan).unwrap());
         let guard = state.physical_optimizers().iter().find(|rule| rule.name().contains("guard"));
-        let plan = guard.unwrap().optimize(plan, state.config_options()).unwrap();
-        let batches = collect(plan, context.task_ctx()).await.unwrap();
-        assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+        let unguarded = FilterPushdown::new();
+        for rule in [guard.unwrap().as_ref(), &unguarded] {
+            let plan = reset_plan_states(plan.clone()).unwrap();
+            let plan = rule.optimize(plan, state.config_options()).unwrap();
+            let batches = collect(plan, context.task_ctx()).await.unwrap();
+            assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+        }
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn min_and_max_see_every_row() {
     let tables = Tables::new(100_000).await;
+    check_min_and_max(&tables).await;
+    check_min_and_max(&tables.without_guard().await).await;
+}
+
+async fn check_min_and_max(tables: &Tables) {
     let context = &tables.both.0[0];
     tables.set("optimizer.enable_aggregate_dynamic_filter_pushdown", true).await;
 
@@ -248,11 +277,15 @@ fn random_query(rng: &mut fastrand::Rng) -> String {
 async fn random_limits_under_joins_top_k_and_aggregates_agree() {
     let tables = Tables::new(4000).await;
     let mut rng = fastrand::Rng::with_seed(2);
-    for partitions in [1, 2, 4] {
-        tables.partitions(partitions).await;
-        let queries = Vec::from_iter((0..70).map(|_| random_query(&mut rng)));
-        tables.agree(&queries).await;
-    }
+    let mut check = async |tables: &Tables| {
+        for partitions in [1, 2, 4] {
+            tables.partitions(partitions).await;
+            let queries = Vec::from_iter((0..70).map(|_| random_query(&mut rng)));
+            tables.agree(&queries).await;
+        }
+    };
+    check(&tables).await;
+    check(&tables.without_guard().await).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -311,6 +344,7 @@ async fn no_filter_outlives_its_round_of_a_recursive_query() {
         format!("WITH RECURSIVE r(n, v) AS (SELECT 1, 0 UNION ALL SELECT n + 1, x FROM r, ({largest}) WHERE n < 4) SELECT * FROM r")
     });
     tables.agree(&queries).await;
+    tables.without_guard().await.agree(&queries).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
