@@ -175,17 +175,12 @@ impl FileSource for Source {
         ordering: Option<LexOrdering>,
         scan: &FileScanConfig,
     ) -> Result<Option<FileScanConfig>> {
-        // An empty group would be kept as it is, and leave a core idle.
-        let filled = scan.file_groups.iter().filter(|group| !group.is_empty());
         let groups = FileGroupPartitioner::new()
             .with_target_partitions(partitions)
             .with_repartition_file_min_size(least_bytes)
             .with_preserve_order_within_groups(ordering.is_some())
-            .repartition_file_groups(&Vec::from_iter(filled.cloned()));
+            .repartition_file_groups(&scan.file_groups);
         let Some(mut groups) = groups else { return Ok(None) };
-        if ordering.is_some() && groups.len() < scan.file_groups.len() {
-            return Ok(None);
-        }
         if ordering.is_none() {
             groups = groups.iter().map(|group| group.iter().flat_map(slices).collect()).collect();
         }
